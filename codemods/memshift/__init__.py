@@ -1,0 +1,1 @@
+"""Make old C ready to share memory with a GPU."""

@@ -1,0 +1,1 @@
+"""Facts linked across units: allocator roles, and where headers and their sizes go."""

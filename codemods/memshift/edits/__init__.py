@@ -1,0 +1,1 @@
+"""Byte edits, merging, include requests, patches and all-or-nothing writes."""

@@ -1,0 +1,1 @@
+"""libclang to facts. The only code that imports clang."""

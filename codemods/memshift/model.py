@@ -1,0 +1,109 @@
+"""The values that pass between stages.
+
+A `path` is relative to the project's root, with forward slashes and symlinks resolved, so that one
+file has one name. Offsets count bytes, and lines and columns start at 1.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Memory = Literal["aligned", "usm"]
+Status = Literal["convertible", "blocked", "converted"]
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    """One root cause, with the number of sites at which it shows."""
+
+    path: str
+    line: int
+    code: str
+    message: str
+    remedy: str
+    column: int = 1
+    sites: int = 1
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where payloads go."""
+
+    memory: Memory = "aligned"
+    alignment: int | Literal["page"] = 128
+    size_multiple: int = 1
+    mapped: bool = False
+    """Whole pages from `mmap`."""
+
+
+@dataclass(frozen=True, order=True)
+class Unit:
+    """One way to compile one source file."""
+
+    path: str
+    directory: str
+    """Absolute: where the command runs."""
+    arguments: tuple[str, ...]
+    """The whole command, compiler first, with launchers dropped and response files expanded."""
+    language: Literal["c", "c++"] = "c"
+    listed: bool = True
+    """The compile database gave exactly this command. Otherwise the flags are our guess."""
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """Replace bytes `start:end` of a file. A bare LF in `text` becomes the file's own line end."""
+
+    path: str
+    start: int
+    end: int
+    text: bytes
+
+
+@dataclass(frozen=True, order=True)
+class IncludeRequest:
+    """The code at `offset` of a file needs `memshift.h`."""
+
+    path: str
+    offset: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """Edits that go in together or not at all. Two changes may share an identical edit."""
+
+    name: str
+    path: str
+    line: int
+    edits: tuple[Edit, ...]
+    includes: tuple[IncludeRequest, ...] = ()
+    units: tuple[Unit, ...] = ()
+    """What to compile to verify it, other `#if` configurations included."""
+
+
+@dataclass(frozen=True)
+class ArrayReport:
+    """One trailing array. Its change, if it has one, has the same name, path and line."""
+
+    name: str
+    path: str
+    line: int
+    status: Status
+    named: bool = False
+    """Asked for by name, so that a blocker is a failure."""
+    accesses: int = 0
+    allocations: int = 0
+    frees: int = 0
+    blockers: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the rules would do. No two of its changes conflict."""
+
+    arrays: tuple[ArrayReport, ...]
+    changes: tuple[Change, ...]
+    notes: tuple[Finding, ...]
+    """Worth knowing, but blocking nothing."""
+    originals: Mapping[str, bytes]
+    """The bytes of each edited file, as they were analysed."""

@@ -1,0 +1,1 @@
+"""Configuration, the compile database, and which files are ours."""

@@ -1,0 +1,25 @@
+"""A loaded project: its files, how they compile, and what the user asks of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from memshift.model import Finding, Unit
+from memshift.project.settings import Settings
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    scope: tuple[str, ...]
+    """The files and folders that limit what is asked for. `.` is the whole project."""
+    settings: Settings
+    sources: Mapping[str, bytes]
+    """Every file that is or yields C or C++, headers included, each under its one real path."""
+    units: tuple[Unit, ...]
+    """At least one for each C or C++ source file, whether the database lists it or not."""
+    public_headers: frozenset[str]
+    notes: tuple[Finding, ...] = ()
+
+    def in_scope(self, path: str) -> bool:
+        return any(top in (".", path) or path.startswith(top + "/") for top in self.scope)

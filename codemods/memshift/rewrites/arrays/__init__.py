@@ -1,0 +1,1 @@
+"""The array rule: a trailing array becomes a pointer to an aligned payload."""
