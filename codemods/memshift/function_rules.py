@@ -1,0 +1,76 @@
+"""What functions outside the project do with their pointer arguments.
+
+`rules/functions/*.toml` describes ISO C and POSIX, and `[functions.NAME]` in `memshift.toml` takes
+the same keys. Arguments count from 0. A described function reads or writes the bytes behind every
+pointer argument that no key mentions, and neither keeps nor frees it.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated
+
+import msgspec
+
+from memshift.resources import RULES_DIR
+
+Argument = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Keep(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An argument is stored, unread, in a place that the library owns."""
+
+    argument: Argument
+    slot: str
+
+
+class Give(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a slot holds comes back: as the result, or through a pointer argument."""
+
+    slot: str
+    through: Argument | None = None
+
+
+class Callback(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The function in `argument` is called."""
+
+    argument: Argument
+    passes: tuple[Argument | str, ...] = ()
+    """For each of its parameters: one of our arguments, or a slot. An empty name means neither."""
+    result: str | None = None
+    """The slot that takes what it returns."""
+
+
+class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    ignores: tuple[Argument, ...] = ()
+    """Used as an address only."""
+    length: tuple[Argument, ...] = ()
+    """Their product bounds the bytes that it touches."""
+    returns: Argument | None = None
+    """The result is this argument."""
+    returns_into: Argument | None = None
+    """The result points somewhere into this argument."""
+    points: tuple[Argument, Argument] | None = None
+    """The first argument receives a pointer into the second, as with `strtol`."""
+    copies: tuple[Argument, Argument] | None = None
+    """Bytes move from the second argument to the first."""
+    frees: tuple[Argument, ...] = ()
+    """It may pass these to libc's `free` or `realloc`, now or later."""
+    frees_through: tuple[Argument, ...] = ()
+    """The same for the pointers that these point at, as with `getline`."""
+    keeps: tuple[Keep, ...] = ()
+    gives: tuple[Give, ...] = ()
+    calls: tuple[Callback, ...] = ()
+
+
+class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
+    borrowers: tuple[str, ...] = ()
+    functions: dict[str, FunctionRule] = {}
+
+
+@cache
+def shipped_rules() -> Mapping[str, FunctionRule]:
+    rules: dict[str, FunctionRule] = {}
+    for path in sorted((RULES_DIR / "functions").glob("*.toml")):
+        described = msgspec.toml.decode(path.read_bytes(), type=_RuleFile)
+        rules |= dict.fromkeys(described.borrowers, FunctionRule()) | described.functions
+    return rules
