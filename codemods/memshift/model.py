@@ -98,6 +98,19 @@ class ArrayReport:
 
 
 @dataclass(frozen=True)
+class AllocationReport:
+    """One place that names an allocator of the malloc family."""
+
+    path: str
+    line: int
+    function: str
+    """The function or macro that it stands in. Empty at file scope."""
+    allocator: str
+    status: Status
+    blockers: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
 class Plan:
     """What the rules would do. No two of its changes conflict."""
 
@@ -107,3 +120,4 @@ class Plan:
     """Worth knowing, but blocking nothing."""
     originals: Mapping[str, bytes]
     """The bytes of each edited file, as they were analysed."""
+    allocations: tuple[AllocationReport, ...] = ()
