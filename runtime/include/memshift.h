@@ -1,0 +1,183 @@
+/* The runtime that code rewritten by memshift calls. Valid as C89 and as C++. */
+#ifndef MEMSHIFT_H
+#define MEMSHIFT_H
+
+#include <stddef.h>
+
+#if defined(__GNUC__) || defined(__clang__)
+#define MEMSHIFT_API __attribute__((__visibility__("default")))
+#define MEMSHIFT_INLINE static __inline__ __attribute__((__unused__))
+#define MEMSHIFT_FRESH __attribute__((__malloc__))
+#define MEMSHIFT_SIZED(arguments) __attribute__((__alloc_size__ arguments))
+#else
+#define MEMSHIFT_API
+#if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 199901L)
+#define MEMSHIFT_INLINE static inline
+#else
+#define MEMSHIFT_INLINE static
+#endif
+#define MEMSHIFT_FRESH
+#define MEMSHIFT_SIZED(arguments)
+#endif
+
+/* A type's alignment as a struct member. GNU __alignof__ differs from that on 32-bit x86. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define MEMSHIFT_ALIGNOF(type) alignof(type)
+#elif defined(__cplusplus)
+extern "C++" {
+template <typename memshift_type> struct memshift_after_char {
+    char memshift_first;
+    memshift_type memshift_second;
+};
+}
+#define MEMSHIFT_ALIGNOF(type) (sizeof(memshift_after_char<type >) - sizeof(type))
+#elif defined(__GNUC__) || defined(__clang__)
+#define MEMSHIFT_ALIGNOF(type) (__extension__ _Alignof(type))
+#else
+#define MEMSHIFT_ALIGNOF(type) \
+    offsetof(struct { char memshift_first; type memshift_second; }, memshift_second)
+#endif
+
+#define MEMSHIFT_ROUND_UP(n, a) (((n) + (a) - 1) / (a) * (a))
+
+/* Where an array of element_type would start if it followed previous_member. */
+#define MEMSHIFT_OFFSET_AFTER(type, previous_member, element_type)                            \
+    MEMSHIFT_ROUND_UP(offsetof(type, previous_member) + sizeof(((type *)0)->previous_member), \
+                      MEMSHIFT_ALIGNOF(element_type))
+
+#define MEMSHIFT_PAGE 0 /* as an alignment: the system's page size */
+
+#define MEMSHIFT_TRACKED 1u         /* memshift_free(header) frees the payload too */
+#define MEMSHIFT_USM 2u             /* from the USM heap */
+#define MEMSHIFT_PAD_64 4u          /* the size is a multiple of 64 */
+#define MEMSHIFT_MAPPED 8u          /* whole pages from mmap */
+#define MEMSHIFT_HEADER_ON_HEAP 16u /* the header is in the USM heap too */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Any pointer: a tracked header, a block of any heap here, or one from libc ---- */
+
+MEMSHIFT_API void memshift_free(void *);
+MEMSHIFT_API void *memshift_realloc(void *, size_t);
+MEMSHIFT_API size_t memshift_usable_size(const void *);
+/* Frees a tracked header's payload, and keeps the header. Ignores any other pointer. */
+MEMSHIFT_API void memshift_release(void *);
+
+/* ---- Sizes. Both saturate at (size_t)-1, which no allocation can satisfy ---- */
+
+MEMSHIFT_API size_t memshift_product(size_t, size_t);
+/* Rounds up to 64, as a zero-copy clCreateBuffer requires of its size. */
+MEMSHIFT_API size_t memshift_round_size(size_t);
+
+/* ---- Objects: a header that points at the payload which used to trail it ----
+ *
+ * Every `total` is the size that header and array had together in the old layout.
+ * Parameters are unnamed here, so that no macro of the program's can collide with one. */
+
+typedef struct memshift_layout {
+    size_t header_size;    /* the new sizeof(T) */
+    size_t pointer_offset; /* of the pointer member */
+    size_t old_offset;     /* where the array used to start */
+    size_t alignment;      /* of the payload: a power of two, or MEMSHIFT_PAGE */
+    unsigned flags;
+} memshift_layout;
+
+#define MEMSHIFT_LAYOUT(type, member, old_offset, alignment, flags) \
+    { sizeof(type), offsetof(type, member), (old_offset), (alignment), (flags) }
+
+MEMSHIFT_API void *memshift_object_malloc(const memshift_layout *, size_t /* total */);
+MEMSHIFT_API void *memshift_object_calloc(const memshift_layout *, size_t, size_t);
+/* The header moves whenever the payload does. On failure the object is whole. */
+MEMSHIFT_API void *memshift_object_realloc(const memshift_layout *, void *, size_t /* total */);
+MEMSHIFT_API void *memshift_object_reallocarray(const memshift_layout *, void *, size_t, size_t);
+MEMSHIFT_API void memshift_object_free(const memshift_layout *, void *);
+/* Frees the payload alone, just before the program's own deallocator frees the header. */
+MEMSHIFT_API void memshift_object_release(const memshift_layout *, void *);
+
+/* As libc's, over the bytes of the old layout. Each object keeps its own pointer. */
+MEMSHIFT_API void *memshift_object_memset(const memshift_layout *, void *, int, size_t);
+MEMSHIFT_API void *memshift_object_memmove(const memshift_layout *, void *, const void *, size_t);
+MEMSHIFT_API int memshift_object_memcmp(const memshift_layout *, const void *, const void *,
+                                        size_t);
+/* As memmove, but a source without a payload, such as a compound literal, supplies zeros. */
+MEMSHIFT_API void *memshift_object_assign(const memshift_layout *, void *, const void *, size_t);
+
+/* ---- Objects whose header comes from the program's own allocator ----
+ *
+ *     memshift_pending p;
+ *     return memshift_object_finish(&p, xmalloc(memshift_object_begin(&p, &layout, NULL, n, 0)));
+ */
+
+typedef struct memshift_pending { /* private to begin and finish */
+    const memshift_layout *memshift_shape;
+    void *memshift_old_header;
+    void *memshift_old_payload;
+    void *memshift_new_payload;
+    size_t memshift_payload_size;
+    int memshift_failed;
+} memshift_pending;
+
+/* Returns the size to ask for: the header's, or PTRDIFF_MAX if there is no room for the payload. */
+MEMSHIFT_API size_t memshift_object_begin(memshift_pending *, const memshift_layout *,
+                                          void * /* old, or NULL */, size_t /* total */,
+                                          int /* zero a new object's payload */);
+/* Joins header and payload. Given NULL, undoes begin and returns NULL. */
+MEMSHIFT_API void *memshift_object_finish(memshift_pending *, void * /* header */);
+
+/* Called when finish has a header but cannot complete it. If it returns, finish returns NULL. */
+typedef void (*memshift_oom_handler)(size_t);
+/* Returns the previous handler. NULL stands for the default, which reports and aborts. */
+MEMSHIFT_API memshift_oom_handler memshift_set_oom_handler(memshift_oom_handler);
+
+/* ---- The malloc family, with libc's signatures, aligned to 128 bytes or more ---- */
+
+#define MEMSHIFT_DECLARE_FAMILY(prefix)                                                         \
+    MEMSHIFT_API void *prefix##_malloc(size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1));              \
+    MEMSHIFT_API void *prefix##_calloc(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1, 2));   \
+    MEMSHIFT_API void *prefix##_realloc(void *, size_t);                                        \
+    MEMSHIFT_API void *prefix##_reallocarray(void *, size_t, size_t);                           \
+    MEMSHIFT_API void *prefix##_memalign(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((2));    \
+    MEMSHIFT_API int prefix##_posix_memalign(void **, size_t, size_t);                          \
+    MEMSHIFT_API char *prefix##_strdup(const char *) MEMSHIFT_FRESH;                            \
+    MEMSHIFT_API char *prefix##_strndup(const char *, size_t) MEMSHIFT_FRESH;                   \
+    MEMSHIFT_API void *prefix##_alloc(size_t /* size */, size_t /* alignment */) MEMSHIFT_FRESH
+
+MEMSHIFT_DECLARE_FAMILY(memshift_aligned);
+
+/* The same for any placement: libc's arguments, then an alignment and flags. */
+MEMSHIFT_API void *memshift_placed_malloc(size_t, size_t, unsigned) MEMSHIFT_FRESH;
+MEMSHIFT_API void *memshift_placed_calloc(size_t, size_t, size_t, unsigned) MEMSHIFT_FRESH;
+MEMSHIFT_API void *memshift_placed_realloc(void *, size_t, size_t, unsigned);
+MEMSHIFT_API void *memshift_placed_memalign(size_t, size_t, size_t, unsigned) MEMSHIFT_FRESH;
+MEMSHIFT_API int memshift_placed_posix_memalign(void **, size_t, size_t, size_t, unsigned);
+MEMSHIFT_API char *memshift_placed_strndup(const char *, size_t, size_t, unsigned) MEMSHIFT_FRESH;
+
+/* Defines prefix_malloc ... prefix_strndup. Use it at file scope, with no semicolon. */
+#define MEMSHIFT_ALLOCATORS(prefix, alignment, flags) \
+    MEMSHIFT_DEFINE_FAMILY(MEMSHIFT_INLINE, prefix, alignment, flags)
+
+#define MEMSHIFT_DEFINE_FAMILY(linkage, prefix, alignment, flags)                                 \
+    linkage void *prefix##_malloc(size_t memshift_n)                                              \
+    { return memshift_placed_malloc(memshift_n, alignment, flags); }                              \
+    linkage void *prefix##_calloc(size_t memshift_k, size_t memshift_n)                           \
+    { return memshift_placed_calloc(memshift_k, memshift_n, alignment, flags); }                  \
+    linkage void *prefix##_realloc(void *memshift_p, size_t memshift_n)                           \
+    { return memshift_placed_realloc(memshift_p, memshift_n, alignment, flags); }                 \
+    linkage void *prefix##_reallocarray(void *memshift_p, size_t memshift_k, size_t memshift_n)   \
+    { return prefix##_realloc(memshift_p, memshift_product(memshift_k, memshift_n)); }            \
+    linkage void *prefix##_memalign(size_t memshift_a, size_t memshift_n)                         \
+    { return memshift_placed_memalign(memshift_a, memshift_n, alignment, flags); }                \
+    linkage int prefix##_posix_memalign(void **memshift_p, size_t memshift_a, size_t memshift_n)  \
+    { return memshift_placed_posix_memalign(memshift_p, memshift_a, memshift_n, alignment, flags); } \
+    linkage char *prefix##_strdup(const char *memshift_s)                                         \
+    { return memshift_placed_strndup(memshift_s, ~(size_t)0, alignment, flags); }                 \
+    linkage char *prefix##_strndup(const char *memshift_s, size_t memshift_n)                     \
+    { return memshift_placed_strndup(memshift_s, memshift_n, alignment, flags); }
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

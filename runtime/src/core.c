@@ -1,0 +1,67 @@
+/* Everything that touches the runtime's state, as one table of functions. A process may hold
+ * several copies of this library, and all of them call through the table of one (see copies.c). */
+
+/* Copies share a core only if they agree on this. Raise it when the table or a flag changes. */
+#define CORE_VERSION 1
+
+typedef struct {
+    void *(*allocate)(size_t size, size_t alignment, unsigned flags);
+    void (*free)(void *);
+    void (*release)(void *);
+    void *(*resize)(void *, size_t size, size_t alignment, unsigned flags);
+    size_t (*usable_size)(const void *);
+    void *(*object_allocate)(const memshift_layout *, size_t total, unsigned zeroed);
+    void *(*object_resize)(const memshift_layout *, void *, size_t total);
+    void (*object_release)(const memshift_layout *, void *);
+    size_t (*object_begin)(memshift_pending *, const memshift_layout *, void *, size_t, int);
+    void *(*object_finish)(memshift_pending *, void *);
+    memshift_oom_handler (*set_oom_handler)(memshift_oom_handler);
+    void (*add_copy)(void);
+    void (*remove_copy)(void);
+} core_functions;
+
+static atomic_int loaded_copies;
+
+/* In the order in which they nest. */
+static void visit_every_lock(lock_action action)
+{
+    table_visit_locks(&owners, action);
+    table_visit_locks(&aligned_blocks, action);
+    table_visit_locks(&mapped_blocks, action);
+}
+
+static int create_lock(pthread_mutex_t *lock) { return pthread_mutex_init(lock, NULL); }
+static void before_fork(void) { visit_every_lock(pthread_mutex_lock); }
+static void after_fork(void) { visit_every_lock(pthread_mutex_unlock); }
+
+static void core_start(void)
+{
+    stats_start();
+    visit_every_lock(create_lock);
+    pthread_atfork(before_fork, after_fork, after_fork);
+}
+
+static void core_add_copy(void) { atomic_fetch_add(&loaded_copies, 1); }
+
+/* The last copy to go has outlived the exit handlers and destructors of all that use the core. */
+static void core_remove_copy(void)
+{
+    if (atomic_fetch_sub(&loaded_copies, 1) == 1 && stats_enabled)
+        stats_print("host");
+}
+
+static const core_functions own_core = {
+    .allocate = block_allocate,
+    .free = untyped_free,
+    .release = untyped_release,
+    .resize = untyped_resize,
+    .usable_size = untyped_usable_size,
+    .object_allocate = object_allocate,
+    .object_resize = object_resize,
+    .object_release = object_release,
+    .object_begin = object_begin,
+    .object_finish = object_finish,
+    .set_oom_handler = set_oom_handler,
+    .add_copy = core_add_copy,
+    .remove_copy = core_remove_copy,
+};

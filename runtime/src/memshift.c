@@ -1,0 +1,25 @@
+/* The whole library, and the only file to compile. As one translation unit it keeps every
+ * internal name static, and links as one object wherever it stands on the command line. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+/* Each part uses only the parts above it. */
+#include "system.c"
+#include "sanitizers.c"
+#include "stats.c"
+#include "address_table.c"
+
+#include "aligned_heap.c"
+#include "mapped_heap.c"
+#include "blocks.c"
+
+#include "object_bytes.c"
+#include "objects.c"
+#include "pending_objects.c"
+#include "untyped.c"
+
+#include "core.c"
+#include "copies.c"
+#include "api.c"
+#include "families.c"

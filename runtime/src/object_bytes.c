@@ -1,0 +1,60 @@
+/* Where the bytes of an object's old layout are now, and libc's byte functions over them. */
+
+static size_t payload_size(const memshift_layout *layout, size_t total)
+{
+    return total > layout->old_offset ? total - layout->old_offset : 0;
+}
+
+/* Whatever lies between the two offsets is padding. */
+static size_t head_size(const memshift_layout *layout, size_t total)
+{
+    return smaller(total, smaller(layout->old_offset, layout->pointer_offset));
+}
+
+/* Through memcpy, because in a packed struct the pointer is unaligned. */
+static void *load_payload(const memshift_layout *layout, const void *header)
+{
+    void *payload;
+    memcpy(&payload, (const char *)header + layout->pointer_offset, sizeof payload);
+    return payload;
+}
+
+static void store_payload(const memshift_layout *layout, void *header, void *payload)
+{
+    memcpy((char *)header + layout->pointer_offset, &payload, sizeof payload);
+}
+
+void *memshift_object_memset(const memshift_layout *layout, void *object, int byte, size_t total)
+{
+    size_t size = payload_size(layout, total);
+    if (size)
+        memset(load_payload(layout, object), byte, size);
+    return memset(object, byte, head_size(layout, total));
+}
+
+void *memshift_object_memmove(const memshift_layout *layout, void *to, const void *from,
+                              size_t total)
+{
+    size_t size = payload_size(layout, total);
+    if (size)
+        memmove(load_payload(layout, to), load_payload(layout, from), size);
+    return memmove(to, from, head_size(layout, total));
+}
+
+void *memshift_object_assign(const memshift_layout *layout, void *to, const void *from,
+                             size_t total)
+{
+    size_t size = payload_size(layout, total);
+    if (!size || load_payload(layout, from))
+        return memshift_object_memmove(layout, to, from, total);
+    memset(load_payload(layout, to), 0, size);
+    return memmove(to, from, head_size(layout, total));
+}
+
+int memshift_object_memcmp(const memshift_layout *layout, const void *a, const void *b,
+                           size_t total)
+{
+    size_t size = payload_size(layout, total);
+    int order = memcmp(a, b, head_size(layout, total));
+    return order || !size ? order : memcmp(load_payload(layout, a), load_payload(layout, b), size);
+}

@@ -1,0 +1,128 @@
+/* Each test program lists its cases: with no argument it prints their names, and with one it
+ * runs that case. A case has a process to itself, because providers are chosen once. */
+#ifndef HARNESS_H
+#define HARNESS_H
+
+#define _GNU_SOURCE
+#include "memshift.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : fail_check(__FILE__, __LINE__, #condition))
+#define CHECK_FAILS(call, error) (errno = 0, CHECK((call) == NULL), CHECK(errno == (error)))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+typedef struct {
+    const char *name;
+    void (*run)(void);
+} test_case;
+
+#define CASE(function) {#function, function}
+#define TEST_MAIN(...)                                       \
+    int main(int argc, char **argv)                          \
+    {                                                        \
+        static const test_case cases[] = {__VA_ARGS__};      \
+        return run_case(cases, COUNT_OF(cases), argc, argv); \
+    }
+
+static inline _Noreturn void fail_check(const char *file, int line, const char *condition)
+{
+    fprintf(stderr, "%s:%d: check failed: %s\n", file, line, condition);
+    _exit(1);
+}
+
+static inline int run_case(const test_case *cases, size_t count, int argc, char **argv)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (argc < 2) {
+            puts(cases[i].name);
+        } else if (strcmp(argv[1], cases[i].name) == 0) {
+            cases[i].run();
+            return 0;
+        }
+    }
+    return argc < 2 ? 0 : 2;
+}
+
+/* Keeps the compiler from reasoning about a size or a pointer that is wrong on purpose. */
+static inline size_t opaque_size(size_t size) { return *(volatile size_t *)&size; }
+static inline void *opaque(void *pointer) { return *(void *volatile *)&pointer; }
+
+static inline bool aligned_to(const void *pointer, size_t alignment)
+{
+    return pointer && (uintptr_t)pointer % alignment == 0;
+}
+
+static inline size_t page(void) { return (size_t)sysconf(_SC_PAGESIZE); }
+
+static inline unsigned char pattern_byte(size_t index, unsigned seed)
+{
+    return (unsigned char)(index * 31 + (index >> 8) + seed);
+}
+
+static inline void fill(void *block, size_t size, unsigned seed)
+{
+    for (size_t i = 0; i < size; i++)
+        ((unsigned char *)block)[i] = pattern_byte(i, seed);
+}
+
+static inline bool holds(const void *block, size_t size, unsigned seed)
+{
+    for (size_t i = 0; i < size; i++)
+        if (((const unsigned char *)block)[i] != pattern_byte(i, seed))
+            return false;
+    return true;
+}
+
+static inline bool is_zero(const void *block, size_t size)
+{
+    const char *bytes = block;
+    return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+static inline uint32_t next_random(uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (uint32_t)(*state >> 33);
+}
+
+/* Each power of two below 2^bits is about as likely as any other. */
+static inline size_t random_size(uint64_t *state, unsigned bits)
+{
+    size_t limit = (size_t)2 << next_random(state) % bits;
+    return next_random(state) % limit;
+}
+
+/* Whether `action`, run in a child process, ends it with `message` on stderr. */
+static inline bool dies_saying(void (*action)(void), const char *message)
+{
+    static char output[1 << 15];
+    FILE *log = tmpfile();
+    int status;
+    CHECK(log);
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(fileno(log), STDERR_FILENO);
+        action();
+        _exit(0);
+    }
+    CHECK(waitpid(child, &status, 0) == child);
+    rewind(log);
+    output[fread(output, 1, sizeof output - 1, log)] = '\0';
+    fclose(log);
+    if (status == 0 || !strstr(output, message))
+        fprintf(stderr, "status %d, output: %s\n", status, output);
+    return status != 0 && strstr(output, message);
+}
+
+#endif
