@@ -1,1 +1,21 @@
 """Make old C ready to share memory with a GPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from memshift.api import *  # noqa: F403
+else:
+    # Loaded on first use, so that `memshift runtime` and worker processes start fast.
+    __all__ = [
+        *("scan", "diff", "apply", "explain", "Options", "MemshiftError", "Result"),
+        *("ArrayReport", "AllocationReport", "Finding", "Failure", "Verification", "Explanation"),
+    ]
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'memshift' has no attribute {name!r}")
+        return getattr(import_module("memshift.api"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,8 @@
+"""`python -m memshift`."""
+
+import sys
+
+from memshift.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

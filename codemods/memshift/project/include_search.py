@@ -1,0 +1,108 @@
+"""Where a source's includes are, worked out from their names alone."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memshift.project.source_reader import Include, SourceReader
+from memshift.project.system_headers import is_system_header
+from memshift.project.tree import Tree, shared_folders
+
+# Folders of stand-ins for what other platforms lack.
+_OTHER_PLATFORM = re.compile(
+    r"(?:^|/)(?:win(?:32|64|ce|dows)?|msvc\w*|mingw\w*|vs\d+|vc\d+|(?:ms)?dos|os2|vms)(?:/|$)",
+    re.IGNORECASE,
+)
+
+
+class Match(NamedTuple):
+    name: str
+    """The header, which may be a symlink."""
+    folder: str | None
+    """What must be on the include path for it. None if it lies beside its includer."""
+
+
+class IncludeSearch:
+    def __init__(self, tree: Tree, reader: SourceReader) -> None:
+        self._tree = tree
+        self._reader = reader
+        self._by_basename: dict[str, list[str]] = defaultdict(list)
+        self._shadowing: set[str] = set()
+        self._matches: dict[tuple[str, Include], Match | None] = {}
+        for name in (*tree.files, *tree.links):
+            parts = name.split("/")
+            self._by_basename[parts[-1]].append(name)
+            for depth in (1, 2):
+                if len(parts) >= depth and is_system_header("/".join(parts[-depth:])):
+                    self._shadowing.add("/".join(parts[:-depth]))
+
+    def find(self, includer: str, include: Include) -> Match | None:
+        key = (posixpath.dirname(includer), include)
+        if key not in self._matches:
+            self._matches[key] = self._nearest(*key)
+        return self._matches[key]
+
+    def reachable(self, source: str) -> list[tuple[Include, Match]]:
+        """Every include that `source` leads to, and that names a file of the project."""
+        found: list[tuple[Include, Match]] = []
+        pending, seen = [source], {source}
+        for includer in pending:
+            real = self._tree.real(includer)
+            for include in self._reader.includes(real) if real else ():
+                if match := self.find(includer, include):
+                    found.append((include, match))
+                    if match.name not in seen:
+                        seen.add(match.name)
+                        pending.append(match.name)
+        return found
+
+    def flags(self, source: str, found: Sequence[tuple[Include, Match]]) -> list[tuple[str, str]]:
+        """Options and the folders that they add, nearest first. The root is an empty name."""
+        flags: dict[tuple[str, str], None] = {}
+        for include, (_, folder) in found:
+            if folder in self._shadowing:
+                # With -I, the project's string.h would replace the system's.
+                flags["-iquote" if include.quoted else "-idirafter", folder] = None
+            elif folder is not None:
+                flags["-I", folder] = None
+        home = posixpath.dirname(source)
+        return sorted(
+            flags, key=lambda flag: (_foreign(flag[1], home), -shared_folders(flag[1], home))
+        )
+
+    def _nearest(self, home: str, include: Include) -> Match | None:
+        if include.quoted:
+            beside = posixpath.normpath(posixpath.join(home, include.name))
+            if beside in self._tree:
+                return Match(beside, None)
+        elif is_system_header(include.name):
+            return None
+        wanted = posixpath.normpath(include.name)
+        candidates = [
+            (name, name.removesuffix(wanted).rstrip("/"))
+            for name in self._by_basename.get(posixpath.basename(wanted), ())
+            if name == wanted or name.endswith("/" + wanted)
+        ]
+        if is_system_header(wanted) or wanted == "config.h":
+            candidates = [
+                (name, folder) for name, folder in candidates if not _foreign(folder, home)
+            ]
+
+        def distance(candidate: tuple[str, str]) -> tuple[bool, int, bool, int, str]:
+            name, folder = candidate
+            nearness = shared_folders(folder, home)
+            return (
+                _foreign(folder, home),
+                -nearness,
+                name in self._tree.ignored,
+                name.count("/"),
+                name,
+            )
+
+        return Match(*min(candidates, key=distance)) if candidates else None
+
+
+def _foreign(folder: str, home: str) -> bool:
+    return bool(_OTHER_PLATFORM.search(folder)) and not _OTHER_PLATFORM.search(home)

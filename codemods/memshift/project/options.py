@@ -1,0 +1,41 @@
+"""What one run is asked to do, before `memshift.toml` is merged in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Literal
+
+from memshift.model import Memory
+
+StrPath = str | PathLike[str]
+Alignment = int | Literal["page"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The command line's options. What is left out comes from `memshift.toml`."""
+
+    arrays: Sequence[str] = ()
+    """Each is `STRUCT.FIELD` or `STRUCT.FIELD=NEW`."""
+    all_arrays: bool = False
+    malloc: bool = False
+    malloc_functions: Sequence[str] = ()
+    malloc_types: Sequence[str] = ()
+    memory: Memory | None = None
+    align: Alignment | None = None
+    profile: str | None = None
+    break_abi: bool = False
+    round_buffers: bool = False
+    database: StrPath | None = None
+    """`compile_commands.json`, or its folder."""
+    jobs: int | None = None
+    cache: bool = True
+    build: str | None = None
+    test: str | None = None
+    leaks: bool = False
+
+    def __post_init__(self) -> None:
+        # A string is a sequence of strings too, and would be read letter by letter.
+        for name in ("arrays", "malloc_functions", "malloc_types"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))

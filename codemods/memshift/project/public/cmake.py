@@ -1,0 +1,197 @@
+"""What `install()` installs, read from CMake's files without running them."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import takewhile
+
+from memshift.project.tree import Tree
+
+_TOKEN = re.compile(
+    r'#\[(=*)\[.*?\]\1\]|#[^\n]*|(?P<word>"(?:\\.|[^"\\])*"|[()]|(?:\\.|[^\s()#"\\])+)', re.DOTALL
+)
+_VARIABLE = re.compile(r"\$\{([^${}]*)\}")
+_KEYWORD = re.compile(r"[A-Z][A-Z_]+")
+# Absolute paths get stand-in roots, so that they differ from paths relative to the current folder.
+_SOURCE_ROOT = "/<source>"
+_BINARY_ROOT = "/<binary>"
+_MOST_ITEMS = 10_000
+
+_Variables = dict[str, list[str]]
+
+
+def installed(tree: Tree) -> list[str]:
+    reader = _Reader(tree)
+    lists = [path for path in tree.build_files if posixpath.basename(path) == "CMakeLists.txt"]
+    for path in sorted(lists, key=lambda path: path.count("/")):
+        if path not in reader.seen:
+            reader.read_folder(posixpath.dirname(path), {})
+    targets = reader.target_headers
+    # A target named through a function's parameter could be any of them.
+    names = targets if "" in reader.installed_targets else reader.installed_targets
+    return [*reader.files, *(header for name in list(names) for header in targets[name])]
+
+
+class _Reader:
+    """Conditions are not evaluated: a variable holds what any branch puts in it."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.seen: set[str] = set()
+        self.files: list[str] = []
+        self.target_headers: dict[str, list[str]] = defaultdict(list)
+        self.installed_targets: set[str] = set()
+        self._tree = tree
+        self._templates: dict[str, str] = {}
+
+    def read_folder(self, folder: str, inherited: _Variables) -> None:
+        variables = inherited | _folder_variables("CMAKE_CURRENT", folder)
+        if not inherited:
+            variables |= _folder_variables("CMAKE", folder) | _folder_variables("PROJECT", folder)
+        self._read_file(posixpath.join(folder, "CMakeLists.txt"), folder, variables)
+
+    def _read_file(self, path: str, folder: str, variables: _Variables) -> None:
+        if path in self.seen or path not in self._tree.build_files:
+            return
+        self.seen.add(path)
+        depth = 0
+        text = (self._tree.root / path).read_text("utf-8-sig", "surrogateescape")
+        for command, raw in _commands(text):
+            depth += {"if": 1, "endif": -1}.get(command, 0)
+            variables["CMAKE_CURRENT_LIST_DIR"] = [f"{_SOURCE_ROOT}/{posixpath.dirname(path)}"]
+            words = [word for argument in raw for word in _expand(argument, variables)]
+            if len(words) > 1 and command == "set":
+                values = list(takewhile(lambda w: w not in ("CACHE", "PARENT_SCOPE"), words[1:]))
+                earlier = variables.get(words[0], []) if depth > 0 else []
+                variables[words[0]] = list(dict.fromkeys([*earlier, *values]))
+            elif words:
+                self._run(command, words, folder, variables)
+
+    def _run(self, command: str, words: list[str], folder: str, variables: _Variables) -> None:
+        def paths(names: Sequence[str]) -> list[str]:
+            return [_path(name, folder) for name in names]
+
+        match command, words:
+            case "project", [name, *_]:
+                variables |= _folder_variables("PROJECT", folder) | _folder_variables(name, folder)
+                variables["PROJECT_NAME"] = [name]
+            case "list", ["APPEND" | "PREPEND", name, *values]:
+                variables[name] = [*variables.get(name, []), *values]
+            case "foreach", [name, "IN", "LISTS", *lists]:
+                variables[name] = [value for other in lists for value in variables.get(other, [])]
+            case "foreach", [name, *values]:
+                variables[name] = values
+            case "file", ["GLOB" | "GLOB_RECURSE" as mode, name, *globs]:
+                found = paths([glob for glob in globs if "*" in glob])
+                if mode == "GLOB_RECURSE":
+                    found = [re.sub(r"\*(?=[^/]*$)", "**", glob, count=1) for glob in found]
+                variables[name] = [f"{_SOURCE_ROOT}/{glob}" for glob in found]
+            case "add_subdirectory", [name, *_]:
+                self.read_folder(_path(name, folder), variables)
+            case "include", [name, *_]:
+                modules = [f"{top}/{name}.cmake" for top in variables.get("CMAKE_MODULE_PATH", [])]
+                for path in paths([name, *modules]):
+                    self._read_file(path, folder, variables)
+            case "configure_file", [template, output, *_]:
+                self._templates[posixpath.basename(output)] = _path(template, folder)
+            case "set_target_properties", _:
+                for target in takewhile(lambda word: word != "PROPERTIES", words):
+                    self.target_headers[target] += paths(_after("PUBLIC_HEADER", words))
+            case "set_property", ["TARGET", *_]:
+                for target in _after("TARGET", words):
+                    self.target_headers[target] += paths(_after("PUBLIC_HEADER", words))
+            case "target_sources", [target, *rest]:
+                self.target_headers[target] += paths(list(_public_file_sets(rest)))
+            case "install", ["TARGETS", *_]:
+                self.installed_targets.update(_after("TARGETS", words) or [""])
+            case "install", ["FILES", *_]:
+                for path in paths(_after("FILES", words)):
+                    self.files += [path, self._templates.get(posixpath.basename(path), path)]
+            case "install", ["DIRECTORY", *_]:
+                self.files += _folder_contents(paths(_after("DIRECTORY", words)), words, self._tree)
+
+
+def _commands(text: str) -> Iterator[tuple[str, list[str]]]:
+    name, depth = "", 0
+    arguments: list[str] = []
+    for token in _TOKEN.finditer(text):
+        word = token["word"]
+        if word == "(":
+            depth += 1
+        elif word == ")":
+            depth = max(0, depth - 1)
+            if not depth:
+                yield name, arguments
+                arguments = []
+        elif word and depth:
+            arguments.append(word.strip('"'))
+        elif word:
+            name = word.lower()
+
+
+def _expand(argument: str, variables: _Variables) -> list[str]:
+    """One item for each value of each variable, since the values may be a loop's or a branch's."""
+    items = []
+    pending = [argument]
+    for _ in range(_MOST_ITEMS):
+        if not pending:
+            break
+        text = pending.pop()
+        if found := _VARIABLE.search(text):
+            values = variables.get(found[1]) or [""]
+            pending += [text[: found.start()] + v + text[found.end() :] for v in reversed(values)]
+        else:
+            items += re.sub(r"\$<BUILD_INTERFACE:(.*)>", r"\1", text).split(";")
+    return [item for item in items if item]
+
+
+def _folder_variables(prefix: str, folder: str) -> _Variables:
+    return {
+        f"{prefix}_SOURCE_DIR": [f"{_SOURCE_ROOT}/{folder}"],
+        f"{prefix}_BINARY_DIR": [f"{_BINARY_ROOT}/{folder}"],
+    }
+
+
+def _path(name: str, folder: str) -> str:
+    path = posixpath.normpath(posixpath.join(_SOURCE_ROOT, folder, name))
+    return path.removeprefix(_SOURCE_ROOT).lstrip("/") if path.startswith(_SOURCE_ROOT) else path
+
+
+def _after(keyword: str, words: Sequence[str]) -> list[str]:
+    """The values between a keyword and the next. Files called README are no keywords."""
+    rest = words[words.index(keyword) + 1 :] if keyword in words else []
+    if keyword == "FILES":
+        return list(takewhile(lambda word: word not in ("DESTINATION", "TYPE"), rest))
+    return list(takewhile(lambda word: not _KEYWORD.fullmatch(word), rest))
+
+
+def _public_file_sets(words: Sequence[str]) -> Iterator[str]:
+    public = in_files = False
+    for word in words:
+        if word in ("PUBLIC", "INTERFACE", "PRIVATE"):
+            public = word != "PRIVATE"
+        if _KEYWORD.fullmatch(word):
+            in_files = word == "FILES"
+        elif public and in_files:
+            yield word
+
+
+def _folder_contents(folders: Sequence[str], words: Sequence[str], tree: Tree) -> Iterator[str]:
+    wanted: list[str] = []
+    excluded: list[str] = []
+    for keyword, pattern, following in zip(words, words[1:], [*words[2:], ""], strict=False):
+        if keyword == "PATTERN":
+            (excluded if following == "EXCLUDE" else wanted).append(pattern)
+    if "FILES_MATCHING" not in words or "REGEX" in words:
+        wanted = ["*"]
+    for folder in folders:
+        prefix = posixpath.join(folder, "")
+        for name in (*tree.files, *tree.links):
+            parts = name.removeprefix(prefix).split("/")
+            if (
+                name.startswith(prefix)
+                and any(fnmatchcase(parts[-1], pattern) for pattern in wanted)
+                and not any(fnmatchcase(part, pattern) for part in parts for pattern in excluded)
+            ):
+                yield name

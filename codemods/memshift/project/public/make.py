@@ -1,0 +1,47 @@
+"""What automake's `_HEADERS` variables and a Makefile's install rules install."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from memshift.project.makefile import Makefile
+from memshift.project.tree import Tree
+
+_INSTALLED_HEADERS = re.compile(r"(?!(?:nobase_|dist_|nodist_)*(?:noinst|check|EXTRA)_)\w+_HEADERS")
+_HEADER_WORD = re.compile(r"[^\s;\"'()]+\.(?:h|hh|hpp|hxx|inc|def|\*)(?![^\s;\"')])")
+_COPIES_FOLDERS = re.compile(r"\b(?:cp|rsync)\s+-\w*[rRa]\w*\s+(.*)\s\S+\s*$")
+_CHANGES_FOLDER = re.compile(r"[\s@(-]*cd\s+(\S+)\s*")
+
+
+def installed(tree: Tree) -> Iterator[str]:
+    for path in tree.build_files:
+        folder, name = posixpath.split(path)
+        if name == "Makefile.am":
+            makefile = Makefile(tree.root, path)
+            for variable in filter(_INSTALLED_HEADERS.fullmatch, makefile.variables):
+                for word in makefile.expand(makefile.variables[variable]).split():
+                    yield posixpath.join(folder, word)
+        elif name.lower().removesuffix(".in") in ("makefile", "gnumakefile"):
+            generators = ("Makefile.am", "cmake_install.cmake")
+            if not any(posixpath.join(folder, other) in tree.build_files for other in generators):
+                yield from _installed_by_rules(Makefile(tree.root, path))
+
+
+def _installed_by_rules(makefile: Makefile) -> Iterator[str]:
+    for target in _install_targets(makefile):
+        prerequisites = makefile.expand(" ".join(makefile.prerequisites[target]))
+        for recipe in makefile.recipes[target]:
+            folder = makefile.folder
+            text = prerequisites.join(re.split(r"\$[<^?]", recipe))
+            for command in re.split(r"&&|;", makefile.expand(text).replace("@srcdir@", ".")):
+                if change := _CHANGES_FOLDER.fullmatch(command):
+                    folder = posixpath.join(folder, change[1])
+                elif not re.match(r"[\s@-]*(?:rm|echo|#)", command):
+                    names = _HEADER_WORD.findall(command)
+                    if copy := _COPIES_FOLDERS.search(command):
+                        names += [word.rstrip("/*.") + "/**" for word in copy[1].split()]
+                    yield from (posixpath.join(folder, name) for name in names if name[0] != "/")
+
+
+def _install_targets(makefile: Makefile) -> list[str]:
+    return [t for t in list(makefile.recipes) if re.search(r"(?<![a-z])install|include/.*\.h$", t)]

@@ -1,0 +1,153 @@
+"""The command line and `memshift.toml` merged: what is asked of each struct and allocation."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from memshift.errors import MemshiftError
+from memshift.function_rules import FunctionRule
+from memshift.model import Placement
+from memshift.project.array_requests import ArrayRequest, parse_requests
+from memshift.project.config import Config, Layer, PathTable
+from memshift.project.options import Options
+from memshift.project.patterns import path_matcher
+from memshift.project.placement import choose_placement
+
+__all__ = ["ArrayRequest", "Settings", "StructOptions", "merge_settings"]
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class StructOptions:
+    placement: Placement
+    break_abi: bool
+    wanted_by_all: bool
+    """`--all-arrays` covers it."""
+    keep: bool
+    """The configuration says to leave it alone."""
+
+
+def _usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    arrays: tuple[ArrayRequest, ...] = ()
+    jobs: int = field(default_factory=_usable_cpus)
+    cache: bool = True
+    build: str | None = None
+    test: str | None = None
+    leaks: bool = False
+    round_buffers: bool = False
+    command_line: PathTable = field(default_factory=PathTable)
+    config: Config = field(default_factory=Config)
+
+    @property
+    def all_arrays(self) -> bool:
+        """On anywhere."""
+        tables = (*self.config.paths.values(), *self.config.structs.values())
+        return any(layer.all_arrays for layer in (self.command_line, self.config, *tables))
+
+    @property
+    def malloc(self) -> bool:
+        """On anywhere."""
+        layers = (self.command_line, self.config, *self.config.paths.values())
+        return any(layer.malloc for layer in layers)
+
+    @property
+    def functions(self) -> Mapping[str, FunctionRule]:
+        return self.config.functions
+
+    def excludes(self, path: str) -> bool:
+        return path_matcher(self.config.exclude)(path)
+
+    def for_struct(self, path: str, names: Collection[str]) -> StructOptions:
+        """The options of the struct defined in `path`, whose tag and typedefs are `names`."""
+        own = [table for name, table in reversed(self.config.structs.items()) if name in names]
+        layers = [self.command_line, *own, *self._path_tables(path), self.config]
+        keep = self.excludes(path) or bool(_first(layer.keep for layer in layers))
+        return StructOptions(
+            placement=_placement(layers),
+            break_abi=bool(_first(layer.break_abi for layer in layers)),
+            wanted_by_all=not keep and bool(_first(layer.all_arrays for layer in layers)),
+            keep=keep,
+        )
+
+    def for_allocation(
+        self, path: str, function: str, element_types: Collection[str]
+    ) -> Placement | None:
+        """Where an allocation should go, or None if it is not asked for."""
+        tables = self._path_tables(path)
+        layers = [self.command_line, *tables, self.config]
+        if self.excludes(path) or _first(layer.keep for layer in layers):
+            return None
+        # `--malloc` turns the rule on for the project, and a path's table may still opt out.
+        if not _first(layer.malloc for layer in (*tables, self.command_line, self.config)):
+            return None
+        globs = _first(layer.malloc_functions for layer in layers)
+        if globs and not any(fnmatchcase(function, glob) for glob in globs):
+            return None
+        types = _first(layer.malloc_types for layer in layers)
+        if types and set(map(_bare_type, types)).isdisjoint(map(_bare_type, element_types)):
+            return None
+        return _placement(layers)
+
+    def for_path(self, path: str) -> Placement:
+        """The placement in a file, where no struct has one of its own."""
+        return self.for_struct(path, ()).placement
+
+    def _path_tables(self, path: str) -> list[PathTable]:
+        """The tables that cover a path, the last in the file first."""
+        tables = reversed(self.config.paths.items())
+        return [table for pattern, table in tables if path_matcher((pattern,))(path)]
+
+
+def merge_settings(options: Options, config: Config) -> Settings:
+    if options.jobs is not None and options.jobs < 1:
+        raise MemshiftError(f"the number of jobs must be at least 1, not {options.jobs}")
+    command_line = PathTable(
+        memory=options.memory,
+        align=options.align,
+        profile=options.profile,
+        break_abi=options.break_abi or None,
+        all_arrays=options.all_arrays or None,
+        malloc=any((options.malloc, options.malloc_functions, options.malloc_types)) or None,
+        malloc_functions=tuple(options.malloc_functions) or None,
+        malloc_types=tuple(options.malloc_types) or None,
+    )
+    _placement([command_line, config])  # a bad choice should fail before any analysis
+    requests = (*parse_requests(config.named_arrays()), *parse_requests(options.arrays))
+    return Settings(
+        arrays=tuple({(request.struct, request.field): request for request in requests}.values()),
+        jobs=options.jobs or config.jobs or _usable_cpus(),
+        cache=options.cache and config.cache,
+        build=_first((options.build, config.build)) or None,
+        test=_first((options.test, config.test)) or None,
+        leaks=options.leaks or config.leaks,
+        round_buffers=options.round_buffers or config.round_buffers,
+        command_line=command_line,
+        config=config,
+    )
+
+
+def _first(values: Iterable[_Value | None]) -> _Value | None:
+    return next((value for value in values if value is not None), None)
+
+
+def _placement(layers: Sequence[Layer]) -> Placement:
+    # `align` and `profile` are one choice: half of a weaker layer's profile would serve nobody.
+    choosers = (layer for layer in layers if (layer.align, layer.profile) != (None, None))
+    shape = next(choosers, Layer())
+    return choose_placement(_first(layer.memory for layer in layers), shape.align, shape.profile)
+
+
+def _bare_type(spelling: str) -> tuple[str, ...]:
+    words = re.findall(r"\w+|\S", spelling)
+    return tuple(w for w in words if w not in ("const", "volatile", "struct", "union", "enum"))

@@ -1,0 +1,44 @@
+"""The bytes of the project's files, and their `#include` lines, each read once."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from memshift.errors import MemshiftError
+
+# Starting at the `#` lets the regex engine skip ahead; `^` would try every byte.
+_INCLUDE = re.compile(rb'#[ \t]*(?:include|import)[ \t]*([<"])([^>"\r\n]+)[>"]')
+_LINE_START = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n]|\*/)[ \t]*\Z")
+_LONGEST_INDENT = 80
+
+
+class Include(NamedTuple):
+    name: str
+    quoted: bool
+
+
+class SourceReader:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._contents: dict[str, bytes] = {}
+        self._includes: dict[str, tuple[Include, ...]] = {}
+
+    def read(self, path: str) -> bytes:
+        if path not in self._contents:
+            try:
+                with open(f"{self._root}/{path}", "rb") as file:
+                    self._contents[path] = file.read()
+            except OSError as error:
+                raise MemshiftError(f"cannot read {path}: {error.strerror}") from error
+        return self._contents[path]
+
+    def includes(self, path: str) -> tuple[Include, ...]:
+        """From every `#if` branch."""
+        if path not in self._includes:
+            text = self.read(path)
+            self._includes[path] = tuple(
+                Include(found[2].decode(errors="surrogateescape"), found[1] == b'"')
+                for found in _INCLUDE.finditer(text)
+                if _LINE_START.search(text, max(0, found.start() - _LONGEST_INDENT), found.start())
+            )
+        return self._includes[path]

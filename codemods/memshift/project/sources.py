@@ -1,0 +1,73 @@
+"""Which of the files in the tree are the project's, and which compile by themselves."""
+
+import os
+import posixpath
+from collections.abc import Collection, Sequence
+
+from memshift.model import Unit
+from memshift.project.command_line import FORCED_INCLUDE_OPTIONS, INCLUDE_DIR_OPTIONS
+from memshift.project.flags import preprocessor_arguments
+from memshift.project.include_search import IncludeSearch
+from memshift.project.root import relative_path
+from memshift.project.source_reader import SourceReader
+from memshift.project.tree import Tree, language_of
+
+_GENERATOR_SUFFIXES = (".y", ".l", ".c.in")
+
+
+def choose_sources(
+    tree: Tree, listed: Sequence[Unit], reader: SourceReader, search: IncludeSearch
+) -> set[str]:
+    """Everything that git does not ignore, and the ignored files that the build uses."""
+    chosen = set(tree.files - tree.ignored) | {unit.path for unit in listed}
+    if not tree.ignored:
+        return chosen
+    folders, forced = _include_path(tree, listed)
+    for path in tree.ignored:
+        if language_of(path):
+            stem = posixpath.splitext(path)[0]
+            used = any(stem + suffix in tree.files for suffix in _GENERATOR_SUFFIXES)
+        else:
+            used = path in forced or (posixpath.dirname(path) or ".") in folders
+        chosen.update([path] if used else [])
+    pending = list(chosen)
+    for includer in pending:
+        for include in reader.includes(includer):
+            names = [posixpath.normpath(f"{folder}/{include.name}") for folder in folders]
+            if match := search.find(includer, include):
+                names.append(match.name)
+            for real in filter(None, map(tree.real, names)):
+                if real not in chosen:
+                    chosen.add(real)
+                    pending.append(real)
+    return chosen
+
+
+def unlisted_programs(
+    sources: Collection[str],
+    listed: Sequence[Unit],
+    tree: Tree,
+    reader: SourceReader,
+    search: IncludeSearch,
+) -> list[str]:
+    """The C and C++ sources that need a guessed command: those that no other file includes."""
+    unlisted = {path for path in sources if language_of(path)} - {unit.path for unit in listed}
+    if not unlisted:
+        return []
+    for includer in sources:
+        for include in reader.includes(includer):
+            match = search.find(includer, include) if language_of(include.name) else None
+            if match and (real := tree.real(match.name)) and real != includer:
+                unlisted.discard(real)
+    return sorted(unlisted)
+
+
+def _include_path(tree: Tree, units: Sequence[Unit]) -> tuple[set[str], set[str]]:
+    """The project's folders that any unit searches, and the files that any is given."""
+    arguments = {(a.option, a.value) for unit in units for a in preprocessor_arguments(unit)}
+
+    def named_by(options: Collection[str]) -> set[str]:
+        paths = (os.path.realpath(value) for option, value in arguments if option in options)
+        return {name for path in paths if (name := relative_path(path, tree.root))}
+
+    return named_by(INCLUDE_DIR_OPTIONS), named_by(FORCED_INCLUDE_OPTIONS)

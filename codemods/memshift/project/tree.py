@@ -1,0 +1,134 @@
+"""One walk over the project's folders, for the names of its sources and build files."""
+
+import os
+import posixpath
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from memshift.project.root import relative_path
+
+_CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
+_SOURCE = re.compile(
+    r"\.(?:[chCH]|cc|hh|[ch]pp|[ch]xx|[ch]\+\+|inc|inl|ipp|tcc|def|tbl|y|yy|ypp|l|ll|lex"
+    r"|cu|cuh|hip|cl|m|mm)(?:\.in|\.cmake|\.cmakein|\.meson)?\Z"
+)
+_BUILD_FILE = re.compile(
+    r"CMakeLists\.txt|meson\.build|(?:GNUm|M|m)akefile(?:\.in)?|.*\.(?:am|cmake|mk)", re.DOTALL
+)
+_FOREIGN_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", "node_modules", "CMakeFiles", "meson-private", "autom4te.cache"}
+)
+_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Paths are relative to the root."""
+
+    root: Path
+    files: frozenset[str]
+    """The real sources, ignored ones too."""
+    links: Mapping[str, str | None]
+    """Other names for sources, through symlinks. None stands for a file outside the project."""
+    ignored: frozenset[str]
+    """The sources that git ignores."""
+    build_files: tuple[str, ...]
+
+    def real(self, name: str) -> str | None:
+        return name if name in self.files else self.links.get(name)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.files or name in self.links
+
+
+def language_of(path: str) -> Literal["c", "c++"] | None:
+    """The language of a file that compiles by itself."""
+    if path.endswith(".c"):
+        return "c"
+    return "c++" if path.endswith(_CXX_SUFFIXES) else None
+
+
+def shared_folders(first: str, second: str) -> int:
+    """How near two folders are: the number of leading parts that they have in common."""
+    common = posixpath.commonpath([first, second])
+    return common.count("/") + 1 if common else 0
+
+
+def walk_project(root: Path, scope: Sequence[str]) -> Tree:
+    files: set[str] = set()
+    build_files: list[str] = []
+    targets: dict[str, str] = {}
+    for name, entry in _entries(root):
+        if entry.is_symlink():
+            targets[name] = os.path.realpath(entry.path)
+        elif _SOURCE.search(entry.name) and entry.is_file():
+            files.add(name)
+        elif _BUILD_FILE.fullmatch(entry.name) and entry.is_file():
+            build_files.append(name)
+    links: dict[str, str | None] = {}
+    for name, target in targets.items():
+        real = relative_path(target, root)
+        if _SOURCE.search(name) and os.path.isfile(target):
+            links[name] = real
+            files.update([real] if real else [])
+        elif real and os.path.isdir(target):
+            prefix = "" if real == "." else real + "/"
+            links |= {f"{name}/{f[len(prefix) :]}": f for f in files if f.startswith(prefix)}
+    ignored = _git_ignored(root, scope)
+    return Tree(
+        root,
+        frozenset(files),
+        links,
+        frozenset(name for name in files if _lies_in(name, ignored)),
+        tuple(sorted(name for name in build_files if not _lies_in(name, ignored))),
+    )
+
+
+def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Everything but folders. Symlinks are not followed."""
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        entries = list(os.scandir(root / folder))
+        if folder and any(entry.name in _ENVIRONMENT_MARKERS for entry in entries):
+            continue
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield folder + entry.name, entry
+            elif entry.name not in _FOREIGN_FOLDERS and os.access(entry, os.R_OK | os.X_OK):
+                pending.append(f"{folder}{entry.name}/")
+
+
+def _git_ignored(root: Path, scope: Sequence[str]) -> frozenset[str]:
+    """Ignored files and folders, except those that the user points us into."""
+    command = [
+        "git",
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ]
+    try:
+        listing = subprocess.run(command, cwd=root, capture_output=True, check=False).stdout
+    except FileNotFoundError:
+        return frozenset()
+    names = {name.rstrip("/") for name in os.fsdecode(listing).split("\0") if name}
+    return frozenset(
+        name
+        for name in names - {"."}
+        if not any(top == name or top.startswith(name + "/") for top in scope)
+    )
+
+
+def _lies_in(path: str, tops: frozenset[str]) -> bool:
+    while tops and path:
+        if path in tops:
+            return True
+        path = posixpath.dirname(path)
+    return False

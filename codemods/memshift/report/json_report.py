@@ -1,0 +1,32 @@
+"""Reports for scripts. Keys may be added; `version` changes if one is removed or redefined."""
+
+import json
+from dataclasses import asdict
+
+from memshift.report.result import Result
+from memshift.report.text import Command
+
+FORMAT_VERSION = 1
+
+
+def render_json(result: Result, command: Command) -> str:
+    report: dict[str, object] = {
+        "version": FORMAT_VERSION,
+        "command": command,
+        "root": str(result.root),
+        "arrays": [asdict(array) for array in result.arrays],
+        "allocations": [asdict(site) for site in result.allocations],
+        "notes": [asdict(note) for note in result.notes],
+    }
+    if command != "scan":
+        report |= {
+            "ok": result.ok,
+            "changes": result.changes,
+            "files": result.files,
+            "failures": [asdict(failure) for failure in result.failures],
+            "alignment": result.alignment,
+            "verification": result.verification and asdict(result.verification),
+        }
+    if command == "diff":
+        report["patch"] = result.patch.decode(errors="surrogateescape")
+    return json.dumps(report, indent=2) + "\n"

@@ -1,0 +1,83 @@
+"""A plan's reports, brought up to date with what became of its changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from memshift.model import AllocationReport, ArrayReport, Change, Finding, Placement, Plan
+from memshift.project.options import Alignment
+from memshift.project.placement import least_bytes
+from memshift.project.settings import Settings
+
+Failed = Sequence[tuple[Change, Finding]]
+_Report = TypeVar("_Report", ArrayReport, AllocationReport)
+
+
+def settle_arrays(
+    plan: Plan, passed: Sequence[Change], failed: Failed, written: bool
+) -> tuple[ArrayReport, ...]:
+    done = set(map(_identity, passed))
+    causes = {_identity(change): finding for change, finding in failed}
+    return tuple(
+        _settled(array, causes.get(_identity(array)), written and _identity(array) in done)
+        for array in plan.arrays
+    )
+
+
+def settle_allocations(
+    plan: Plan, passed: Sequence[Change], failed: Failed, written: bool
+) -> tuple[AllocationReport, ...]:
+    if not plan.allocations:
+        return ()
+    moved = [change for change in passed if _is_malloc(change)]
+    causes = {
+        place: finding
+        for change, finding in failed
+        if _is_malloc(change)
+        for place in _edited_lines(change, plan.originals)
+    }
+    # With no change left, every site has failed, also one whose edit lies in a macro elsewhere.
+    common = next(iter(causes.values()), None) if not moved else None
+    return tuple(
+        _settled(site, causes.get((site.path, site.line), common), written and bool(moved))
+        for site in plan.allocations
+    )
+
+
+def largest_alignment(plan: Plan, passed: Sequence[Change], settings: Settings) -> Alignment | None:
+    placements: list[Placement] = []
+    for change in passed:
+        if _is_malloc(change):
+            paths = {site.path for site in plan.allocations if site.status == "convertible"}
+            placements += map(settings.for_path, paths & {edit.path for edit in change.edits})
+        else:
+            struct = change.name.partition(".")[0]
+            placements.append(settings.for_struct(change.path, {struct}).placement)
+    alignments: list[Alignment] = [placement.alignment for placement in placements]
+    return max(alignments, key=least_bytes, default=None)
+
+
+def _settled(report: _Report, cause: Finding | None, written: bool) -> _Report:
+    if report.status != "convertible":
+        return report
+    if cause:
+        return replace(report, status="blocked", blockers=(*report.blockers, cause))
+    return replace(report, status="converted") if written else report
+
+
+def _identity(item: Change | ArrayReport) -> tuple[str, str, int]:
+    return item.name, item.path, item.line
+
+
+def _is_malloc(change: Change) -> bool:
+    return change.name.partition(" ")[0] == "malloc"
+
+
+def _edited_lines(change: Change, originals: Mapping[str, bytes]) -> set[tuple[str, int]]:
+    lines = {(change.path, change.line)}
+    for edit in change.edits:
+        text = originals[edit.path]
+        first = text.count(b"\n", 0, edit.start) + 1
+        last = first + text.count(b"\n", edit.start, edit.end)
+        lines.update((edit.path, line) for line in range(first, last + 1))
+    return lines

@@ -1,0 +1,51 @@
+"""What a run found and did."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from memshift.model import AllocationReport, ArrayReport, Finding
+from memshift.project.options import Alignment
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """What the changes went through, in a copy of the project."""
+
+    compiled: int
+    """The number of units."""
+    build: str | None = None
+    test: str | None = None
+    leaks: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """A change that was left out because it failed verification."""
+
+    change: str
+    finding: Finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """Paths are relative to `root`. After `apply`, what it wrote has the status `converted`."""
+
+    root: Path
+    arrays: tuple[ArrayReport, ...] = ()
+    allocations: tuple[AllocationReport, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    changes: tuple[str, ...] = ()
+    """The names of the changes in the patch."""
+    files: tuple[str, ...] = ()
+    """The files that the patch touches."""
+    patch: bytes = b""
+    alignment: Alignment | None = None
+    """The largest that the changes ask for."""
+    verification: Verification | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Nothing that was asked for by name is blocked, and nothing failed verification."""
+        refused = any(array.named and array.status == "blocked" for array in self.arrays)
+        return not refused and not self.failures

@@ -1,0 +1,146 @@
+"""Reports for people, in a compiler's style so that editors can jump to each place."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from memshift.model import AllocationReport, ArrayReport, Finding, Status
+from memshift.project.placement import SMALLEST_PAGE, least_bytes
+from memshift.report.result import Result, Verification
+from memshift.report.terminal import Colour, Style, printable, printable_lines
+
+Command = Literal["scan", "diff", "apply"]
+_INDENT = "    "
+_STATUS_COLOURS: dict[Status, Colour] = {
+    "convertible": "green",
+    "converted": "cyan",
+    "blocked": "red",
+}
+
+
+def render_text(result: Result, command: Command, style: Style) -> str:
+    lines = [line for note in result.notes for line in _finding(note, style, "note: ")]
+    for array in result.arrays:
+        lines += _array(array, style)
+    lines += _allocations(result.allocations, command, style)
+    reports: list[ArrayReport | AllocationReport] = [*result.arrays, *result.allocations]
+    shown = {blocker for report in reports for blocker in report.blockers}
+    for failure in result.failures:
+        if failure.finding not in shown:
+            lines += _finding(failure.finding, style)
+    if lines:
+        lines.append("")
+    lines += _summary(result, command)
+    if causes := sorted(shown | {failure.finding for failure in result.failures}):
+        lines.append(f"To learn more about a finding, run `memshift explain {causes[0].code}`.")
+    return "".join(line + "\n" for line in lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def _place(style: Style, path: str, *numbers: int) -> str:
+    parts = [printable(path) or "memshift", *map(str, numbers if numbers[0] else ())]
+    return style.paint(":".join(parts) + ":", "bold")
+
+
+def _finding(finding: Finding, style: Style, kind: str = "") -> Iterator[str]:
+    place = _place(style, finding.path, finding.line, finding.column)
+    code = style.paint(f"{kind}{finding.code}:", "yellow" if kind else "red")
+    first, *rest = printable_lines(finding.message, _INDENT).split("\n")
+    sites = f" ({_count(finding.sites, 'site')})" if finding.sites > 1 else ""
+    yield f"{place} {code} {first}{sites}"
+    yield from rest
+    if finding.remedy:
+        yield f"{_INDENT}remedy: {printable_lines(finding.remedy, _INDENT)}"
+
+
+def _ranked(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (-finding.sites, finding))
+
+
+def _array(array: ArrayReport, style: Style) -> Iterator[str]:
+    counts = {"access": array.accesses, "allocation": array.allocations, "free": array.frees}
+    uses = ", ".join(_count(number, noun) for noun, number in counts.items())
+    status = style.paint(f"{array.status}:", _STATUS_COLOURS[array.status])
+    line = f"{_place(style, array.path, array.line)} {status} {printable(array.name)}"
+    yield f"{line} ({uses})" if any(counts.values()) else line
+    for blocker in _ranked(array.blockers):
+        yield from _finding(blocker, style)
+
+
+def _allocations(
+    sites: Sequence[AllocationReport], command: Command, style: Style
+) -> Iterator[str]:
+    """Sites that stay are listed above the causes that they share."""
+    groups: dict[tuple[Finding, ...], list[AllocationReport]] = defaultdict(list)
+    for site in sites:
+        if site.status == "blocked":
+            groups[site.blockers].append(site)
+        elif command == "scan":
+            yield _allocation(site, style)
+    for blockers, group in sorted(groups.items(), key=lambda item: -len(item[1])):
+        yield from (_allocation(site, style) for site in group)
+        for blocker in _ranked(blockers):
+            yield from _finding(blocker, style)
+
+
+def _allocation(site: AllocationReport, style: Style) -> str:
+    status = style.paint(f"{site.status}:", _STATUS_COLOURS[site.status])
+    where = f" in {site.function}" if site.function else ""
+    return f"{_place(style, site.path, site.line)} {status} {printable(site.allocator + where)}"
+
+
+def _tally(statuses: Sequence[Status], noun: str, command: Command) -> str:
+    wanted: Status = "converted" if command == "apply" else "convertible"
+    verb = "converted" if command == "apply" else "can be converted"
+    parts = [f"{statuses.count(wanted):,} of {_count(len(statuses), noun)} {verb}"]
+    if command != "apply" and "converted" in statuses:
+        parts.append(f"{statuses.count('converted'):,} already converted")
+    if "blocked" in statuses:
+        parts.append(f"{statuses.count('blocked'):,} blocked")
+    return ", ".join(parts) + "."
+
+
+def _summary(result: Result, command: Command) -> Iterator[str]:
+    if result.arrays:
+        yield _tally([array.status for array in result.arrays], "trailing array", command)
+    elif command == "scan":
+        yield "No trailing array found."
+    if result.allocations:
+        yield _tally([site.status for site in result.allocations], "allocation site", command)
+    if command == "scan":
+        return
+    if result.failures:
+        names = printable(", ".join(failure.change for failure in result.failures))
+        yield f"Left out after failing verification: {names}."
+    if not result.files:
+        yield "Nothing to change." if result.ok else "Nothing was changed."
+        return
+    files = _count(len(result.files), "file")
+    root = printable(str(result.root))
+    yield (
+        f"Changed {files} in {root}." if command == "apply" else f"Would change {files} in {root}."
+    )
+    if result.verification:
+        yield _verified(result.verification)
+    else:
+        yield "Not compiled: add --verify for that."
+    if result.alignment is not None and least_bytes(result.alignment) >= SMALLEST_PAGE:
+        cost = "one page" if result.alignment == "page" else f"{result.alignment:,} bytes"
+        yield f"At this alignment each payload takes at least {cost}, however small it is."
+    if command == "apply":
+        yield "The build now needs the flags that `memshift runtime --cflags --libs` prints."
+
+
+def _verified(verification: Verification) -> str:
+    steps = [f"compiled {_count(verification.compiled, 'unit')}"]
+    if verification.build:
+        steps.append(f"built with `{printable(verification.build)}`")
+    if verification.test:
+        steps.append(f"tested with `{printable(verification.test)}`")
+    if verification.leaks:
+        steps.append("found no new leak")
+    untested = "" if verification.test else " No test was run: add --test CMD for that."
+    return f"Verified in a copy: {', '.join(steps)}.{untested}"
