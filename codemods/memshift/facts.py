@@ -1,0 +1,247 @@
+"""What the front end reports about a unit: flat facts about where values go.
+
+A *type* is a string: `void`, `i4`, `f8`, `*T` for a pointer, `[T` for an array, `{name@path` for a
+struct or union (with no path where it is incomplete), and `(R,A,B` for a function.
+
+A *node* is a string that names something that holds a value:
+
+    l:NAME:OFFSET:FUNCTION   a local        p:INDEX:FUNCTION   what callers pass
+    g:NAME                   a global       r:FUNCTION         what a function returns
+    f:NAME:RECORD            a field, in every instance at once
+    t:...                    the result of one expression
+    k:SLOT                   a place that outside code keeps for us
+    *NODE                    what NODE points at
+
+The name of a static function or variable ends in `@path`.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Nodes = tuple[str, ...]
+Span = tuple[int, int]
+
+VARIADIC = "k:..."
+"""Where the extra arguments of the project's variadic functions go."""
+
+
+class Site(Struct, frozen=True, order=True, gc=False):
+    """A token. In a macro's body, `path` and `offset` give the macro's use, else the token."""
+
+    path: str
+    offset: int
+    spelled_path: str
+    spelled_offset: int
+
+    @property
+    def in_macro(self) -> bool:
+        return self.offset != self.spelled_offset or self.path != self.spelled_path
+
+
+class Field(Struct, frozen=True, gc=False):
+    name: str
+    type: str
+    spelling: str
+    """Its type as written, less the outermost bound if it is the trailing array."""
+    offset: int
+    size: int
+    alignment: int
+    bit_field: bool = False
+
+
+class Record(Struct, frozen=True, gc=False):
+    type: str
+    tag: str
+    is_union: bool
+    size: int
+    alignment: int
+    fields: tuple[Field, ...]
+    site: Site
+    last_field: Site | None
+    """The name of its last field, if that is declared as an array."""
+    bound: int | None = None
+    element_size: int = 0
+    in_function: bool = False
+
+
+class Alias(Struct, frozen=True, gc=False):
+    """A typedef that involves a struct with a trailing array."""
+
+    name: str
+    type: str
+    site: Site
+
+
+class Signature(Struct, frozen=True, gc=False):
+    """Types as a declaration writes them."""
+
+    result: str
+    parameters: tuple[str, ...]
+    variadic: bool
+
+
+class Function(Struct, frozen=True, gc=False):
+    """A definition, or with an empty name a top-level declaration that holds expressions."""
+
+    name: str
+    site: Site
+    span: Span
+    parameters: tuple[str, ...] = ()
+    result: str = "void"
+    variadic: bool = False
+
+
+class Declared(Struct, frozen=True, gc=False):
+    """A function with external linkage, as one file declares it."""
+
+    name: str
+    path: str
+    read_only: tuple[int, ...]
+    """The parameters that point at const."""
+
+
+Operation = Literal[
+    "cast", "shift", "difference", "member", "object", "function", "math", "size", "test", "opaque"
+]
+
+
+class Value(Struct, frozen=True, gc=False):
+    """An expression that makes a new value.
+
+    operation  operands     detail                      constant
+    cast       the value    pointee's names, by `|`     the integer, if it is one
+    shift      the pointer  `+` or `-`                  bytes moved, if known; see `amount`
+    member     the base     the field's node            its offset
+    object                  the variable's node, `"`    (an address of storage; `"` is a literal)
+    function                its name
+    math       both sides   the operator                the right side, if known
+    size                    the type measured           its value
+    test       both sides   the operator, or empty      the side that is known, if one is
+    opaque     its parts    (code that the compiler or we could not make sense of)
+    """
+
+    node: str
+    operation: Operation
+    operands: Nodes
+    type: str
+    site: Site
+    function: str
+    detail: str = ""
+    constant: int | None = None
+    amount: Nodes = ()
+
+
+class Flow(Struct, frozen=True, gc=False):
+    source: str
+    target: str
+
+
+class Argument(Struct, frozen=True, gc=False):
+    nodes: Nodes
+    type: str
+    constant: int | None = None
+
+
+class Call(Struct, frozen=True, gc=False):
+    node: str
+    callee: str
+    """Empty for a call through a pointer."""
+    pointer: Nodes
+    arguments: tuple[Argument, ...]
+    type: str
+    site: Site
+    """The callee's name."""
+    function: str
+    signature: Signature | None = None
+
+
+class Access(Struct, frozen=True, gc=False):
+    """A field is named: any trailing array, and any field that has the name of one."""
+
+    record: str
+    field: str
+    site: Site
+    use: Literal["element", "address", "converted-address", "size", "offset", "null-base", "other"]
+    outer: Site | None = None
+    """The `&`, the `sizeof`, the `offsetof`, or the start of the null base."""
+    spelling: str = ""
+    """The type of `&array`, or of the array on a null base."""
+
+
+class Measure(Struct, frozen=True, gc=False):
+    """A `sizeof` or `offsetof`."""
+
+    node: str
+    what: Literal["size", "array-size", "array-offset", "member-offset"]
+    type: str
+    """The struct concerned, or else the type measured."""
+    site: Site
+    parts: tuple[Site, ...] = ()
+    """The type and field names inside it."""
+
+
+class Instance(Struct, frozen=True, gc=False):
+    """A struct with a trailing array exists by value."""
+
+    type: str
+    site: Site
+    what: str
+
+
+class Assignment(Struct, frozen=True, gc=False):
+    """One struct is assigned to another."""
+
+    type: str
+    target: Site
+    source: Site
+    lvalues: bool
+    """Both sides have an address, and nothing uses the result."""
+
+
+Fact = (
+    Record
+    | Alias
+    | Function
+    | Declared
+    | Value
+    | Flow
+    | Call
+    | Access
+    | Measure
+    | Instance
+    | Assignment
+)
+
+
+class Problem(Struct, frozen=True, gc=False):
+    """A compiler error."""
+
+    path: str
+    offset: int
+    message: str
+
+
+class Reading(Struct, frozen=True):
+    """What one parse of one unit found, and which of the project's text that covers."""
+
+    facts: list[Fact]
+    types: list[tuple[str, str]]
+    """Each pointer node, with its type."""
+    skipped: dict[str, list[Span]]
+    """For every file that it included, what the preprocessor left out."""
+    deferred: dict[str, list[Span]]
+    """Bodies that parsed, but that nothing had asked for."""
+    problems: list[Problem]
+    understood: set[tuple[str, int]]
+    """If there are problems: where each name that made it into the tree is spelled."""
+
+
+def stored_type(type_: str) -> str:
+    """The type of an array's innermost elements; any other type as it is."""
+    return type_.lstrip("[")
+
+
+def plain_name(name: str) -> str:
+    """A function's, variable's or record's name without the file that it belongs to."""
+    return name.partition("@")[0].lstrip("{")

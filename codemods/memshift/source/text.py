@@ -1,0 +1,187 @@
+"""One file's bytes, and a view of them in which only code is left."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+_NOT_CODE = re.compile(
+    rb"""/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*|\\\r?\n|\A\xef\xbb\xbf"""
+    rb"""|"(?:\\\r\n|\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
+    re.DOTALL,
+)
+_TOKEN = re.compile(rb"[\w$\x80-\xff]+|->|##|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|\S")
+_DIRECTIVE = re.compile(rb"(?:^|(?<=\r))[ \t\f]*#[ \t]*(\w*)([^\r\n]*)", re.MULTILINE)
+_WORDS_ONLY = bytes(c if chr(c).isalnum() or c in b"_$" or c > 127 else 32 for c in range(256))
+_CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
+
+
+class Token(NamedTuple):
+    text: bytes
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def is_word(self) -> bool:
+        return bool(self.text[:1].translate(_WORDS_ONLY).strip())
+
+
+class Directive(NamedTuple):
+    keyword: bytes
+    start: int
+    rest: int
+    """Where the text after the keyword starts."""
+    end: int
+
+
+def words_of(text: bytes) -> set[bytes]:
+    return set(text.translate(_WORDS_ONLY).split())
+
+
+def _blank(match: re.Match[bytes]) -> bytes:
+    text = match[0]
+    if text[:1] in b"\"'":
+        return text[:1] + b" " * (len(text) - 2) + text[:1]
+    return b" " * len(text)
+
+
+class SourceText:
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self.data = data
+
+    @cached_property
+    def code(self) -> bytes:
+        """The same offsets, with comments, line splices and the insides of literals blanked."""
+        return _NOT_CODE.sub(_blank, self.data)
+
+    @cached_property
+    def words(self) -> set[bytes]:
+        return words_of(self.code)
+
+    @cached_property
+    def directives(self) -> list[Directive]:
+        code, found = self.code, []
+        position = code.find(b"#")
+        while position >= 0:
+            line = code.rfind(b"\n", 0, position) + 1
+            match = _DIRECTIVE.match(code, max(line, code.rfind(b"\r", line, position) + 1))
+            if match:
+                found.append(Directive(match[1], match.start(), match.start(2), match.end()))
+            position = code.find(b"#", match.end() if match else position + 1)
+        return found
+
+    def directive_at(self, offset: int) -> Directive | None:
+        index = bisect_right(self.directives, offset, key=lambda d: d.start) - 1
+        found = self.directives[index] if index >= 0 else None
+        return found if found and offset < found.end else None
+
+    def directives_in(self, start: int, end: int) -> list[Directive]:
+        first = bisect_left(self.directives, start, key=lambda d: d.start)
+        return self.directives[first : bisect_left(self.directives, end, key=lambda d: d.start)]
+
+    def line_start(self, offset: int) -> int:
+        return self.data.rfind(b"\n", 0, offset) + 1
+
+    def line_end(self, offset: int) -> int:
+        """Where the line's terminator starts, past any comment that begins on it."""
+        end = self.code.find(b"\n", offset)
+        end = len(self.code) if end < 0 else end
+        return end - 1 if self.code[end - 1 : end] == b"\r" else end
+
+    def position(self, offset: int) -> tuple[int, int]:
+        return self.data.count(b"\n", 0, offset) + 1, offset - self.line_start(offset) + 1
+
+    def tokens(self, start: int, end: int | None = None) -> Iterator[Token]:
+        """Tokens from `start`. Those that start in a directive end with it."""
+        if end is None:
+            directive = self.directive_at(start)
+            end = directive.end if directive else len(self.code)
+        return (Token(m[0], m.start()) for m in _TOKEN.finditer(self.code, start, end))
+
+    def token_at(self, offset: int) -> Token:
+        """The first token at or after `offset`; an empty one if there is none."""
+        return next(self.tokens(offset), Token(b"", offset))
+
+    def token_before(self, offset: int) -> Token:
+        end = offset
+        while end and self.code[end - 1 : end].isspace():
+            end -= 1
+        last = list(self.tokens(max(0, end - 200), end))[-1:]
+        return last[0] if last else Token(b"", 0)
+
+    def closing(self, opener: Token) -> Token | None:
+        closer, depth = _CLOSERS[opener.text], 0
+        for token in self.tokens(opener.start):
+            depth += (token.text == opener.text) - (token.text == closer)
+            if depth == 0:
+                return token
+        return None
+
+    def arguments(self, opener: Token) -> list[tuple[int, int]]:
+        """The span of each argument in the parentheses that `opener` opens."""
+        spans, depth, start = [], 0, opener.end
+        for token in self.tokens(opener.start):
+            depth += (token.text == b"(") - (token.text == b")")
+            if depth == 0 or (depth == 1 and token.text == b","):
+                spans.append((start, token.start))
+                start = token.end
+            if depth == 0:
+                return spans
+        return []
+
+    def enclosing_calls(self, offset: int) -> Iterator[Token]:
+        """The word before each parenthesis that is open at `offset`, innermost first."""
+        depth = 0
+        for position in range(offset - 1, max(-1, offset - 4000), -1):
+            byte = self.code[position : position + 1]
+            depth += (byte == b")") - (byte == b"(")
+            if depth < 0:
+                depth = 0
+                word = self.token_before(position)
+                if word.is_word:
+                    yield word
+
+    def unary_end(self, start: int) -> int | None:
+        """Where the unary expression that starts at `start` ends."""
+        token = self.token_at(start)
+        while token.text in (b"*", b"&", b"-", b"+", b"!", b"~", b"++", b"--"):
+            token = self.token_at(token.end)
+        last = self.closing(token) if token.text == b"(" else token
+        if last is None or not (token.is_word or token.text == b"("):
+            return None
+        while last is not None:
+            following = self.token_at(last.end)
+            if following.text in _CLOSERS:
+                last = self.closing(following)
+            elif following.text in (b"->", b"."):
+                last = self.token_at(following.end)
+            elif following.text in (b"++", b"--") or (last.text == b")" and following.is_word):
+                last = following
+            else:
+                return last.end
+        return None
+
+    def occurrences(self, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
+        code = self.code
+        position = code.find(word, start, end)
+        while position >= 0:
+            after = position + len(word)
+            around = code[position - 1 : position] if position else b""
+            if not (around + code[after : after + 1]).translate(_WORDS_ONLY).strip():
+                yield position
+            position = code.find(word, after, end)
+
+    def kept(self, offset: int) -> bool:
+        """Whether the line says `memshift: keep`, or a comment alone on the line above does."""
+        if b"memshift:" not in self.data:
+            return False
+        start = self.line_start(offset)
+        above = self.line_start(max(0, start - 1))
+        if not self.code[above:start].strip():
+            start = above
+        return re.search(rb"memshift:\s*keep\b", self.data[start : self.line_end(offset)]) is not None
