@@ -1,0 +1,347 @@
+"""Judge memshift on fixtures: `python tests/harness.py [-v] [PATH...]`.
+
+fixtures/README.md describes the directives.
+"""
+
+import argparse
+import io
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from memshift import runtime_build
+from memshift.cli.main import main as memshift_main
+
+FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
+EXPECTATIONS = ("convert", "blocked", "unchanged", "either")
+KEYS = (*EXPECTATIONS, "finding", "also", "flags", "has", "lacks")
+DIRECTIVE = re.compile(rb"(?://|#) (%b):(.*)\n" % "|".join(KEYS).encode())
+SANITIZED = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-pthread"]
+WARNINGS = ["-Wall", "-Wextra"]
+ENVIRONMENT = {"ASAN_OPTIONS": "allocator_may_return_null=1", "MEMSHIFT_STATS": "1", "LC_ALL": "C"}
+HANG_SECONDS = 120
+
+
+class Wrong(AssertionError):
+    """The tool did not do what the fixture says."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def text(self):
+        return self.stdout.decode(errors="replace") + self.stderr
+
+
+def memshift(folder, *arguments):
+    """Run the command line in this process, which saves starting Python and loading libclang."""
+    stdout, stderr = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+    with chdir(folder), redirect_stdout(stdout), redirect_stderr(stderr):
+        try:
+            status = memshift_main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+    stdout.flush()
+    return Outcome(status, stdout.buffer.getvalue(), stderr.getvalue())
+
+
+def snapshot(folder):
+    """Every file's bytes and every link's target, by relative path."""
+    return {
+        path.relative_to(folder).as_posix(): (
+            os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
+        )
+        for path in sorted(folder.rglob("*"))
+        if (path.is_symlink() or path.is_file()) and ".git" not in path.relative_to(folder).parts
+    }
+
+
+@cache
+def runtime_flags():
+    return runtime_build.compile_flags(), runtime_build.link_flags()
+
+
+@dataclass(frozen=True)
+class Fixture:
+    files: dict
+    directives: list
+
+    @classmethod
+    def read(cls, path):
+        contents = snapshot(path) if path.is_dir() else {path.name: path.read_bytes()}
+        files, directives = {}, []
+        for name, text in contents.items():
+            while found := DIRECTIVE.match(text):
+                directives.append((found[1].decode(), found[2].decode().strip()))
+                text = text[found.end() :]
+            files[name] = text
+        if any(b'probe.h"' in text for text in files.values()):
+            files.setdefault("probe.h", (FIXTURES / "probe.h").read_bytes())
+        return cls(files, directives)
+
+    def values(self, key):
+        return [value for name, value in self.directives if name == key]
+
+    @property
+    def expectation(self):
+        stated = [(key, value) for key, value in self.directives if key in EXPECTATIONS]
+        if len(stated) != 1:
+            raise Wrong(f"a fixture needs exactly one of {', '.join(EXPECTATIONS)}")
+        return stated[0][0], shlex.split(stated[0][1])
+
+    @property
+    def flags(self):
+        return shlex.split(" ".join(self.values("flags")))
+
+    @property
+    def sources(self):
+        """The C files that no other file includes."""
+        included = re.findall(rb'include\s*"(?:.*/)?(.*\.c)"', b"\n".join(self.files.values()))
+        names = (name for name in self.files if name.endswith(".c"))
+        return [name for name in names if Path(name).name.encode() not in included]
+
+    def write(self, folder):
+        for name, text in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text)
+        if self.flags:
+            (folder / "compile_commands.json").write_text(self._database(folder))
+
+    def include_flags(self):
+        return sorted({f"-I{Path(name).parent}" for name in self.files if name.endswith(".h")})
+
+    def _database(self, folder):
+        command = ["gcc", *self.include_flags(), *self.flags, "-c"]
+        return json.dumps(
+            [
+                {"directory": str(folder), "file": source, "arguments": [*command, source]}
+                for source in self.sources
+            ]
+        )
+
+
+def run(command, folder):
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=os.environ | ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="backslashreplace",
+            timeout=HANG_SECONDS,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise Wrong(f"{command[0]} hangs") from error
+    if done.returncode:
+        cause = next((line for line in done.stderr.splitlines() if "error" in line.lower()), "")
+        name = Path(command[0]).name
+        raise Wrong(f"{name} exited {done.returncode}: {cause.strip()}\n{done.stderr}")
+    return done
+
+
+def warnings_in(output):
+    """By flag, since the wording holds names that a rewrite may change."""
+    lines = re.findall(r"^.*: warning: .*$", output, re.MULTILINE)
+    return [(line.rpartition(" [-W")[2].rpartition("warning: ")[2], line) for line in lines]
+
+
+class Program:
+    """A fixture's sources in one folder and one configuration."""
+
+    def __init__(self, fixture, folder, flags):
+        self.folder = folder
+        self.sources = fixture.sources
+        self.flags = [*WARNINGS, *fixture.include_flags(), *fixture.flags, *flags]
+        self.flags += runtime_flags()[0]
+        self.has_main = any(re.search(rb"\bmain\s*\(", text) for text in fixture.files.values())
+        self.gcc_output = ""
+
+    def execute(self):
+        """Build with gcc's sanitizers and run. A library is only linked."""
+        with tempfile.TemporaryDirectory() as scratch:
+            program = os.path.join(scratch, "program")
+            kind = [] if self.has_main else ["-shared", "-fPIC"]
+            command = ["gcc", *SANITIZED, *kind, *self.sources, *self.flags, "-o", program]
+            self.gcc_output = run([*command, *runtime_flags()[1], "-lm"], self.folder).stderr
+            return run([program], scratch) if self.has_main else None
+
+    def clang_output(self):
+        command = ["clang-19", "-fsyntax-only", "-Qunused-arguments", *self.flags, *self.sources]
+        return run(command, self.folder).stderr
+
+
+def check_no_new_warning(compiler, after, compile_original):
+    if warnings := warnings_in(after):
+        old = Counter(flag for flag, _ in warnings_in(compile_original()))
+        gained = Counter(flag for flag, _ in warnings) - old
+        if lines := [line for flag, line in warnings if flag in gained]:
+            raise Wrong(f"new warning from {compiler}: {lines[-1]}\n{after}")
+
+
+def check_behaviour(original, rewritten, heap):
+    try:
+        expected = original.execute()
+    except Wrong as error:
+        raise Wrong(f"the fixture itself is broken: {error}") from error
+    done = rewritten.execute()
+    check_no_new_warning("gcc", rewritten.gcc_output, lambda: original.gcc_output)
+    check_no_new_warning("clang", rewritten.clang_output(), original.clang_output)
+    if done is None:
+        return
+    if done.stdout != expected.stdout:
+        raise Wrong(f"printed {done.stdout!r}, not {expected.stdout!r}")
+    if re.search(r"probe_offset=[1-9]", done.stderr):
+        raise Wrong("a probed pointer is not 128-byte aligned")
+    if not re.search(r"\blive_blocks=0 ", done.stderr):
+        raise Wrong(f"blocks were still live at exit: {done.stderr.strip()[-200:]}")
+    if heap and not re.search(rf"\b{heap}_allocations=[1-9]", done.stderr):
+        raise Wrong(f"the runtime made no allocation from the {heap} heap")
+
+
+def check_patterns(fixture, files):
+    result = "\n".join(text.decode("latin-1") for name, text in files.items() if name != "probe.h")
+    for key in ("has", "lacks"):
+        for pattern in fixture.values(key):
+            if bool(re.search(pattern, result, re.MULTILINE)) != (key == "has"):
+                raise Wrong(f"fails `{key}: {pattern}`")
+
+
+def codes_in(outcome):
+    return re.findall(r"^\S.*?: (?:note: )?([a-z]+(?:-[a-z]+)*): ", outcome.text, re.MULTILINE)
+
+
+def first_cause(outcome):
+    unhelpful = re.compile(r": (note|blocked|convertible|converted): |^memshift: (?!error)")
+    return next((line for line in outcome.text.splitlines() if not unhelpful.search(line)), "")
+
+
+def check_status(expectation, arguments, outcome, changed, fixture):
+    if outcome.status not in (0, 3):
+        raise Wrong(f"exited {outcome.status}: {first_cause(outcome)}")
+    if "Left out after failing verification" in outcome.text:
+        raise Wrong(f"the rewrite failed verification: {first_cause(outcome)}")
+    if expectation == "convert" and not changed:
+        raise Wrong(f"not converted: {first_cause(outcome)}")
+    if expectation in ("blocked", "unchanged") and changed:
+        raise Wrong("it had to stay untouched")
+    named = any(argument.partition("=")[0] == "--array" for argument in arguments)
+    allowed = {
+        "convert": (0, 3) if fixture.values("finding") else (0,),
+        "blocked": (3,) if named else (0, 3),
+        "unchanged": (0,),
+        "either": (3,) if named and not changed else (0, 3),
+    }
+    if outcome.status not in allowed[expectation]:
+        raise Wrong(f"exited {outcome.status}: {first_cause(outcome)}")
+    if expectation == "blocked" and "blocked" not in codes_in(outcome):
+        raise Wrong("nothing was reported as blocked")
+    for code in fixture.values("finding"):
+        if code not in codes_in(outcome):
+            raise Wrong(f"no finding `{code}`: {first_cause(outcome)}")
+
+
+def judge(path, scratch, log=None):
+    """Return `converted`, `blocked` or `unchanged`, or raise Wrong. `log` takes the details."""
+    fixture = Fixture.read(path)
+    expectation, arguments = fixture.expectation
+    original, project = scratch / "original", scratch / "project"
+    fixture.write(original)
+    fixture.write(project)
+    before = snapshot(project)
+    # Fixtures run side by side, so each takes one core.
+    command = ["-j1", *arguments]
+    if log:
+        log(memshift(project, "diff", *command).stdout.decode(errors="replace"))
+    applied = memshift(project, "apply", *command)
+    if log:
+        log(applied.text)
+    after = snapshot(project)
+    check_status(expectation, arguments, applied, after != before, fixture)
+    if after == before:
+        return "blocked" if "blocked" in codes_in(applied) else "unchanged"
+
+    check_patterns(fixture, {name: after[name] for name in fixture.files})
+    heap = "usm" if re.search(r"\busm\b", " ".join(arguments)) else "aligned"
+    # A memshift.toml may choose either heap.
+    wanted = heap if expectation == "convert" and "memshift.toml" not in fixture.files else None
+    for flags in [[], *map(shlex.split, fixture.values("also"))]:
+        check_behaviour(Program(fixture, original, flags), Program(fixture, project, flags), wanted)
+    again = memshift(project, "apply", *command)
+    if snapshot(project) != after:
+        raise Wrong(f"a second run changed it again\n{again.text}")
+    if again.status not in (0, applied.status):
+        raise Wrong(f"a second run exited {again.status}: {first_cause(again)}\n{again.text}")
+    return "converted"
+
+
+def find_fixtures(path):
+    """A fixture is a C file in a rule's folder, or a folder in it."""
+    if path.is_file():
+        return [path]
+    if path == FIXTURES:
+        return [f for rule in sorted(path.iterdir()) if rule.is_dir() for f in find_fixtures(rule)]
+    stated = [key for key, _ in Fixture.read(path).directives if key in EXPECTATIONS]
+    if path.parent != FIXTURES and len(stated) <= 1:
+        return [path]
+    children = (child for child in sorted(path.iterdir()) if child.is_dir() or child.suffix == ".c")
+    return [fixture for child in children for fixture in find_fixtures(child)]
+
+
+def report(path, verbose):
+    details = []
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            word, why = judge(path, Path(scratch), details.append if verbose else None), ""
+        except Wrong as error:
+            word, why = "WRONG", str(error)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            summary = f"{error!r} at {Path(place.filename).name}:{place.lineno}"
+            word, why = "CRASHED", f"{summary}\n{traceback.format_exc()}"
+    why = why if verbose else why.partition("\n")[0]
+    return word, "".join(details) + f"{word:10}{path.parent.name}/{path.name} {why}".rstrip()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path, default=[FIXTURES], metavar="PATH")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show the diff and the report")
+    parser.add_argument("-j", "--jobs", type=int, help="fixtures at a time")
+    arguments = parser.parse_args()
+    for path in arguments.paths:
+        if not path.exists():
+            parser.error(f"{path}: no such fixture")
+    for compiler in ("gcc", "clang-19"):
+        if not shutil.which(compiler):
+            parser.error(f"{compiler} is missing: run scripts/setup")
+    fixtures = [fixture for path in arguments.paths for fixture in find_fixtures(path.resolve())]
+    runtime_flags()
+    tally = Counter()
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for word, text in pool.map(report, fixtures, [arguments.verbose] * len(fixtures)):
+            tally[word] += 1
+            print(text, flush=True)
+    print(", ".join(f"{count} {word.lower()}" for word, count in sorted(tally.items())))
+    return 1 if not fixtures or tally["WRONG"] or tally["CRASHED"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
