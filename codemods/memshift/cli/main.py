@@ -36,6 +36,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("memshift: interrupted", file=sys.stderr)
         return _KILLED_BY + signal.SIGINT
+    except Exception:
+        # Python would exit with 1, which a script takes for "diff found changes".
+        sys.excepthook(*sys.exc_info())
+        print("memshift: internal error: this is a fault in memshift", file=sys.stderr)
+        return os.EX_SOFTWARE
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:

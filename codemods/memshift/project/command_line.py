@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,9 @@ class Argument(NamedTuple):
 
 def split_command(command: str) -> list[str]:
     # shlex takes a microsecond a character, and few commands need it.
-    return shlex.split(command) if re.search(r"""["'\\]""", command) else command.split()
+    if re.search(r"""["'\\]""", command):
+        return shlex.split(command)
+    return re.findall(r"[^ \t\r\n]+", command)
 
 
 def parse_arguments(words: Sequence[str]) -> Iterator[Argument]:
@@ -78,6 +81,9 @@ def drop_launchers(words: Sequence[str]) -> list[str]:
     """The command from its compiler on, without `ccache`, `env NAME=VALUE` and their like."""
     launcher = ""
     remaining = list(words)
+    if "--mode=compile" in remaining:  # libtool, whose own options precede the compiler
+        after = remaining[remaining.index("--mode=compile") :]
+        remaining = list(dropwhile(lambda word: word.startswith("--"), after))
     while remaining:
         name = os.path.basename(remaining[0])
         if _LAUNCHERS.fullmatch(name):

@@ -104,6 +104,8 @@ def _unit(entry: _Entry, root: Path, relocation: Relocation) -> Unit | None:
     if not words:
         raise MemshiftError("it needs `command` or `arguments`, starting with a compiler")
     words = expand_response_files([relocation.move(word) for word in words], directory)
+    if any("\0" in word for word in words):
+        raise MemshiftError("it holds a NUL character")
     language = _language(entry.file, words)
     if language is None or "-cc1" in words:  # tracers also record clang's inner process
         return None

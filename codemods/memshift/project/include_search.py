@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memshift.project.source_reader import Include, SourceReader
 from memshift.project.system_headers import is_system_header
-from memshift.project.tree import Tree, shared_folders
+from memshift.project.tree import Tree, language_of, shared_folders, template_output
 
 # Folders of stand-ins for what other platforms lack.
 _OTHER_PLATFORM = re.compile(
@@ -26,13 +26,19 @@ class Match(NamedTuple):
 
 class IncludeSearch:
     def __init__(self, tree: Tree, reader: SourceReader) -> None:
+        self.ungenerated: set[str] = set()
+        """The templates of headers that were looked for, but that the build has yet to make."""
         self._tree = tree
         self._reader = reader
         self._by_basename: dict[str, list[str]] = defaultdict(list)
         self._shadowing: set[str] = set()
         self._matches: dict[tuple[str, Include], Match | None] = {}
+        self._templates: dict[str, list[str]] = defaultdict(list)
+        self._code_folders = {posixpath.dirname(name) for name in tree.files if language_of(name)}
         for name in (*tree.files, *tree.links):
             parts = name.split("/")
+            if output := template_output(parts[-1]):
+                self._templates[output].append(name)
             self._by_basename[parts[-1]].append(name)
             for depth in (1, 2):
                 if len(parts) >= depth and is_system_header("/".join(parts[-depth:])):
@@ -89,6 +95,10 @@ class IncludeSearch:
             candidates = [
                 (name, folder) for name, folder in candidates if not _foreign(folder, home)
             ]
+        if templates := self._templates.get(posixpath.basename(wanted)):
+            candidates = [pair for pair in candidates if self._could_be_made(pair[0], templates)]
+            if not candidates and not is_system_header(wanted):
+                self.ungenerated.update(templates)
 
         def distance(candidate: tuple[str, str]) -> tuple[bool, int, bool, int, str]:
             name, folder = candidate
@@ -102,6 +112,15 @@ class IncludeSearch:
             )
 
         return Match(*min(candidates, key=distance)) if candidates else None
+
+    def _could_be_made(self, header: str, templates: Sequence[str]) -> bool:
+        """A namesake among the sources of a bundled library is that library's own."""
+        folder = posixpath.dirname(header)
+        return (
+            folder not in self._code_folders
+            or folder in map(posixpath.dirname, templates)
+            or self._tree.looks_generated(header)
+        )
 
 
 def _foreign(folder: str, home: str) -> bool:

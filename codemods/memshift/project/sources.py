@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Collection, Sequence
 
 from memshift.model import Unit
@@ -13,6 +14,7 @@ from memshift.project.source_reader import SourceReader
 from memshift.project.tree import Tree, language_of
 
 _GENERATOR_SUFFIXES = (".y", ".l", ".c.in")
+_SOURCE_OR_OBJECT = re.compile(r"(?<![\w+-])([\w+-]+)\.(?:c|cc|cpp|cxx|l?o)\b")
 
 
 def choose_sources(
@@ -50,16 +52,29 @@ def unlisted_programs(
     reader: SourceReader,
     search: IncludeSearch,
 ) -> list[str]:
-    """The C and C++ sources that need a guessed command: those that no other file includes."""
+    """The C and C++ sources that need a guessed command: all but fragments of other files."""
     unlisted = {path for path in sources if language_of(path)} - {unit.path for unit in listed}
     if not unlisted:
         return []
+    included: set[str] = set()
     for includer in sources:
         for include in reader.includes(includer):
             match = search.find(includer, include) if language_of(include.name) else None
             if match and (real := tree.real(match.name)) and real != includer:
-                unlisted.discard(real)
-    return sorted(unlisted)
+                included.add(real)
+    # An amalgamation or a unit test also includes files that the build compiles one by one.
+    built = _stems_in_build_files(tree) if included else set()
+    fragments = {p for p in included if not reader.includes(p) or _stem(p) not in built}
+    return sorted(unlisted - fragments)
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _stems_in_build_files(tree: Tree) -> set[str]:
+    texts = map(tree.read_build_file, tree.build_files)
+    return {stem for text in texts for stem in _SOURCE_OR_OBJECT.findall(text)}
 
 
 def _include_path(tree: Tree, units: Sequence[Unit]) -> tuple[set[str], set[str]]:

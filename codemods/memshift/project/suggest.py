@@ -6,5 +6,6 @@ from collections.abc import Iterable
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing if no known name is near."""
-    near = difflib.get_close_matches(name.lower(), list(known), n=3)
+    spellings = {other.lower(): other for other in known}
+    near = [spellings[key] for key in difflib.get_close_matches(name.lower(), spellings, n=3)]
     return f" Did you mean {' or '.join(f'`{other}`' for other in near)}?" if near else ""

@@ -16,6 +16,8 @@ _SOURCE = re.compile(
     r"\.(?:[chCH]|cc|hh|[ch]pp|[ch]xx|[ch]\+\+|inc|inl|ipp|tcc|def|tbl|y|yy|ypp|l|ll|lex"
     r"|cu|cuh|hip|cl|m|mm)(?:\.in|\.cmake|\.cmakein|\.meson)?\Z"
 )
+_TEMPLATE_SUFFIX = re.compile(r"\.(?:in|cmake|cmakein|meson)\Z")
+_BUILD_FOLDER = re.compile(r"[^/]*build[^/]*/", re.IGNORECASE)
 _BUILD_FILE = re.compile(
     r"CMakeLists\.txt|meson\.build|(?:GNUm|M|m)akefile(?:\.in)?|.*\.(?:am|cmake|mk)", re.DOTALL
 )
@@ -37,9 +39,17 @@ class Tree:
     ignored: frozenset[str]
     """The sources that git ignores."""
     build_files: tuple[str, ...]
+    unreadable: tuple[str, ...]
+    """The folders that we may not look into."""
 
     def real(self, name: str) -> str | None:
         return name if name in self.files else self.links.get(name)
+
+    def looks_generated(self, path: str) -> bool:
+        return path in self.ignored or _BUILD_FOLDER.match(path) is not None
+
+    def read_build_file(self, path: str) -> str:
+        return (self.root / path).read_text("utf-8-sig", "surrogateescape")
 
     def __contains__(self, name: str) -> bool:
         return name in self.files or name in self.links
@@ -52,6 +62,12 @@ def language_of(path: str) -> Literal["c", "c++"] | None:
     return "c++" if path.endswith(_CXX_SUFFIXES) else None
 
 
+def template_output(path: str) -> str | None:
+    """`config.h` for `config.h.in`. None for a file that is no template."""
+    output = _TEMPLATE_SUFFIX.sub("", path)
+    return output if output != path else None
+
+
 def shared_folders(first: str, second: str) -> int:
     """How near two folders are: the number of leading parts that they have in common."""
     common = posixpath.commonpath([first, second])
@@ -61,10 +77,13 @@ def shared_folders(first: str, second: str) -> int:
 def walk_project(root: Path, scope: Sequence[str]) -> Tree:
     files: set[str] = set()
     build_files: list[str] = []
+    unreadable: list[str] = []
     targets: dict[str, str] = {}
     for name, entry in _entries(root):
         if entry.is_symlink():
             targets[name] = os.path.realpath(entry.path)
+        elif entry.is_dir():
+            unreadable.append(name)
         elif _SOURCE.search(entry.name) and entry.is_file():
             files.add(name)
         elif _BUILD_FILE.fullmatch(entry.name) and entry.is_file():
@@ -85,11 +104,12 @@ def walk_project(root: Path, scope: Sequence[str]) -> Tree:
         links,
         frozenset(name for name in files if _lies_in(name, ignored)),
         tuple(sorted(name for name in build_files if not _lies_in(name, ignored))),
+        tuple(sorted(name for name in unreadable if not _lies_in(name, ignored))),
     )
 
 
 def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Everything but folders. Symlinks are not followed."""
+    """Everything but the folders that can be entered. Symlinks are not followed."""
     pending = [""]
     while pending:
         folder = pending.pop()
@@ -97,23 +117,17 @@ def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
         if folder and any(entry.name in _ENVIRONMENT_MARKERS for entry in entries):
             continue
         for entry in entries:
-            if not entry.is_dir(follow_symlinks=False):
-                yield folder + entry.name, entry
-            elif entry.name not in _FOREIGN_FOLDERS and os.access(entry, os.R_OK | os.X_OK):
+            if entry.name in _FOREIGN_FOLDERS:
+                continue
+            if entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.X_OK):
                 pending.append(f"{folder}{entry.name}/")
+            else:
+                yield folder + entry.name, entry
 
 
 def _git_ignored(root: Path, scope: Sequence[str]) -> frozenset[str]:
     """Ignored files and folders, except those that the user points us into."""
-    command = [
-        "git",
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ]
+    command = ["git", "ls-files", "-z", "-o", "--ignored", "--exclude-standard", "--directory"]
     try:
         listing = subprocess.run(command, cwd=root, capture_output=True, check=False).stdout
     except FileNotFoundError:

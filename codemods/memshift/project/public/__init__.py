@@ -7,9 +7,7 @@ from fnmatch import fnmatchcase
 
 from memshift.project.patterns import path_matcher
 from memshift.project.public import cmake, make, meson
-from memshift.project.tree import Tree, language_of
-
-_TEMPLATE_SUFFIX = re.compile(r"\.(?:in|cmake|cmakein|meson)\Z")
+from memshift.project.tree import Tree, language_of, template_output
 
 
 def find_public_headers(
@@ -20,8 +18,8 @@ def find_public_headers(
     for pattern in {*cmake.installed(tree), *make.installed(tree), *meson.installed(tree)}:
         public.update(_matches(posixpath.normpath(pattern), tree, headers))
     # A template and what it generates are one header, wherever the build folder is.
-    for template in filter(_TEMPLATE_SUFFIX.search, headers):
-        output = _TEMPLATE_SUFFIX.sub("", template)
+    for template in filter(template_output, headers):
+        output = template_output(template) or template
         family = {template, output, *_generated_as(posixpath.basename(output), tree, headers)}
         if not family.isdisjoint(public):
             public |= family
@@ -45,14 +43,10 @@ def _matches(pattern: str, tree: Tree, headers: Collection[str]) -> Iterator[str
     else:
         basename = posixpath.basename(pattern)
         yield from _generated_as(basename, tree, headers)
-        for template in filter(_TEMPLATE_SUFFIX.search, headers):
-            if _TEMPLATE_SUFFIX.sub("", posixpath.basename(template)) == basename:
-                yield template
+        yield from (h for h in headers if template_output(posixpath.basename(h)) == basename)
 
 
 def _generated_as(basename: str, tree: Tree, headers: Collection[str]) -> Iterator[str]:
     for path in headers:
-        if path.rpartition("/")[2] == basename and (
-            path in tree.ignored or re.match(r"[^/]*build[^/]*/", path)
-        ):
+        if path.rpartition("/")[2] == basename and tree.looks_generated(path):
             yield path

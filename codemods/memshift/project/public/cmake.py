@@ -56,8 +56,7 @@ class _Reader:
             return
         self.seen.add(path)
         depth = 0
-        text = (self._tree.root / path).read_text("utf-8-sig", "surrogateescape")
-        for command, raw in _commands(text):
+        for command, raw in _commands(self._tree.read_build_file(path)):
             depth += {"if": 1, "endif": -1}.get(command, 0)
             variables["CMAKE_CURRENT_LIST_DIR"] = [f"{_SOURCE_ROOT}/{posixpath.dirname(path)}"]
             words = [word for argument in raw for word in _expand(argument, variables)]

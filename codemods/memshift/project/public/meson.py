@@ -20,7 +20,7 @@ def installed(tree: Tree) -> Iterator[str]:
         (posixpath.dirname(path), statement)
         for path in sorted(tree.build_files, key=lambda path: path.count("/"))
         if posixpath.basename(path) == "meson.build"
-        for statement in _statements((tree.root / path).read_text("utf-8", "surrogateescape"))
+        for statement in _statements(tree.read_build_file(path))
     ]
     variables: _Variables = defaultdict(list)
     for folder, tokens in statements:
