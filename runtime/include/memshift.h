@@ -145,6 +145,7 @@ MEMSHIFT_API memshift_oom_handler memshift_set_oom_handler(memshift_oom_handler)
     MEMSHIFT_API void *prefix##_alloc(size_t /* size */, size_t /* alignment */) MEMSHIFT_FRESH
 
 MEMSHIFT_DECLARE_FAMILY(memshift_aligned);
+MEMSHIFT_DECLARE_FAMILY(memshift_usm);
 
 /* The same for any placement: libc's arguments, then an alignment and flags. */
 MEMSHIFT_API void *memshift_placed_malloc(size_t, size_t, unsigned) MEMSHIFT_FRESH;
@@ -175,6 +176,32 @@ MEMSHIFT_API char *memshift_placed_strndup(const char *, size_t, size_t, unsigne
     { return memshift_placed_strndup(memshift_s, ~(size_t)0, alignment, flags); }                 \
     linkage char *prefix##_strndup(const char *memshift_s, size_t memshift_n)                     \
     { return memshift_placed_strndup(memshift_s, memshift_n, alignment, flags); }
+
+/* ---- Where the USM heap gets its memory ----
+ *
+ * Choose before the first USM allocation. Each memshift_use_ function returns 0, ENODEV if the
+ * provider is unknown or unusable, or EBUSY if another one is in use. */
+
+typedef void *(*memshift_chunk_allocator)(size_t, void * /* context */);
+typedef void (*memshift_chunk_releaser)(void *, size_t, void * /* context */);
+
+/* "auto", "host", "cuda-host", "cuda-managed", "hip" or "openmp". */
+MEMSHIFT_API int memshift_use_provider(const char *);
+MEMSHIFT_API int memshift_use_opencl(void * /* a cl_context */);
+MEMSHIFT_API int memshift_use_custom(memshift_chunk_allocator, memshift_chunk_releaser,
+                                     void * /* context */);
+/* Why the calling thread's last choice failed. */
+MEMSHIFT_API const char *memshift_provider_error(void);
+/* The name of the provider in use. If none is chosen yet, this chooses as an allocation would. */
+MEMSHIFT_API const char *memshift_provider(void);
+
+/* Returns how many chunks the heap holds, and lists as many as fit. Either array may be NULL. */
+MEMSHIFT_API size_t memshift_usm_chunks(void ** /* starts */, size_t * /* sizes */,
+                                        size_t /* capacity */);
+/* Whether an address lies in the USM heap. */
+MEMSHIFT_API int memshift_usm_contains(const void *);
+/* Gives all idle memory back now, with the free blocks that the calling thread has cached. */
+MEMSHIFT_API void memshift_usm_trim(void);
 
 #ifdef __cplusplus
 }

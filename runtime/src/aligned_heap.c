@@ -33,17 +33,15 @@ static void *libc_allocate(size_t size, size_t alignment)
 /* calloc leaves the pages of a huge block untouched, and programs with sparse tables count on it. */
 static void zero_lazily(char *block, size_t size)
 {
-#ifdef __linux__
     if (size >= (size_t)32 << 20) {
         size_t page = page_size(), before = round_up((uintptr_t)block, page) - (uintptr_t)block;
         size_t whole = (size - before) / page * page;
-        if (madvise(block + before, whole, MADV_DONTNEED) == 0) {
+        if (discard_pages(block + before, whole)) {
             memset(block, 0, before);
             memset(block + before + whole, 0, size - before - whole);
             return;
         }
     }
-#endif
     memset(block, 0, size);
 }
 
@@ -119,8 +117,12 @@ static void *aligned_resize(void *block, size_t size, size_t alignment, unsigned
         resized = realloc(block, size);
     else if (!aligned_fits(block, size, alignment, flags))
         resized = move_aligned(block, size, alignment, flags);
-    if (recorded)
-        record_aligned_block(resized ? resized : reveal_address(old_address),
-                             record.block.alignment);
+    if (!recorded)
+        return resized;
+    record_aligned_block(resized ? resized : reveal_address(old_address), record.block.alignment);
+    if (resized && hide_address(resized) != old_address) {
+        count_allocation(&aligned_allocations); /* as in the other heaps, a move is a new block */
+        count_free();
+    }
     return resized;
 }

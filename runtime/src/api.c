@@ -68,3 +68,27 @@ memshift_oom_handler memshift_set_oom_handler(memshift_oom_handler handler)
 {
     return core()->set_oom_handler(handler);
 }
+
+int memshift_use_provider(const char *name)
+{
+    return core()->use_provider(name ? name : "auto", NULL);
+}
+
+int memshift_use_opencl(void *context) { return core()->use_provider("opencl", context); }
+
+int memshift_use_custom(memshift_chunk_allocator allocate, memshift_chunk_releaser release,
+                        void *context)
+{
+    return core()->use_provider("custom", &(custom_driver){allocate, release, context});
+}
+
+const char *memshift_provider(void) { return core()->provider_name(); }
+const char *memshift_provider_error(void) { return core()->provider_error(); }
+
+size_t memshift_usm_chunks(void **starts, size_t *sizes, size_t capacity)
+{
+    return core()->list_chunks(starts, sizes, capacity);
+}
+
+int memshift_usm_contains(const void *address) { return core()->usm_contains(address); }
+void memshift_usm_trim(void) { core()->usm_trim(); }

@@ -16,7 +16,7 @@ static void *block_allocate(size_t size, size_t alignment, unsigned flags)
     alignment = resolve_alignment(alignment, flags);
     void *block;
     if (flags & (MEMSHIFT_USM | MEMSHIFT_HEADER_ON_HEAP))
-        die("this runtime has no USM heap");
+        block = usm_allocate(size, alignment, flags);
     else if (flags & MEMSHIFT_MAPPED)
         block = mapped_allocate(size, alignment);
     else
@@ -24,9 +24,12 @@ static void *block_allocate(size_t size, size_t alignment, unsigned flags)
     return LIKELY(block) ? block : fail_with(ENOMEM);
 }
 
-static void block_release(void *block)
+static inline void block_release(void *block)
 {
-    if (block && !mapped_release(block))
+    run *owner = usm_find(block);
+    if (owner)
+        usm_release(owner, block);
+    else if (block && !mapped_release(block))
         aligned_release(block);
 }
 
@@ -35,6 +38,9 @@ static size_t block_usable_size(const void *block)
     table_record record;
     if (!block)
         return 0;
+    run *owner = usm_find(block);
+    if (owner)
+        return usm_usable_size(owner, block);
     return find_mapped_block(block, &record) ? mapped_usable_size(&record)
                                              : libc_usable_size(block);
 }
@@ -44,6 +50,9 @@ static bool block_resize_in_place(void *block, size_t size, size_t alignment, un
     table_record record;
     if (!block || size > LARGEST_REQUEST)
         return false;
+    run *owner = usm_find(block);
+    if (owner)
+        return usm_resize_in_place(owner, block, size, resolve_alignment(alignment, flags));
     if (find_mapped_block(block, &record))
         return mapped_resize_in_place(block, record, size);
     return aligned_fits(block, size, resolve_alignment(alignment, flags), flags);
@@ -75,13 +84,19 @@ static void *block_move(void *block, size_t size, size_t alignment, unsigned fla
     return successor;
 }
 
-/* A block stays in its heap. The placement matters only to libc's blocks, which MEMSHIFT_USM
- * leaves to libc's realloc. */
+/* A block stays in its heap. MEMSHIFT_USM leaves libc's blocks to libc's realloc. */
 static void *block_resize(void *block, size_t size, size_t alignment, unsigned flags)
 {
     table_record record;
     if (size > LARGEST_REQUEST)
         return fail_with(ENOMEM);
+    run *owner = usm_find(block);
+    if (owner) {
+        alignment = usm_alignment_after_resize(owner, block, resolve_alignment(alignment, flags));
+        return usm_resize_in_place(owner, block, size, alignment)
+                   ? block
+                   : block_move(block, size, alignment, MEMSHIFT_USM);
+    }
     if (find_mapped_block(block, &record))
         return mapped_resize_in_place(block, record, size)
                    ? block

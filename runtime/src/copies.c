@@ -3,7 +3,6 @@
  * Symbol interposition cannot promise that: version scripts, -Bsymbolic and dlopen each defeat
  * it, and a block would then be freed by a heap that never saw it. So each copy carries an ELF
  * note that points at the core it uses, and a new copy adopts the core of any that came before. */
-#include <dlfcn.h>
 
 typedef _Atomic(const core_functions *) core_pointer;
 

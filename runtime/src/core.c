@@ -2,7 +2,7 @@
  * several copies of this library, and all of them call through the table of one (see copies.c). */
 
 /* Copies share a core only if they agree on this. Raise it when the table or a flag changes. */
-#define CORE_VERSION 1
+#define CORE_VERSION 2
 
 typedef struct {
     void *(*allocate)(size_t size, size_t alignment, unsigned flags);
@@ -16,29 +16,44 @@ typedef struct {
     size_t (*object_begin)(memshift_pending *, const memshift_layout *, void *, size_t, int);
     void *(*object_finish)(memshift_pending *, void *);
     memshift_oom_handler (*set_oom_handler)(memshift_oom_handler);
+    int (*use_provider)(const char *name, const void *argument);
+    const char *(*provider_name)(void);
+    const char *(*provider_error)(void);
+    size_t (*list_chunks)(void **starts, size_t *sizes, size_t capacity);
+    int (*usm_contains)(const void *);
+    void (*usm_trim)(void);
     void (*add_copy)(void);
     void (*remove_copy)(void);
 } core_functions;
 
 static atomic_int loaded_copies;
 
-/* In the order in which they nest. */
+/* No thread holds two of them at once, so any order will do. */
 static void visit_every_lock(lock_action action)
 {
     table_visit_locks(&owners, action);
     table_visit_locks(&aligned_blocks, action);
     table_visit_locks(&mapped_blocks, action);
+    usm_visit_locks(action);
 }
 
 static int create_lock(pthread_mutex_t *lock) { return pthread_mutex_init(lock, NULL); }
 static void before_fork(void) { visit_every_lock(pthread_mutex_lock); }
 static void after_fork(void) { visit_every_lock(pthread_mutex_unlock); }
 
+static void after_fork_in_child(void)
+{
+    after_fork();
+    providers_after_fork_in_child();
+}
+
 static void core_start(void)
 {
     stats_start();
     visit_every_lock(create_lock);
-    pthread_atfork(before_fork, after_fork, after_fork);
+    thread_caches_start();
+    watch_for_exit();
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 static void core_add_copy(void) { atomic_fetch_add(&loaded_copies, 1); }
@@ -47,7 +62,7 @@ static void core_add_copy(void) { atomic_fetch_add(&loaded_copies, 1); }
 static void core_remove_copy(void)
 {
     if (atomic_fetch_sub(&loaded_copies, 1) == 1 && stats_enabled)
-        stats_print("host");
+        stats_print(chosen_provider_name());
 }
 
 static const core_functions own_core = {
@@ -62,6 +77,12 @@ static const core_functions own_core = {
     .object_begin = object_begin,
     .object_finish = object_finish,
     .set_oom_handler = set_oom_handler,
+    .use_provider = use_provider,
+    .provider_name = provider_name,
+    .provider_error = provider_error,
+    .list_chunks = list_chunks,
+    .usm_contains = usm_contains,
+    .usm_trim = usm_trim,
     .add_copy = core_add_copy,
     .remove_copy = core_remove_copy,
 };

@@ -51,8 +51,14 @@ char *memshift_placed_strndup(const char *text, size_t limit, size_t alignment, 
 }
 
 MEMSHIFT_DEFINE_FAMILY(MEMSHIFT_API, memshift_aligned, GPU_CACHE_LINE, 0)
+MEMSHIFT_DEFINE_FAMILY(MEMSHIFT_API, memshift_usm, GPU_CACHE_LINE, MEMSHIFT_USM)
 
 void *memshift_aligned_alloc(size_t size, size_t alignment)
 {
     return memshift_aligned_memalign(resolve_alignment(alignment, 0), size);
+}
+
+void *memshift_usm_alloc(size_t size, size_t alignment)
+{
+    return memshift_usm_memalign(resolve_alignment(alignment, 0), size);
 }

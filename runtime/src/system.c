@@ -88,6 +88,17 @@ static void unmap_pages(void *pages, size_t size)
     errno = saved;
 }
 
+/* Gives the pages' memory back. Returns whether they now read as zeros. */
+static bool discard_pages(void *pages, size_t size)
+{
+#ifdef __linux__
+    return madvise(pages, size, MADV_DONTNEED) == 0;
+#else
+    (void)pages, (void)size;
+    return false;
+#endif
+}
+
 /* `size` and `alignment` are multiples of the page size. */
 static void *map_aligned_pages(size_t size, size_t alignment)
 {

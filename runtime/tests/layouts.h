@@ -28,6 +28,10 @@ static inline void for_each_layout(void (*check)(const memshift_layout *))
         {4096, MEMSHIFT_PAD_64 | MEMSHIFT_TRACKED},
         {MEMSHIFT_PAGE, MEMSHIFT_MAPPED},
         {65536, MEMSHIFT_MAPPED | MEMSHIFT_TRACKED},
+        {128, MEMSHIFT_USM},
+        {4096, MEMSHIFT_USM | MEMSHIFT_PAD_64 | MEMSHIFT_TRACKED},
+        {MEMSHIFT_PAGE, MEMSHIFT_USM | MEMSHIFT_MAPPED},
+        {128, MEMSHIFT_USM | MEMSHIFT_HEADER_ON_HEAP | MEMSHIFT_TRACKED},
     };
     for (size_t shape = 0; shape < COUNT_OF(shapes); shape++) {
         for (size_t place = 0; place < COUNT_OF(placements); place++) {

@@ -1,0 +1,120 @@
+/* cuda-host and cuda-managed, in the first device's primary context, which the CUDA runtime
+ * uses too. */
+
+typedef struct {
+    int (*cuInit)(unsigned);
+    int (*cuDeviceGet)(int *, int);
+    int (*cuDeviceGetAttribute)(int *, int, int);
+    int (*cuDevicePrimaryCtxRetain)(void **, int);
+    int (*cuCtxPushCurrent_v2)(void *);
+    int (*cuCtxPopCurrent_v2)(void **);
+    int (*cuMemHostRegister_v2)(void *, size_t, unsigned);
+    int (*cuMemHostUnregister)(void *);
+    int (*cuMemAllocManaged)(uintptr_t *, size_t, unsigned);
+    int (*cuMemFree_v2)(uintptr_t);
+    int device;
+    void *context;
+} cuda_driver;
+
+static bool enter_context(const cuda_driver *cuda)
+{
+    return cuda->cuCtxPushCurrent_v2(cuda->context) == 0;
+}
+
+static void leave_context(const cuda_driver *cuda)
+{
+    void *popped;
+    cuda->cuCtxPopCurrent_v2(&popped);
+}
+
+static void *cuda_host_allocate(const void *driver, size_t size)
+{
+    const cuda_driver *cuda = driver;
+    unsigned flags = OUR_CU_MEMHOSTREGISTER_PORTABLE | OUR_CU_MEMHOSTREGISTER_DEVICEMAP;
+    if (!enter_context(cuda))
+        return NULL;
+    void *pages = map_pages(size);
+    if (pages && cuda->cuMemHostRegister_v2(pages, size, flags) != 0) {
+        unmap_pages(pages, size);
+        pages = NULL;
+    }
+    leave_context(cuda);
+    return pages;
+}
+
+static void cuda_host_release(const void *driver, void *pages, size_t size)
+{
+    const cuda_driver *cuda = driver;
+    if (enter_context(cuda)) {
+        cuda->cuMemHostUnregister(pages);
+        leave_context(cuda);
+    }
+    unmap_pages(pages, size);
+}
+
+static void *cuda_managed_allocate(const void *driver, size_t size)
+{
+    const cuda_driver *cuda = driver;
+    uintptr_t address;
+    if (!enter_context(cuda))
+        return NULL;
+    int status = cuda->cuMemAllocManaged(&address, size, OUR_CU_MEM_ATTACH_GLOBAL);
+    leave_context(cuda);
+    return status == 0 ? (void *)address : NULL;
+}
+
+static void cuda_managed_release(const void *driver, void *allocation, size_t size)
+{
+    const cuda_driver *cuda = driver;
+    (void)size;
+    if (enter_context(cuda)) {
+        cuda->cuMemFree_v2((uintptr_t)allocation);
+        leave_context(cuda);
+    }
+}
+
+static bool cuda_device_has(const cuda_driver *cuda, int attribute)
+{
+    int value;
+    return cuda->cuDeviceGetAttribute(&value, attribute, cuda->device) == 0 && value;
+}
+
+static bool open_cuda(provider *opened, int required_attribute, const char *requirement)
+{
+    cuda_driver driver, *cuda = &driver;
+    void *library = load_driver((const char *const[]){"libcuda.so.1", NULL});
+    return library && BIND(library, cuda, cuInit) && BIND(library, cuda, cuDeviceGet) &&
+           BIND(library, cuda, cuDeviceGetAttribute) &&
+           BIND(library, cuda, cuDevicePrimaryCtxRetain) &&
+           BIND(library, cuda, cuCtxPushCurrent_v2) && BIND(library, cuda, cuCtxPopCurrent_v2) &&
+           BIND(library, cuda, cuMemHostRegister_v2) && BIND(library, cuda, cuMemHostUnregister) &&
+           BIND(library, cuda, cuMemAllocManaged) && BIND(library, cuda, cuMemFree_v2) &&
+           CALL(cuda, cuInit, 0) && CALL(cuda, cuDeviceGet, &cuda->device, 0) &&
+           (cuda_device_has(cuda, required_attribute) ||
+            provider_fails("the device cannot use %s", requirement)) &&
+           CALL(cuda, cuDevicePrimaryCtxRetain, &cuda->context, cuda->device) &&
+           keep_driver(opened, cuda, sizeof *cuda);
+}
+
+static bool open_cuda_host(provider *opened, const void *unused)
+{
+    (void)unused;
+    opened->allocate = cuda_host_allocate;
+    opened->release = cuda_host_release;
+    opened->gives_zeros = true;
+    return open_cuda(opened, OUR_CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
+                     "host addresses for registered memory");
+}
+
+static bool open_cuda_managed(provider *opened, const void *unused)
+{
+    (void)unused;
+    opened->allocate = cuda_managed_allocate;
+    opened->release = cuda_managed_release;
+    if (!open_cuda(opened, OUR_CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, "managed memory"))
+        return false;
+    if (!cuda_device_has(opened->driver, OUR_CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS))
+        write_to_stderr("memshift: this device has no concurrent managed access, so the host must "
+                        "not touch any USM block while a kernel runs\n");
+    return true;
+}

@@ -1,0 +1,69 @@
+/* When a driver may be called: not once exit has begun, and not in the child of a fork. */
+#include <sched.h>
+
+static atomic_bool is_exiting, lost_at_fork;
+static atomic_int driver_calls;
+static _Thread_local bool is_in_driver_call;
+
+static bool provider_is_callable(const provider *source)
+{
+    return source == &host_provider || !(atomic_load(&is_exiting) || atomic_load(&lost_at_fork));
+}
+
+static void end_driver_call(void)
+{
+    is_in_driver_call = false;
+    atomic_fetch_sub(&driver_calls, 1);
+}
+
+static bool begin_driver_call(const provider *source)
+{
+    if (is_in_driver_call)
+        die("the %s provider called back into the USM heap for memory: mark its own allocations "
+            "`// memshift: keep`", source->name);
+    is_in_driver_call = true;
+    atomic_fetch_add(&driver_calls, 1);
+    if (provider_is_callable(source))
+        return true;
+    end_driver_call();
+    return false;
+}
+
+/* Waits for other threads' calls, so that none is under way when the driver shuts down. */
+static void close_drivers(void)
+{
+    atomic_store(&is_exiting, true);
+    while (atomic_load(&driver_calls) > is_in_driver_call)
+        sched_yield();
+}
+
+/* Handlers run last to first, so this one precedes any that the driver has registered so far. */
+static void close_drivers_at_exit(void) { atexit(close_drivers); }
+
+#ifdef __GLIBC__
+#include <sys/syscall.h>
+
+int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
+
+static void close_drivers_for_main_thread(void *unused)
+{
+    (void)unused;
+    close_drivers();
+}
+
+/* exit runs its caller's thread-local destructors before any handler, however late registered. */
+static void watch_for_exit(void)
+{
+    if (syscall(SYS_gettid) == getpid())
+        __cxa_thread_atexit_impl(close_drivers_for_main_thread, NULL, &is_exiting);
+}
+#else
+static void watch_for_exit(void) {}
+#endif
+
+static void forget_driver_calls(const provider *chosen)
+{
+    atomic_store(&driver_calls, is_in_driver_call);
+    if (chosen && !chosen->survives_fork)
+        atomic_store(&lost_at_fork, true);
+}

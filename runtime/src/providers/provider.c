@@ -1,0 +1,65 @@
+/* What a provider of chunks is, and how one binds to its driver. */
+#include <dlfcn.h>
+
+typedef struct provider {
+    const char *name;
+    /* Any alignment will do. NULL if there is no room. */
+    void *(*allocate)(const void *driver, size_t size);
+    void (*release)(const void *driver, void *allocation, size_t size);
+    bool gives_zeros;
+    bool survives_fork;
+    /* Functions and handles, in a struct that each provider defines. */
+    void *driver;
+} provider;
+
+static _Thread_local char provider_problem[256];
+
+static const char *provider_error(void) { return provider_problem; }
+
+/* Returns false, for its caller to pass on. */
+__attribute__((format(printf, 1, 2))) static bool provider_fails(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(provider_problem, sizeof provider_problem, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+/* Tries each name of a list that ends in NULL. A driver is never unloaded. */
+static void *load_driver(const char *const *names)
+{
+    for (; *names; names++) {
+        void *library = dlopen(*names, RTLD_NOW | RTLD_LOCAL);
+        if (library)
+            return library;
+        provider_fails("%s", dlerror());
+    }
+    return NULL;
+}
+
+/* Through memcpy, since ISO C has no conversion from void * to a function pointer. */
+static bool bind_symbol(void *library, const char *name, void *function_pointer)
+{
+    void *address = dlsym(library, name);
+    memcpy(function_pointer, &address, sizeof address);
+    return address || provider_fails("the driver has no %s", name);
+}
+
+/* Each member of a driver's struct is named after the function that it holds. */
+#define BIND(library, driver, function) bind_symbol(library, #function, &(driver)->function)
+
+static bool driver_says_ok(const char *function, int status)
+{
+    return status == 0 || provider_fails("%s failed with error %d", function, status);
+}
+
+#define CALL(driver, function, ...) driver_says_ok(#function, (driver)->function(__VA_ARGS__))
+
+/* Gives the provider a lasting copy of its driver's struct. */
+static bool keep_driver(provider *opened, const void *driver, size_t size)
+{
+    opened->driver = malloc(size);
+    return opened->driver ? memcpy(opened->driver, driver, size) != NULL
+                          : provider_fails("out of memory");
+}
