@@ -6,7 +6,8 @@ struct or union (with no path where it is incomplete), and `(R,A,B` for a functi
 A *node* is a string that names something that holds a value:
 
     l:NAME:OFFSET:FUNCTION   a local        p:INDEX:FUNCTION   what callers pass
-    g:NAME                   a global       r:FUNCTION         what a function returns
+    s:NAME:OFFSET:FUNCTION   a static one   r:FUNCTION         what a function returns
+    g:NAME                   a global
     f:NAME:RECORD            a field, in every instance at once
     t:...                    the result of one expression
     k:SLOT                   a place that outside code keeps for us
@@ -65,12 +66,13 @@ class Record(Struct, frozen=True, gc=False):
     in_function: bool = False
 
 
-class Alias(Struct, frozen=True, gc=False):
-    """A typedef that involves a struct with a trailing array."""
+class Holder(Struct, frozen=True, gc=False):
+    """A name through which code can reach a struct that has, or may have, a trailing array."""
 
     name: str
     type: str
-    site: Site
+    path: str
+    kind: Literal["typedef", "value", "container"]
 
 
 class Signature(Struct, frozen=True, gc=False):
@@ -88,6 +90,7 @@ class Function(Struct, frozen=True, gc=False):
     site: Site
     span: Span
     parameters: tuple[str, ...] = ()
+    """Their names."""
     result: str = "void"
     variadic: bool = False
 
@@ -99,6 +102,7 @@ class Declared(Struct, frozen=True, gc=False):
     path: str
     read_only: tuple[int, ...]
     """The parameters that point at const."""
+    type: str = ""
 
 
 Operation = Literal[
@@ -156,17 +160,23 @@ class Call(Struct, frozen=True, gc=False):
     signature: Signature | None = None
 
 
+Use = Literal["element", "address", "converted-address", "size", "offset", "other"]
+
+
 class Access(Struct, frozen=True, gc=False):
     """A field is named: any trailing array, and any field that has the name of one."""
 
     record: str
     field: str
     site: Site
-    use: Literal["element", "address", "converted-address", "size", "offset", "null-base", "other"]
+    use: Use
     outer: Site | None = None
-    """The `&`, the `sizeof`, the `offsetof`, or the start of the null base."""
+    """The `&` or the `sizeof`."""
+    null_base: Site | None = None
+    """Where `((T *)0)` starts, in a home-made `offsetof`."""
     spelling: str = ""
-    """The type of `&array`, or of the array on a null base."""
+    """The type of `&array`."""
+    index: int | None = None
 
 
 class Measure(Struct, frozen=True, gc=False):
@@ -197,11 +207,13 @@ class Assignment(Struct, frozen=True, gc=False):
     source: Site
     lvalues: bool
     """Both sides have an address, and nothing uses the result."""
+    fills_array: bool = False
+    """The source is a compound literal that gives the array a value."""
 
 
 Fact = (
     Record
-    | Alias
+    | Holder
     | Function
     | Declared
     | Value
@@ -235,6 +247,7 @@ class Reading(Struct, frozen=True):
     problems: list[Problem]
     understood: set[tuple[str, int]]
     """If there are problems: where each name that made it into the tree is spelled."""
+    pointer_size: int = 8
 
 
 def stored_type(type_: str) -> str:
@@ -245,3 +258,7 @@ def stored_type(type_: str) -> str:
 def plain_name(name: str) -> str:
     """A function's, variable's or record's name without the file that it belongs to."""
     return name.partition("@")[0].lstrip("{")
+
+
+def records_in(type_: str) -> list[str]:
+    return ["{" + part.partition(",")[0] for part in type_.split("{")[1:]]

@@ -69,6 +69,13 @@ _PARSE = (c_void_p, c_char_p, c_void_p, c_int, c_void_p, c_uint, c_uint, c_void_
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "createIndex": (c_void_p, c_int, c_int),
     "parseTranslationUnit2": (c_int, *_PARSE),
+    "saveTranslationUnit": (c_int, c_void_p, c_char_p, c_uint),
+    "getTranslationUnitTargetInfo": (c_void_p, c_void_p),
+    "TargetInfo_getPointerWidth": (c_int, c_void_p),
+    "TargetInfo_dispose": (None, c_void_p),
+    "getCanonicalCursor": (Cursor, Cursor),
+    "getCursorPrettyPrinted": (String, Cursor, c_void_p),
+    "Type_getOffsetOf": (c_longlong, Type, c_char_p),
     "disposeTranslationUnit": (None, c_void_p),
     "getTranslationUnitCursor": (Cursor, c_void_p),
     "getNumDiagnostics": (c_uint, c_void_p),

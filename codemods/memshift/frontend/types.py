@@ -5,6 +5,8 @@ from memshift.frontend import kinds
 from memshift.frontend.libclang import CONTINUE, Cursor, FieldVisitor, Type
 from memshift.frontend.syntax import Node, Syntax
 
+_NO_SEPARATORS = str.maketrans("{,", "(;")
+
 
 class Types:
     def __init__(self, syntax: Syntax) -> None:
@@ -45,7 +47,7 @@ class Types:
         if kind in kinds.FLOATS:
             return f"f{clang.Type_getSizeOf(type_)}"
         if kind == kinds.RECORD:
-            return self._record_name(clang.getTypeDeclaration(type_))
+            return self.record_name(clang.getTypeDeclaration(type_))
         if kind in kinds.FUNCTIONS:
             parts = [clang.getResultType(type_), *self.parameters(type_)]
             return "(" + ",".join(map(self.of, parts))
@@ -76,7 +78,7 @@ class Types:
         pointees = (clang.getPointeeType(t) for t in (pointer, clang.getCanonicalType(pointer)))
         return "|".join(self.spelling(clang.getUnqualifiedType(t)) for t in pointees if t.kind)
 
-    def _record_name(self, declaration: Cursor) -> str:
+    def record_name(self, declaration: Cursor) -> str:
         syntax = self._syntax
         definition = self._clang.getCursorDefinition(declaration)
         if definition.kind not in (kinds.STRUCT, kinds.UNION):
@@ -86,7 +88,7 @@ class Types:
             name = f"<{site.offset}.{site.spelled_offset}>"
         elif self._in_function(definition):
             name += f"<{site.offset}>"
-        type_ = f"{{{name}@{site.path}"
+        type_ = f"{{{name}@{site.path.translate(_NO_SEPARATORS)}"
         self._undescribed[type_] = definition
         return type_
 

@@ -1,0 +1,106 @@
+"""Run the parser, and read what it says about files, skipped text and errors."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from ctypes import byref, c_char_p, c_void_p
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+from memshift.facts import Problem, Span
+from memshift.frontend.libclang import InclusionVisitor, UnsavedFile, builtin_headers, library
+from memshift.frontend.syntax import Syntax
+from memshift.resources import RUNTIME_DIR
+
+_PREPROCESSING_RECORD, _INCOMPLETE, _FOR_SERIALIZATION, _KEEP_GOING = 0x1, 0x2, 0x10, 0x200
+_ERROR = 3
+# Old C is full of what clang now calls errors by default, and none of it changes the tree.
+_LENIENT = ("-w", "-Wno-everything", "-ferror-limit=0", "-fno-spell-checking")
+
+
+@cache
+def _index() -> int:
+    return int(library().createIndex(1, 0))  # 1: visits leave out a precompiled header
+
+
+@contextmanager
+def parsed(
+    path: Path, flags: Sequence[str], contents: Mapping[Path, bytes], options: int = 0
+) -> Iterator[c_void_p | None]:
+    """The translation unit, or None if the parser would not start."""
+    clang = library()
+    ours = ("-resource-dir", builtin_headers(), "-idirafter", str(RUNTIME_DIR / "include"))
+    words = [os.fsencode(word) for word in (*flags, *_LENIENT, *ours)]
+    files = [UnsavedFile(os.fsencode(name), data, len(data)) for name, data in contents.items()]
+    unit = c_void_p()
+    failed = clang.parseTranslationUnit2(
+        _index(),
+        os.fsencode(path),
+        (c_char_p * len(words))(*words),
+        len(words),
+        (UnsavedFile * len(files))(*files),
+        len(files),
+        options or _PREPROCESSING_RECORD | _KEEP_GOING,
+        byref(unit),
+    )
+    try:
+        yield None if failed else unit
+    finally:
+        if unit:
+            clang.disposeTranslationUnit(unit)
+
+
+def precompile(includes: bytes, flags: Sequence[str], output: Path) -> bool:
+    source = output.with_suffix(".h")
+    source.write_bytes(includes)
+    as_header = ["c-header" if word == "c" else word for word in flags]
+    with parsed(source, as_header, {}, _INCOMPLETE | _FOR_SERIALIZATION) as unit:
+        if unit is None or problems_of(unit, Syntax(output.parent)):
+            return False
+        return not library().saveTranslationUnit(unit, os.fsencode(output), 0)
+
+
+def problems_of(unit: c_void_p, syntax: Syntax) -> list[Problem]:
+    clang, found = syntax.clang, []
+    for index in range(clang.getNumDiagnostics(unit)):
+        diagnostic = clang.getDiagnostic(unit, index)
+        if clang.getDiagnosticSeverity(diagnostic) >= _ERROR:
+            path, offset = syntax.expanded_at(clang.getDiagnosticLocation(diagnostic))
+            found.append(Problem(path, offset, clang.text(clang.getDiagnosticSpelling(diagnostic))))
+    return found
+
+
+def pointer_size(unit: c_void_p) -> int:
+    clang = library()
+    target = clang.getTranslationUnitTargetInfo(unit)
+    bits: int = clang.TargetInfo_getPointerWidth(target)
+    clang.TargetInfo_dispose(target)
+    return bits // 8
+
+
+def skipped_text(unit: c_void_p, syntax: Syntax) -> dict[str, list[Span]]:
+    """For each included file, the text that was skipped every time the file was entered."""
+    clang = syntax.clang
+    entered: Counter[str] = Counter()
+    visitor = InclusionVisitor(lambda file, *_: entered.update([syntax.path_of(file)]))
+    clang.getInclusions(unit, visitor, None)
+    changes: dict[str, Counter[int]] = {path: Counter() for path in entered}
+    ranges = clang.getAllSkippedRanges(unit)
+    for index in range(ranges.contents.count):
+        extent = ranges.contents.ranges[index]
+        path, start = syntax.place(clang.getRangeStart(extent))
+        if path in changes and not os.path.isabs(path):
+            changes[path][start] += 1
+            changes[path][syntax.place(clang.getRangeEnd(extent))[1]] -= 1
+    clang.disposeSourceRangeList(ranges)
+    return {path: list(_deep_spans(changes[path], entered[path])) for path in entered}
+
+
+def _deep_spans(changes: Counter[int], least: int) -> Iterator[Span]:
+    depth = 0
+    for start, end in pairwise(sorted(changes)):
+        depth += changes[start]
+        if depth >= least:
+            yield start, end
