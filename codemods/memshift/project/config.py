@@ -79,7 +79,7 @@ def read_config(root: Path) -> Config:
     path = root / CONFIG_NAME
     if not path.exists():
         return Config()
-    with _errors_in(str(path)):
+    with errors_in(str(path)):
         try:
             document = tomllib.loads(path.read_text("utf-8-sig"))
         except UnicodeDecodeError as error:
@@ -99,10 +99,13 @@ def _checked(document: dict[str, Any]) -> Config:
         if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
             raise MemshiftError(f"`{section}` holds one table for each name: [{section}.NAME]")
         for name, table in tables.items():
-            with _errors_in(f'[{section}."{name}"]'):
+            with errors_in(f'[{section}."{name}"]'):
                 _convert(table, schema)
     config = _convert(document, Config)
     parse_requests(config.named_arrays())
+    for define in config.defines:
+        if not re.match(r"(-D)?(?!\d)\w+(\(.*\))?(=|$)", define):
+            raise MemshiftError(f"`defines` holds `{define}`: write NAME or NAME=VALUE")
     for patterns in (config.exclude, config.public_headers, *((key,) for key in config.paths)):
         path_matcher(patterns)
     return config
@@ -137,7 +140,7 @@ def _hint(key: str, schema: type[msgspec.Struct]) -> str:
 
 
 @contextmanager
-def _errors_in(place: str) -> Iterator[None]:
+def errors_in(place: str) -> Iterator[None]:
     try:
         yield
     except MemshiftError as error:

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from memshift.errors import MemshiftError
@@ -11,7 +11,7 @@ from memshift.project.command_line import drop_launchers, parse_arguments, split
 from memshift.project.config import CONFIG_NAME, Config
 from memshift.project.include_search import IncludeSearch
 from memshift.project.make_flags import MakeFlags
-from memshift.project.tree import Tree, language_of, shared_folders
+from memshift.project.tree import Tree, language_of
 
 _COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
 
@@ -22,14 +22,16 @@ def guess_units(
     """Each source borrows the flags of the nearest listed unit, or else has them inferred."""
     configured = _configured_flags(tree.root, config)
     models: dict[tuple[str, str], tuple[str, list[str]]] = {}
+    examples = _shallowest_units(listed)
     make_flags = MakeFlags(tree)
     units = []
     for path in paths:
         language = language_of(path) or "c"
         key = (posixpath.dirname(path), language)
         if key not in models:
-            if peers := [unit for unit in listed if unit.language == language]:
-                models[key] = _borrowed(key[0], peers)
+            nearest = (examples.get((folder, language)) for folder in _folders_above(path))
+            if example := next(filter(None, nearest), None):
+                models[key] = _borrowed(example)
             else:
                 command = [*_compiler(language), *make_flags.for_folder(*key)]
                 models[key] = (str(tree.root), command)
@@ -54,11 +56,22 @@ def _operand(path: str) -> str:
     return "./" + path if path[0] in "-@=" else path
 
 
-def _borrowed(folder: str, peers: Sequence[Unit]) -> tuple[str, list[str]]:
-    def nearness(unit: Unit) -> tuple[int, int]:
-        return shared_folders(posixpath.dirname(unit.path), folder), -unit.path.count("/")
+def _folders_above(path: str) -> Iterator[str]:
+    while path:
+        path = posixpath.dirname(path)
+        yield path
 
-    model = max(peers, key=nearness)
+
+def _shallowest_units(listed: Sequence[Unit]) -> dict[tuple[str, str], Unit]:
+    """For each folder and language, the least deep unit at or below it."""
+    units: dict[tuple[str, str], Unit] = {}
+    for unit in sorted(listed, key=lambda unit: unit.path.count("/")):
+        for folder in _folders_above(unit.path):
+            units.setdefault((folder, unit.language), unit)
+    return units
+
+
+def _borrowed(model: Unit) -> tuple[str, list[str]]:
     flags = (a for a in parse_arguments(model.arguments[1:]) if a.option and not a.is_output)
     words = [word for flag in flags for word in flag.words]
     return model.directory, [model.arguments[0], *words]

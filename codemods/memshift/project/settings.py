@@ -11,7 +11,7 @@ from memshift.errors import MemshiftError
 from memshift.function_rules import FunctionRule
 from memshift.model import Placement
 from memshift.project.array_requests import ArrayRequest, parse_requests
-from memshift.project.config import Config, Layer, PathTable
+from memshift.project.config import CONFIG_NAME, Config, Layer, PathTable, errors_in
 from memshift.project.options import Options
 from memshift.project.patterns import path_matcher
 from memshift.project.placement import choose_placement
@@ -122,7 +122,7 @@ def merge_settings(options: Options, config: Config) -> Settings:
         malloc_functions=tuple(options.malloc_functions) or None,
         malloc_types=tuple(options.malloc_types) or None,
     )
-    _placement([command_line, config])  # a bad choice should fail before any analysis
+    _check_placements(command_line, config)
     requests = (*parse_requests(config.named_arrays()), *parse_requests(options.arrays))
     return Settings(
         arrays=tuple({(request.struct, request.field): request for request in requests}.values()),
@@ -135,6 +135,15 @@ def merge_settings(options: Options, config: Config) -> Settings:
         command_line=command_line,
         config=config,
     )
+
+
+def _check_placements(command_line: Layer, config: Config) -> None:
+    """Choices that clash across layers should fail before any analysis."""
+    _placement([command_line, config])
+    for section, tables in (("paths", config.paths), ("structs", config.structs)):
+        for name, table in tables.items():
+            with errors_in(f'{CONFIG_NAME}: [{section}."{name}"]'):
+                _placement([command_line, table, config])
 
 
 def _first(values: Iterable[_Value | None]) -> _Value | None:

@@ -13,7 +13,13 @@ _TOKEN = re.compile(
     r'#\[(=*)\[.*?\]\1\]|#[^\n]*|(?P<word>"(?:\\.|[^"\\])*"|[()]|(?:\\.|[^\s()#"\\])+)', re.DOTALL
 )
 _VARIABLE = re.compile(r"\$\{([^${}]*)\}")
-_KEYWORD = re.compile(r"[A-Z][A-Z_]+")
+# Spelt out, because targets and files have names in capitals too.
+_KEYWORD = re.compile(
+    "APPEND(_STRING)?|ARCHIVE|BASE_DIRS|BUNDLE|COMPONENT|CONFIGURATIONS|DESTINATION|EXPORT|FILES"
+    "|FILES_MATCHING|FILE_SET|FRAMEWORK|INCLUDES|INTERFACE|LIBRARY|OBJECTS|OPTIONAL|PATTERN"
+    "|(FILE_|DIRECTORY_|USE_SOURCE_)?PERMISSIONS|PRIVATE(_HEADER)?|PROPERTY|PUBLIC(_HEADER)?|REGEX"
+    "|RENAME|RESOURCE|RUNTIME|TYPE"
+)
 # Absolute paths get stand-in roots, so that they differ from paths relative to the current folder.
 _SOURCE_ROOT = "/<source>"
 _BINARY_ROOT = "/<binary>"
@@ -158,10 +164,8 @@ def _path(name: str, folder: str) -> str:
 
 
 def _after(keyword: str, words: Sequence[str]) -> list[str]:
-    """The values between a keyword and the next. Files called README are no keywords."""
+    """The values between a keyword and the next."""
     rest = words[words.index(keyword) + 1 :] if keyword in words else []
-    if keyword == "FILES":
-        return list(takewhile(lambda word: word not in ("DESTINATION", "TYPE"), rest))
     return list(takewhile(lambda word: not _KEYWORD.fullmatch(word), rest))
 
 

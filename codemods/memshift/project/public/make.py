@@ -9,7 +9,7 @@ from memshift.project.tree import Tree
 
 _INSTALLED_HEADERS = re.compile(r"(?!(?:nobase_|dist_|nodist_)*(?:noinst|check|EXTRA)_)\w+_HEADERS")
 _HEADER_WORD = re.compile(r"[^\s;\"'()]+\.(?:h|hh|hpp|hxx|inc|def|\*)(?![^\s;\"')])")
-_COPIES_FOLDERS = re.compile(r"\b(?:cp|rsync)\s+-\w*[rRa]\w*\s+(.*)\s\S+\s*$")
+_COPIES_FOLDERS = re.compile(r"\b(?:cp|rsync)\s+-\w*[rRa]\w*\s+(.*)\s\S*$")
 _CHANGES_FOLDER = re.compile(r"[\s@(-]*cd\s+(\S+)\s*")
 
 
@@ -30,6 +30,8 @@ def installed(tree: Tree) -> Iterator[str]:
 def _installed_by_rules(makefile: Makefile) -> Iterator[str]:
     for target in _install_targets(makefile):
         prerequisites = makefile.expand(" ".join(makefile.prerequisites[target]))
+        for wanted in _HEADER_WORD.findall(prerequisites):
+            yield from _copied_by_pattern(makefile, wanted)
         for recipe in makefile.recipes[target]:
             folder = makefile.folder
             text = prerequisites.join(re.split(r"\$[<^?]", recipe))
@@ -41,6 +43,15 @@ def _installed_by_rules(makefile: Makefile) -> Iterator[str]:
                     if copy := _COPIES_FOLDERS.search(command):
                         names += [word.rstrip("/*.") + "/**" for word in copy[1].split()]
                     yield from (posixpath.join(folder, name) for name in names if name[0] != "/")
+
+
+def _copied_by_pattern(makefile: Makefile, wanted: str) -> Iterator[str]:
+    """The headers from which a rule such as `$(includedir)/%.h: %.h` makes `wanted`."""
+    for target, prerequisites in list(makefile.prerequisites.items()):
+        pattern = re.escape(target).replace("%", "(.+)", 1)
+        if "/%" in target and (stem := re.fullmatch(pattern, wanted)):
+            names = makefile.expand(" ".join(prerequisites)).replace("%", stem[1])
+            yield from (posixpath.join(makefile.folder, n) for n in _HEADER_WORD.findall(names))
 
 
 def _install_targets(makefile: Makefile) -> list[str]:
