@@ -1,9 +1,8 @@
 """The shipped descriptions, held against the prototypes that this system's headers declare."""
 
-import shutil
+import os
 import tomllib
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from clang.cindex import CursorKind, Index, TypeKind
@@ -20,7 +19,6 @@ HEADERS = """
     sys/sendfile sys/shm sys/signalfd sys/socket sys/stat sys/statfs sys/statvfs sys/sysinfo
     sys/time sys/timeb sys/timerfd sys/times sys/uio sys/utsname sys/wait sys/xattr syslog termios
     threads time uchar ucontext unistd utime utmpx wchar wctype wordexp
-    CL/cl cuda cuda_runtime_api hip/hip_runtime_api
 """
 ISO_HEADERS = """
     ctype fenv inttypes locale math setjmp signal stdio stdlib string threads time uchar wchar
@@ -53,9 +51,12 @@ def prototypes(headers, *flags):
 
 @pytest.fixture(scope="module")
 def declared():
-    toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent.parent
-    flags = ("-D_GNU_SOURCE", "-D__HIP_PLATFORM_AMD__", f"-I{toolkit}/include")
-    return prototypes(HEADERS, "-DCL_TARGET_OPENCL_VERSION=300", *flags)
+    toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+    return (
+        prototypes("cuda cuda_runtime_api", f"-I{toolkit}/include")
+        | prototypes("hip/hip_runtime_api", "-D__HIP_PLATFORM_AMD__")
+        | prototypes(HEADERS + "CL/cl", "-D_GNU_SOURCE", "-DCL_TARGET_OPENCL_VERSION=300")
+    )
 
 
 def names_in(path):
@@ -134,7 +135,7 @@ def test_the_c_library_declares_each_name(declared, file):
     ("file", "prefix", "probe"),
     [
         ("opencl", "cl", "clCreateBuffer"),
-        ("cuda_and_hip", "cuda", "cudaMemcpy"),
+        ("cuda_and_hip", "cu", "cudaMemcpy"),
         ("cuda_and_hip", "hip", "hipMemcpy"),
     ],
 )
@@ -160,8 +161,7 @@ def test_the_compiler_knows_each_builtin():
     ids=["iso", "posix"],
 )
 def test_every_standard_function_that_takes_or_returns_a_pointer_is_described(headers, flags):
-    extensions = """argz envz err error link malloc pty stdio_ext sys/epoll sys/xattr libintl netdb
-        CL/cl cuda cuda_runtime_api hip/hip_runtime_api"""
+    extensions = "argz envz err error link malloc pty stdio_ext sys/epoll sys/xattr libintl"
     headers = " ".join(name for name in headers.split() if name not in extensions.split())
     missing = {
         name
