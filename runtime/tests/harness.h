@@ -7,7 +7,9 @@
 #include "memshift.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -101,6 +103,39 @@ static inline size_t random_size(uint64_t *state, unsigned bits)
 {
     size_t limit = (size_t)2 << next_random(state) % bits;
     return next_random(state) % limit;
+}
+
+/* Runs `work` on `count` threads at once, and passes each its number. */
+static inline void run_threads(void *(*work)(void *), size_t count)
+{
+    pthread_t threads[16];
+    CHECK(count <= COUNT_OF(threads));
+    for (size_t i = 0; i < count; i++)
+        CHECK(pthread_create(&threads[i], NULL, work, (void *)i) == 0);
+    for (size_t i = 0; i < count; i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+/* A child that deadlocks is ended by the alarm, and so fails. */
+static inline bool succeeds_in_child(void (*action)(void))
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(120);
+        action();
+        _exit(0);
+    }
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+static inline size_t usm_chunk_count(void) { return memshift_usm_chunks(NULL, NULL, 0); }
+
+/* Only a heap whose every block, slot and run is accounted for can give all its chunks back. */
+static inline bool usm_heap_is_empty(void)
+{
+    memshift_usm_trim();
+    return usm_chunk_count() == 0;
 }
 
 /* Whether `action`, run in a child process, ends it with `message` on stderr. */

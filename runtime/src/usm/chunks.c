@@ -42,6 +42,7 @@ static chunk *chunk_acquire(size_t granules)
         .exact_sizes = (size_t *)(void *)(fresh->runs + granules),
     };
     map_fill(start, granules, &vacant_granule);
+    sanitizers_adopt_region(fresh, sizeof *fresh); /* or a chunk from malloc looks leaked */
     sanitizers_adopt_region(start, granules * GRANULE);
     expose_only(start, 0, granules * GRANULE);
     return fresh;
@@ -50,6 +51,7 @@ static chunk *chunk_acquire(size_t granules)
 /* Calls the provider, so no lock may be held. */
 static void chunk_return(chunk *idle)
 {
+    sanitizers_forget_region(idle, sizeof *idle);
     sanitizers_forget_region(idle->start, idle->granules * GRANULE);
     map_fill(idle->start, idle->granules, &returned_granule);
     provider_release(idle->source, idle->allocation, idle->allocation_size);

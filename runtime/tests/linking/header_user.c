@@ -1,0 +1,21 @@
+/* Uses each macro of the header. Valid as C89 and as C++. */
+#include "memshift.h"
+
+typedef struct { char tag; double data[1]; } old_wave;
+typedef struct { char tag; double *data; } wave;
+
+static const memshift_layout layout = MEMSHIFT_LAYOUT(
+    wave, data, MEMSHIFT_OFFSET_AFTER(wave, tag, double), 4096, MEMSHIFT_USM | MEMSHIFT_TRACKED);
+
+MEMSHIFT_ALLOCATORS(paged, MEMSHIFT_PAGE, MEMSHIFT_MAPPED)
+
+int main(void)
+{
+    wave *w = (wave *)memshift_object_calloc(&layout, 1, sizeof(old_wave));
+    char *text = paged_strdup("text");
+    int is_right = layout.old_offset == offsetof(old_wave, data) && (size_t)w->data % 4096 == 0 &&
+                   (size_t)text % 4096 == 0;
+    memshift_free(w);
+    memshift_free(text);
+    return !is_right;
+}

@@ -1,0 +1,12 @@
+/* Has no runtime of its own. A block of one plugin is freed by another, once the first is closed. */
+#include <dlfcn.h>
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    void *first = dlopen(argv[1], RTLD_NOW), *second = dlopen(argv[2], RTLD_NOW);
+    void *block = ((void *(*)(void))dlsym(first, "plugin_allocate"))();
+    dlclose(first);
+    ((void (*)(void *))dlsym(second, "plugin_free"))(block);
+    return dlclose(second);
+}
