@@ -102,6 +102,16 @@ def test_cmake_already_built(tmp_path, generator):
     assert_sorts_changes(root, build="cmake --build build", test="ctest --test-dir build")
 
 
+def test_a_configured_tree_that_was_copied_does_not_build_its_source(tmp_path):
+    first = write(tmp_path / "first", SOURCES | {"CMakeLists.txt": CMAKE})
+    shell("cmake -S first -B first/build && cp -a first second", tmp_path)
+    before = state(first)
+    commands = {"build": "make -C build", "test": "build/app"}
+    verdict = verify(tmp_path / "second", {"wrong": WRONG}, **commands)
+    assert outcome(verdict) == {"wrong": "test-failed"}
+    assert state(first) == before
+
+
 def test_autotools_before_and_after_configure(tmp_path):
     root = write(tmp_path / "project", SOURCES | AUTOTOOLS)
     shell("autoreconf -i", root)

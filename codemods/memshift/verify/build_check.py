@@ -12,7 +12,8 @@ from memshift.edits import apply_changes
 from memshift.errors import MemshiftError
 from memshift.model import Change, Finding, Plan
 from memshift.project.model import Project
-from memshift.verify.copy import Copy, is_configured
+from memshift.verify.build_folders import refuse_outside_build_folder
+from memshift.verify.copy import Copy
 from memshift.verify.diagnostics import last_lines
 from memshift.verify.leaks import Leaks, leak_environment, read_leaks
 from memshift.verify.paths import PathMap
@@ -48,7 +49,7 @@ class BuildCheck:
         self._scratch = scratch
         self._progress = progress
         for command in filter(None, (self._settings.build, self._settings.test)):
-            _refuse_outside_build_folder(command, project.root)
+            refuse_outside_build_folder(command, project.root)
         compilers = {unit.arguments[0] for unit in project.units}
         self._wrappers = Wrappers(scratch / "wrappers", compilers, self._settings.leaks)
         self._paths = PathMap(project, scratch / "build")
@@ -136,16 +137,6 @@ class BuildCheck:
             raise MemshiftError(
                 "--leaks: the commands linked no program that LeakSanitizer can watch. It works "
                 "with neither -static nor -fsanitize=thread"
-            )
-
-
-def _refuse_outside_build_folder(command: str, root: Path) -> None:
-    for word in re.findall(r"(?<![\w.)}/])(?:-[CB])?([/~][^\s\"';&|)]*)", command):
-        folder = Path(os.path.realpath(os.path.expanduser(word)))
-        if not folder.is_relative_to(root) and is_configured(folder):
-            raise MemshiftError(
-                f"`{command}` uses {folder}, which is configured outside the project and would not "
-                "build the copy: name a folder inside it, as in `cmake -B build`"
             )
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from memshift.project.root import relative_path
+from memshift.verify.build_folders import is_configured
 from memshift.verify.paths import PathMap
 
 # gcc would take a precompiled header in place of the edited one.
@@ -17,12 +18,6 @@ _LARGE = 16 << 20
 _PRODUCT_SUFFIXES = (".o", ".obj", ".lo")
 _PRODUCT_MAGIC = (b"\x7fELF", b"!<arch>\n", b"\xcf\xfa\xed\xfe")
 _LONG_AGO = (1_000_000, 1_000_000)
-_CONFIGURED = ("CMakeCache.txt", "config.status", "build.ninja")
-
-
-def is_configured(folder: Path) -> bool:
-    """Whether a build system has written its absolute paths into `folder`."""
-    return any(os.path.isfile(folder / name) for name in _CONFIGURED)
 
 
 class Copy:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from memshift.project.model import Project
 from memshift.project.root import relative_path
+from memshift.verify.build_folders import former_roots
 
 # What stands before an absolute path. `$(top)/src` and `"$top"/src` are not the folder `/src`.
 _PATH_START = re.compile(
@@ -34,7 +35,7 @@ class PathMap:
         self.copy = parent / re.sub(r"[^\w.+-]", "_", project.root.name or "root", flags=re.ASCII)
         folders = {os.environ.get("PWD", ""), *(unit.directory for unit in project.units)}
         folders |= {word for unit in project.units for word in unit.arguments if word[:1] == "/"}
-        names = {os.fsencode(name) for name in _names_of_root(project.root, folders)}
+        names = {*map(os.fsencode, _names_of_root(self.root, folders)), *former_roots(self.root)}
         spellings = {n.replace(b" ", space) for n in names for space in (b" ", b"\\ ", b"$ ")}
         either = b"|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
         self._roots = re.compile(b"(?:%b)%b" % (either, PATH_END))
