@@ -1,10 +1,8 @@
-import subprocess
-
 import pytest
 
 from memshift.errors import MemshiftError
 from memshift.verify import build_check
-from verify.trial import outcome, state, verify, write
+from verify.trial import outcome, shell, state, verify, write
 
 SOURCES = {
     "sum.h": "#define EXPECTED 42\nint sum(void);\n",
@@ -53,10 +51,6 @@ MAKE = {"build": "make", "test": "./app"}
 @pytest.fixture
 def root(tmp_path):
     return write(tmp_path / "project", SOURCES | {"Makefile": MAKEFILE})
-
-
-def shell(command, folder):
-    subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True)
 
 
 def assert_sorts_changes(root, **commands):

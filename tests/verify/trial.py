@@ -1,6 +1,7 @@
 """Small projects with changes written by hand, so that a change can be wrong on purpose."""
 
 import json
+import subprocess
 
 from harness import snapshot
 from memshift.model import Change, Edit, IncludeRequest, Plan
@@ -12,13 +13,19 @@ from memshift.verify import verify_plan
 def write(root, files):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+        (root / name).write_bytes(text.encode() if isinstance(text, str) else text)
     return root
 
 
 def write_database(folder, source, *arguments, directory=None):
     entry = {"directory": str(directory or folder), "file": source, "arguments": arguments}
     write(folder, {"compile_commands.json": json.dumps([entry], default=str)})
+
+
+def shell(command, folder):
+    done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, errors="replace")
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
 
 
 def state(root):
