@@ -3,7 +3,7 @@
  * neither looks like a leak to a leak checker nor keeps a leaked block reachable. */
 
 /* A fork holds every lock at once, and ThreadSanitizer follows at most 64. */
-enum { SHARD_BITS = 4, SHARD_COUNT = 1 << SHARD_BITS, FEWEST_SLOTS = 64 };
+enum { SHARD_BITS = 3, SHARD_COUNT = 1 << SHARD_BITS, FEWEST_SLOTS = 64 };
 
 typedef union {
     struct {
@@ -123,12 +123,17 @@ SLOW_PATH static bool search_shard(table_shard *shard, uintptr_t key, table_reco
     return found;
 }
 
+/* Takes no lock. A caller that owns `address` can rely on a "no". */
+static inline bool table_may_hold(address_table *table, const void *address)
+{
+    return LOAD_RELAXED(shard_for(table, hide_address(address))->count);
+}
+
 static inline bool table_search(address_table *table, const void *address, table_record *record,
                                 bool erase)
 {
     uintptr_t key = hide_address(address);
-    table_shard *shard = shard_for(table, key);
-    return LOAD_RELAXED(shard->count) && search_shard(shard, key, record, erase);
+    return table_may_hold(table, address) && search_shard(shard_for(table, key), key, record, erase);
 }
 
 static inline bool table_get(address_table *table, const void *address, table_record *record)

@@ -7,7 +7,7 @@ static size_t resolve_alignment(size_t alignment, unsigned flags)
     return alignment;
 }
 
-static void *block_allocate(size_t size, size_t alignment, unsigned flags)
+SLOW_PATH static void *allocate_anywhere(size_t size, size_t alignment, unsigned flags)
 {
     if (UNLIKELY(alignment & (alignment - 1)))
         return fail_with(EINVAL);
@@ -24,13 +24,25 @@ static void *block_allocate(size_t size, size_t alignment, unsigned flags)
     return LIKELY(block) ? block : fail_with(ENOMEM);
 }
 
-static inline void block_release(void *block)
+static void *block_allocate(size_t size, size_t alignment, unsigned flags)
+{
+    void *block = flags == MEMSHIFT_USM && alignment == GPU_CACHE_LINE ? usm_try_cache(size) : NULL;
+    return LIKELY(block) ? block : allocate_anywhere(size, alignment, flags);
+}
+
+SLOW_PATH static void release_anywhere(void *block)
 {
     run *owner = usm_find(block);
     if (owner)
         usm_release(owner, block);
     else if (block && !mapped_release(block))
         aligned_release(block);
+}
+
+static inline void block_release(void *block)
+{
+    if (!usm_try_release(block))
+        release_anywhere(block);
 }
 
 static size_t block_usable_size(const void *block)

@@ -1,16 +1,24 @@
 /* free, realloc and usable size for a pointer that may be a tracked header or any block. */
 
-static inline void untyped_release(void *pointer)
+static void untyped_release(void *pointer)
 {
     table_record record;
     if (table_take(&owners, pointer, &record))
         block_release(reveal_address(record.owner.hidden_payload));
 }
 
-static void untyped_free(void *pointer)
+SLOW_PATH static void free_possible_header(void *pointer)
 {
     untyped_release(pointer);
     block_release(pointer);
+}
+
+static void untyped_free(void *pointer)
+{
+    if (table_may_hold(&owners, pointer))
+        free_possible_header(pointer);
+    else
+        block_release(pointer);
 }
 
 static void *untyped_resize(void *pointer, size_t size, size_t alignment, unsigned flags)

@@ -131,6 +131,18 @@ static void idle_memory_goes_back_unasked(void)
     CHECK(usm_heap_is_empty());
 }
 
+static void scattered_frees_leave_little_in_the_thread_cache(void)
+{
+    enum { COUNT = 400000 };
+    static void *blocks[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        blocks[i] = memset(memshift_usm_malloc(128 + i % 4 * 128), 1, 128 + i % 4 * 128);
+    CHECK(resident_in_heap() > 120 * MIB);
+    for (size_t step = 0; step < COUNT; step++)
+        memshift_free(blocks[step * 7919 % COUNT]);
+    CHECK(resident_in_heap() < 40 * MIB);
+}
+
 static void freed_runs_coalesce(void)
 {
     void *quarters[4];
@@ -192,7 +204,8 @@ static void metal_blocks_are_mappings_of_their_own(void)
 TEST_MAIN(CASE(allocating_and_freeing_touch_no_payload_page), CASE(no_page_is_shared_with_malloc),
           CASE(no_page_is_shared_even_if_chunks_come_from_malloc),
           CASE(usm_blocks_are_whole_cache_lines_with_little_waste),
-          CASE(idle_memory_goes_back_unasked), CASE(freed_runs_coalesce),
+          CASE(idle_memory_goes_back_unasked),
+          CASE(scattered_frees_leave_little_in_the_thread_cache), CASE(freed_runs_coalesce),
           CASE(a_repeated_large_request_reuses_its_chunk),
           CASE(libc_may_reuse_a_returned_chunks_addresses), CASE(a_huge_calloc_stays_untouched),
           CASE(zero_copy_sizes_are_multiples_of_64), CASE(metal_blocks_are_mappings_of_their_own))

@@ -1,5 +1,5 @@
 /* Faults that other allocators have shipped. Deadlock after fork is in threads.c, and a free
- * after the driver has shut down is in cuda_fake.c. */
+ * after the driver has shut down is in providers/configured.c. */
 #include "families.h"
 
 FOR_EACH_FAMILY(realloc_keeps_alignment)

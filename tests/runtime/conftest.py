@@ -37,7 +37,7 @@ def c_program(tmp_path_factory, runtime_flags):
 
     @functools.cache
     def program(name, build, *flags):
-        output = tmp_path_factory.mktemp(name) / name
+        output = tmp_path_factory.mktemp("program") / "program"
         run(
             *BUILDS[build][0], *common, C_TESTS / f"{name}.c", *library(build), *flags, "-o", output
         )

@@ -53,7 +53,16 @@ SLOW_PATH static void *allocate_large(size_t size, size_t alignment, unsigned fl
     return large->start;
 }
 
-static inline void *usm_allocate(size_t size, size_t alignment, unsigned flags)
+/* The common case of usm_allocate, kept free of calls. NULL if that one has to do the work. */
+static inline void *usm_try_cache(size_t size)
+{
+    if (UNLIKELY(size - 1 >= LARGEST_CLASS || stats_enabled || under_asan()))
+        return NULL;
+    unsigned size_class = step_at_least((size - 1) / GPU_CACHE_LINE + 1);
+    return has_cached_slot(size_class) ? hand_out(pop_slot(size_class), size, GPU_CACHE_LINE) : NULL;
+}
+
+static void *usm_allocate(size_t size, size_t alignment, unsigned flags)
 {
     alignment = larger(alignment, GPU_CACHE_LINE);
     size_t needed = usm_capacity_needed(size, alignment);
@@ -93,7 +102,19 @@ static inline atomic_uchar *live_state(run *owner, const char *block, const char
     return &owner->states[index];
 }
 
-static inline void usm_release(run *owner, void *block)
+/* The common case of usm_release, kept free of calls. False if that one has to do the work. */
+static inline bool usm_try_release(void *block)
+{
+    run *span = map_lookup(block);
+    if (UNLIKELY(!span || !span->slot_size || stats_enabled || under_asan()))
+        return false;
+    atomic_uchar *state = live_state(span, block, "free");
+    STORE_RELAXED(*state, 0);
+    push_slot(span->size_class, (slot){block, state});
+    return true;
+}
+
+static void usm_release(run *owner, void *block)
 {
     atomic_uchar *state = live_state(owner, block, "free");
     STORE_RELAXED(*state, 0);
@@ -140,7 +161,7 @@ static void usm_trim(void)
 
 static void usm_visit_locks(lock_action action)
 {
-    for (size_t i = 0; i < COUNT_OF(class_locks); i++)
-        action(&class_locks[i].lock);
+    for (size_t i = 0; i < COUNT_OF(arenas); i++)
+        action(&arenas[i].lock);
     action(&runs_lock);
 }

@@ -1,22 +1,23 @@
 /* The side table's index: from any address to the run that covers it, read without a lock. */
 
+typedef struct arena arena;
 typedef struct chunk chunk;
 
 /* Adjacent granules of one chunk: free, one large block, or a span of equal slots. */
 typedef struct run {
-    char *start;
+    _Alignas(64) char *start;
     uint32_t slot_size;  /* 0 unless this is a span */
     uint32_t reciprocal; /* of slot_size, times 2^32 */
     unsigned size_class;
     /* Per slot: 0 if the program does not hold it, else log2 of the alignment that it keeps. */
     atomic_uchar states[MOST_SLOTS];
 
-    /* Under the lock of the span's class. */
+    arena *keeper; /* of a span; its lock guards the next three */
     unsigned slot_count, free_count;
     uint64_t free_slots[MOST_SLOTS / 64];
 
     /* Under runs_lock. */
-    list_link link; /* in a bin while free; a span lends it to its class */
+    list_link link; /* in a bin while free; a span lends it to its arena */
     chunk *home;
     struct run *previous; /* by address, or NULL at the chunk's start */
     size_t granules;

@@ -6,24 +6,37 @@ typedef struct {
     atomic_uchar *state;
 } slot;
 
-/* Classes share locks, because a fork holds them all and ThreadSanitizer follows at most 64. */
-static struct {
-    _Alignas(64) pthread_mutex_t lock;
-} class_locks[8];
+/* Threads in different arenas share no span, and so no lock and no cache line of states. */
+struct arena {
+    _Alignas(128) pthread_mutex_t lock;
+    atomic_uint threads;
+    list_link *spans_with_room[CLASS_COUNT];
+};
 
-static list_link *spans_with_room[CLASS_COUNT];
+/* A fork holds every lock at once, and ThreadSanitizer follows at most 64. */
+static arena arenas[32];
 
-static pthread_mutex_t *class_lock(unsigned size_class)
+/* The first of the least busy, so that a new thread takes over the spans of one that has ended. */
+static arena *join_arena(void)
 {
-    return &class_locks[size_class % COUNT_OF(class_locks)].lock;
+    for (unsigned threads = 0;; threads++) {
+        for (size_t i = 0; i < COUNT_OF(arenas); i++) {
+            unsigned expected = threads;
+            if (atomic_compare_exchange_strong(&arenas[i].threads, &expected, threads + 1))
+                return &arenas[i];
+        }
+    }
 }
 
-static run *span_create(unsigned size_class)
+static void leave_arena(arena *left) { atomic_fetch_sub(&left->threads, 1); }
+
+static run *span_create(arena *keeper, unsigned size_class)
 {
     size_t size = class_size(size_class), granules = span_granules(size);
     run *span = run_allocate(granules, GRANULE);
     if (!span)
         return NULL;
+    span->keeper = keeper;
     span->size_class = size_class;
     span->slot_size = (uint32_t)size;
     span->reciprocal = UINT32_MAX / span->slot_size + 1;
@@ -35,61 +48,80 @@ static run *span_create(unsigned size_class)
     return span;
 }
 
-static unsigned take_from_span(run *span, slot *slots, unsigned wanted)
+/* Takes at least one slot. Stores them backwards, so that a stack hands out rising addresses. */
+static size_t take_from_span(run *span, slot *slots, size_t wanted)
 {
-    unsigned count = (unsigned)smaller(wanted, span->free_count);
-    /* Backwards, so that a stack hands out rising addresses. */
+    size_t count = smaller(wanted, span->free_count), slot_size = span->slot_size;
+    char *start = span->start;
     for (size_t word = 0, left = count; left; word++) {
-        for (uint64_t *bits = &span->free_slots[word]; *bits && left; *bits &= *bits - 1) {
-            size_t index = word * 64 + (size_t)__builtin_ctzll(*bits);
-            slots[--left] = (slot){span->start + index * span->slot_size, &span->states[index]};
+        uint64_t bits = span->free_slots[word];
+        for (; bits && left; bits &= bits - 1) {
+            size_t index = word * 64 + (size_t)__builtin_ctzll(bits);
+            slots[--left] = (slot){start + index * slot_size, &span->states[index]};
         }
+        span->free_slots[word] = bits;
     }
-    span->free_count -= count;
+    span->free_count -= (unsigned)count;
     if (!span->free_count)
         list_remove(&span->link);
     return count;
 }
 
-/* Returns how many it took: at least one, unless memory has run out. */
-static unsigned take_slots(unsigned size_class, slot *slots, unsigned wanted)
+/* Returns how many it took. `fresh` is NULL, or a new span to take them from. */
+static size_t take_slots(arena *keeper, unsigned size_class, run *fresh, slot *slots, size_t wanted)
 {
-    list_link **spans = &spans_with_room[size_class];
-    unsigned count = 0;
-    pthread_mutex_lock(class_lock(size_class));
-    if (!*spans) {
-        pthread_mutex_unlock(class_lock(size_class));
-        run *span = span_create(size_class);
-        if (!span)
-            return 0;
-        pthread_mutex_lock(class_lock(size_class));
-        list_push(spans, &span->link);
-    }
+    list_link **spans = &keeper->spans_with_room[size_class];
+    size_t count = 0;
+    pthread_mutex_lock(&keeper->lock);
+    if (fresh)
+        list_push(spans, &fresh->link);
     while (*spans && count < wanted)
         count += take_from_span(run_of(*spans), slots + count, wanted - count);
-    pthread_mutex_unlock(class_lock(size_class));
+    pthread_mutex_unlock(&keeper->lock);
     return count;
 }
 
-static void return_slots(unsigned size_class, const slot *slots, unsigned count)
+/* Takes back slots for as long as they belong to `span`, and returns the first that does not. */
+static const slot *return_to_span(run *span, const slot *first, const slot *end,
+                                  list_link **emptied)
+{
+    const slot *next = first;
+    size_t index;
+    for (; next < end && (index = (uintptr_t)next->state - (uintptr_t)span->states) < MOST_SLOTS;
+         next++)
+        span->free_slots[index / 64] |= UINT64_C(1) << index % 64;
+    if (!span->free_count)
+        list_push(&span->keeper->spans_with_room[span->size_class], &span->link);
+    span->free_count += (unsigned)(next - first);
+    if (span->free_count == span->slot_count) {
+        list_remove(&span->link);
+        span->link.next = *emptied;
+        *emptied = &span->link;
+    }
+    return next;
+}
+
+/* Returns the spans that became empty, for release_spans. */
+static list_link *return_slots(const slot *next, const slot *end)
 {
     list_link *emptied = NULL;
-    pthread_mutex_lock(class_lock(size_class));
-    for (unsigned i = 0; i < count; i++) {
-        run *span = map_lookup(slots[i].block);
-        size_t index = (size_t)(slots[i].state - span->states);
-        span->free_slots[index / 64] |= UINT64_C(1) << index % 64;
-        if (span->free_count++ == 0)
-            list_push(&spans_with_room[size_class], &span->link);
-        if (span->free_count == span->slot_count) {
-            list_remove(&span->link);
-            list_push(&emptied, &span->link);
-        }
+    while (next < end) {
+        run *span = map_lookup(next->block);
+        arena *keeper = span->keeper;
+        pthread_mutex_lock(&keeper->lock);
+        do
+            next = return_to_span(span, next, end, &emptied);
+        while (next < end && (span = map_lookup(next->block))->keeper == keeper);
+        pthread_mutex_unlock(&keeper->lock);
     }
-    pthread_mutex_unlock(class_lock(size_class));
+    return emptied;
+}
+
+static void release_spans(list_link *emptied)
+{
     while (emptied) {
         run *span = run_of(emptied);
-        list_remove(emptied);
+        emptied = emptied->next;
         span->slot_size = 0;
         run_release(span);
     }

@@ -1,0 +1,48 @@
+/* cuda-host on a real GPU, which CI lacks: docs/providers.md has the command. */
+#include "wave_list.h"
+
+int double_list_on_gpu(node *list);
+int is_registered_with_cuda(const void *address);
+
+static void default_provider_is_cuda_host(void) { CHECK(provider_is("cuda-host")); }
+
+static void kernel_follows_stored_pointers(void)
+{
+    node *list = make_list();
+    CHECK(is_registered_with_cuda(list) && is_registered_with_cuda(list->data + list->length - 1));
+    CHECK(double_list_on_gpu(list));
+    check_doubled_and_free(list);
+    CHECK(!is_registered_with_cuda(list));
+}
+
+static void *run_own_list(void *unused)
+{
+    node *list = make_list();
+    CHECK(double_list_on_gpu(list) && list->data[5] == 10);
+    for (node *next; list; list = next) {
+        next = list->next;
+        memshift_free(list);
+    }
+    return unused;
+}
+
+static void threads_launch_and_free(void)
+{
+    run_threads(run_own_list, 8);
+    CHECK(usm_heap_is_empty());
+}
+
+static void do_nothing(void) {}
+
+static void parent_keeps_its_mapping_after_fork(void)
+{
+    node *list = make_list();
+    CHECK(succeeds_in_child(do_nothing));
+    for (node *n = list; n; n = n->next)
+        *(volatile float *)n->data = 0;
+    CHECK(double_list_on_gpu(list));
+    check_doubled_and_free(list);
+}
+
+TEST_MAIN(CASE(default_provider_is_cuda_host), CASE(kernel_follows_stored_pointers),
+          CASE(threads_launch_and_free), CASE(parent_keeps_its_mapping_after_fork))
