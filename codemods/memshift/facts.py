@@ -121,7 +121,7 @@ class Value(Struct, frozen=True, gc=False):
     function                its name
     math       both sides   the operator                the right side, if known
     size                    the type measured           its value
-    test       both sides   the operator, or empty      the side that is known, if one is
+    test       both sides   the operator, `!`, none     the side that is known, if one is
     opaque     its parts    (code that the compiler or we could not make sense of)
     """
 
@@ -158,6 +158,8 @@ class Call(Struct, frozen=True, gc=False):
     """The callee's name."""
     function: str
     signature: Signature | None = None
+    if_null: Nodes = ()
+    """It stands in the branch that is taken when one of these is null."""
 
 
 Use = Literal["element", "address", "converted-address", "size", "offset", "other"]

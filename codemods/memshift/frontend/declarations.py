@@ -2,13 +2,18 @@
 
 import re
 
-from memshift.facts import Argument, Call, Field, Function, Nodes, Span, stored_type
+from memshift.facts import Argument, Call, Fact, Field, Function, Nodes, Span, Value, stored_type
 from memshift.frontend import kinds
 from memshift.frontend.expressions import Expressions
 from memshift.frontend.syntax import Node
 
 _CLEANUP = re.compile(r"cleanup\((\w+)\)")
 _TESTING = (kinds.IF, kinds.SWITCH, kinds.WHILE, kinds.DO, kinds.FOR)
+
+
+def _null_tested(facts: list[Fact]) -> Nodes:
+    tests = (fact for fact in facts if isinstance(fact, Value) and fact.operation == "test")
+    return tuple(t.operands[0] for t in tests if t.detail in ("!", "==") and len(t.operands) == 1)
 
 
 class Declarations(Expressions):
@@ -73,11 +78,15 @@ class Declarations(Expressions):
         # libclang leaves out a `for` loop's missing clauses, so any clause may be the test.
         count = len(node.children)
         tests = {kinds.DO: [count - 1], kinds.FOR: range(count - 1)}.get(node.kind, [0])
+        out, outer = self.out, self.out.if_null
         for index, child in enumerate(node.children):
+            before = len(out.facts)
             if index in tests and child.kind in kinds.EXPRESSIONS:
                 self.condition(child)
             else:
                 self.statement(child)
+            is_if = node.kind == kinds.IF and index == 0
+            out.if_null = outer + _null_tested(out.facts[before:]) if is_if else outer
 
     def _other_declaration(self, node: Node) -> None:
         if node.kind in (kinds.STRUCT, kinds.UNION):

@@ -248,12 +248,12 @@ class Expressions(ABC):
                 self.out.flow(values, cell)
         return cell if type_ == pointer[1:] else ()
 
-    def condition(self, node: Node) -> None:
+    def condition(self, node: Node, sense: str = "") -> None:
         operator = operator_of(self.out, without_conversions(node))
         values = self.values(node)
         tests_itself = operator in _COMPARISONS or operator in ("!", "&&", "||")
         if not tests_itself and (values or self.constant(node) is None):
-            self.out.value(node, "test", values, "i4")
+            self.out.value(node, "test", values, "i4", sense)
 
     def _unary(self, node: Node, type_: str) -> Nodes:
         operator, out = operator_of(self.out, node), self.out
@@ -263,7 +263,7 @@ class Expressions(ABC):
         if operator == "&":
             return self.address(operand, type_)
         if operator == "!":
-            self.condition(operand)
+            self.condition(operand, "!")
             return ()
         if operator in ("++", "--"):
             slots, type_ = self.slots(operand), self._decayed(node)
@@ -346,8 +346,9 @@ class Expressions(ABC):
         site = out.syntax.site(name.cursor)
         result = out.temporary(site, type_)
         signature = self._signatures.get(function)
+        caller, if_null = out.function, out.if_null
         out.facts.append(
-            Call(result, function, pointer, arguments, type_, site, out.function, signature)
+            Call(result, function, pointer, arguments, type_, site, caller, signature, if_null)
         )
         return (result,) if type_[0] in "*i" else ()
 

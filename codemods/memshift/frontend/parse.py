@@ -12,7 +12,7 @@ from pathlib import Path
 from memshift.facts import Problem, Span
 from memshift.frontend.libclang import InclusionVisitor, UnsavedFile, builtin_headers, library
 from memshift.frontend.syntax import Syntax
-from memshift.resources import RUNTIME_DIR
+from memshift.resources import RUNTIME_INCLUDE_DIR
 
 _PREPROCESSING_RECORD, _INCOMPLETE, _FOR_SERIALIZATION, _KEEP_GOING = 0x1, 0x2, 0x10, 0x200
 _ERROR = 3
@@ -31,7 +31,7 @@ def parsed(
 ) -> Iterator[c_void_p | None]:
     """The translation unit, or None if the parser would not start."""
     clang = library()
-    ours = ("-resource-dir", builtin_headers(), "-idirafter", str(RUNTIME_DIR / "include"))
+    ours = ("-resource-dir", builtin_headers(), "-idirafter", str(RUNTIME_INCLUDE_DIR))
     words = [os.fsencode(word) for word in (*flags, *_LENIENT, *ours)]
     files = [UnsavedFile(os.fsencode(name), data, len(data)) for name, data in contents.items()]
     unit = c_void_p()

@@ -26,6 +26,7 @@ class Recorder:
         self.scope = ""
         """What makes locals and temporaries unique: the function, or else the file."""
         self.evaluated = True
+        self.if_null: Nodes = ()
         self.static_functions: dict[str, str] = {}
         self._names: dict[int, str] = {}
         self._fields: dict[int, tuple[str, str, str, bool]] = {}

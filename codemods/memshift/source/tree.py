@@ -46,6 +46,18 @@ class SourceTree:
             self._branches[path] = branches_of(self.texts[path])
         return [branch for branch in self._branches[path] if branch.start <= offset < branch.end]
 
+    def is_guard(self, branch: Branch) -> bool:
+        """Whether it is a header's include guard."""
+        text = self.texts[branch.path]
+        first, second, last = (text.directives[index] for index in (0, 1, -1))
+        return (
+            branch.directive == first
+            and branch.end == last.start
+            and second.keyword == b"define"
+            and text.token_at(second.rest).text in branch.condition
+            and not text.code[: first.start].strip()
+        )
+
     def finding(self, path: str, offset: int, code: str, message: str, remedy: str) -> Finding:
         line, column = self.texts[path].position(offset) if path in self.texts else (1, 1)
         return Finding(path, line, code, message, remedy, column)

@@ -1,0 +1,251 @@
+"""Parse what an analysis needs, and no more: which units, how much of them, under which `#if`."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from memshift.analysis.configurations import Configuration, solve
+from memshift.analysis.mentions import Mention, Mentions
+from memshift.analysis.needs import Need
+from memshift.analysis.program import Program
+from memshift.facts import Fact, Reading, Site, Span
+from memshift.frontend.pool import Readers
+from memshift.frontend.unit import Request
+from memshift.function_rules import shipped_rules
+from memshift.model import Unit
+from memshift.project.flags import parse_flags
+from memshift.project.model import Project
+from memshift.source.branches import Branch
+from memshift.source.tree import SourceTree
+
+_NOT_C = (".y", ".l", ".yy", ".ll", ".hpp", ".hh", ".hxx", ".cu", ".cuh", ".m", ".mm", ".cl")
+_ASSERTING = Configuration(((b"NDEBUG", None),))
+
+
+class Job(NamedTuple):
+    unit: Unit
+    path: str
+    """The unit's own file, or a header that no unit includes."""
+    configuration: Configuration = Configuration()
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A mention that no parse has explained."""
+
+    need: Need
+    path: str
+    offset: int
+    reason: str
+    dead: bool = False
+    """No configuration compiles it."""
+
+
+def _holds(spans: list[Span], offset: int) -> bool:
+    index = bisect_right(spans, (offset, 1 << 62)) - 1
+    return index >= 0 and offset < spans[index][1]
+
+
+class Gatherer:
+    def __init__(self, project: Project, tree: SourceTree, fields: frozenset[str]) -> None:
+        self.tree = tree
+        self.mentions = Mentions(tree)
+        self.readings: dict[Job, Reading] = {}
+        self._project, self._fields = project, fields
+        self._readers = Readers(tree, project.settings.jobs)
+        self._units = [unit for unit in project.units if unit.language == "c" and unit.path in tree]
+        self._units_by_path: dict[str, list[Unit]] = defaultdict(list)
+        for unit in self._units:
+            self._units_by_path[unit.path].append(unit)
+        self._by_file: dict[str, dict[Job, Reading]] = defaultdict(dict)
+        self._whole: set[Job] = set()
+        self._settled: set[Mention] = set()
+        self._focus: set[bytes] = set()
+        self._facts: dict[Fact, None] = {}
+        self._types: dict[str, str] = {}
+
+    def close(self) -> None:
+        self._readers.close()
+
+    def program(self) -> Program:
+        rules = {**shipped_rules(), **self._project.settings.functions}
+        return Program(self._facts, self._types, rules)
+
+    def read_everything(self) -> None:
+        self._run({Job(unit, unit.path): True for unit in self._units})
+
+    def satisfy(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
+        """Read more towards what is needed. Returns whether there was anything left to try."""
+        jobs: dict[Job, bool] = {}
+        needs = sorted(needs, key=lambda need: (need.word, need.path))
+        self._focus |= self.tree.macros.leading_to(n.word for n in needs if not n.span)
+        places = {place: None for need in needs for place in self.mentions.of(need)}
+        for place in places:
+            if place not in self._settled:
+                self._plan(*place, jobs)
+        weighty = (place for n in needs if n.weight != "hint" for place in self.mentions.of(n))
+        for path, offset in sorted({*weighty, *((site.path, site.offset) for site in sites)}):
+            if path in self.tree:
+                self._plan_other_expansions(path, offset, jobs)
+        self._run(jobs)
+        return bool(jobs)
+
+    def _run(self, jobs: dict[Job, bool]) -> None:
+        requests = []
+        focus = frozenset(self._focus)
+        for job, whole in jobs.items():
+            flags, overlays = job.configuration.for_parser(self.tree, self.tree.included_by(job.path))
+            flags = (*parse_flags(job.unit), *flags)
+            requests.append(Request(job.path, flags, overlays, None if whole else focus, self._fields))
+            self._whole |= {job} if whole else set()
+        for job, reading in zip(jobs, self._readers.read(requests), strict=True):
+            self.readings[job] = reading
+            self._facts.update(dict.fromkeys(reading.facts))
+            self._types.update(reading.types)
+            self.tree.learn_includes(job.path, frozenset(reading.skipped))
+            for spans in reading.deferred.values():
+                spans.sort()
+            for path in reading.skipped:
+                self._by_file[path][job] = reading
+
+    def _compiled(self, path: str, offset: int) -> dict[Job, Reading]:
+        readings = self._by_file[path].items()
+        return {job: r for job, r in readings if not _holds(r.skipped[path], offset)}
+
+    def _lowered(self, path: str, offset: int) -> dict[Job, Reading]:
+        readings = self._compiled(path, offset).items()
+        return {job: r for job, r in readings if not _holds(r.deferred.get(path, []), offset)}
+
+    def is_read(self, path: str, offset: int) -> bool:
+        return (path, offset) in self._settled or any(
+            not reading.problems or (path, offset) in reading.understood
+            for reading in self._lowered(path, offset).values()
+        )
+
+    def _plan(self, path: str, offset: int, jobs: dict[Job, bool]) -> None:
+        own = [Job(unit, path) for unit in self._units_by_path.get(path, ())]
+        if unparsed := [job for job in own if job not in self.readings]:
+            jobs |= {job: jobs.get(job, False) for job in unparsed}
+        elif self.is_read(path, offset):
+            self._settled.add((path, offset))
+        elif compiled := self._compiled(path, offset):
+            lowered = self._lowered(path, offset)
+            waiting = [job for job in compiled if job not in lowered and job not in self._whole]
+            if waiting and not any(jobs.get(job) for job in waiting):
+                jobs[waiting[0]] = True
+        elif not path.endswith(_NOT_C):
+            for job in self._ways_to_compile(path, offset, own):
+                if job not in self.readings:
+                    jobs.setdefault(job, False)
+                    return
+
+    def _ways_to_compile(self, path: str, offset: int, own: list[Job]) -> Iterator[Job]:
+        """Ever more drastic."""
+        if any(map(_is_out_of_reach, self.tree.branches_at(path, offset))):
+            return
+        base = next(iter([*own, *self._by_file[path]]), None)
+        if base is None:
+            includers = [u for u in self._units if path in self.tree.included_by(u.path)]
+            yield from (Job(unit, unit.path) for unit in includers[:3])
+            base = Job(includers[0], includers[0].path) if includers else None
+        if base is not None:
+            yield from self._reconfigured(base, path, offset)
+        if self._units and not self._by_file[path] and not self._is_cxx(path):
+            nearest = max(self._units, key=lambda unit: _shared_length(unit.path, path))
+            yield Job(nearest, path)
+
+    def _is_cxx(self, path: str) -> bool:
+        others = (unit for unit in self._project.units if unit.language != "c")
+        return any(u.path in self.tree and path in self.tree.included_by(u.path) for u in others)
+
+    def _reconfigured(self, base: Job, path: str, offset: int) -> Iterator[Job]:
+        reading = self.readings[base]
+        branches = [
+            branch
+            for file, place in (*self.tree.include_chain(base.path, path), (path, offset))
+            for branch in self.tree.branches_at(file, place)
+            if file not in reading.skipped or _holds(reading.skipped[file], branch.start)
+            if not self.tree.is_guard(branch)
+        ]
+        if not branches or any(map(_is_out_of_reach, branches)):
+            return
+        if solved := solve(base.configuration, branches):
+            yield base._replace(configuration=solved)
+        around = [b for b in self.tree.branches_at(path, offset) if not self.tree.is_guard(b)]
+        forced = tuple(dict.fromkeys((*base.configuration.forced, *branches, *around)))
+        yield base._replace(configuration=replace(solved or base.configuration, forced=forced))
+
+    def _plan_other_expansions(self, path: str, offset: int, jobs: dict[Job, bool]) -> None:
+        """A macro's inactive definition bears on each unit that uses the macro."""
+        for name in self.mentions.macros_around(path, offset):
+            compiled = self._compiled(path, offset)
+            base = next(iter(compiled), None)
+            if base is None:
+                continue
+            if name == b"assert" and "-DNDEBUG" in parse_flags(base.unit):
+                macros = (*base.configuration.macros, *_ASSERTING.macros)
+                asserting = base._replace(configuration=replace(base.configuration, macros=macros))
+                if not any(_ASSERTING.macros[0] in job.configuration.macros for job in compiled):
+                    jobs |= {} if asserting in self.readings else {asserting: True}
+            for macro in self.mentions.definitions(name):
+                if macro.path not in self.tree.included_by(base.path):
+                    continue
+                active = [job for job in self._compiled(macro.path, macro.body) if job in compiled]
+                if not active:
+                    ways = self._reconfigured(base, macro.path, macro.body)
+                    if job := next((job for job in ways if job not in self.readings), None):
+                        jobs[job] = True
+                elif self._lowered(path, offset).keys().isdisjoint(active):
+                    jobs |= {} if active[0] in self._whole else {active[0]: True}
+
+    def unread(self, needs: Iterable[Need]) -> list[Unread]:
+        return [
+            self._explain(need, path, offset)
+            for need in sorted(needs, key=lambda need: (need.word, need.path, need.weight))
+            if need.weight != "hint"
+            for path, offset in self.mentions.of(need)
+            if not self.is_read(path, offset)
+        ]
+
+    def _explain(self, need: Need, path: str, offset: int) -> Unread:
+        branches = self.tree.branches_at(path, offset)
+        if any(branch.dead for branch in branches):
+            return Unread(need, path, offset, "it is disabled by `#if 0`", dead=True)
+        failed = [*self._lowered(path, offset).values()] or [
+            reading for job, reading in self.readings.items() if job.path == path
+        ]
+        if problems := [problem for reading in failed for problem in reading.problems]:
+            near = [p for p in problems if p.path == path and p.offset <= offset]
+            missing = [p for p in problems if "file not found" in p.message]
+            cause = next(iter(missing), None) or (near or problems[:1])[-1]
+            return Unread(need, path, offset, f"the file does not parse: {cause.message}")
+        if self._by_file[path] and not any(map(_is_out_of_reach, branches)):
+            return Unread(need, path, offset, "no configuration was found that compiles it")
+        return Unread(need, path, offset, "it is not compiled as C")
+
+    def units_seeing(self, paths: Iterable[str]) -> tuple[Unit, ...]:
+        """What to compile after these files change, in each configuration that was needed."""
+        edited = set(paths)
+        affected = {
+            unit: None
+            for unit in self._project.units
+            if unit.path in self.tree and edited & self.tree.included_by(unit.path)
+        }
+        variants = {
+            replace(job.unit, arguments=job.unit.arguments + flags, listed=False): None
+            for job in self.readings
+            if job.unit in affected and job.path == job.unit.path
+            if (flags := job.configuration.flags)
+        }
+        return (*affected, *variants)
+
+
+def _is_out_of_reach(branch: Branch) -> bool:
+    is_cxx = branch.condition.split() in ([b"defined", b"__cplusplus"], [b"defined(__cplusplus)"])
+    return branch.dead or is_cxx or branch.condition == b"__cplusplus"
+
+
+def _shared_length(one: str, other: str) -> int:
+    return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(one))
