@@ -133,7 +133,8 @@ static inline bool table_search(address_table *table, const void *address, table
                                 bool erase)
 {
     uintptr_t key = hide_address(address);
-    return table_may_hold(table, address) && search_shard(shard_for(table, key), key, record, erase);
+    return table_may_hold(table, address) &&
+           search_shard(shard_for(table, key), key, record, erase);
 }
 
 static inline bool table_get(address_table *table, const void *address, table_record *record)

@@ -30,7 +30,7 @@ static void *libc_allocate(size_t size, size_t alignment)
     return posix_memalign(&block, larger(alignment, sizeof block), size) ? NULL : block;
 }
 
-/* calloc leaves the pages of a huge block untouched, and programs with sparse tables count on it. */
+/* calloc leaves the pages of a huge block untouched, and sparse tables count on that. */
 static void zero_lazily(char *block, size_t size)
 {
     if (size >= (size_t)32 << 20) {

@@ -1,4 +1,4 @@
-/* The life of an object, and the owner table that finds a payload once its header's type is lost. */
+/* The life of an object, and the owner table that finds a payload once the type is lost. */
 
 static address_table owners;
 

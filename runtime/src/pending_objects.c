@@ -1,5 +1,5 @@
 /* Objects whose header comes from the program's own allocator, which runs between begin and
- * finish. It may fail, collect garbage or longjmp, so an old object is left as it is until finish. */
+ * finish. It may fail, collect garbage or longjmp, so an old object is left alone until finish. */
 
 static _Atomic(memshift_oom_handler) oom_handler;
 

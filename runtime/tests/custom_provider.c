@@ -29,7 +29,10 @@ static void release_chunk(void *chunk, size_t size, void *context)
     memshift_free(memory);
 }
 
-static void use_ledger(void) { CHECK(memshift_use_custom(awkward_chunk, release_chunk, &books) == 0); }
+static void use_ledger(void)
+{
+    CHECK(memshift_use_custom(awkward_chunk, release_chunk, &books) == 0);
+}
 
 static void chunks_are_aligned_and_returned(void)
 {
@@ -97,7 +100,11 @@ static void idle_chunks_make_room_when_the_provider_is_full(void)
     memshift_free(block);
 }
 
-static void *from_own_heap(size_t size, void *context) { return (void)context, memshift_usm_malloc(size); }
+static void *from_own_heap(size_t size, void *context)
+{
+    (void)context;
+    return memshift_usm_malloc(size);
+}
 
 static void allocate_in_a_circle(void)
 {
@@ -112,7 +119,8 @@ static void a_callback_that_needs_the_heap_is_reported(void)
 
 static void the_first_choice_stands(void)
 {
-    CHECK(memshift_use_provider("vulkan") == ENODEV && strstr(memshift_provider_error(), "cuda-host"));
+    CHECK(memshift_use_provider("vulkan") == ENODEV);
+    CHECK(strstr(memshift_provider_error(), "cuda-host"));
     CHECK(memshift_use_custom(awkward_chunk, NULL, NULL) == ENODEV);
     CHECK(memshift_use_provider("custom") == ENODEV && memshift_use_opencl(NULL) == ENODEV);
     CHECK(memshift_use_provider("host") == 0 && memshift_use_provider("host") == 0);

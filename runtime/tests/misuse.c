@@ -13,8 +13,9 @@ static void *freed_block(void)
 
 static void free_twice(void) { memshift_free(freed_block()); }
 static void realloc_after_free(void) { memshift_usm_realloc(freed_block(), 1); }
-static void free_inside(void) { memshift_free((char *)memshift_usm_malloc(size) + offset); }
-static void realloc_inside(void) { memshift_realloc((char *)memshift_usm_malloc(size) + offset, 1); }
+static void *inside_block(void) { return (char *)memshift_usm_malloc(size) + offset; }
+static void free_inside(void) { memshift_free(inside_block()); }
+static void realloc_inside(void) { memshift_realloc(inside_block(), 1); }
 
 static void free_after_trim(void)
 {

@@ -9,6 +9,7 @@ from runtime.toolchain import ASAN, C_TESTS, CLANG, INCLUDE, LIBRARY_SOURCE, WAR
 BUILDS = {
     "plain": (["gcc"], False),
     "asan": (["gcc", *ASAN], True),
+    "ubsan": (["gcc", "-fsanitize=undefined", "-fno-sanitize-recover=all"], True),
     "tsan": ([CLANG, "-fsanitize=thread"], True),
     "asan-user": (["gcc", *ASAN], False),
     "tsan-user": ([CLANG, "-fsanitize=thread"], False),

@@ -151,6 +151,10 @@ def test_no_driver_call_after_exit_begins(with_fakes, provider, case):
     assert stats_of(done)["live_blocks"] == 0
 
 
+def test_the_end_of_the_main_thread_is_not_exit(with_fakes):
+    assert stats_of(with_fakes("cuda-host", "main_thread_ends_early"))["provider"] == "cuda-host"
+
+
 def test_a_forked_child_leaves_the_driver_alone_and_says_so(with_fakes):
     assert "does not survive fork" in with_fakes("cuda-host", "child_of_a_fork").stderr
 
@@ -159,3 +163,11 @@ def test_a_forked_child_leaves_the_driver_alone_and_says_so(with_fakes):
 def test_threads_may_race_to_open_the_provider(with_fakes, build):
     stats = stats_of(with_fakes("cuda-managed", "threads_race_to_be_first", build=build))
     assert (stats["provider"], stats["usm_allocations"]) == ("cuda-managed", 8)
+
+
+def test_a_static_program_loads_no_driver(c_program, fakes):
+    program = c_program("providers/configured", "plain", "-static")
+    automatic = run(program, "print_provider", MEMSHIFT_PROVIDER="", LD_LIBRARY_PATH=fakes)
+    named = attempt(program, "print_provider", MEMSHIFT_PROVIDER="cuda-host", LD_LIBRARY_PATH=fakes)
+    assert automatic.stdout == "host\n"
+    assert "-static cannot load a driver" in named.stderr

@@ -21,6 +21,13 @@ static bool enter_context(const cuda_driver *cuda)
     return cuda->cuCtxPushCurrent_v2(cuda->context) == 0;
 }
 
+/* After cudaDeviceReset the context refuses every call until it is retained again. */
+static bool enter_context_to_allocate(const cuda_driver *cuda)
+{
+    void *context;
+    return cuda->cuDevicePrimaryCtxRetain(&context, cuda->device) == 0 && enter_context(cuda);
+}
+
 static void leave_context(const cuda_driver *cuda)
 {
     void *popped;
@@ -31,7 +38,7 @@ static void *cuda_host_allocate(const void *driver, size_t size)
 {
     const cuda_driver *cuda = driver;
     unsigned flags = OUR_CU_MEMHOSTREGISTER_PORTABLE | OUR_CU_MEMHOSTREGISTER_DEVICEMAP;
-    if (!enter_context(cuda))
+    if (!enter_context_to_allocate(cuda))
         return NULL;
     void *pages = map_pages(size);
     if (pages && cuda->cuMemHostRegister_v2(pages, size, flags) != 0) {
@@ -56,7 +63,7 @@ static void *cuda_managed_allocate(const void *driver, size_t size)
 {
     const cuda_driver *cuda = driver;
     uintptr_t address;
-    if (!enter_context(cuda))
+    if (!enter_context_to_allocate(cuda))
         return NULL;
     int status = cuda->cuMemAllocManaged(&address, size, OUR_CU_MEM_ATTACH_GLOBAL);
     leave_context(cuda);

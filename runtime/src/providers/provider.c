@@ -29,6 +29,11 @@ __attribute__((format(printf, 1, 2))) static bool provider_fails(const char *for
 /* Tries each name of a list that ends in NULL. A driver is never unloaded. */
 static void *load_driver(const char *const *names)
 {
+    /* In a static program, dlopen would bring in a second libc, which crashes the drivers. */
+    if (!dlsym(RTLD_DEFAULT, "dlopen")) {
+        provider_fails("a program linked with -static cannot load a driver");
+        return NULL;
+    }
     for (; *names; names++) {
         void *library = dlopen(*names, RTLD_NOW | RTLD_LOCAL);
         if (library)

@@ -59,7 +59,9 @@ static inline void *usm_try_cache(size_t size)
     if (UNLIKELY(size - 1 >= LARGEST_CLASS || stats_enabled || under_asan()))
         return NULL;
     unsigned size_class = step_at_least((size - 1) / GPU_CACHE_LINE + 1);
-    return has_cached_slot(size_class) ? hand_out(pop_slot(size_class), size, GPU_CACHE_LINE) : NULL;
+    if (!has_cached_slot(size_class))
+        return NULL;
+    return hand_out(pop_slot(size_class), size, GPU_CACHE_LINE);
 }
 
 static void *usm_allocate(size_t size, size_t alignment, unsigned flags)

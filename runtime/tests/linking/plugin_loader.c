@@ -1,4 +1,4 @@
-/* Has no runtime of its own. A block of one plugin is freed by another, once the first is closed. */
+/* Has no runtime of its own. One plugin frees a block of another that has been closed. */
 #include <dlfcn.h>
 
 int main(int argc, char **argv)

@@ -53,6 +53,23 @@ static void exit_from_another_thread(void)
     run_threads(exit_now, 1);
 }
 
+static pthread_t main_thread;
+
+static void *carry_on_alone(void *unused)
+{
+    (void)unused;
+    CHECK(pthread_join(main_thread, NULL) == 0 && !provider_is("host"));
+    exit(0);
+}
+
+static void main_thread_ends_early(void)
+{
+    pthread_t other;
+    main_thread = pthread_self();
+    CHECK(pthread_create(&other, NULL, carry_on_alone, NULL) == 0);
+    pthread_exit(NULL);
+}
+
 static void use_inherited_heap(void)
 {
     CHECK(holds(kept, 100, 1) && provider_is("host"));
@@ -81,4 +98,4 @@ static void threads_race_to_be_first(void)
 TEST_MAIN(CASE(print_provider), CASE(random_operations), CASE(one_chunk), CASE(aligned_heap_only),
           CASE(call_overrides_environment), CASE(handler_older_than_the_driver),
           CASE(handler_younger_than_the_driver), CASE(exit_from_another_thread),
-          CASE(child_of_a_fork), CASE(threads_race_to_be_first))
+          CASE(main_thread_ends_early), CASE(child_of_a_fork), CASE(threads_race_to_be_first))

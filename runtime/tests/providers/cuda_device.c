@@ -3,6 +3,7 @@
 
 int double_list_on_gpu(node *list);
 int is_registered_with_cuda(const void *address);
+int reset_own_context(void);
 
 static void default_provider_is_cuda_host(void) { CHECK(provider_is("cuda-host")); }
 
@@ -44,5 +45,14 @@ static void parent_keeps_its_mapping_after_fork(void)
     check_doubled_and_free(list);
 }
 
+static void heap_grows_after_the_program_resets_its_context(void)
+{
+    void *old = memshift_usm_malloc(100 * MIB);
+    CHECK(is_registered_with_cuda(old) && reset_own_context());
+    memshift_free(old);
+    kernel_follows_stored_pointers();
+}
+
 TEST_MAIN(CASE(default_provider_is_cuda_host), CASE(kernel_follows_stored_pointers),
-          CASE(threads_launch_and_free), CASE(parent_keeps_its_mapping_after_fork))
+          CASE(threads_launch_and_free), CASE(parent_keeps_its_mapping_after_fork),
+          CASE(heap_grows_after_the_program_resets_its_context))

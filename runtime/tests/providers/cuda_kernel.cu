@@ -18,6 +18,9 @@ extern "C" int double_list_on_gpu(node *list)
 extern "C" int is_registered_with_cuda(const void *address)
 {
     cudaPointerAttributes attributes;
-    return cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
+    return cudaSetDevice(0) == cudaSuccess && // devicePointer is null without a current context
+           cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
            attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address;
 }
+
+extern "C" int reset_own_context(void) { return cudaDeviceReset() == cudaSuccess; }

@@ -37,7 +37,7 @@ static void kernel_follows_stored_pointers(void)
     CHECK(clSetKernelArgSVMPointer(kernel, 0, list) == CL_SUCCESS);
     CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *chunks,
                               chunks) == CL_SUCCESS);
-    CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL) == CL_SUCCESS);
+    CHECK(!clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
     CHECK(clFinish(queue) == CL_SUCCESS);
     check_doubled_and_free(list);
 }
