@@ -2,7 +2,7 @@
 
 `rules/functions/*.toml` describes ISO C and POSIX, and `[functions.NAME]` in `memshift.toml` takes
 the same keys. Arguments count from 0. A described function reads or writes the bytes behind every
-pointer argument that no key mentions, and neither keeps nor frees it.
+pointer argument that is not in `ignores` or `keeps`, and keeps or frees only what its keys say.
 """
 
 from collections.abc import Mapping

@@ -91,7 +91,9 @@ def solve(base: Configuration, branches: Sequence[Branch]) -> Configuration | No
         values = dict(zip(names, choice, strict=True))
         try:
             if all(bool(_evaluate(test, values)) == truth for test, truth in tests):
-                return Configuration(tuple(sorted({**dict(base.macros), **values}.items())), base.forced)
+                return Configuration(
+                    tuple(sorted({**dict(base.macros), **values}.items())), base.forced
+                )
         except KeyError:  # a function-like macro, or an operator that conditions hardly use
             return None
     return None
@@ -127,7 +129,9 @@ def _evaluate(test: ast.expr, values: _Values) -> int:
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_evaluate(operand, values)
         case ast.BoolOp(op=joiner, values=parts):
-            return (all if isinstance(joiner, ast.And) else any)(_evaluate(p, values) for p in parts)
+            return (all if isinstance(joiner, ast.And) else any)(
+                _evaluate(p, values) for p in parts
+            )
         case ast.BinOp(left=left, op=sign, right=right):
             return _OPERATORS[type(sign)](_evaluate(left, values), _evaluate(right, values))
         case ast.Compare(left=left, ops=[comparison], comparators=[right]):

@@ -73,8 +73,19 @@ class Gatherer:
         rules = {**shipped_rules(), **self._project.settings.functions}
         return Program(self._facts, self._types, rules)
 
-    def read_everything(self) -> None:
-        self._run({Job(unit, unit.path): True for unit in self._units})
+    def read_everything(self) -> bool:
+        """Every unit, whole, as the build compiles it. Returns whether that was news."""
+        everything = (Job(unit, unit.path) for unit in self._units)
+        jobs = {job: True for job in everything if job not in self._whole}
+        self._run(jobs)
+        return bool(jobs)
+
+    def read_places(self, places: Iterable[Mention]) -> bool:
+        jobs: dict[Job, bool] = {}
+        for place in places:
+            self._plan(*place, jobs)
+        self._run(dict.fromkeys(jobs, True))
+        return bool(jobs)
 
     def satisfy(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
         """Read more towards what is needed. Returns whether there was anything left to try."""
@@ -96,9 +107,13 @@ class Gatherer:
         requests = []
         focus = frozenset(self._focus)
         for job, whole in jobs.items():
-            flags, overlays = job.configuration.for_parser(self.tree, self.tree.included_by(job.path))
+            flags, overlays = job.configuration.for_parser(
+                self.tree, self.tree.included_by(job.path)
+            )
             flags = (*parse_flags(job.unit), *flags)
-            requests.append(Request(job.path, flags, overlays, None if whole else focus, self._fields))
+            requests.append(
+                Request(job.path, flags, overlays, None if whole else focus, self._fields)
+            )
             self._whole |= {job} if whole else set()
         for job, reading in zip(jobs, self._readers.read(requests), strict=True):
             self.readings[job] = reading

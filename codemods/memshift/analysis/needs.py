@@ -10,6 +10,8 @@ from memshift.facts import Site, Span, plain_name
 Weight = Literal["layout", "header", "maybe-header", "hint"]
 """What the word is to a change: part of its layout, an object of it, perhaps one, or context."""
 
+_WHOLE_FILE = (0, 1 << 62)
+
 
 class Need(NamedTuple):
     word: bytes
@@ -58,6 +60,15 @@ class Needs:
         only = bool(known or program.roles.deallocator(name, 0))
         word = plain_name(name).encode(errors="surrogateescape")
         self._words.add(Need(word, "hint", name.partition("@")[2], None, only))
+
+    def declaration(self, name: str, headers: Iterable[str]) -> None:
+        if self.first_time(("declaration", name)):
+            self._words |= {Need(name.encode(), "hint", path, _WHOLE_FILE) for path in headers}
+
+    def main(self) -> None:
+        """One definition of it is enough to know that the project is a program."""
+        if not self._program.is_ours("main"):
+            self._words.add(Need(b"main", "hint", definition_only=True))
 
     def all(self) -> set[Need]:
         cells = self._program.cells

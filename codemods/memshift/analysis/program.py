@@ -68,7 +68,9 @@ class Program(Graph):
         for node in nodes(rule.returns):
             self.add_edge(Edge(node, call.node, "copy", call))
         if inside := nodes(rule.returns_into):
-            self.add_value(Value(call.node, "shift", inside, call.type, call.site, call.function, "+"))
+            self.add_value(
+                Value(call.node, "shift", inside, call.type, call.site, call.function, "+")
+            )
         if rule.copies:
             self._copied += [(a, b) for a in nodes(rule.copies[0]) for b in nodes(rule.copies[1])]
         for keep in rule.keeps:
@@ -86,7 +88,9 @@ class Program(Graph):
         arguments = tuple(
             call.arguments[passed]
             if isinstance(passed, int) and passed < len(call.arguments)
-            else Argument((self._slot(passed),) if passed and isinstance(passed, str) else (), "*void")
+            else Argument(
+                (self._slot(passed),) if passed and isinstance(passed, str) else (), "*void"
+            )
             for passed in callback.passes
         )
         node = f"{call.node}:{callback.argument}"
@@ -172,7 +176,9 @@ class Program(Graph):
                 return
             for index, end in ((self.edges_from, 0), (self.edges_to, 1)):
                 for node in {edge[end] for edge in added}:
-                    index[str(node)] = [e for e in index[str(node)] if "c" not in (e[0][0], e[1][0])]
+                    index[str(node)] = [
+                        e for e in index[str(node)] if "c" not in (e[0][0], e[1][0])
+                    ]
             for call, callee in fresh:
                 self.targets[call.node][callee] = None
                 self._link(call, callee)

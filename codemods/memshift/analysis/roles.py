@@ -208,7 +208,9 @@ class Roles:
                 if not length:
                     role = replace(role, keeps=role.keeps or not (rule or self._passed_back(call)))
                 elif any(argument.constant is None for argument in length):
-                    zeroes = name == "bzero" or (name == "memset" and call.arguments[1].constant == 0)
+                    zeroes = name == "bzero" or (
+                        name == "memset" and call.arguments[1].constant == 0
+                    )
                     if not zeroes or self._size_of(length) != role.size:
                         return None
                     role = replace(role, zeroes=True, fills=(*role.fills, call))

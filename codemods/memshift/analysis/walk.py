@@ -1,4 +1,4 @@
-"""Follow values through the program, forward or back, returning only to the call that was entered."""
+"""Follow values forward or back, returning only to the call that was entered."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator

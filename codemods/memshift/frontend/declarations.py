@@ -20,8 +20,10 @@ class Declarations(Expressions):
     def top_level(self, node: Node, path: str, span: Span) -> None:
         out = self.out
         out.function, out.scope = "", "@" + path
-        has_body = node.kind == kinds.FUNCTION and node.children[-1:] and (
-            node.children[-1].kind == kinds.BLOCK
+        has_body = (
+            node.kind == kinds.FUNCTION
+            and node.children[-1:]
+            and (node.children[-1].kind == kinds.BLOCK)
         )
         if has_body:
             out.function = out.scope = out.function_name(node.cursor)
@@ -130,7 +132,9 @@ class Declarations(Expressions):
                 self.out.flow(values, (slot,))
             return
         record = self.out.types.record(type_)
-        fields = [f for f in record.fields if not (f.bit_field and f.name[0] == "<")] if record else []
+        fields = (
+            [f for f in record.fields if not (f.bit_field and f.name[0] == "<")] if record else []
+        )
         position, in_step = 0, True
         for child in node.operands:
             if self._is_designated(child):

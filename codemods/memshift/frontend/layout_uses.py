@@ -118,7 +118,9 @@ def measure_offset(out: Recorder, node: Node) -> Nodes:
     value = out.value(node, "size", (), "i8", record, out.syntax.integer(node.cursor))
     site = out.syntax.site(node.cursor)
     out.facts.append(
-        Measure("".join(value), "array-offset" if trailing else "member-offset", record, site, sites)
+        Measure(
+            "".join(value), "array-offset" if trailing else "member-offset", record, site, sites
+        )
     )
     return value
 

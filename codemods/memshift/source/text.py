@@ -184,4 +184,6 @@ class SourceText:
         above = self.line_start(max(0, start - 1))
         if not self.code[above:start].strip():
             start = above
-        return re.search(rb"memshift:\s*keep\b", self.data[start : self.line_end(offset)]) is not None
+        return (
+            re.search(rb"memshift:\s*keep\b", self.data[start : self.line_end(offset)]) is not None
+        )

@@ -1,0 +1,1 @@
+"""What a program does with one struct that ends in an array."""

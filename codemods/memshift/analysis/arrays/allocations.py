@@ -1,0 +1,147 @@
+"""Every way in which a pointer becomes a header: the allocations, and what is none."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from memshift.analysis.arrays.origins import Origin, Origins
+from memshift.analysis.arrays.target import Target
+from memshift.analysis.walk import flood
+from memshift.facts import Call, Nodes, Site, plain_name
+
+
+def size_nodes(target: Target, call: Call) -> Nodes:
+    role = target.program.roles.allocator_at(call)
+    chosen = [call.arguments[i] for i in role.size] if role else call.arguments
+    return tuple(node for argument in chosen if argument.type[0] == "i" for node in argument.nodes)
+
+
+class Allocations:
+    def __init__(self, target: Target, origins: Origins) -> None:
+        self._target, self._program, self._origins = target, target.program, origins
+        self._other_readers: dict[str, bool] = {}
+        self._conversions: list[tuple[Site | None, list[Origin]]] = []
+
+    def find(self) -> None:
+        sources: dict[Nodes, list[Site | None]] = defaultdict(list)
+        for nodes, site in self._inflows():
+            sources[nodes].append(site)
+            self._target.needs.sites.update([site] if site else [])
+        for nodes, sites in sources.items():
+            found = list(dict.fromkeys(self._origins.of(nodes, weight="header")))
+            self._conversions += [(site, found) for site in sites]
+            for origin in found:
+                if origin.kind == "allocation" and origin.call and self._is_ours(origin, found):
+                    self._target.usage.allocations[origin.call] = None
+
+    def _inflows(self) -> Iterator[tuple[Nodes, Site | None]]:
+        target, program = self._target, self._program
+        for node in target.typed_nodes:
+            for edge in program.edges_to.get(node, ()):
+                if not target.is_typed(edge.source):
+                    yield (edge.source,), edge.call.site if edge.call else None
+            for value in program.made_by.get(node, ()):
+                untyped = tuple(o for o in value.operands if not target.is_typed(o))
+                if value.operation == "cast" and untyped:
+                    yield untyped, value.site
+                elif value.operation == "cast" and (value.constant or 0) >= 4096:
+                    target.block(
+                        "made-from-buffer", value.site, "a header is placed at a fixed address"
+                    )
+                elif value.operation == "opaque":
+                    message = "a header comes from an expression that could not be analysed"
+                    target.block("unread-code", value.site, message)
+            for call in program.result_of.get(node, ()):
+                if call.callee:
+                    target.needs.definition(call.callee)
+                if (
+                    call.callee
+                    and not program.is_ours(call.callee)
+                    and not program.edges_to.get(node)
+                ):
+                    name = plain_name(call.callee)
+                    message = f"`{name}` returns a header, and the project does not define it"
+                    target.block("unknown-function", call.site, message)
+
+    def _is_ours(self, origin: Origin, found: list[Origin]) -> bool:
+        assert origin.call
+        target = self._target
+        measured = target.sizes.of(size_nodes(target, origin.call))
+        if target.type in measured.near:
+            return True
+        if self._is_sibling(origin.call, measured.near):
+            return not origin.slot and len(found) == 1
+        return target.type in measured.anywhere or not origin.slot
+
+    def _is_sibling(self, call: Call, measured: frozenset[str]) -> bool:
+        """Whether it is sized as another struct, and used as that one."""
+        pointers = {"*" + type_ for type_ in measured if type_[0] == "{"}
+        pointers -= {"*" + type_ for type_ in self._prefixes()}
+        block = (self._program.block_of(call),)
+        copies = flood(self._program, self._target.needs, block, forward=True)
+        return bool(pointers) and any(self._program.type_of(node) in pointers for node in copies)
+
+    def _prefixes(self) -> Iterator[str]:
+        record = self._target.record
+        while len(record.fields) > 1 and (inner := self._program.record(record.fields[0].type)):
+            yield inner.type
+            record = inner
+
+    def check(self) -> None:
+        """Once the uses are known: each conversion must have headers to convert, and no buffers."""
+        for site, found in self._conversions:
+            others = [origin for origin in found if not self._is_header(origin)]
+            mixed = len(others) < len(found)
+            wrong = [origin for origin in others if not (mixed and self._is_excused(origin))]
+            if wrong:
+                self._report(site, min(wrong, key=lambda origin: bool(origin.slot)))
+
+    def _is_header(self, origin: Origin) -> bool:
+        comes_back = origin.kind == "outside" and self._target.usage.returned_untyped
+        return comes_back or self._origins.is_header(origin)
+
+    def _is_excused(self, origin: Origin) -> bool:
+        """A slot or a parameter may hold other things, which a tag keeps from the conversion."""
+        target = self._target
+        if origin.kind in ("object", "outside"):
+            return True
+        if origin.call:
+            measured = target.sizes.of(size_nodes(target, origin.call))
+            if target.type in measured.near:
+                return False
+            if any(type_[0] == "{" for type_ in measured.near):
+                return True
+        return bool(origin.slot) and (
+            origin.kind == "literal" or self._has_other_reader(origin.slot)
+        )
+
+    def _has_other_reader(self, slot: str) -> bool:
+        if slot not in self._other_readers:
+            copies = flood(self._program, self._target.needs, (slot,), forward=True)
+            self._other_readers[slot] = any(map(self._is_other_use, copies))
+        return self._other_readers[slot]
+
+    def _is_other_use(self, node: str) -> bool:
+        program, type_ = self._program, self._program.type_of(node)
+        if type_ not in ("*void", "i"):
+            return not self._target.is_typed(node)
+        return any(
+            (rule := program.rule_for(call.callee)) is not None
+            and index not in rule.ignores
+            and not rule.keeps
+            for call, index in program.passed_to.get(node, ())
+        )
+
+    def _report(self, site: Site | None, origin: Origin) -> None:
+        target = self._target
+        if origin.kind == "indirect":
+            message = "its memory comes from an allocator that is called through a pointer"
+            target.block("custom-allocator", origin.site, message)
+        elif origin.kind == "allocation":
+            message = "this block may become a header, but its size does not say so"
+            target.block("made-from-buffer", origin.site, message)
+        elif origin.kind == "arithmetic":
+            message = f"a header is worked out from {origin.what or 'a place inside another one'}"
+            target.block("made-by-arithmetic", origin.site or site, message)
+        else:
+            message = f"a header is made from {origin.what}, not from an allocation"
+            target.block("made-from-buffer", site or origin.site, message)

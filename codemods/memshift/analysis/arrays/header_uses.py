@@ -1,0 +1,344 @@
+"""Follow headers after they lose their type: to the frees, and to whatever reads their bytes."""
+
+from collections import Counter
+from math import prod
+from typing import Literal, NamedTuple
+
+from memshift.analysis.arrays.origins import Origins
+from memshift.analysis.arrays.target import Target
+from memshift.analysis.graph import Edge, function_of, is_shared
+from memshift.analysis.roles import LIBRARY_FREES, libc_name
+from memshift.analysis.walk import Step, Walk, flood
+from memshift.facts import Call, Site, Value, plain_name
+from memshift.function_rules import FunctionRule
+
+Mode = Literal["whole", "scalar", "struct", "array", "bounded", "sibling"]
+"""What the pointer is meant to reach.
+
+whole            the object; any use that is not known to stay in the header is a hazard
+scalar           one member, likewise
+struct, array    one member, whose uses are taken to stay inside it unless a size says otherwise
+bounded          no more than a length that was checked at the call; only frees matter
+sibling          it was cast to another struct, so it is probably not a header after all
+"""
+
+WHOLE_OBJECT_CALLS = {"memset": 1, "bzero": 1, "memcpy": 2, "memmove": 2, "memcmp": 2}
+"""With how many objects each takes."""
+_MOST_OFFSETS = 4
+_TAGGING = ("|", "&", "^")
+
+
+class Place(NamedTuple):
+    offset: int
+    mode: Mode
+    doubtful: bool = False
+    """The code tells several kinds of object apart here."""
+
+
+_HEADER = Place(0, "whole")
+
+
+class HeaderUses:
+    def __init__(self, target: Target, origins: Origins) -> None:
+        self._target, self._program, self._origins = target, target.program, origins
+        self._usage = target.usage
+        self._walk: Walk[Place] = Walk(target.program, target.needs, forward=True, weight="header")
+        self._seen_offsets: Counter[str] = Counter()
+        self._others: dict[tuple[str, int], bool] = {}
+        self._fills: set[Call] = set()
+        self._inner: set[Call] = set()
+
+    def trace(self) -> None:
+        program = self._program
+        for node in self._target.typed_nodes:
+            self._walk.start(node, _HEADER, program.site_of(node))
+        for call in self._usage.allocations:
+            self._walk.start(program.block_of(call), _HEADER, call.site)
+            if role := program.roles.allocator_at(call):
+                self._fills.update(role.fills)
+                self._inner.update(role.inner)
+                for inner in role.inner:
+                    self._walk.start(inner.node, _HEADER, inner.site, sealed=True)
+        self._run()
+
+    def trace_from_outside(self, parameters: list[str]) -> None:
+        for parameter in parameters:
+            self._walk.start(parameter, Place(0, "bounded"), None)
+        self._run()
+
+    def _run(self) -> None:
+        target, program = self._target, self._program
+        for step in self._walk:
+            if target.is_typed(step.node):
+                if step.previous:
+                    continue
+                step.slot = ""  # whatever way it came by, a typed pointer is a header
+            elif not self._arrive(step):
+                continue
+            for edge in self._walk.edges(step):
+                self._follow(step, edge)
+            for value in program.used_in.get(step.node, ()):
+                self._use(step, value)
+            for call, index in program.passed_to.get(step.node, ()):
+                self._pass(step, call, index)
+
+    def _is_excused(self, step: Step[Place]) -> bool:
+        if not step.slot and not step.state.doubtful:
+            return False
+        return self._has_other(step)
+
+    def _has_other(self, step: Step[Place]) -> bool:
+        key = (step.node, step.state.offset)
+        if key not in self._others:
+            self._others[key] = self._origins.has_other(*key)
+        return self._others[key]
+
+    def _hazard(self, step: Step[Place], code: str, site: Site | None, message: str) -> None:
+        if step.state.mode not in ("bounded", "sibling") and not self._is_excused(step):
+            self._block(step, code, site, message)
+
+    def _block(self, step: Step[Place], code: str, site: Site | None, message: str) -> None:
+        *_, first = trail = list(step.trail())
+        if not self._target.is_typed(first.node) and any(s.node[0] == "r" for s in trail):
+            message = "this allocation also serves other kinds of object, and is no plain wrapper"
+            self._target.block("shared-allocation", first.site, message)
+        elif step.state.mode in ("scalar", "array", "struct") and code != "overlapping-cast":
+            message = "a header member's address is used to reach past the header"
+            self._target.block("member-overrun", site, message)
+        else:
+            self._target.block(code, site, message)
+
+    def _arrive(self, step: Step[Place]) -> bool:
+        """Returns whether to go on from here."""
+        program, (offset, mode, _) = self._program, step.state
+        if step.node[0] == "r" and not offset and function_of(step.node) in self._target.exports:
+            self._usage.returned_untyped = True
+        if is_shared(step.node):
+            if mode == "sibling" or (mode == "array" and offset):
+                return False
+            if offset:
+                step.state = step.state._replace(mode="bounded")
+            self._check_slot(step)
+        type_ = program.type_of(step.node)
+        before = program.type_of(step.previous.node) if step.previous else type_
+        if type_ != before and mode not in ("array", "sibling") and self._overlaps(type_, offset):
+            if mode != "bounded" and step.previous and not self._has_other(step.previous):
+                view = f"`{plain_name(type_[1:])}`" if type_[1] == "{" else "a type"
+                message = f"a header is cast to {view}, which reaches into the array"
+                self._block(step, "overlapping-cast", step.site, message)
+                return False
+            step.state = step.state._replace(mode="sibling")
+        elif step.node[0] == "l" and self._is_told_apart(step.node):
+            step.state = step.state._replace(doubtful=True)
+        return True
+
+    def _check_slot(self, step: Step[Place]) -> None:
+        owner = self._program.record(step.node.split(":", 2)[2]) if step.node[0] == "f" else None
+        is_foreign = owner and owner.site.path not in self._target.tree and not owner.is_union
+        if is_foreign and step.previous and step.state.mode == "whole":
+            field = step.node.split(":")[1]
+            message = f"a header is stored in `{field}`, from where a library may read its bytes"
+            self._hazard(step.previous, "written-whole", step.site, message)
+
+    def _is_told_apart(self, local: str) -> bool:
+        casts = (use for use in self._program.used_in.get(local, ()) if use.operation == "cast")
+        return any(self._target.is_pointer(cast.type) for cast in casts)
+
+    def _overlaps(self, pointer: str, offset: int) -> bool:
+        if pointer[0] != "*" or pointer in ("*void", "*i1"):
+            return False
+        if record := self._program.record(pointer[1:]):
+            is_open = record.last_field and (record.bound or 0) <= 1
+            return bool(is_open or offset + record.size > self._target.head)
+        width = int(pointer[2:]) if pointer[2:].isdigit() else 1
+        return pointer[1] == "[" or offset + width > self._target.head
+
+    def _follow(self, step: Step[Place], edge: Edge) -> None:
+        state, call = step.state, edge.call
+        if edge.kind == "enter" and call and not self._target.is_typed(edge.target):
+            index = int(edge.target.split(":")[1])
+            if self._is_handled_at_call(step, call, index):
+                return
+            state = state._replace(mode=self._mode_in_callee(state, call, index))
+        self._walk.follow(step, edge, state)
+
+    def _is_handled_at_call(self, step: Step[Place], call: Call, index: int) -> bool:
+        role = self._program.roles.allocator_at(call)
+        if role and role.resizes == index and call in self._usage.allocations:
+            return True
+        return bool(call.callee) and not step.state.offset and self._is_typed_free(call, index)
+
+    def _is_typed_free(self, call: Call, index: int) -> bool:
+        target = self._target
+        role = self._program.roles.deallocator(call.callee, index)
+        if not role or not role.always or not target.is_visible_at(call.site):
+            return False
+        is_plain = call.signature is None or (
+            not call.signature.variadic and len(call.signature.parameters) == len(call.arguments)
+        )
+        if not is_plain or not self._origins.only_headers(
+            call.arguments[index].nodes, locally=True
+        ):
+            return False
+        target.needs.nodes(role.nodes, "hint")
+        self._usage.typed_frees[call] = index
+        return True
+
+    def _mode_in_callee(self, state: Place, call: Call, index: int) -> Mode:
+        argument = call.arguments[index]
+        numbers = [a for a in call.arguments[index + 1 :] if a.type[0] == "i"]
+        lengths = [a.constant for a in numbers if a.constant is not None]
+        is_raw = argument.type in ("*void", "*i1")
+        if is_raw and numbers and len(lengths) == len(numbers):
+            measured = state.mode != "whole" or any(a.nodes for a in numbers)
+            if measured and 0 < prod(lengths) <= self._target.head - state.offset:
+                return "bounded" if state.mode != "sibling" else state.mode
+        return "array" if state.mode == "scalar" and is_raw and not numbers else state.mode
+
+    def _use(self, step: Step[Place], value: Value) -> None:
+        operation, state = value.operation, step.state
+        if operation == "cast":
+            self._walk.go(step, value.node, state, value.site)
+        elif operation == "member":
+            self._member(step, value)
+        elif operation == "shift":
+            self._shift(step, value, value.constant)
+        elif operation == "math" and value.detail in _TAGGING:
+            if value.detail != "&" or not 0 <= (value.constant or -1) < 1 << 32:
+                self._walk.go(step, value.node, state, value.site)
+        elif operation == "math" and value.detail in "+-" and self._becomes_pointer(value.node):
+            sign = -1 if value.detail == "-" else 1
+            self._shift(step, value, value.constant and sign * value.constant)
+        elif operation == "math" and value.detail == "-" and len(value.operands) == 2:
+            if state.mode == "whole" and self._has_array_operand(value):
+                self._hazard(step, "header-arithmetic", value.site, _DISTANCE)
+        elif operation == "difference" and state.mode == "whole":
+            self._hazard(step, "header-arithmetic", value.site, _DISTANCE)
+        elif operation == "opaque" and state.mode == "whole":
+            message = "a header is used in an expression that could not be analysed"
+            self._hazard(step, "unread-code", value.site, message)
+
+    def _becomes_pointer(self, node: str) -> bool:
+        copies = flood(self._program, self._target.needs, (node,), forward=True)
+        return any(self._program.type_of(copy) != "i" for copy in copies)
+
+    def _has_array_operand(self, value: Value) -> bool:
+        sources = flood(self._program, self._target.needs, value.operands, forward=False)
+        made = (v for node in sources for v in self._program.made_by.get(node, ()))
+        return any(v.detail == self._target.array_node or v.operation == "shift" for v in made)
+
+    def _member(self, step: Step[Place], value: Value) -> None:
+        state = step.state
+        if value.detail == self._target.array_node or value.constant is None:
+            return
+        offset = state.offset + value.constant
+        mode = state.mode
+        if mode not in ("bounded", "sibling"):
+            owner = self._program.record(value.detail.split(":", 2)[2])
+            name = value.detail.split(":")[1]
+            kind = next((f.type[0] for f in owner.fields if f.name == name), "") if owner else ""
+            mode = "array" if kind == "[" else "struct" if kind == "{" else "scalar"
+        if offset < self._target.head:
+            self._walk.go(step, value.node, state._replace(offset=offset, mode=mode), value.site)
+
+    def _shift(self, step: Step[Place], value: Value, moved: int | None) -> None:
+        target, state = self._target, step.state
+        if target.is_typed(step.node):
+            message = "a pointer to the struct is indexed or moved, as if structs lay side by side"
+            target.block("header-arithmetic", value.site, message)
+            return
+        message = "arithmetic on the header's address reaches past the header"
+        self._seen_offsets[value.node] += 1
+        if moved is None or self._seen_offsets[value.node] > _MOST_OFFSETS:
+            may_be_sized = state.mode == "struct" or (state.mode == "array" and not step.slot)
+            if state.mode in ("whole", "scalar") or (
+                may_be_sized and target.is_sized_by(value.amount)
+            ):
+                self._hazard(step, "header-arithmetic", value.site, message)
+            return
+        offset = state.offset + moved
+        if 0 <= offset < target.head:
+            self._walk.go(step, value.node, state._replace(offset=offset), value.site)
+        elif state.mode != "array" or offset > target.head:
+            self._hazard(step, "header-arithmetic", value.site, message)
+
+    def _pass(self, step: Step[Place], call: Call, index: int) -> None:
+        program = self._program
+        callees = program.callees(call)
+        if not callees and not self._target.is_pointer(call.arguments[index].type):
+            self._unknown(step, call, "a function that is called through a pointer")
+        for callee in callees:
+            name = program.library_name(callee)
+            if not name or call in self._fills:
+                continue
+            role = program.roles.allocator(callee)
+            if name in LIBRARY_FREES or (role and role.resizes == index):
+                self._release(step, call, callee)
+            elif rule := program.rule_for(callee):
+                self._borrow(step, call, index, name, rule)
+            elif not name.startswith("memshift_") and not role:
+                self._unknown(step, call, f"`{name}`")
+
+    def _unknown(self, step: Step[Place], call: Call, callee: str) -> None:
+        if step.state.mode == "whole" and self._program.type_of(step.node) != "i":
+            message = f"a header is passed to {callee}, which is neither defined nor described"
+            self._hazard(step, "unknown-function", call.site, message)
+
+    def _release(self, step: Step[Place], call: Call, callee: str) -> None:
+        program, usage = self._program, self._usage
+        is_free = program.library_name(callee) in LIBRARY_FREES
+        if step.state.offset or call in usage.allocations or (call in self._inner and not is_free):
+            return
+        if not is_free:
+            self._walk.go(step, call.node, step.state, call.site)
+            if libc_name(program.library_name(callee)) != "realloc":
+                message = f"`{plain_name(callee)}` resizes a header that has lost its type"
+                self._hazard(step, "custom-allocator", call.site, message)
+                return
+        if not call.callee:
+            for node in flood(program, self._target.needs, call.pointer, forward=False):
+                stored = (v for v in program.made_by.get(node, ()) if v.detail == callee)
+                usage.untyped_frees |= dict.fromkeys(stored)
+        elif not (is_free and self._is_typed_free(call, 0)):
+            usage.untyped_frees[call] = None
+
+    def _borrow(
+        self, step: Step[Place], call: Call, index: int, name: str, rule: FunctionRule
+    ) -> None:
+        target, (offset, mode, _) = self._target, step.state
+        if index in rule.frees and not offset:
+            self._hazard(step, "freed-outside", call.site, f"`{name}` may free a header")
+        untouched = index in rule.ignores or any(keep.argument == index for keep in rule.keeps)
+        is_address = "printf" in name and call.arguments[index].type != "*i1"
+        if untouched or is_address or index in rule.frees or mode in ("bounded", "sibling"):
+            return
+        if call.arguments[index].type[0] != "*":
+            return
+        length = [call.arguments[i] for i in rule.length if i < len(call.arguments)]
+        known = [a.constant for a in length if a.constant is not None]
+        size = prod(known) if length and len(known) == len(length) else None
+        fits = size is not None and offset + size <= target.head
+        is_sized = target.is_sized_by(tuple(node for a in length for node in a.nodes))
+        if (
+            not offset
+            and (is_sized or (mode == "whole" and not fits))
+            and self._is_whole(call, name)
+        ):
+            self._usage.whole_object[call] = None
+        elif not fits:
+            message = f"`{name}` handles header and array as one run of bytes"
+            if is_sized and (mode != "array" or size is not None or not step.slot):
+                self._block(step, "written-whole", call.site, message)
+            elif mode == "whole" or size is not None or (length and mode == "scalar"):
+                self._hazard(step, "written-whole", call.site, message)
+
+    def _is_whole(self, call: Call, name: str) -> bool:
+        objects = call.arguments[: WHOLE_OBJECT_CALLS.get(name, 0)]
+        return (
+            bool(call.callee and objects)
+            and self._target.is_visible_at(call.site)
+            and all(self._origins.only_headers(argument.nodes) for argument in objects)
+        )
+
+
+_DISTANCE = "a distance is measured from the header's address"

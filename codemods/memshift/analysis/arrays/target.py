@@ -1,0 +1,112 @@
+"""The struct under study, and what is found about it."""
+
+from collections.abc import Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from memshift.analysis.exports import Exports
+from memshift.analysis.needs import Needs
+from memshift.analysis.program import Program
+from memshift.analysis.sizes import Sizes
+from memshift.facts import Call, Holder, Nodes, Record, Site, Value, plain_name
+from memshift.source.tree import SourceTree
+
+
+class Hazard(NamedTuple):
+    code: str
+    site: Site
+    message: str
+
+
+def round_up(size: int, alignment: int) -> int:
+    return -(-size // max(1, alignment)) * max(1, alignment)
+
+
+@dataclass
+class Usage:
+    """The sites to rewrite, and the reasons not to."""
+
+    allocations: dict[Call, None] = field(default_factory=dict)
+    typed_frees: dict[Call, int] = field(default_factory=dict)
+    """Calls that free nothing else, each with the argument that is the header."""
+    untyped_frees: dict[Call | Value, None] = field(default_factory=dict)
+    """`free` and `realloc`, called or stored, that a header may reach among other things."""
+    whole_object: dict[Call, None] = field(default_factory=dict)
+    hazards: dict[Hazard, None] = field(default_factory=dict)
+    returned_untyped: bool = False
+
+
+class Target:
+    def __init__(
+        self, type_: str, program: Program, tree: SourceTree, public: Set[str], pointer_size: int
+    ) -> None:
+        self.type = type_
+        self.program, self.tree = program, tree
+        self.variants: list[Record] = program.records[type_]
+        """One for each way in which `#if` lays it out."""
+        self.record = next(record for record in self.variants if record.last_field)
+        self.array = self.record.fields[-1].name
+        self.array_node = f"f:{self.array}:{type_}"
+        self.head = min(_head(record, pointer_size) for record in self.variants)
+        """How many bytes at its start keep their place and meaning."""
+        self.new_size = round_up(
+            round_up(self.head, pointer_size) + pointer_size, self.record.alignment
+        )
+        self.needs = Needs(program)
+        self.sizes = Sizes(program, self.needs)
+        self.exports = Exports(program, self.needs, public)
+        self.usage = Usage()
+        tag = "{" + plain_name(type_) + "@"
+        namesakes = sum(other.startswith(tag) for other in program.records)
+        self.spellings = {type_, tag} if namesakes == 1 else {type_}
+        self._pointers = {"*" + spelling for spelling in self.spellings}
+
+    @cached_property
+    def typedefs(self) -> list[str]:
+        holders = self.program.all(Holder)
+        own = (h for h in holders if h.kind == "typedef" and h.type in self.spellings)
+        return sorted({holder.name for holder in own} - {self.record.tag})
+
+    @cached_property
+    def typed_nodes(self) -> list[str]:
+        program = self.program
+        loads = {node for node in (*program.edges_from, *program.edges_to) if node[0] == "*"}
+        return [node for node in (*program.types, *sorted(loads)) if self.is_typed(node)]
+
+    def is_typed(self, node: str) -> bool:
+        return self.program.type_of(node) in self._pointers
+
+    def is_pointer(self, type_: str) -> bool:
+        return type_ in self._pointers
+
+    def is_sized_by(self, nodes: Nodes) -> bool:
+        return self.type in self.sizes.of(nodes).anywhere
+
+    def block(self, code: str, site: Site | None, message: str) -> None:
+        inside = site if site and site.path in self.tree else None
+        self.usage.hazards[Hazard(code, inside or self.record.site, message)] = None
+
+    def is_visible_at(self, site: Site) -> bool:
+        """Whether the struct's definition comes before a place."""
+        home = self.record.site
+        if site.path == home.path:
+            return site.offset > home.offset
+        if site.path not in self.tree:
+            return False
+        includes = self.tree.includes[site.path]
+        direct = [at for at, path in includes if home.path in self.tree.included_by(path)]
+        if direct:
+            return min(direct) < site.offset
+        # A fragment that relies on what its includers have included first.
+        includers = [p for p in self.tree.texts if site.path in self.tree.included_by(p)]
+        outermost = [p for p in includers if p != site.path and p.endswith(".c")]
+        return bool(outermost) and all(home.path in self.tree.included_by(p) for p in outermost)
+
+
+def _head(record: Record, pointer_size: int) -> int:
+    *header, array = record.fields
+    end = max((f.offset + (1 if f.bit_field else f.size) for f in header), default=0)
+    if any(f.bit_field for f in header[-1:]):
+        end = min(array.offset, header[-1].offset + header[-1].size)
+    return min(array.offset, round_up(end, pointer_size))

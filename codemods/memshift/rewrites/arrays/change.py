@@ -1,0 +1,40 @@
+"""One struct's rewrite, whole."""
+
+from dataclasses import dataclass
+
+from memshift.analysis.mentions import Mentions
+from memshift.facts import Site
+from memshift.model import Edit, IncludeRequest
+from memshift.rewrites.arrays.accesses import rewrite_accesses
+from memshift.rewrites.arrays.calls import rewrite_calls
+from memshift.rewrites.arrays.context import Context
+from memshift.rewrites.arrays.declaration import rewrite_declaration
+from memshift.rewrites.arrays.sizes import rewrite_sizes
+from memshift.rewrites.respell import Respelled, respell
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    edits: tuple[Edit, ...]
+    includes: tuple[IncludeRequest, ...]
+    macros: Respelled
+    accesses: int
+
+
+def rewrite_array(context: Context, mentions: Mentions, unread_frees: list[Site]) -> Rewrite:
+    """What cannot be rewritten joins the target's hazards, and then the result is of no use."""
+    context.tracked |= bool(unread_frees)
+    accesses = rewrite_accesses(context)
+    rewrite_sizes(context)
+    rewrite_calls(context, unread_frees)
+    rewrite_declaration(context)
+
+    def twin_name(macro: str) -> str:
+        stem = context.name.upper() if macro.isupper() else context.name
+        return context.names.fresh(f"{stem.strip('_')}_{macro.lstrip('_')}")
+
+    macros = respell(context.wishes, context.tree, mentions, twin_name)
+    for site, message in macros.refused:
+        context.target.block("macro-conflict", site, message)
+    edits = tuple(dict.fromkeys((*context.edits, *macros.edits)))
+    return Rewrite(edits, tuple(dict.fromkeys(context.includes)), macros, accesses)

@@ -1,0 +1,108 @@
+"""Which structs the user's rules mean."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from memshift.analysis.program import Program
+from memshift.errors import MemshiftError
+from memshift.facts import Holder, Record, plain_name
+from memshift.project.array_requests import ArrayRequest
+from memshift.project.model import Project
+from memshift.project.suggest import suggest
+from memshift.rewrites.arrays.declaration import FROZEN_SUFFIX
+from memshift.source.structs import Converted
+from memshift.source.tree import SourceTree
+
+_TRAILING = re.compile(rb"\b(\w+)\s*\[\s*[01]?\s*\]\s*;\s*\}")
+
+
+def names_of_records(program: Program, tree: SourceTree) -> dict[str, set[str]]:
+    """The tag and typedefs of each of the project's structs."""
+    names: dict[str, set[str]] = {}
+    by_tag: dict[str, list[str]] = defaultdict(list)
+    for record in program.all(Record):
+        if record.site.path in tree and not record.is_union:
+            own = plain_name(record.type).partition("<")[0]
+            names[record.type] = {own} if own else set()
+            by_tag["{" + own + "@"].append(record.type)
+    for holder in program.all(Holder):
+        for type_ in by_tag.get(holder.type, [holder.type]) if holder.kind == "typedef" else ():
+            names.get(type_, set()).add(holder.name)
+    return names
+
+
+def candidates(program: Program, tree: SourceTree) -> list[Record]:
+    """One record for each struct that ends in `[]`, `[0]` or `[1]`."""
+    found: dict[str, Record] = {}
+    for record in program.all(Record):
+        is_ours = record.site.path in tree and not record.tag.endswith(FROZEN_SUFFIX)
+        if is_ours and record.last_field and (record.bound or 0) <= 1:
+            found.setdefault(record.type, record)
+    return list(found.values())
+
+
+def matches(request: ArrayRequest, program: Program, names: dict[str, set[str]]) -> list[Record]:
+    found = {
+        record.type: record
+        for type_, own in names.items()
+        if request.struct in own
+        for record in program.records[type_]
+        if record.last_field and record.fields[-1].name == request.field
+    }
+    return list(found.values())
+
+
+def is_done(request: ArrayRequest, converted: Converted) -> bool:
+    named = request.field == converted.old_field or request.field in converted.field_words
+    return named and request.struct in converted.names
+
+
+def check_new_name(
+    request: ArrayRequest, record: Record, program: Program, tree: SourceTree
+) -> None:
+    name = request.new_name
+    if name and name in _members(record, program):
+        raise MemshiftError(f"`{request.struct}` already has a field `{name}`")
+    if name and (macros := [m for m in tree.macros.named(name.encode()) if m.parameters is None]):
+        raise MemshiftError(f"`{name}` is taken: {macros[0].path} defines a macro of that name")
+
+
+def _members(record: Record, program: Program) -> Iterable[str]:
+    for field in record.fields:
+        inner = None if field.name.isidentifier() else program.record(field.type)
+        yield from _members(inner, program) if inner else [field.name]
+
+
+def explain_miss(
+    request: ArrayRequest, project: Project, program: Program, names: dict[str, set[str]],
+    problems: Sequence[str],
+) -> MemshiftError:  # fmt: skip
+    struct, field = request.struct, request.field
+    records = [program.records[type_][0] for type_, own in names.items() if struct in own]
+    if not records:
+        known = {name for own in names.values() for name in own}
+        hint = suggest(struct, known) or "".join(f" {problem}." for problem in problems[:1])
+        return MemshiftError(f"the project defines no struct `{struct}`.{hint}")
+    inside = [record for record in records if project.in_scope(record.site.path)]
+    if not inside:
+        return MemshiftError(
+            f"`{struct}` is defined in {records[0].site.path}, outside the paths given"
+        )
+    fields = [each.name for each in inside[0].fields]
+    if field not in fields:
+        hint = suggest(field, fields) or f" Its fields are {', '.join(fields)}."
+        return MemshiftError(f"`{struct}` has no field `{field}`.{hint}")
+    if field != fields[-1]:
+        return MemshiftError(f"`{field}` is not the last field of `{struct}`: `{fields[-1]}` is")
+    return MemshiftError(f"`{struct}.{field}` is not declared as an array")
+
+
+def trailing_arrays_in_text(tree: SourceTree) -> list[tuple[str, int]]:
+    """Where a struct seems to end in one, so that those under an inactive `#if` are found too."""
+    return [
+        (path, match.start(1))
+        for path, text in tree.texts.items()
+        for match in _TRAILING.finditer(text.code)
+        if not text.directive_at(match.start())
+    ]
