@@ -229,7 +229,7 @@ def codes_in(outcome):
 
 
 def first_cause(outcome):
-    unhelpful = re.compile(r": (note|blocked|convertible|converted): |^memshift: (?!error)")
+    unhelpful = re.compile(r": (note|blocked|convertible|converted): |^memshift: (?!error)|^ |^$")
     return next((line for line in outcome.text.splitlines() if not unhelpful.search(line)), "")
 
 
