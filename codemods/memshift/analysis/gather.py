@@ -10,7 +10,7 @@ from memshift.analysis.configurations import Configuration, solve
 from memshift.analysis.mentions import Mention, Mentions
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
-from memshift.facts import Fact, Reading, Site, Span
+from memshift.facts import Fact, Reading, Site, Span, Value
 from memshift.frontend.pool import Readers
 from memshift.frontend.unit import Request
 from memshift.function_rules import shipped_rules
@@ -71,7 +71,15 @@ class Gatherer:
 
     def program(self) -> Program:
         rules = {**shipped_rules(), **self._project.settings.functions}
-        return Program(self._facts, self._types, rules)
+        return Program(filter(self._counts, self._facts), self._types, rules)
+
+    def _counts(self, fact: Fact) -> bool:
+        """A guessed configuration can break code that another one reads without trouble."""
+        if not isinstance(fact, Value) or fact.operation != "opaque" or fact.site.in_macro:
+            return True
+        readings = self._lowered(fact.site.path, fact.site.offset).values()
+        clean = [reading for reading in readings if not reading.problems]
+        return not clean or any(fact in reading.facts for reading in clean)
 
     def read_everything(self) -> bool:
         """Every unit, whole, as the build compiles it. Returns whether that was news."""

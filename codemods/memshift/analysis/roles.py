@@ -37,6 +37,8 @@ class Deallocator:
     argument: int
     always: bool = True
     nodes: Nodes = ()
+    inner: tuple[Call, ...] = ()
+    """For a wrapper: the calls of `free` itself."""
 
 
 LIBRARY_ALLOCATORS = {
@@ -271,7 +273,8 @@ class Roles:
             if test.site.offset <= last
         )
         nodes = (*block, "r:" + function, *(node for _, role in frees for node in role.nodes))
-        return Deallocator(argument, always and self._only_copies(block, parameter), nodes)
+        inner = tuple(leaf for call, role in frees for leaf in role.inner or (call,))
+        return Deallocator(argument, always and self._only_copies(block, parameter), nodes, inner)
 
     def _only_copies(self, block: set[str], parameter: str) -> bool:
         edges_to = self._graph.edges_to

@@ -1,50 +1,62 @@
 """Which types' sizes go into an integer."""
 
-from typing import NamedTuple
+from collections.abc import Container, Iterator
 
 from memshift.analysis.graph import is_local
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
 from memshift.analysis.walk import Walk
-from memshift.facts import Argument, Nodes
+from memshift.facts import Argument, Measure, Nodes, Value
 
 _UNBOUNDED = -(1 << 62)
 
 
-class Measured(NamedTuple):
-    near: frozenset[str]
-    """Through locals and calls alone."""
-    anywhere: frozenset[str]
+def _carries_size(value: Value) -> bool:
+    return value.operation == "math" and value.detail != "%"
 
 
 class Sizes:
     def __init__(self, program: Program, needs: Needs) -> None:
         self._program, self._needs = program, needs
-        self._known: dict[Nodes, Measured] = {}
+        self._near: dict[Nodes, frozenset[str]] = {}
 
-    def of(self, nodes: Nodes) -> Measured:
-        if nodes not in self._known:
-            self._known[nodes] = self.without(nodes, frozenset())
-        return self._known[nodes]
+    def near(self, nodes: Nodes) -> frozenset[str]:
+        """The types that are measured for these values, through locals and calls alone."""
+        if nodes not in self._near:
+            self._near[nodes] = frozenset(self._measured(nodes))
+        return self._near[nodes]
 
-    def without(self, nodes: Nodes, barriers: frozenset[str]) -> Measured:
+    def _measured(self, nodes: Nodes) -> Iterator[str]:
         program = self._program
         walk: Walk[None] = Walk(program, self._needs, forward=False, weight="hint")
-        near, anywhere = set(), set()
         for node in nodes:
             walk.start(node, None, None)
         for step in walk:
-            if step.node in barriers or program.type_of(step.node) != "i":
+            if step.slot or program.type_of(step.node) != "i":
                 continue
             walk.spread(step, None)
             for value in program.made_by.get(step.node, ()):
                 if value.operation == "size":
-                    anywhere.add(value.detail)
-                    near |= set() if step.slot else {value.detail}
-                elif value.operation == "math" and value.detail != "%":
+                    yield value.detail
+                elif _carries_size(value):
                     for operand in value.operands:
                         walk.go(step, operand, None, value.site)
-        return Measured(frozenset(near), frozenset(anywhere))
+
+    def derived_from(self, type_: str, barriers: Container[str] = ()) -> set[str]:
+        """Every integer that a type's size, or an offset in it, goes into."""
+        program = self._program
+        walk: Walk[None] = Walk(program, self._needs, forward=True, weight="hint")
+        for measure in program.all(Measure):
+            if measure.node and measure.type == type_:
+                walk.start(measure.node, None, None)
+        found = set()
+        for step in walk:
+            if step.node not in barriers and program.type_of(step.node) == "i":
+                found.add(step.node)
+                walk.spread(step, None)
+                for value in filter(_carries_size, program.used_in.get(step.node, ())):
+                    walk.go(step, value.node, None, value.site)
+        return found
 
     def least(self, argument: Argument) -> int:
         """A lower bound for a sum of sizes. Anything that subtracts may come to nothing."""

@@ -65,12 +65,13 @@ class Allocations:
     def _is_ours(self, origin: Origin, found: list[Origin]) -> bool:
         assert origin.call
         target = self._target
-        measured = target.sizes.of(size_nodes(target, origin.call))
-        if target.type in measured.near:
+        size = size_nodes(target, origin.call)
+        measured = target.sizes.near(size)
+        if target.type in measured:
             return True
-        if self._is_sibling(origin.call, measured.near):
+        if self._is_sibling(origin.call, measured):
             return not origin.slot and len(found) == 1
-        return target.type in measured.anywhere or not origin.slot
+        return target.is_sized_by(size) or not origin.slot
 
     def _is_sibling(self, call: Call, measured: frozenset[str]) -> bool:
         """Whether it is sized as another struct, and used as that one."""
@@ -105,10 +106,10 @@ class Allocations:
         if origin.kind in ("object", "outside"):
             return True
         if origin.call:
-            measured = target.sizes.of(size_nodes(target, origin.call))
-            if target.type in measured.near:
+            measured = target.sizes.near(size_nodes(target, origin.call))
+            if target.type in measured:
                 return False
-            if any(type_[0] == "{" for type_ in measured.near):
+            if any(type_[0] == "{" for type_ in measured):
                 return True
         return bool(origin.slot) and (
             origin.kind == "literal" or self._has_other_reader(origin.slot)

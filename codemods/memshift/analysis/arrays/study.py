@@ -146,6 +146,6 @@ def _check_counters(target: Target, call: Call, role: Allocator) -> None:
     if any(node[0] == "f" and node.split(":", 2)[2] in pointees for node in role.counters):
         message = f"`{name}` records each object's size in it, and a small object would grow"
         target.block("counted-allocation", call.site, message)
-    elif target.type in target.sizes.without(role.counters, barriers).anywhere:
+    elif target.sizes.derived_from(target.type, barriers).intersection(role.counters):
         message = f"`{name}` counts bytes, and other code takes them off the count by size"
         target.block("counted-allocation", call.site, message)

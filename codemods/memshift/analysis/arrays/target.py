@@ -80,8 +80,12 @@ class Target:
     def is_pointer(self, type_: str) -> bool:
         return type_ in self._pointers
 
+    @cached_property
+    def _sized(self) -> set[str]:
+        return self.sizes.derived_from(self.type)
+
     def is_sized_by(self, nodes: Nodes) -> bool:
-        return self.type in self.sizes.of(nodes).anywhere
+        return not self._sized.isdisjoint(nodes)
 
     def block(self, code: str, site: Site | None, message: str) -> None:
         inside = site if site and site.path in self.tree else None

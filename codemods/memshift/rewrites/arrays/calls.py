@@ -19,8 +19,10 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
     typed = (*usage.allocations, *usage.typed_frees, *usage.whole_object)
     for call in sorted(typed, key=lambda call: call.site):
         name = libc_name(program.library_name(call.callee))
-        if call in usage.typed_frees and name and context.tracked:
-            _to_runtime(context, call.site, call.callee)
+        if call in usage.typed_frees and context.tracked:
+            role = program.roles.deallocator(call.callee, usage.typed_frees[call])
+            for free in role.inner if role and role.inner else (call,):
+                _to_runtime(context, free.site, free.callee)
             continue
         if any(other not in typed and other.callee == call.callee for other in by_site[call.site]):
             message = f"one `{plain_name(call.callee)}` here serves this struct and other things"

@@ -14,6 +14,7 @@ from memshift.source.text import SourceText, Token
 def display_name(target: Target) -> str:
     definition = own_definition(target)
     fallback = next(iter(target.typedefs), plain_name(target.type))
+    fallback = fallback.partition("<")[0] or "anonymous"
     return definition.name if definition and definition.name else target.record.tag or fallback
 
 

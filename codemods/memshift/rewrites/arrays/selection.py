@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from memshift.analysis.program import Program
 from memshift.errors import MemshiftError
-from memshift.facts import Holder, Record, plain_name
+from memshift.facts import Call, Holder, Record, plain_name
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
 from memshift.project.suggest import suggest
@@ -33,13 +33,25 @@ def names_of_records(program: Program, tree: SourceTree) -> dict[str, set[str]]:
 
 
 def candidates(program: Program, tree: SourceTree) -> list[Record]:
-    """One record for each struct that ends in `[]`, `[0]` or `[1]`."""
+    """A record for each struct that ends in `[]`, `[0]` or `[1]`, or is allocated as if so."""
+    stretched = set(_stretched(program))
     found: dict[str, Record] = {}
     for record in program.all(Record):
-        is_ours = record.site.path in tree and not record.tag.endswith(FROZEN_SUFFIX)
-        if is_ours and record.last_field and (record.bound or 0) <= 1:
+        is_ours = record.site.path in tree and FROZEN_SUFFIX not in record.tag
+        if is_ours and record.last_field and ((record.bound or 0) <= 1 or record.type in stretched):
             found.setdefault(record.type, record)
     return list(found.values())
+
+
+def _stretched(program: Program) -> Iterator[str]:
+    """The types that are allocated with a size that is a sum, and not a constant."""
+    for call in program.all(Call):
+        role = program.roles.allocator_at(call)
+        sizes = [call.arguments[index] for index in role.size] if role else []
+        nodes = [node for size in sizes if size.constant is None for node in size.nodes]
+        nodes += [edge.source for node in nodes for edge in program.edges_to.get(node, ())]
+        if any(value.detail == "+" for node in nodes for value in program.made_by.get(node, ())):
+            yield from (program.type_of(node)[1:] for node in program.local_closure([call.node]))
 
 
 def matches(request: ArrayRequest, program: Program, names: dict[str, set[str]]) -> list[Record]:
