@@ -21,6 +21,7 @@ from memshift.source.branches import Branch
 from memshift.source.tree import SourceTree
 
 _NOT_C = (".y", ".l", ".yy", ".ll", ".hpp", ".hh", ".hxx", ".cu", ".cuh", ".m", ".mm", ".cl")
+_FOCUSED_ROUNDS = 3
 _ASSERTING = Configuration(((b"NDEBUG", None),))
 
 
@@ -29,6 +30,10 @@ class Job(NamedTuple):
     path: str
     """The unit's own file, or a header that no unit includes."""
     configuration: Configuration = Configuration()
+
+
+Jobs = dict[Job, bool]
+"""For each, whether to read all its bodies and not only those that are asked for."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ class Gatherer:
             self._units_by_path[unit.path].append(unit)
         self._by_file: dict[str, dict[Job, Reading]] = defaultdict(dict)
         self._whole: set[Job] = set()
+        self._rounds = 0
         self._settled: set[Mention] = set()
         self._focus: set[bytes] = set()
         self._facts: dict[Fact, None] = {}
@@ -89,7 +95,7 @@ class Gatherer:
         return bool(jobs)
 
     def read_places(self, places: Iterable[Mention]) -> bool:
-        jobs: dict[Job, bool] = {}
+        jobs: Jobs = {}
         for place in places:
             self._plan(*place, jobs)
         self._run(dict.fromkeys(jobs, True))
@@ -97,7 +103,10 @@ class Gatherer:
 
     def satisfy(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
         """Read more towards what is needed. Returns whether there was anything left to try."""
-        jobs: dict[Job, bool] = {}
+        return self.run(self.jobs_for(needs, sites))
+
+    def jobs_for(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> Jobs:
+        jobs: Jobs = {}
         needs = sorted(needs, key=lambda need: (need.word, need.path))
         self._focus |= self.tree.macros.leading_to(n.word for n in needs if not n.span)
         places = {place: None for need in needs for place in self.mentions.of(need)}
@@ -108,10 +117,16 @@ class Gatherer:
         for path, offset in sorted({*weighty, *((site.path, site.offset) for site in sites)}):
             if path in self.tree:
                 self._plan_other_expansions(path, offset, jobs)
-        self._run(jobs)
+        return jobs
+
+    def run(self, jobs: Jobs) -> bool:
+        """Returns whether there were any."""
+        self._rounds += bool(jobs)
+        # A trail this long tends to come back to each unit for one more body.
+        self._run(dict.fromkeys(jobs, True) if self._rounds > _FOCUSED_ROUNDS else jobs)
         return bool(jobs)
 
-    def _run(self, jobs: dict[Job, bool]) -> None:
+    def _run(self, jobs: Jobs) -> None:
         requests = []
         focus = frozenset(self._focus)
         for job, whole in jobs.items():
@@ -147,7 +162,7 @@ class Gatherer:
             for reading in self._lowered(path, offset).values()
         )
 
-    def _plan(self, path: str, offset: int, jobs: dict[Job, bool]) -> None:
+    def _plan(self, path: str, offset: int, jobs: Jobs) -> None:
         own = [Job(unit, path) for unit in self._units_by_path.get(path, ())]
         if unparsed := [job for job in own if job not in self.readings]:
             jobs |= {job: jobs.get(job, False) for job in unparsed}
@@ -200,7 +215,7 @@ class Gatherer:
         forced = tuple(dict.fromkeys((*base.configuration.forced, *branches, *around)))
         yield base._replace(configuration=replace(solved or base.configuration, forced=forced))
 
-    def _plan_other_expansions(self, path: str, offset: int, jobs: dict[Job, bool]) -> None:
+    def _plan_other_expansions(self, path: str, offset: int, jobs: Jobs) -> None:
         """A macro's inactive definition bears on each unit that uses the macro."""
         for name in self.mentions.macros_around(path, offset):
             compiled = self._compiled(path, offset)

@@ -25,7 +25,7 @@ def ask_for_mentions(target: Target) -> None:
     """Every expression of the struct's type goes back to one of these names."""
     needs, home = target.needs, target.record.site.path
     needs.word(target.array, "layout", home)
-    for holder in target.program.all(Holder):
+    for holder in () if target.is_ruled_out else target.program.all(Holder):
         if target.spellings.isdisjoint(records_in(holder.type)):
             continue
         if holder.kind == "value":
@@ -34,12 +34,15 @@ def ask_for_mentions(target: Target) -> None:
             needs.word(holder.name, "layout" if holder.kind == "typedef" else "hint", holder.path)
 
 
-def study(target: Target) -> None:
-    ask_for_mentions(target)
-    _check_instances(target)
+def study(target: Target, named: bool) -> None:
+    if target.is_ruled_out and (named or not target.record.bound):
+        return
     origins = Origins(target)
     allocations = Allocations(target, origins)
     allocations.find()
+    if target.is_ruled_out:
+        return
+    _check_instances(target)
     uses = HeaderUses(target, origins)
     uses.trace()
     check_ownership(target, uses)

@@ -57,6 +57,8 @@ class Target:
         self.sizes = Sizes(program, self.needs)
         self.exports = Exports(program, self.needs, public)
         self.usage = Usage()
+        self.is_ruled_out = False
+        """It is blocked for a reason that makes its uses beside the point."""
         tag = "{" + plain_name(type_) + "@"
         namesakes = sum(other.startswith(tag) for other in program.records)
         self.spellings = {type_, tag} if namesakes == 1 else {type_}

@@ -6,8 +6,7 @@ from memshift.facts import Access, Site
 from memshift.rewrites.arrays.context import Context
 
 
-def rewrite_accesses(context: Context) -> int:
-    """Returns how many there are."""
+def rewrite_accesses(context: Context) -> None:
     target = context.target
     by_site: dict[Site, list[Access]] = defaultdict(list)
     for access in context.program.all(Access):
@@ -20,7 +19,6 @@ def rewrite_accesses(context: Context) -> int:
         for access in accesses:
             if access.record == target.type:
                 _keep_meaning(context, access, accesses)
-    return len(ours)
 
 
 def _rename(context: Context, site: Site, accesses: list[Access]) -> None:

@@ -18,13 +18,12 @@ class Rewrite:
     edits: tuple[Edit, ...]
     includes: tuple[IncludeRequest, ...]
     macros: Respelled
-    accesses: int
 
 
 def rewrite_array(context: Context, mentions: Mentions, unread_frees: list[Site]) -> Rewrite:
     """What cannot be rewritten joins the target's hazards, and then the result is of no use."""
     context.tracked |= bool(unread_frees)
-    accesses = rewrite_accesses(context)
+    rewrite_accesses(context)
     rewrite_sizes(context)
     rewrite_calls(context, unread_frees)
     rewrite_declaration(context)
@@ -37,4 +36,4 @@ def rewrite_array(context: Context, mentions: Mentions, unread_frees: list[Site]
     for site, message in macros.refused:
         context.target.block("macro-conflict", site, message)
     edits = tuple(dict.fromkeys((*context.edits, *macros.edits)))
-    return Rewrite(edits, tuple(dict.fromkeys(context.includes)), macros, accesses)
+    return Rewrite(edits, tuple(dict.fromkeys(context.includes)), macros)

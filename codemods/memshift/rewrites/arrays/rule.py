@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from memshift.analysis.arrays.study import ask_for_mentions, is_open_ended, study
 from memshift.analysis.arrays.target import Hazard, Target
 from memshift.analysis.arrays.unread import judge_unread
-from memshift.analysis.gather import Gatherer
+from memshift.analysis.gather import Gatherer, Jobs
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.edits import conflicts
-from memshift.facts import Record
+from memshift.facts import Access, Record
 from memshift.model import ArrayReport, Change, Finding
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
+from memshift.project.settings import StructOptions
 from memshift.report.catalog import explain
 from memshift.rewrites.arrays import selection
 from memshift.rewrites.arrays.change import rewrite_array
@@ -81,21 +82,41 @@ class ArrayRule:
             while gatherer.read_places(selection.trailing_arrays_in_text(self._tree)):
                 pass
         gatherer.satisfy(self._first_needs())
+        settled: dict[str, Target] = {}
         while True:
-            program = gatherer.program()
-            chosen = self._choose(program)
+            chosen = self._choose(gatherer.program())
             if chosen is None:
                 continue
-            for target, _ in chosen:
+            pending = [(target, asked) for target, asked in chosen if target.type not in settled]
+            for target, _ in pending:
+                self._check_permission(target)
                 ask_for_mentions(target)
-            if gatherer.satisfy(set().union(*(target.needs.all() for target, _ in chosen))):
+            if gatherer.satisfy(set().union(*(target.needs.all() for target, _ in pending))):
                 continue
-            for target, _ in chosen:
-                study(target)
-            needs = set().union(*(target.needs.all() for target, _ in chosen))
-            sites = set().union(*(target.needs.sites for target, _ in chosen))
-            if not gatherer.satisfy(needs, sites):
-                return chosen
+            jobs: Jobs = {}
+            for target, request in pending:
+                study(target, named=request is not None)
+                wanted = gatherer.jobs_for(target.needs.all(), target.needs.sites)
+                jobs |= {job: whole or jobs.get(job, False) for job, whole in wanted.items()}
+                settled |= {} if wanted else {target.type: target}
+            if not gatherer.run(jobs):
+                return [(settled[target.type], request) for target, request in chosen]
+
+    def _options(self, target: Target) -> StructOptions:
+        names = {target.record.tag, *target.typedefs}
+        return self._project.settings.for_struct(target.record.site.path, names)
+
+    def _check_permission(self, target: Target) -> None:
+        options, home = self._options(target), target.record.site
+        field_site = target.record.last_field or home
+        if options.keep or any(self._tree[s.path].kept(s.offset) for s in (home, field_site)):
+            target.block("kept", field_site, "it is marked to be left alone")
+        elif home.path in self._project.public_headers and not options.break_abi:
+            message = "it is defined in a public header, so outside code relies on its layout"
+            target.block("public-layout", field_site, message)
+        elif home.in_macro or field_site.in_macro:
+            target.block("unsupported-declaration", field_site, "it is declared by a macro")
+        target.is_ruled_out = bool(target.usage.hazards)
 
     def _choose(self, program: Program) -> list[tuple[Target, ArrayRequest | None]] | None:
         """None if more had to be read first."""
@@ -130,38 +151,39 @@ class ArrayRule:
     def _settle(self, target: Target, request: ArrayRequest | None, outcome: Outcome) -> None:
         if not request and not is_open_ended(target):
             return
-        project, tree, gatherer = self._project, self._tree, self._gatherer
-        home, usage = target.record.site, target.usage
-        options = project.settings.for_struct(home.path, {target.record.tag, *target.typedefs})
-        field_site = target.record.last_field or home
-        if options.keep or any(tree[s.path].kept(s.offset) for s in (home, field_site)):
-            target.block("kept", field_site, "it is marked to be left alone")
-        if home.path in project.public_headers and not options.break_abi:
-            message = "it is defined in a public header, so outside code relies on its layout"
-            target.block("public-layout", field_site, message)
-        new_name = request.new_name if request else None
-        unread = judge_unread(target, gatherer.unread(target.needs.all()), bool(new_name))
-        context = Context(target, new_name or target.array, options.placement, self._names)
-        rewrite = rewrite_array(context, gatherer.mentions, unread.frees)
+        tree, usage = self._tree, target.usage
+        field_site = target.record.last_field or target.record.site
         name = f"{request.struct if request else display_name(target)}.{target.array}"
         line, _ = tree[field_site.path].position(field_site.offset)
-        if not usage.hazards:
-            units = gatherer.units_seeing(edit.path for edit in rewrite.edits)
-            change = Change(name, field_site.path, line, rewrite.edits, rewrite.includes, units)
-            self._add(target, change, rewrite.macros, outcome)
-        outcome.notes += findings(tree, unread.notes) if not usage.hazards else ()
+        if not target.is_ruled_out:
+            self._rewrite(target, request, Change(name, field_site.path, line, ()), outcome)
+        accesses = {a.site for a in target.program.all(Access) if a.record == target.type}
         report = ArrayReport(
             name=name,
             path=field_site.path,
             line=line,
             status="blocked" if usage.hazards else "convertible",
             named=request is not None,
-            accesses=rewrite.accesses,
+            accesses=len(accesses),
             allocations=len({call.site for call in usage.allocations}),
             frees=len({fact.site for fact in (*usage.typed_frees, *usage.untyped_frees)}),
             blockers=findings(tree, usage.hazards),
         )
         outcome.reports.append(report)
+
+    def _rewrite(
+        self, target: Target, request: ArrayRequest | None, empty: Change, outcome: Outcome
+    ) -> None:
+        gatherer, new_name = self._gatherer, request.new_name if request else None
+        unread = judge_unread(target, gatherer.unread(target.needs.all()), bool(new_name))
+        placement = self._options(target).placement
+        context = Context(target, new_name or target.array, placement, self._names)
+        rewrite = rewrite_array(context, gatherer.mentions, unread.frees)
+        if not target.usage.hazards:
+            units = gatherer.units_seeing(edit.path for edit in rewrite.edits)
+            change = replace(empty, edits=rewrite.edits, includes=rewrite.includes, units=units)
+            self._add(target, change, rewrite.macros, outcome)
+            outcome.notes += findings(self._tree, unread.notes)
 
     def _add(self, target: Target, change: Change, macros: Respelled, outcome: Outcome) -> None:
         excluded = [e.path for e in change.edits if self._project.settings.excludes(e.path)]
