@@ -145,6 +145,8 @@ class Argument(Struct, frozen=True, gc=False):
     nodes: Nodes
     type: str
     constant: int | None = None
+    read_only: bool = False
+    """It is passed as a pointer to const."""
 
 
 class Call(Struct, frozen=True, gc=False):

@@ -59,7 +59,7 @@ def _product(parts: list[_Factors | None]) -> _Factors | None:
 
 def libc_name(name: str) -> str:
     """What a function of our runtime stands in for; any other name as it is."""
-    for prefix in ("memshift_aligned_", "memshift_usm_", "memshift_"):
+    for prefix in ("memshift_aligned_", "memshift_usm_", "memshift_placed_", "memshift_"):
         if name.removeprefix(prefix) in LIBRARY_ALLOCATORS:
             return name.removeprefix(prefix)
     return name

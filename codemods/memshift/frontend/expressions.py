@@ -355,4 +355,5 @@ class Expressions(ABC):
     def _argument(self, node: Node) -> Argument:
         type_ = self._decayed(node)
         self.out.instance(type_, node.cursor, "an argument passed by value")
-        return Argument(self.values(node), type_, self.constant(node))
+        read_only = type_[0] == "*" and self.out.types.points_at_const(node.cursor)
+        return Argument(self.values(node), type_, self.constant(node), read_only)

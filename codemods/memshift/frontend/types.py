@@ -78,6 +78,14 @@ class Types:
         pointees = (clang.getPointeeType(t) for t in (pointer, clang.getCanonicalType(pointer)))
         return "|".join(self.spelling(clang.getUnqualifiedType(t)) for t in pointees if t.kind)
 
+    def points_at_const(self, cursor: Cursor) -> bool:
+        clang = self._clang
+        pointer = clang.getCanonicalType(clang.getCursorType(cursor))
+        is_array = pointer.kind in kinds.ARRAYS
+        return bool(
+            clang.isConstQualifiedType(pointer if is_array else clang.getPointeeType(pointer))
+        )
+
     def record_name(self, declaration: Cursor) -> str:
         syntax = self._syntax
         definition = self._clang.getCursorDefinition(declaration)

@@ -123,7 +123,9 @@ class _Twins:
 
     def _define(self, macro: Macro, twin: bytes, edits: frozenset[Edit]) -> None:
         text = self._tree[macro.path]
-        own = [edit for edit in edits | self._shared if _is_in(edit, macro)]
+        taken = {(edit.path, edit.start, edit.end) for edit in edits if edit.start < edit.end}
+        shared = {edit for edit in self._shared if (edit.path, edit.start, edit.end) not in taken}
+        own = [edit for edit in edits | shared if _is_in(edit, macro)]
         own.append(Edit(macro.path, macro.name_start, macro.name_start + len(macro.name), twin))
         for word in sorted(macro.words - {macro.name}):
             if inner := self._within(word, edits):
