@@ -93,6 +93,9 @@ class Function(Struct, frozen=True, gc=False):
     """Their names."""
     result: str = "void"
     variadic: bool = False
+    signature: Signature | None = None
+    first_statement: Site | None = None
+    """After the declarations that open its body."""
 
 
 class Declared(Struct, frozen=True, gc=False):
@@ -162,6 +165,8 @@ class Call(Struct, frozen=True, gc=False):
     signature: Signature | None = None
     if_null: Nodes = ()
     """It stands in the branch that is taken when one of these is null."""
+    start: Site | None = None
+    """For a call through a pointer: where the whole expression starts."""
 
 
 Use = Literal["element", "address", "converted-address", "size", "offset", "other"]
@@ -181,6 +186,8 @@ class Access(Struct, frozen=True, gc=False):
     spelling: str = ""
     """The type of `&array`."""
     index: int | None = None
+    base: Nodes = ()
+    """The struct's address, if the access is evaluated."""
 
 
 class Measure(Struct, frozen=True, gc=False):
@@ -201,6 +208,12 @@ class Instance(Struct, frozen=True, gc=False):
     type: str
     site: Site
     what: str
+    node: str = ""
+    """For one variable of exactly this type."""
+    declaration: Site | None = None
+    """Where its declaration starts."""
+    is_static: bool = False
+    is_definition: bool = True
 
 
 class Assignment(Struct, frozen=True, gc=False):
@@ -213,6 +226,8 @@ class Assignment(Struct, frozen=True, gc=False):
     """Both sides have an address, and nothing uses the result."""
     fills_array: bool = False
     """The source is a compound literal that gives the array a value."""
+    objects: Nodes = ()
+    """The addresses of both sides."""
 
 
 Fact = (

@@ -179,6 +179,8 @@ class Program(Graph):
                     index[str(node)] = [
                         e for e in index[str(node)] if "c" not in (e[0][0], e[1][0])
                     ]
+            for cell in self.cells.owners:
+                self.types.pop(cell, None)
             for call, callee in fresh:
                 self.targets[call.node][callee] = None
                 self._link(call, callee)

@@ -2,7 +2,18 @@
 
 import re
 
-from memshift.facts import Argument, Call, Fact, Field, Function, Nodes, Span, Value, stored_type
+from memshift.facts import (
+    Argument,
+    Call,
+    Fact,
+    Field,
+    Function,
+    Nodes,
+    Signature,
+    Span,
+    Value,
+    stored_type,
+)
 from memshift.frontend import kinds
 from memshift.frontend.expressions import Expressions
 from memshift.frontend.syntax import Node
@@ -39,18 +50,23 @@ class Declarations(Expressions):
         type_ = clang.getCursorType(node.cursor)
         result = out.types.of(clang.getResultType(type_))
         out.typed("r:" + out.function, result)
-        out.instance(result, node.cursor, "a function's result")
         count = clang.Cursor_getNumArguments(node.cursor)
         parameters = [clang.Cursor_getArgument(node.cursor, index) for index in range(count)]
         for index, parameter in enumerate(parameters):
             declared = out.types.of_parameter(clang.getCursorType(parameter))
-            out.instance(declared, parameter, "a parameter passed by value")
+            out.named_instance(declared, parameter, "a parameter passed by value")
             if declared[0] in "*i":
                 passed = out.typed(f"p:{index}:{out.function}", declared)
                 out.flow((passed,), (out.variable(parameter),))
         names = tuple(map(out.syntax.name, parameters))
         site, variadic = out.syntax.site(node.cursor), out.types.is_variadic(type_)
-        out.facts.append(Function(out.function, site, span, names, result, variadic))
+        written = tuple(out.types.spelling(clang.getCursorType(each)) for each in parameters)
+        signature = Signature(out.types.spelling(clang.getResultType(type_)), written, variadic)
+        body = (s for s in node.children[-1].children if s.kind != kinds.DECLARATION_STATEMENT)
+        first = next((out.syntax.start(statement.cursor) for statement in body), None)
+        out.facts.append(
+            Function(out.function, site, span, names, result, variadic, signature, first)
+        )
         self.statement(node.children[-1])
 
     def statement(self, node: Node) -> Nodes:
@@ -100,7 +116,7 @@ class Declarations(Expressions):
 
     def _variable(self, node: Node) -> None:
         out, type_ = self.out, self.type_of(node)
-        out.instance(type_, node.cursor, f"the variable `{out.syntax.name(node.cursor)}`")
+        out.named_instance(type_, node.cursor, f"the variable `{out.syntax.name(node.cursor)}`")
         slot = out.variable(node.cursor)
         initializer = self.clang.Cursor_getVarDeclInitializer(node.cursor)
         operands = node.operands

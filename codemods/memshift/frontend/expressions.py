@@ -3,6 +3,8 @@
 import os
 from abc import ABC, abstractmethod
 
+from msgspec.structs import replace
+
 from memshift.facts import VARIADIC, Argument, Call, Nodes, Signature
 from memshift.frontend import kinds, layout_uses
 from memshift.frontend.layout_uses import operator_of, without_conversions
@@ -95,10 +97,7 @@ class Expressions(ABC):
             is_variable = declaration.kind in (kinds.VARIABLE, kinds.PARAMETER)
             return (out.variable(declaration),) if is_variable else ()
         if node.kind == kinds.MEMBER:
-            field = self._field(node)
-            for base in node.operands:
-                self.slots(base) if self.type_of(base)[0] == "{" else self.values(base)
-            return field
+            return self._field(node, self._base(node.operands[0]) if node.operands else ())
         if node.kind == kinds.SUBSCRIPT and len(node.children) == 2:
             base, index = self._subscript_parts(node)
             array = without_conversions(base)
@@ -139,13 +138,23 @@ class Expressions(ABC):
         first, second = node.children
         return (second, first) if self.type_of(first)[0] == "i" else (first, second)
 
-    def _field(self, member: Node) -> Nodes:
+    def _base(self, base: Node) -> Nodes:
+        """The address of the struct whose member is taken, where that can matter."""
+        type_ = self.type_of(base)
+        if type_[0] != "{":
+            return self.values(base)
+        if self.out.types.has_trailing_array(type_):
+            return self.address(base, "*" + type_)
+        self.slots(base)
+        return ()
+
+    def _field(self, member: Node, base: Nodes) -> Nodes:
         declaration = self.clang.getCursorReferenced(member.cursor)
         if declaration.kind != kinds.FIELD:
             return ()
         node, name, record, trailing = self.out.field(declaration)
         if trailing or name in self.out.watched:
-            layout_uses.record_access(self.out, member, name, record)
+            layout_uses.record_access(self.out, member, name, record, base)
         return (node,)
 
     def address(self, node: Node, type_: str) -> Nodes:
@@ -165,7 +174,7 @@ class Expressions(ABC):
         return out.value(node, "object", (), type_, detail)
 
     def _member_address(self, node: Node, type_: str) -> Nodes:
-        field, base = self._field(node), node.operands[0]
+        base = node.operands[0]
         base_type = self._decayed(base)
         record = self.clang.getCanonicalType(self.clang.getCursorType(base.cursor))
         if base_type[0] == "*":
@@ -174,6 +183,7 @@ class Expressions(ABC):
             pointers, record = self.values(base), step(record)
         else:
             pointers = self.address(base, "*" + base_type)
+        field = self._field(node, pointers)
         if not field:
             return self.out.value(node, "opaque", pointers, type_)
         bits = self.clang.Type_getOffsetOf(record, os.fsencode(field[0].split(":")[1]))
@@ -293,11 +303,13 @@ class Expressions(ABC):
             known = self.constant(left) if known is None else known
             out.value(node, "test", self._each([left, right]), type_, operator, known)
             return ()
+        if operator == "=" and out.evaluated and out.types.has_trailing_array(type_):
+            objects = self._base(left) + self._base(without_conversions(right))
+            layout_uses.record_assignment(out, node, type_, objects)
+            return ()
         if operator == "=":
             values = self.values(right)
             out.flow(values, self.slots(left))
-            if out.evaluated and out.types.has_trailing_array(type_):
-                layout_uses.record_assignment(out, node, type_)
             return values
         if node.kind == kinds.COMPOUND_ASSIGNMENT:
             slots = self.slots(left)
@@ -345,15 +357,23 @@ class Expressions(ABC):
             self._signatures[function] = out.types.signature(declared) if ours else None
         site = out.syntax.site(name.cursor)
         result = out.temporary(site, type_)
-        signature = self._signatures.get(function)
-        caller, if_null = out.function, out.if_null
-        out.facts.append(
-            Call(result, function, pointer, arguments, type_, site, caller, signature, if_null)
-        )
+        signature, start = self._signatures.get(function), None
+        if not is_direct:
+            signature, start = self._signature_behind(callee), out.syntax.start(node.cursor)
+        call = Call(result, function, pointer, arguments, type_, site, out.function, signature)
+        out.facts.append(replace(call, if_null=out.if_null, start=start))
         return (result,) if type_[0] in "*i" else ()
+
+    def _signature_behind(self, callee: Node) -> Signature:
+        type_ = self.clang.getCursorType(callee.cursor)
+        function = self.clang.getPointeeType(type_)
+        if not function.kind:
+            canonical = self.clang.getCanonicalType(type_)
+            function = self.clang.getPointeeType(canonical)
+            function = function if function.kind else canonical
+        return self.out.types.signature(function)
 
     def _argument(self, node: Node) -> Argument:
         type_ = self._decayed(node)
-        self.out.instance(type_, node.cursor, "an argument passed by value")
         read_only = type_[0] == "*" and self.out.types.points_at_const(node.cursor)
         return Argument(self.values(node), type_, self.constant(node), read_only)

@@ -8,6 +8,7 @@ from memshift.frontend.recorder import Recorder
 from memshift.frontend.syntax import Node
 
 _STATEMENTS = range(200, 300)
+_ADDRESSABLE = (kinds.SUBSCRIPT, kinds.COMPOUND_LITERAL, kinds.NAME, kinds.MEMBER)
 
 
 def operator_of(out: Recorder, node: Node) -> str:
@@ -24,7 +25,7 @@ def without_conversions(node: Node) -> Node:
     return node
 
 
-def record_access(out: Recorder, member: Node, name: str, record: str) -> None:
+def record_access(out: Recorder, member: Node, name: str, record: str, base: Nodes) -> None:
     user = member.user()
     use: Use = "other"
     outer, spelling, index = None, "", None
@@ -41,7 +42,7 @@ def record_access(out: Recorder, member: Node, name: str, record: str) -> None:
             index = out.syntax.integer(subscript.children[-1].cursor)
     null_base = _null_base(out, member) if out.evaluated else None
     site = out.syntax.site(member.cursor)
-    out.facts.append(Access(record, name, site, use, outer, null_base, spelling, index))
+    out.facts.append(Access(record, name, site, use, outer, null_base, spelling, index, base))
 
 
 def _is_converted(out: Recorder, address: Node) -> bool:
@@ -133,10 +134,10 @@ def is_assigned_literal(out: Recorder, literal: Node) -> bool:
     return bool(user and operator_of(out, user) == "=" and user.children[-1] is node)
 
 
-def record_assignment(out: Recorder, node: Node, type_: str) -> None:
+def record_assignment(out: Recorder, node: Node, type_: str, objects: Nodes) -> None:
     target, source = node.children[0], node.children[-1]
     inner = without_conversions(source)
-    has_address = inner.kind in (kinds.SUBSCRIPT, kinds.COMPOUND_LITERAL) or (
+    has_address = inner.kind in _ADDRESSABLE or (
         inner.kind == kinds.UNARY and operator_of(out, inner) == "*"
     )
     user = node.user()
@@ -144,7 +145,7 @@ def record_assignment(out: Recorder, node: Node, type_: str) -> None:
     unused |= operator_of(out, user) == "," or operator_of(out, user.user()) == ","
     sites = out.syntax.start(target.cursor), out.syntax.start(source.cursor)
     fills = inner.kind == kinds.COMPOUND_LITERAL and _fills_array(out, inner.children[-1], type_)
-    out.facts.append(Assignment(type_, *sites, has_address and unused, fills))
+    out.facts.append(Assignment(type_, *sites, has_address and unused, fills, objects))
 
 
 def _fills_array(out: Recorder, initializers: Node, type_: str) -> bool:

@@ -114,6 +114,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "Cursor_getArgument": (Cursor, Cursor, c_uint),
     "Cursor_getVarDeclInitializer": (Cursor, Cursor),
     "Cursor_hasVarDeclGlobalStorage": (c_int, Cursor),
+    "Cursor_hasVarDeclExternalStorage": (c_int, Cursor),
     "Cursor_Evaluate": (c_void_p, Cursor),
     "EvalResult_getKind": (c_int, c_void_p),
     "EvalResult_getAsLongLong": (c_longlong, c_void_p),

@@ -77,6 +77,18 @@ class Recorder:
         if self.evaluated and self.types.has_trailing_array(stored_type(type_)):
             self.facts.append(Instance(stored_type(type_), self.syntax.site(cursor), what))
 
+    def named_instance(self, type_: str, cursor: Cursor, what: str) -> None:
+        """A variable or a parameter."""
+        if not self.evaluated or not self.types.has_trailing_array(type_):
+            self.instance(type_, cursor, "an array of them")
+            return
+        syntax, is_variable = self.syntax, cursor.kind == kinds.VARIABLE
+        is_static = self.clang.Cursor_hasVarDeclGlobalStorage(cursor) == 1
+        is_extern = self.clang.Cursor_hasVarDeclExternalStorage(cursor) == 1
+        start = syntax.start(cursor) if is_variable else None
+        site, node = syntax.site(cursor), self.variable(cursor)
+        self.facts.append(Instance(type_, site, what, node, start, is_static, not is_extern))
+
     def linked_name(self, declaration: Cursor) -> str:
         name = self.syntax.name(declaration)
         if self.clang.getCursorLinkage(declaration) == kinds.EXTERNAL_LINKAGE:
