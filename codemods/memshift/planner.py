@@ -5,6 +5,9 @@ from contextlib import closing
 from memshift.analysis.gather import Gatherer
 from memshift.model import Plan
 from memshift.project.model import Project
+from memshift.rewrites.allocators.headers import ArrayChange, was_in_usm
+from memshift.rewrites.allocators.rule import MallocOutcome, MallocRule
+from memshift.rewrites.arrays.context import Context
 from memshift.rewrites.arrays.rule import ArrayRule
 from memshift.rewrites.names import Names
 from memshift.source.tree import SourceTree
@@ -14,14 +17,26 @@ def plan_project(project: Project, survey: bool = False) -> Plan:
     """A survey reports on every trailing array, whether it was asked for or not."""
     tree = SourceTree(project.root, project.sources)
     fields = frozenset(request.field for request in project.settings.arrays)
+    names = Names(tree)
+    contexts: list[Context] = []
     with closing(Gatherer(project, tree, fields)) as gatherer:
-        outcome = ArrayRule(project, gatherer, Names(tree), survey).plan()
-    changes = tuple(change for change, _ in outcome.changes)
+        malloc = MallocRule(project, gatherer, names) if project.settings.malloc else None
+
+        def prepare(context: Context) -> None:
+            contexts.append(context)
+            moves = was_in_usm(context) or bool(malloc and malloc.moves_header(context))
+            context.header_on_heap = moves and context.placement.memory == "usm"
+
+        outcome = ArrayRule(project, gatherer, names, survey, prepare).plan()
+        arrays = [ArrayChange.among(contexts, *pair) for pair in outcome.changes]
+        moved = malloc.plan(arrays) if malloc else MallocOutcome([a.change for a in arrays])
+    changes = (*moved.array_changes, *moved.changes.values())
     edited = {edit.path for change in changes for edit in change.edits}
     edited |= {request.path for change in changes for request in change.includes}
     return Plan(
         arrays=tuple(outcome.reports),
         changes=changes,
-        notes=tuple(outcome.notes),
+        notes=(*outcome.notes, *moved.notes),
         originals={path: project.sources[path] for path in sorted(edited)},
+        allocations=tuple(moved.reports),
     )

@@ -19,5 +19,11 @@ class Names:
         self._given.add(name)
         return name
 
+    def copy(self) -> "Names":
+        """For an attempt that may be thrown away."""
+        other = Names(self._tree)
+        other._given = set(self._given)
+        return other
+
     def _is_free(self, name: str) -> bool:
         return name not in self._given and not self._tree.has_word(name.encode())

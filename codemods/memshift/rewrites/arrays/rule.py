@@ -1,7 +1,7 @@
 """The array rule: choose the structs, study each until nothing is left to read, and rewrite it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from memshift.analysis.arrays.study import ask_for_mentions, is_open_ended, study
@@ -49,7 +49,15 @@ def findings(tree: SourceTree, hazards: Iterable[Hazard]) -> tuple[Finding, ...]
 
 
 class ArrayRule:
-    def __init__(self, project: Project, gatherer: Gatherer, names: Names, survey: bool) -> None:
+    def __init__(
+        self,
+        project: Project,
+        gatherer: Gatherer,
+        names: Names,
+        survey: bool,
+        prepare: Callable[[Context], None] = lambda context: None,
+    ) -> None:
+        self._prepare = prepare
         self._project, self._gatherer, self._names = project, gatherer, names
         self._tree = gatherer.tree
         self._survey = survey
@@ -178,6 +186,7 @@ class ArrayRule:
         unread = judge_unread(target, gatherer.unread(target.needs.all()), bool(new_name))
         placement = self._options(target).placement
         context = Context(target, new_name or target.array, placement, self._names)
+        self._prepare(context)
         rewrite = rewrite_array(context, gatherer.mentions, unread.frees)
         if not target.usage.hazards:
             units = gatherer.units_seeing(edit.path for edit in rewrite.edits)

@@ -1,0 +1,185 @@
+"""The ways in which outside code could come to free or resize a block."""
+
+import re
+
+from memshift.analysis.allocators.family import FREES, RELEASES, FamilyUse
+from memshift.analysis.allocators.scene import Scene
+from memshift.analysis.arrays.target import Hazard
+from memshift.analysis.graph import function_of, is_shared
+from memshift.analysis.walk import Step, Walk
+from memshift.facts import Call, Function, Site, plain_name
+from memshift.function_rules import FunctionRule
+
+
+class Escapes:
+    """Judges the steps of one trail."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._program, self._outside = scene, scene.program, scene.outside
+        self._certain: dict[Hazard, None] = {}
+        self._unless_owned: dict[Hazard, None] = {}
+        """These hold unless the project frees the block from a place where it keeps it."""
+        self._owned = False
+        self.lent = False
+
+    def hazards(self) -> dict[Hazard, None]:
+        return self._certain if self._owned else self._certain | self._unless_owned
+
+    def note_release(self, step: Step[str], use: FamilyUse) -> None:
+        self._owned |= bool(step.slot) and use.name in FREES
+
+    def _block(self, code: str, site: Site | None, message: str, certain: bool = True) -> None:
+        if site and site.path in self._scene.tree:
+            (self._certain if certain else self._unless_owned)[Hazard(code, site, message)] = None
+
+    def check_call(self, step: Step[str], call: Call, index: int) -> None:
+        program, outside = self._program, self._outside
+        argument = call.arguments[index]
+        if argument.type[0] != "*":
+            return
+        for callee in program.callees(call):
+            name, rule = plain_name(callee), self._library_rule(callee)
+            if rule and index in rule.frees:
+                self._block("library-frees", call.site, f"`{name}` may free or resize it")
+            elif outside.is_unknown(callee) and not argument.read_only:
+                message = f"`{name}` is not known, and may take ownership of it"
+                self._block("library-may-free", call.site, message)
+            elif callee in RELEASES and program.is_ours(callee) and outside.may_be_libc(callee):
+                message = f"the project defines `{name}`, but a build without that would use libc's"
+                self._block("replaced-allocator", call.site, message)
+            self.lent |= outside.is_unknown(callee)
+        if not call.callee and (setter := outside.setter_of(call.pointer)):
+            self.lent = True
+            if not argument.read_only and not self._is_described(call, index):
+                message = f"it is passed to a function from outside, chosen by {setter}"
+                self._block("library-may-free", call.site, message)
+
+    def _library_rule(self, callee: str) -> FunctionRule | None:
+        program = self._program
+        if program.is_ours(callee) and callee in program.rules:
+            return program.rules[callee] if self._outside.may_be_libc(callee) else None
+        return program.rule_for(callee)
+
+    def _is_described(self, call: Call, index: int) -> bool:
+        """The configuration may describe a callback by the name that it is called by."""
+        text = self._scene.tree.texts.get(call.site.spelled_path)
+        name = text.token_at(call.site.spelled_offset).text if text else b""
+        rule = self._scene.project.settings.functions.get(name.decode(errors="replace"))
+        return rule is not None and index not in rule.frees
+
+    def check_place(self, step: Step[str]) -> None:
+        node = step.node
+        if node[0] == "r" and step.entry is None:
+            self._check_return(step, function_of(node))
+        elif node[0] == "c":
+            self._check_cell(node)
+        elif node[0] == "*" and step.previous and step.previous.node[0] != "c":
+            self._check_store(step)
+        elif node[0] in "fg":
+            self._check_slot(step)
+
+    def _check_slot(self, step: Step[str]) -> None:
+        node = step.node
+        if owner := self._outside.owner_of(node):
+            for call in self._outside.unknown_users(node):
+                message = f"it is stored in {owner}, and `{plain_name(call.callee)}` is not known"
+                self._block("library-may-free", call.site, message)
+            if node[0] == "g" and node not in ("g:environ", "g:optarg"):
+                self._block("library-may-free", step.site, f"it is stored in {owner}")
+        elif node[0] == "f" and self._outside.is_visible(node):
+            message = (
+                f"it is left in the public field `{node.split(':')[1]}`, and not freed from it"
+            )
+            self._block("caller-frees", step.site, message, certain=False)
+
+    def _check_cell(self, cell: str) -> None:
+        """Whoever has a pointer's address can free the pointer."""
+        program = self._program
+        for call, index in self._outside.address_takers(cell):
+            for callee in program.callees(call):
+                name, rule = plain_name(callee), self._library_rule(callee)
+                argument = call.arguments[index]
+                if rule and index in rule.frees_through:
+                    self._block("library-frees", call.site, f"`{name}` may free or resize it")
+                elif self._outside.is_unknown(callee) and argument.type[:2] == "**":
+                    self.lent = True
+                    if not argument.read_only:
+                        message = (
+                            f"`{name}` is not known, and is given the address of a pointer to it"
+                        )
+                        self._block("library-may-free", call.site, message)
+
+    def _check_return(self, step: Step[str], function: str) -> None:
+        if self._program.type_of(step.node)[0] != "*":
+            return
+        definition, name = self._program.functions[function][0], plain_name(function)
+        if caller := self._outside.caller_of(function):
+            message = f"`{name}` returns it, and can be called by {caller}"
+            self._block("library-may-free", definition.site, message)
+        if self._outside.is_exported(function):
+            self.lent = True
+            if not step.slot or self._gives_up(definition, step.slot):
+                self._hand_out(definition, self._program.type_of(step.node))
+
+    def _check_store(self, step: Step[str]) -> None:
+        """Through an exported function's out-parameter, or into an array that one returns."""
+        program = self._program
+        for forward, kind in ((False, "p"), (True, "r")):
+            walk: Walk[None] = Walk(program, self._scene.needs, False, "hint")
+            walk.start(step.node[1:], None, None)
+            for end in self._ends(walk, forward):
+                if end[0] == kind and self._outside.is_exported(function_of(end)):
+                    self.lent = True
+                    definition = program.functions[function_of(end)][0]
+                    if not step.slot or self._gives_up(definition, step.slot):
+                        self._hand_out(definition, program.type_of(step.node))
+
+    def _ends(self, walk: Walk[None], forward: bool) -> list[str]:
+        """Where a pointer came from, without passing through storage; or where those go on to."""
+        program, found = self._program, []
+        for step in walk:
+            found.append(step.node)
+            if not is_shared(step.node):
+                walk.spread(step, None)
+                for value in program.made_by.get(step.node, ()):
+                    for operand in value.operands if value.operation in ("cast", "shift") else ():
+                        walk.go(step, operand, None, None)
+        if not forward:
+            return found
+        onward: Walk[None] = Walk(program, self._scene.needs, True, "hint")
+        for node in found:
+            onward.start(node, None, None)
+        results = []
+        for step in onward:
+            results += [step.node] if step.entry is None else []
+            if not is_shared(step.node):
+                onward.spread(step, None)
+        return results
+
+    def _hand_out(self, definition: Function, type_: str) -> None:
+        if not self._outside.frees(type_):
+            name = plain_name(definition.name)
+            message = f"`{name}` is exported, and no exported function frees what it hands out"
+            self._block("caller-frees", definition.site, message)
+
+    def _gives_up(self, definition: Function, slot: str) -> bool:
+        """Whether a function that hands out a stored pointer is more than a getter."""
+        text = self._scene.tree.texts.get(definition.site.path)
+        if text is None:
+            return True
+        start, end = definition.span
+        head = text.code[start : definition.site.offset]
+        if re.search(rb"\bconst\b[^*]*\*\s*$", head):
+            return False
+        word = re.escape(plain_name(slot.split(":")[1]).encode(errors="surrogateescape"))
+        emptied = rb"\b%b(?:\[[^\]]*\])?\s*=\s*(?:NULL|0|nullptr)\b" % word
+        if re.search(emptied, text.code[start:end]):
+            return True
+        calls = self._outside.calls_in.get(definition.name, ())
+        if any(self._program.roles.deallocator(call.callee, 0) for call in calls if call.callee):
+            return True
+        if slot[0] not in "gs":
+            name = plain_name(definition.name)
+            message = f"`{name}` is exported and hands it out, and the project never frees it"
+            self._block("caller-frees", definition.site, message, certain=False)
+        return False

@@ -1,0 +1,132 @@
+"""Every allocation that is asked for, with the frees that must follow it or why it has to stay."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from memshift.analysis.allocators.doubts import Doubts
+from memshift.analysis.allocators.family import FAMILY, FamilyUse
+from memshift.analysis.allocators.requests import Request, placement_of, requests_through
+from memshift.analysis.allocators.scene import Scene
+from memshift.analysis.allocators.trail import Trail, follow
+from memshift.analysis.allocators.unread import UnreadCode
+from memshift.analysis.arrays.target import Hazard
+from memshift.analysis.gather import Gatherer
+from memshift.analysis.needs import Need
+from memshift.facts import Site
+from memshift.model import Placement
+from memshift.project.model import Project
+
+
+@dataclass(eq=False)
+class Allocation:
+    use: FamilyUse
+    placement: Placement
+    trail: Trail
+    request: Request | None = None
+    """If only this call of a wrapper around the use is asked for."""
+    unread: list[Site] = field(default_factory=list)
+    """Where code that could not be read may get at its blocks."""
+
+    @property
+    def site(self) -> Site:
+        return self.request.call.site if self.request else self.use.site
+
+    @cached_property
+    def needs(self) -> set[Need]:
+        return self.trail.needs.all()
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.trail.hazards)
+
+    def block(self, code: str, site: Site, message: str) -> None:
+        self.trail.hazards[Hazard(code, site, message)] = None
+
+
+class Study:
+    def __init__(self, project: Project, gatherer: Gatherer) -> None:
+        self.scene = Scene(project, gatherer.program(), gatherer.tree)
+        self.unread = UnreadCode(self.scene, gatherer)
+        self.allocations: list[Allocation] = []
+        self.narrowed = False
+        """Some allocations were not asked for, so their frees should not change needlessly."""
+        for use in self.scene.family.uses:
+            if use.allocates:
+                self._consider(use)
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        return Doubts(self.scene)
+
+    def _consider(self, use: FamilyUse) -> None:
+        scene = self.scene
+        if use.heap == "object":
+            self._consider_header(use)
+            return
+        placement = placement_of(scene, use)
+        requests = [] if placement else self.requests_for(use)
+        asked = {request.placement for request in requests}
+        placement = placement or (asked.pop() if len(asked) == 1 else None)
+        self.narrowed |= placement is None
+        if placement:
+            trail = follow(scene, scene.family.blocks_of(use))
+            self.allocations.append(Allocation(use, placement, trail))
+        elif use.heap == "libc":
+            self.allocations += [self._part(use, r, r.placement) for r in requests if r.placement]
+
+    def _consider_header(self, use: FamilyUse) -> None:
+        """It stands in a twin that the array rule wrote, and the twin's callers are what counts."""
+        placements = {request.placement for request in self.requests_for(use)}
+        if len(placements) == 1 and (placement := placements.pop()):
+            trail = follow(self.scene, self.scene.family.blocks_of(use))
+            self.allocations.append(Allocation(use, placement, trail))
+
+    def requests_for(self, use: FamilyUse) -> list[Request]:
+        return [request for call in use.calls for request in requests_through(self.scene, call)]
+
+    def _part(self, use: FamilyUse, request: Request, placement: Placement) -> Allocation:
+        scene = self.scene
+        inside = [(scene.program.block_of(call), call) for call in request.inner]
+        trail = follow(scene, [(request.call.node, request.call)], inside)
+        return Allocation(use, placement, trail, request)
+
+    def split(self, whole: Allocation) -> list[Allocation]:
+        """One allocation for each call of the wrapper that it stands in."""
+        parts = [self._part(whole.use, r, whole.placement) for r in self.requests_for(whole.use)]
+        for part in parts:
+            self._judge(part)
+        return parts
+
+    def needs(self) -> set[Need]:
+        return self.scene.needs.all().union(*(each.needs for each in self.allocations))
+
+    def judge(self) -> None:
+        """Once there is no more to read."""
+        for allocation in self.allocations:
+            self._judge(allocation)
+
+    def _judge(self, allocation: Allocation) -> None:
+        for need in sorted(allocation.needs, key=lambda need: (need.word, need.path)):
+            places, hazards = self.unread.judge(need)
+            allocation.unread += places
+            allocation.trail.hazards |= dict.fromkeys(hazards)
+        if taker := self.scene.outside.taker_of(v.node for v in allocation.use.addresses):
+            message = f"`{allocation.use.written}` itself is handed to {taker}"
+            allocation.block("library-may-free", allocation.site, message)
+
+
+def study_allocations(project: Project, gatherer: Gatherer) -> Study:
+    """A free anywhere may be the one, so all is read, in each configuration that has a bearing."""
+    gatherer.read_everything()
+    words = {Need(name.encode(), "header") for name in FAMILY}
+    needs = words
+    while gatherer.satisfy(needs):
+        pass
+    while True:
+        study = Study(project, gatherer)
+        needs = words | study.needs()
+        if not gatherer.satisfy(needs):
+            study.judge()
+            return study
+        while gatherer.satisfy(needs):
+            pass

@@ -1,0 +1,1 @@
+"""`--malloc`: the malloc family moves to the runtime."""
