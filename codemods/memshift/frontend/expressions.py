@@ -21,7 +21,7 @@ class Expressions(ABC):
         self.out = out
         self.clang = out.clang
         self.type_of = out.types.of_node
-        self._signatures: dict[str, Signature | None] = {}
+        self._signatures: dict[str, Signature] = {}
 
     @abstractmethod
     def statement(self, node: Node) -> Nodes: ...
@@ -352,9 +352,8 @@ class Expressions(ABC):
         if not out.evaluated:
             return ()
         if is_direct and function not in self._signatures:
-            ours = out.syntax.site(declaration).path in out.tree
             declared = self.clang.getCursorType(declaration)
-            self._signatures[function] = out.types.signature(declared) if ours else None
+            self._signatures[function] = out.types.signature(declared)
         site = out.syntax.site(name.cursor)
         result = out.temporary(site, type_)
         signature, start = self._signatures.get(function), None
