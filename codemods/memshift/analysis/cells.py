@@ -42,7 +42,7 @@ class Cells:
                 self._join(operand, value.node)
         elif value.operation in ("object", "member") and value.detail not in ("", '"'):
             stored = stored_type(value.type[1:])
-            if stored[0] in "*i" and stored != "i1":
+            if stored[:1] in ("*", "i") and stored != "i1":
                 self._contents.append((value.node, value.detail, stored))
                 if stored[0] == "*":
                     self._union(self._pointee(self._key(value.node)), self._key(value.detail))
