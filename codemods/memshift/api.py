@@ -74,7 +74,7 @@ def _described(project: Project, plan: Plan) -> Result:
 
 def _rewrite(project: Project, verify: bool, write: bool, progress: Progress | None) -> Result:
     settings = project.settings
-    if not (settings.arrays or settings.all_arrays or settings.malloc):
+    if not (settings.arrays or settings.all_arrays or settings.malloc or settings.round_buffers):
         raise MemshiftError(
             "no rule was given: pass --array STRUCT.FIELD, --all-arrays or --malloc, or set one "
             "in memshift.toml. `memshift scan` shows what there is to convert"

@@ -49,6 +49,8 @@ class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The result is this argument."""
     returns_into: Argument | None = None
     """The result points somewhere into this argument."""
+    returns_through: Argument | None = None
+    """The result is the pointer that this argument points at, as with `strsep`."""
     points: tuple[Argument, Argument] | None = None
     """The first argument receives a pointer into the second, as with `strtol`."""
     copies: tuple[Argument, Argument] | None = None
@@ -60,6 +62,29 @@ class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     keeps: tuple[Keep, ...] = ()
     gives: tuple[Give, ...] = ()
     calls: tuple[Callback, ...] = ()
+
+
+class AllocatorRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`[allocators.NAME]`: it returns a new block, whatever its body looks like."""
+
+    size: Argument | Annotated[tuple[Argument, ...], msgspec.Meta(min_length=1, max_length=2)]
+    zeroes: bool = False
+    resizes: Argument | None = None
+    counts: bool = False
+
+
+class DeallocatorRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`[deallocators.NAME]`: it always ends the life of the block."""
+
+    block: Argument = 0
+    size: Argument | None = None
+
+
+class DeclaredRoles(msgspec.Struct, frozen=True):
+    """By the name of a function, or of the variable or field through which one is called."""
+
+    allocators: Mapping[str, AllocatorRule] = {}
+    deallocators: Mapping[str, DeallocatorRule] = {}
 
 
 class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):

@@ -8,12 +8,16 @@ from memshift.analysis.cells import Cells
 from memshift.analysis.graph import Edge, Graph
 from memshift.analysis.roles import Roles
 from memshift.facts import VARIADIC, Argument, Call, Fact, Record, Value, stored_type
-from memshift.function_rules import Callback, FunctionRule
+from memshift.function_rules import Callback, DeclaredRoles, FunctionRule
 
 
 class Program(Graph):
     def __init__(
-        self, facts: Iterable[Fact], types: Mapping[str, str], rules: Mapping[str, FunctionRule]
+        self,
+        facts: Iterable[Fact],
+        types: Mapping[str, str],
+        rules: Mapping[str, FunctionRule],
+        declared: DeclaredRoles | None = None,
     ) -> None:
         super().__init__(facts, types, rules)
         self.types[VARIADIC] = "*void"
@@ -21,7 +25,7 @@ class Program(Graph):
         for call in self.all(Call):
             self._add_call(call)
         self._overlay_fields()
-        self.roles = Roles(self)
+        self.roles = Roles(self, declared or DeclaredRoles())
         for name in list(self.functions):  # roles are local, so they come before any cell
             self.roles.allocator(name)
         for call in self.all(Call):
@@ -29,9 +33,11 @@ class Program(Graph):
                 self.roles.deallocator(call.callee, index)
             self._link_allocation(call)
         self._link_pointers()
+        self.roles.see_through_pointers()
 
     def _add_call(self, call: Call) -> None:
         self.result_of[call.node].append(call)
+        self.calls_in[call.function].append(call)
         for index, argument in enumerate(call.arguments):
             for node in argument.nodes:
                 self.passed_to[node].append((call, index))
@@ -67,6 +73,8 @@ class Program(Graph):
 
         for node in nodes(rule.returns):
             self.add_edge(Edge(node, call.node, "copy", call))
+        for node in nodes(rule.returns_through):
+            self.add_edge(Edge("*" + node, call.node, "copy", call))
         if inside := nodes(rule.returns_into):
             self.add_value(
                 Value(call.node, "shift", inside, call.type, call.site, call.function, "+")
@@ -118,10 +126,13 @@ class Program(Graph):
     def _overlay_fields(self) -> None:
         """Pointers that share storage: in a union, or in structs that are cast to each other."""
         pairs: set[tuple[str, str]] = set()
-        for record in self.all(Record):
-            if record.is_union:
-                places = sorted(self._pointer_fields(record.type, 0))
-                pairs |= {(a, b) for (x, a), (y, b) in permutations(places, 2) if x == y and a != b}
+        for record in (record for record in self.all(Record) if record.is_union):
+            direct = list(self._pointer_fields(record.type, 0, into_variants=False))
+            nested = list(self._pointer_fields(record.type, 0, into_variants=True))
+            pairs |= {(a, b) for (x, a), (y, b) in permutations(direct, 2) if x == y and a != b}
+            # The variants of a tagged union are not read as each other, except as `void *`.
+            untyped = [(at, node) for at, node in nested if self.types[node] == "*void"]
+            pairs |= {(a, b) for x, a in nested for y, b in untyped if x == y and a != b}
         casts = {
             (self.type_of(operand)[1:], value.type[1:])
             for value in self.all(Value)
@@ -136,18 +147,19 @@ class Program(Graph):
         for source, target in sorted(pairs):
             self.add_edge(Edge(source, target))
 
-    def _pointer_fields(self, type_: str, base: int) -> Iterator[tuple[int, str]]:
+    def _pointer_fields(
+        self, type_: str, base: int, into_variants: bool = False
+    ) -> Iterator[tuple[int, str]]:
         record = self.record(type_)
         for field in record.fields if record else ():
-            node = f"f:{field.name}:{type_}"
+            node, inner = f"f:{field.name}:{type_}", self.record(field.type)
             if stored_type(field.type)[0] == "*":
                 self.types.setdefault(node, stored_type(field.type))
                 yield base + field.offset, node
-            elif field.type[0] == "{" and record and (record.is_union or not field.offset):
-                # Variants of a tagged union overlap without ever being read as each other.
-                first = self.record(field.type)
-                inner = self._pointer_fields(field.type, base + field.offset)
-                yield from inner if first and (not record.is_union or first.is_union) else ()
+            elif record and inner:
+                is_variant = record.is_union and not inner.is_union
+                if into_variants or not (is_variant or field.offset):
+                    yield from self._pointer_fields(field.type, base + field.offset, into_variants)
 
     def _meetings(self) -> Iterator[tuple[str, str]]:
         """Pointers that are copied to each other. Every block meets in an allocator, to no end."""
