@@ -3,8 +3,10 @@
 from contextlib import closing
 
 from memshift.analysis.gather import Gatherer
-from memshift.model import Plan
+from memshift.facts import Site
+from memshift.model import Change, Plan
 from memshift.project.model import Project
+from memshift.rewrites.allocators.buffers import Padded, plan_buffers
 from memshift.rewrites.allocators.headers import ArrayChange, was_in_usm
 from memshift.rewrites.allocators.rule import MallocOutcome, MallocRule
 from memshift.rewrites.arrays.context import Context
@@ -30,13 +32,28 @@ def plan_project(project: Project, survey: bool = False) -> Plan:
         outcome = ArrayRule(project, gatherer, names, survey, prepare).plan()
         arrays = [ArrayChange.among(contexts, *pair) for pair in outcome.changes]
         moved = malloc.plan(arrays) if malloc else MallocOutcome([a.change for a in arrays])
-    changes = (*moved.array_changes, *moved.changes.values())
+        rounded, buffer_notes = plan_buffers(
+            project, gatherer, _padded(arrays, moved), moved.left_behind
+        )
+    changes = (*moved.array_changes, *moved.changes.values(), *rounded)
     edited = {edit.path for change in changes for edit in change.edits}
     edited |= {request.path for change in changes for request in change.includes}
     return Plan(
         arrays=tuple(outcome.reports),
         changes=changes,
-        notes=(*outcome.notes, *moved.notes),
+        notes=(*outcome.notes, *moved.notes, *buffer_notes),
         originals={path: project.sources[path] for path in sorted(edited)},
         allocations=tuple(moved.reports),
     )
+
+
+def _padded(arrays: list[ArrayChange], moved: MallocOutcome) -> Padded:
+    padded: dict[Site | str, Change] = {
+        allocation.site: change
+        for allocation, change in moved.changes.items()
+        if allocation.placement.size_multiple > 1 and allocation.use.heap == "libc"
+    }
+    for array, change in zip(arrays, moved.array_changes, strict=True):
+        if array.context.placement.size_multiple > 1:
+            padded[array.context.target.array_node] = change
+    return padded

@@ -1,12 +1,14 @@
 """The frees whose argument may come by a way that no fact shows. One too many is harmless."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from memshift.analysis.allocators.family import FamilyUse
 from memshift.analysis.allocators.scene import Scene
 from memshift.analysis.allocators.trail import Trail
 from memshift.analysis.graph import function_of, is_shared
 from memshift.analysis.walk import Walk
+from memshift.facts import Call
 
 _ANYTHING = "*void"
 
@@ -77,6 +79,23 @@ class Doubts:
         scene = self._scene
         if not self._program.edges_to.get(node) or scene.outside.owner_of(node):
             return True
+        record = node.split(":", 2)[-1]
         return node[0] == "f" and (
-            scene.records.is_overlaid(node.split(":", 2)[2]) or scene.outside.is_visible(node)
+            scene.records.is_overlaid(record)
+            or scene.outside.is_visible(node)
+            or record in self._written_by_libraries
         )
+
+    @cached_property
+    def _written_by_libraries(self) -> set[str]:
+        """The structs that `memcpy`, `read` or `insque` may put a pointer into."""
+        program, found = self._program, set()
+        for call in program.all(Call):
+            name = program.library_name(call.callee)
+            if name and name not in ("memset", "bzero") and call not in self._scene.family.at_call:
+                nodes = [node for a in call.arguments if not a.read_only for node in a.nodes]
+                nodes += [
+                    o for node in nodes for v in program.made_by.get(node, ()) for o in v.operands
+                ]
+                found |= {program.type_of(node)[1:] for node in nodes}
+        return found

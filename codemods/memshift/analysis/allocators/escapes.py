@@ -47,7 +47,7 @@ class Escapes:
             elif callee in RELEASES and program.is_ours(callee) and outside.may_be_libc(callee):
                 message = f"the project defines `{name}`, but a build without that would use libc's"
                 self._block("replaced-allocator", call.site, message)
-            self.lent |= outside.is_unknown(callee)
+            self.lent |= outside.is_unknown(callee) or bool(rule and index in rule.ignores)
         if not call.callee and (setter := outside.setter_of(call.pointer)):
             self.lent = True
             if not argument.read_only and not self._is_described(call, index):

@@ -36,7 +36,23 @@ class Outside:
         program = self._program
         if program.is_ours(function) or function.startswith("memshift_"):
             return False
+        if function in self._static_names and not program.declared.get(function):
+            return False  # a guessed configuration has hidden the definition
         return program.rule_for(function) is None and not self._family.meaning(function)
+
+    @cached_property
+    def _static_names(self) -> set[str]:
+        """Of the static functions that are called only in the file which defines them."""
+        program = self._program
+        return {
+            plain_name(name)
+            for name in program.functions
+            if "@" in name
+            if all(
+                call.site.path == name.partition("@")[2]
+                for call in program.calls_to.get(plain_name(name), ())
+            )
+        }
 
     def may_be_libc(self, function: str) -> bool:
         """The project defines it, but some build or some program of the project may go without."""

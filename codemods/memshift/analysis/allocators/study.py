@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from memshift.analysis.allocators.doubts import Doubts
+from memshift.analysis.allocators.expansions import Expansions
 from memshift.analysis.allocators.family import FAMILY, FamilyUse
 from memshift.analysis.allocators.requests import Request, placement_of, requests_through
 from memshift.analysis.allocators.scene import Scene
@@ -119,14 +120,17 @@ def study_allocations(project: Project, gatherer: Gatherer) -> Study:
     """A free anywhere may be the one, so all is read, in each configuration that has a bearing."""
     gatherer.read_everything()
     words = {Need(name.encode(), "header") for name in FAMILY}
-    needs = words
-    while gatherer.satisfy(needs):
+    expansions = Expansions(gatherer)
+
+    def read_for(needs: set[Need]) -> bool:
+        hints = words | {need._replace(weight="hint") for need in needs}
+        sites, rounds = expansions.sites(needs), 0
+        while gatherer.satisfy(hints, sites):
+            rounds += 1
+        return rounds > 0
+
+    read_for(words)
+    while read_for((study := Study(project, gatherer)).needs()):
         pass
-    while True:
-        study = Study(project, gatherer)
-        needs = words | study.needs()
-        if not gatherer.satisfy(needs):
-            study.judge()
-            return study
-        while gatherer.satisfy(needs):
-            pass
+    study.judge()
+    return study

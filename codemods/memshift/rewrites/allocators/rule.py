@@ -29,6 +29,8 @@ class MallocOutcome:
     changes: dict[Allocation, Change] = field(default_factory=dict)
     reports: list[AllocationReport] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
+    left_behind: set[Site] = field(default_factory=set)
+    """The calls of a wrapper that stay with libc although the wrapper moves."""
 
 
 class MallocRule:
@@ -75,6 +77,7 @@ class MallocRule:
             changes=changes,
             reports=reports.allocation_reports(self.study, shown, movers, layouts),
             notes=reports.notes(self.study, list(changes)),
+            left_behind={part.site for parts in decisions.left_behind.values() for part in parts},
         )
 
     def _movers(self, arrays: list[ArrayChange], taken: set[Site]) -> list[Allocation]:
