@@ -92,6 +92,9 @@ def is_wrapped(scene: Scene, call: Call) -> bool:
     if program.type_of(result) != "*void" and not call.callee.endswith(("strdup", "strndup")):
         return False
     copies = program.local_closure([call.node])
+    uses = {value.operation for node in copies for value in program.used_in.get(node, ())}
+    if uses - {"cast", "test"} or any(program.edges_to.get("*" + node) for node in copies):
+        return False
     return any(edge.source in copies for edge in program.edges_to.get(result, ()))
 
 

@@ -84,11 +84,9 @@ class Decisions:
             return [whole, *staying]
         for part in parts:
             self._check(part)
-        if any(not part.blocked for part in parts):
-            return parts
         for site in kept:
             whole.block("kept", site, "this call of the wrapper around it is to be left alone")
-        return [whole]
+        return [whole, *(part for part in parts if not part.blocked)]
 
     def _meets_obstacle(self, part: Allocation) -> bool:
         releases = (use for use in part.trail.releases if not use.on_runtime)

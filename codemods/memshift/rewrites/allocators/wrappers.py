@@ -37,6 +37,9 @@ def _problem(scene: Scene, function: str) -> str:
     text = scene.tree[site.path]
     if scene.is_kept(site.path, site.offset):
         return "it is to be left alone"
+    declared = {each.path for each in scene.program.declared.get(function, ())} | {site.path}
+    if not declared.isdisjoint(scene.project.public_headers):
+        return "a public header declares it"
     if any(text.occurrences(b"static", site.offset, end)):
         return "it has static variables"
     keywords = [directive.keyword for directive in text.directives_in(start, end)]
