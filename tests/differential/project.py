@@ -1,0 +1,120 @@
+"""Lay out one or many programs as the files of one project, with what memshift is asked to do."""
+
+import json
+from collections import defaultdict
+
+from differential.catalog import LAYERS
+from differential.templates import Source
+from harness import FIXTURES
+
+# Not a .c file, so that memshift leaves it out of the project.
+CLIENT = "client.txt"
+_SOURCES = {"memory": "allocation.c", "object": "object.c", "main": "main.c", "client": CLIENT}
+_HEADERS = {"memory": "allocation.h", "object": "object.h", "main": "main.h"}
+_INCLUDES = {
+    "single.c": "probe.h",
+    "allocation.h": "probe.h",
+    "allocation.c": "allocation.h",
+    "object.h": "allocation.h",
+    "object.c": "object.h",
+    "main.h": "object.h",
+    "main.c": "main.h",
+    CLIENT: "main.h",
+}
+
+
+class Project:
+    """One program is written as a person would. Many share the files, under distinct names."""
+
+    def __init__(self, recipes):
+        self.is_alone = len(recipes) == 1
+        self.sources = [
+            Source(recipe, "" if self.is_alone else f"p{index}_")
+            for index, recipe in enumerate(recipes)
+        ]
+
+    def files(self):
+        parts = defaultdict(list)
+        for source in self.sources:
+            place = _in_several_files if "split" in source.recipe.tags else _in_one_file
+            for name, text in place(source):
+                parts[name].append(text)
+        if not self.is_alone:
+            parts["single.c"].append(self._main())
+        if parts.keys() != {"single.c"}:
+            parts |= {header: parts[header] for header in _HEADERS.values()}
+        files = {
+            name: "\n\n".join([f'#include "{_INCLUDES[name]}"', *texts]) + "\n"
+            for name, texts in parts.items()
+        }
+        return files | ({"memshift.toml": config} if (config := self._config()) else {})
+
+    def write(self, folder):
+        # The harness's probe cannot tell a page from a cache line.
+        probe = (FIXTURES / "probe.h").read_text().replace("% 128", "% 4096")
+        folder.mkdir(parents=True)
+        for name, text in ({"memshift.toml": "", "probe.h": probe} | self.files()).items():
+            (folder / name).write_text(text)
+
+    def options(self):
+        """For `memshift.Options`. In a shared project the placements are in memshift.toml."""
+        first = self.sources[0].recipe
+        if self.is_alone and "all_arrays" in first.tags:
+            return first.options | {"all_arrays": True}
+        arrays = [request for source in self.sources for request in array_requests(source)]
+        return (first.options if self.is_alone else {}) | {"arrays": arrays}
+
+    def _main(self):
+        entries = [source.entry for source in self.sources]
+        prototypes = "".join(f"int {entry}(void);\n" for entry in entries)
+        calls = "".join(f"    failed |= {entry}();\n" for entry in entries)
+        return f"{prototypes}int main(void)\n{{\n    int failed = 0;\n{calls}    return failed;\n}}"
+
+    def _config(self):
+        lines = []
+        for source in self.sources:
+            recipe = source.recipe
+            if "unconfigured" not in recipe.tags:
+                lines += [source.render(line) for each in recipe.choices for line in each.config]
+            for request in array_requests(source) if not self.is_alone else ():
+                lines.append(f"[structs.{request.partition('.')[0]}]")
+                lines += [f"{key} = {json.dumps(value)}" for key, value in recipe.options.items()]
+        return "".join(line + "\n" for line in lines)
+
+
+def array_requests(source):
+    """The struct that the program is about comes first."""
+    own = "@vec.$field" + ("=payload" if "renamed" in source.recipe.tags else "")
+    others = dict.fromkeys(name for each in source.recipe.idioms for name in each.arrays)
+    return [source.render(request) for request in (own, *others)]
+
+
+def _in_one_file(source):
+    definitions = source.definitions()
+    if "types_first" in source.recipe.tags:
+        definitions.sort(key=lambda definition: not definition.is_declaration)
+    for definition in definitions:
+        is_bare = definition.is_declaration or source.entry in definition.names
+        yield "single.c", ("" if is_bare else "static ") + definition.text
+
+
+def _in_several_files(source):
+    definitions = source.definitions()
+    shared = {source.entry}
+    for user in definitions:
+        own_layer = {n for each in definitions if each.layer == user.layer for n in each.names}
+        shared |= user.uses if user.is_declaration else user.uses - own_layer
+    for definition in sorted(definitions, key=lambda each: LAYERS.index(each.layer)):
+        layer, text = definition.layer, definition.text
+        is_inline = layer == "memory" and "inline_memory" in source.recipe.tags
+        if layer == "client" or source.entry in definition.names:
+            yield _SOURCES[layer], text
+        elif definition.is_declaration:
+            yield _HEADERS[layer], text
+        elif is_inline and definition.is_function:
+            yield _HEADERS[layer], "static inline " + text
+        elif is_inline or definition.names & shared:
+            yield _HEADERS[layer], definition.prototype
+            yield _SOURCES[layer], text
+        else:
+            yield _SOURCES[layer], "static " + text
