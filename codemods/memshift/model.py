@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Memory = Literal["aligned", "usm"]
+Layout = Literal["separate", "inline"]
 Status = Literal["convertible", "blocked", "converted"]
 
 

@@ -38,6 +38,13 @@ template <typename memshift_type> struct memshift_after_char {
     offsetof(struct { char memshift_first; type memshift_second; }, memshift_second)
 #endif
 
+/* Opens the declaration of the array of an object that is not on the heap. */
+#ifdef _MSC_VER
+#define MEMSHIFT_ALIGNED(n) __declspec(align(n))
+#else
+#define MEMSHIFT_ALIGNED(n) __attribute__((__aligned__(n)))
+#endif
+
 #define MEMSHIFT_ROUND_UP(n, a) (((n) + (a) - 1) / (a) * (a))
 
 /* Where an array of element_type would start if it followed previous_member. */
@@ -65,9 +72,10 @@ MEMSHIFT_API size_t memshift_usable_size(const void *);
 /* Frees a tracked header's payload, and keeps the header. Ignores any other pointer. */
 MEMSHIFT_API void memshift_release(void *);
 
-/* ---- Sizes. Both saturate at (size_t)-1, which no allocation can satisfy ---- */
+/* ---- Sizes. They saturate at (size_t)-1, which no allocation can satisfy ---- */
 
 MEMSHIFT_API size_t memshift_product(size_t, size_t);
+MEMSHIFT_API size_t memshift_sum(size_t, size_t);
 /* Rounds up to 64, as a zero-copy clCreateBuffer requires of its size. */
 MEMSHIFT_API size_t memshift_round_size(size_t);
 
@@ -125,11 +133,26 @@ MEMSHIFT_API size_t memshift_object_begin(memshift_pending *, const memshift_lay
                                           int /* zero a new object's payload */);
 /* Joins header and payload. Given NULL, undoes begin and returns NULL. */
 MEMSHIFT_API void *memshift_object_finish(memshift_pending *, void * /* header */);
+/* The same, for an allocator that frees the old header when it fails: its payload goes too. */
+MEMSHIFT_API void *memshift_object_finish_or_drop(memshift_pending *, void * /* header */);
 
 /* Called when finish has a header but cannot complete it. If it returns, finish returns NULL. */
 typedef void (*memshift_oom_handler)(size_t);
 /* Returns the previous handler. NULL stands for the default, which reports and aborts. */
 MEMSHIFT_API memshift_oom_handler memshift_set_oom_handler(memshift_oom_handler);
+
+/* ---- Objects whose array is aligned inside the header's own block, which any free releases ---- */
+
+/* How much larger than its old total such a block is. */
+MEMSHIFT_API size_t memshift_inline_room(const memshift_layout *);
+MEMSHIFT_API size_t memshift_inline_size(const memshift_layout *, size_t /* total */);
+/* Points a new header at its array, and returns it. NULL is passed through. */
+MEMSHIFT_API void *memshift_inline_place(const memshift_layout *, void *);
+/* Before a resize: where the array is in its block, or 0 for NULL. */
+MEMSHIFT_API size_t memshift_inline_offset(const memshift_layout *, const void *);
+/* After it: as place, and moves the array if the new block aligns differently. */
+MEMSHIFT_API void *memshift_inline_moved(const memshift_layout *, void *, size_t /* offset */,
+                                         size_t /* total */);
 
 /* ---- The malloc family, with libc's signatures, aligned to 128 bytes or more ---- */
 

@@ -64,6 +64,21 @@ void *memshift_object_finish(memshift_pending *pending, void *header)
     return core()->object_finish(pending, header);
 }
 
+void *memshift_object_finish_or_drop(memshift_pending *pending, void *header)
+{
+    if (header)
+        return core()->object_finish(pending, header);
+    if (pending->memshift_failed && pending->memshift_shape->flags & MEMSHIFT_TRACKED) {
+        core()->release(pending->memshift_old_header); /* unless its free has done so */
+    } else {
+        core()->free(pending->memshift_new_payload);
+        core()->free(pending->memshift_old_payload);
+    }
+    return NULL;
+}
+
+size_t memshift_sum(size_t a, size_t b) { return a > SIZE_MAX - b ? SIZE_MAX : a + b; }
+
 memshift_oom_handler memshift_set_oom_handler(memshift_oom_handler handler)
 {
     return core()->set_oom_handler(handler);

@@ -43,3 +43,4 @@
 #include "copies.c"
 #include "api.c"
 #include "families.c"
+#include "inline_objects.c"

@@ -77,7 +77,8 @@ class Gatherer:
 
     def program(self) -> Program:
         rules = {**shipped_rules(), **self._project.settings.functions}
-        return Program(filter(self._counts, self._facts), self._types, rules)
+        roles = self._project.settings.roles
+        return Program(filter(self._counts, self._facts), self._types, rules, roles)
 
     def _counts(self, fact: Fact) -> bool:
         """A guessed configuration can break code that another one reads without trouble."""

@@ -65,6 +65,7 @@ class Graph:
         self.passed_to: dict[str, list[tuple[Call, int]]] = defaultdict(list)
         self.called_through: dict[str, list[Call]] = defaultdict(list)
         self.calls_to: dict[str, list[Call]] = defaultdict(list)
+        self.calls_in: dict[str, list[Call]] = defaultdict(list)
         self.addresses_of: dict[str, list[Value]] = defaultdict(list)
         self.tests_in: dict[str, list[Value]] = defaultdict(list)
         self.targets: dict[str, dict[str, None]] = defaultdict(dict)
@@ -106,7 +107,7 @@ class Graph:
         return [call.callee] if call.callee else list(self.targets.get(call.node, ()))
 
     def is_ours(self, function: str) -> bool:
-        return bool(self.functions.get(function))
+        return bool(function and self.functions.get(function))
 
     def library_name(self, function: str) -> str:
         """The name that rules know it by, or nothing if the project defines it."""

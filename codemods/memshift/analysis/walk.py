@@ -86,7 +86,7 @@ class Walk(Generic[State]):
         elif (edge.kind == "enter") == self._forward:
             entry = (node, state, bool(step.slot))
             self._callers[entry, edge.call.node].append(step)
-            self._arrive(step, node, state, site, entry)
+            self._arrive(step, node, state, site, entry, self._slot_across(edge))
             for leaving, way_out, result in self._exits.get((entry, edge.call.node), ()):
                 self._return(leaving, way_out, result, step.entry)
         elif step.entry is None:
@@ -98,15 +98,27 @@ class Walk(Generic[State]):
 
     def _return(self, step: Step[State], edge: Edge, state: State, entry: Hashable) -> None:
         node = edge.target if self._forward else edge.source
-        self._arrive(step, node, state, edge.call.site if edge.call else step.site, entry)
+        site = edge.call.site if edge.call else step.site
+        self._arrive(step, node, state, site, entry, self._slot_across(edge))
+
+    def _slot_across(self, edge: Edge) -> str:
+        """A call with several possible callees mixes their values as a shared slot does."""
+        mixes = edge.call and len(self._program.targets.get(edge.call.node, ())) > 1
+        return "" if not mixes else edge.source if edge.kind == "enter" else edge.target
 
     def _arrive(
-        self, step: Step[State], node: str, state: State, site: Site | None, entry: Hashable
+        self,
+        step: Step[State],
+        node: str,
+        state: State,
+        site: Site | None,
+        entry: Hashable,
+        slot: str = "",
     ) -> None:
         if is_shared(node):
             self._push(Step(node, state, site, None, node, step))
         else:
-            self._push(Step(node, state, site, entry, step.slot, step))
+            self._push(Step(node, state, site, entry, slot or step.slot, step))
 
     def _push(self, step: Step[State]) -> None:
         key = (step.node, step.state, step.entry, bool(step.slot))

@@ -75,6 +75,11 @@ def _add_rules(parser: argparse.ArgumentParser) -> None:
         help="--malloc, but only for elements of this type; repeatable",
     )
     add("--round-buffers", action="store_true", help="round the sizes given to clCreateBuffer")
+    add(
+        "--layout",
+        choices=("separate", "inline"),
+        help="give each array a block of its own (default), or align it inside its header's block",
+    )
     add("--break-abi", action="store_true", help="convert structs in public headers too")
 
     add = parser.add_argument_group("placement").add_argument

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from memshift.errors import MemshiftError
-from memshift.function_rules import FunctionRule
-from memshift.model import Memory
+from memshift.function_rules import AllocatorRule, DeallocatorRule, FunctionRule
+from memshift.model import Layout, Memory
 from memshift.project.array_requests import parse_requests
 from memshift.project.options import Alignment
 from memshift.project.patterns import path_matcher
@@ -29,6 +29,7 @@ class Layer(msgspec.Struct, frozen=True):
     memory: Memory | None = None
     align: Alignment | None = None
     profile: str | None = None
+    layout: Layout | None = None
     break_abi: bool | None = None
     all_arrays: bool | None = None
     keep: bool | None = None
@@ -62,6 +63,8 @@ class Config(PathTable, frozen=True):
     paths: dict[str, PathTable] = {}
     structs: dict[str, StructTable] = {}
     functions: dict[str, FunctionRule] = {}
+    allocators: dict[str, AllocatorRule] = {}
+    deallocators: dict[str, DeallocatorRule] = {}
 
     def named_arrays(self) -> list[str]:
         tables = self.structs.items()
@@ -72,6 +75,8 @@ _SECTIONS: dict[str, type[msgspec.Struct]] = {
     "paths": PathTable,
     "structs": StructTable,
     "functions": FunctionRule,
+    "allocators": AllocatorRule,
+    "deallocators": DeallocatorRule,
 }
 
 
@@ -128,6 +133,7 @@ def _convert(table: dict[str, Any], schema: type[_Table]) -> _Table:
 
 _CHOICES = {
     "memory`": 'expected "aligned" or "usm"',
+    "layout`": 'expected "separate" or "inline"',
     "align`": 'expected a power of two without quotes, or "page"',
 }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Literal
 
-from memshift.model import Memory
+from memshift.model import Layout, Memory
 
 StrPath = str | PathLike[str]
 Alignment = int | Literal["page"]
@@ -24,6 +24,7 @@ class Options:
     memory: Memory | None = None
     align: Alignment | None = None
     profile: str | None = None
+    layout: Layout | None = None
     break_abi: bool = False
     round_buffers: bool = False
     database: StrPath | None = None

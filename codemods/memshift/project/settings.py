@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from memshift.errors import MemshiftError
-from memshift.function_rules import FunctionRule
+from memshift.function_rules import DeclaredRoles, FunctionRule
 from memshift.model import Placement
 from memshift.project.array_requests import ArrayRequest, parse_requests
 from memshift.project.config import CONFIG_NAME, Config, Layer, PathTable, errors_in
@@ -29,6 +29,7 @@ class StructOptions:
     """`--all-arrays` covers it."""
     keep: bool
     """The configuration says to leave it alone."""
+    inline: bool = False
 
 
 def _usable_cpus() -> int:
@@ -65,6 +66,10 @@ class Settings:
     def functions(self) -> Mapping[str, FunctionRule]:
         return self.config.functions
 
+    @property
+    def roles(self) -> DeclaredRoles:
+        return DeclaredRoles(self.config.allocators, self.config.deallocators)
+
     def excludes(self, path: str) -> bool:
         return path_matcher(self.config.exclude)(path)
 
@@ -78,6 +83,7 @@ class Settings:
             break_abi=bool(_first(layer.break_abi for layer in layers)),
             wanted_by_all=not keep and bool(_first(layer.all_arrays for layer in layers)),
             keep=keep,
+            inline=_first(layer.layout for layer in layers) == "inline",
         )
 
     def for_allocation(
@@ -112,10 +118,13 @@ class Settings:
 def merge_settings(options: Options, config: Config) -> Settings:
     if options.jobs is not None and options.jobs < 1:
         raise MemshiftError(f"the number of jobs must be at least 1, not {options.jobs}")
+    if options.layout not in (None, "separate", "inline"):
+        raise MemshiftError(f"the layout must be `separate` or `inline`, not `{options.layout}`")
     command_line = PathTable(
         memory=options.memory,
         align=options.align,
         profile=options.profile,
+        layout=options.layout,
         break_abi=options.break_abi or None,
         all_arrays=options.all_arrays or None,
         malloc=any((options.malloc, options.malloc_functions, options.malloc_types)) or None,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memshift.source.text import SourceText, Token
+from memshift.source.text import SourceText, Token, words_of
 from memshift.source.tree import SourceTree
 
 _MARKER = re.compile(rb"/[*/] ?memshift: was (\w+)\[")
@@ -94,10 +94,12 @@ def converted_arrays(tree: SourceTree) -> Iterator[Converted]:
             definition = _enclosing(tree, text, match.start())
             if definition and definition.keyword not in seen:
                 seen.add(definition.keyword)
+                handles = words_of(text.code[definition.closer.end : definition.semicolon.start])
                 line = text.code[text.line_start(match.start()) : match.start()]
                 words = frozenset(word.decode() for word in re.findall(rb"\w+", line))
                 names = frozenset(
                     {definition.tag, *definition.typedefs, *_aliases(tree, definition)}
+                    | set(map(bytes.decode, handles))
                 )
                 yield Converted(
                     path, match.start(), definition.name, names, match[1].decode(), words

@@ -1,10 +1,11 @@
 """Every way in which a pointer becomes a header: the allocations, and what is none."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
+from memshift.analysis.arrays.advice import is_allocator_like
 from memshift.analysis.arrays.origins import Origin, Origins
-from memshift.analysis.arrays.target import Target
+from memshift.analysis.arrays.suppliers import is_inside
+from memshift.analysis.arrays.target import Hazard, Target
 from memshift.analysis.walk import flood
 from memshift.facts import Call, Nodes, Site, plain_name
 
@@ -19,45 +20,53 @@ class Allocations:
     def __init__(self, target: Target, origins: Origins) -> None:
         self._target, self._program, self._origins = target, target.program, origins
         self._other_readers: dict[str, bool] = {}
-        self._conversions: list[tuple[Site | None, list[Origin]]] = []
+        self._conversions: list[tuple[str, Site | None, list[Origin]]] = []
+        self.suspects: dict[Call, None] = {}
+        """Calls that look like allocations, of functions that have no such role."""
 
     def find(self) -> None:
-        sources: dict[Nodes, list[Site | None]] = defaultdict(list)
-        for nodes, site in self._inflows():
-            sources[nodes].append(site)
-            self._target.needs.sites.update([site] if site else [])
-        for nodes, sites in sources.items():
-            found = list(dict.fromkeys(self._origins.of(nodes, weight="header")))
-            self._conversions += [(site, found) for site in sites]
+        target = self._target
+        known: dict[Nodes, list[Origin]] = {}
+        for node, sources, site in self._inflows():
+            target.needs.sites.update([site] if site else [])
+            if sources not in known:
+                known[sources] = list(dict.fromkeys(self._origins.of(sources, weight="header")))
+            found = [o for o in known[sources] if o.node != node or self._is_filled(node)]
+            self._conversions.append((node, site, found))
             for origin in found:
                 if origin.kind == "allocation" and origin.call and self._is_ours(origin, found):
-                    self._target.usage.allocations[origin.call] = None
+                    target.usage.allocations[origin.call] = None
 
-    def _inflows(self) -> Iterator[tuple[Nodes, Site | None]]:
+    def _is_filled(self, node: str) -> bool:
+        """Whether a typed slot gets headers other than back from an overlay of itself."""
+        sources = {edge.source for edge in self._program.edges_to.get(node, ())}
+        overlays = {edge.target for edge in self._program.edges_from.get(node, ())}
+        return (
+            node[0] != "f" or bool(sources - overlays) or any(map(self._target.is_typed, sources))
+        )
+
+    def _inflows(self) -> Iterator[tuple[str, Nodes, Site | None]]:
         target, program = self._target, self._program
+        supplying = {function.name for function in target.suppliers} if target.inline else set()
         for node in target.typed_nodes:
             for edge in program.edges_to.get(node, ()):
                 if not target.is_typed(edge.source):
-                    yield (edge.source,), edge.call.site if edge.call else None
+                    yield node, (edge.source,), edge.call.site if edge.call else None
             for value in program.made_by.get(node, ()):
                 untyped = tuple(o for o in value.operands if not target.is_typed(o))
-                if value.operation == "cast" and untyped:
-                    yield untyped, value.site
+                if value.operation == "cast" and untyped and value.function in supplying:
+                    target.usage.placed[value] = None
+                elif value.operation in ("cast", "member") and untyped:
+                    yield node, untyped, value.site
                 elif value.operation == "cast" and (value.constant or 0) >= 4096:
-                    target.block(
-                        "made-from-buffer", value.site, "a header is placed at a fixed address"
-                    )
+                    message = "a header is placed at a fixed address"
+                    target.block("made-from-buffer", value.site, message)
                 elif value.operation == "opaque":
                     message = "a header comes from an expression that could not be analysed"
                     target.block("unread-code", value.site, message)
-            for call in program.result_of.get(node, ()):
-                if call.callee:
-                    target.needs.definition(call.callee)
-                if (
-                    call.callee
-                    and not program.is_ours(call.callee)
-                    and not program.edges_to.get(node)
-                ):
+            for call in (call for call in program.result_of.get(node, ()) if call.callee):
+                target.needs.definition(call.callee)
+                if not program.is_ours(call.callee) and not program.edges_to.get(node):
                     name = plain_name(call.callee)
                     message = f"`{name}` returns a header, and the project does not define it"
                     target.block("unknown-function", call.site, message)
@@ -89,12 +98,30 @@ class Allocations:
 
     def check(self) -> None:
         """Once the uses are known: each conversion must have headers to convert, and no buffers."""
-        for site, found in self._conversions:
+        is_shared = any(h.code == "shared-allocation" for h in self._target.usage.hazards)
+        for node, site, found in self._conversions:
             others = [origin for origin in found if not self._is_header(origin)]
             mixed = len(others) < len(found)
             wrong = [origin for origin in others if not (mixed and self._is_excused(origin))]
-            if wrong:
+            if wrong and not self._goes_to_supplier(node):
                 self._report(site, min(wrong, key=lambda origin: bool(origin.slot)))
+                self._suspect(wrong)
+            elif is_shared:
+                self._suspect(found)
+
+    def _goes_to_supplier(self, node: str) -> bool:
+        target = self._target
+        copies = flood(self._program, target.needs, (node,), forward=True)
+        return target.inline and not set(target.suppliers.values()).isdisjoint(copies)
+
+    def _suspect(self, origins: list[Origin]) -> None:
+        target, roles = self._target, self._program.roles
+        for origin in origins:
+            sized = (call for call in origin.through if is_allocator_like(target, call))
+            call = next(sized, None)
+            is_mapped = call and self._program.rule_for(call.callee)
+            if call and not roles.allocator_at(call) and not is_mapped:
+                self.suspects[call] = None
 
     def _is_header(self, origin: Origin) -> bool:
         comes_back = origin.kind == "outside" and self._target.usage.returned_untyped
@@ -105,7 +132,7 @@ class Allocations:
         target = self._target
         if origin.kind in ("object", "outside"):
             return True
-        if origin.call:
+        if origin.call and origin.kind != "arithmetic":
             measured = target.sizes.near(size_nodes(target, origin.call))
             if target.type in measured:
                 return False
@@ -145,4 +172,9 @@ class Allocations:
             target.block("made-by-arithmetic", origin.site or site, message)
         else:
             message = f"a header is made from {origin.what}, not from an allocation"
-            target.block("made-from-buffer", site or origin.site, message)
+            site = site or origin.site
+            if site and any(is_inside(function, site) for function in target.suppliers):
+                remedy = "Use `--layout inline`, which aligns the array inside the caller's buffer."
+                target.usage.hazards[Hazard("made-from-buffer", site, message, remedy)] = None
+            else:
+                target.block("made-from-buffer", site, message)

@@ -7,7 +7,13 @@ from typing import Literal, NamedTuple
 from memshift.analysis.arrays.origins import Origins
 from memshift.analysis.arrays.target import Target
 from memshift.analysis.graph import Edge, function_of, is_shared
-from memshift.analysis.roles import LIBRARY_FREES, libc_name
+from memshift.analysis.role_model import (
+    LIBRARY_FREES,
+    ByteOperation,
+    Deallocator,
+    callee_name,
+    libc_name,
+)
 from memshift.analysis.walk import Step, Walk, flood
 from memshift.facts import Call, Site, Value, plain_name
 from memshift.function_rules import FunctionRule
@@ -22,8 +28,6 @@ bounded          no more than a length that was checked at the call; only frees 
 sibling          it was cast to another struct, so it is probably not a header after all
 """
 
-WHOLE_OBJECT_CALLS = {"memset": 1, "bzero": 1, "memcpy": 2, "memmove": 2, "memcmp": 2}
-"""With how many objects each takes."""
 _MOST_OFFSETS = 4
 _TAGGING = ("|", "&", "^")
 
@@ -47,6 +51,7 @@ class HeaderUses:
         self._others: dict[tuple[str, int], bool] = {}
         self._fills: set[Call] = set()
         self._inner: set[Call] = set()
+        self._copied: set[tuple[Call, int]] = set()
 
     def trace(self) -> None:
         program = self._program
@@ -59,6 +64,10 @@ class HeaderUses:
                 self._inner.update(role.inner)
                 for inner in role.inner:
                     self._walk.start(inner.node, _HEADER, inner.site, sealed=True)
+                for block in role.blocks:
+                    self._walk.start(block, Place(0, "bounded"), call.site, sealed=True)
+                if role.copies is not None:
+                    self._copied.add((call, role.copies))
         self._run()
 
     def trace_from_outside(self, parameters: list[str]) -> None:
@@ -71,6 +80,7 @@ class HeaderUses:
         for step in self._walk:
             if target.is_typed(step.node):
                 if step.previous:
+                    self._check_not_early(step)
                     continue
                 step.slot = ""  # whatever way it came by, a typed pointer is a header
             elif not self._arrive(step):
@@ -81,6 +91,13 @@ class HeaderUses:
                 self._use(step, value)
             for call, index in program.passed_to.get(step.node, ()):
                 self._pass(step, call, index)
+
+    def _check_not_early(self, step: Step[Place]) -> None:
+        """Inside its allocator, an object has no array yet."""
+        *_, first = step.trail()
+        if first.entry and not step.slot:
+            message = "the allocator hands the object to code that uses it, before it is complete"
+            self._target.block("custom-allocator", first.site, message)
 
     def _is_excused(self, step: Step[Place]) -> bool:
         if not step.slot and not step.state.doubtful:
@@ -99,7 +116,7 @@ class HeaderUses:
 
     def _block(self, step: Step[Place], code: str, site: Site | None, message: str) -> None:
         *_, first = trail = list(step.trail())
-        if not self._target.is_typed(first.node) and any(s.node[0] == "r" for s in trail):
+        if not self._target.is_typed(first.node) and any(s.node[0] in "r*" for s in trail):
             message = "this allocation also serves other kinds of object, and is no plain wrapper"
             self._target.block("shared-allocation", first.site, message)
         elif step.state.mode in ("scalar", "array", "struct") and code != "overlapping-cast":
@@ -116,7 +133,7 @@ class HeaderUses:
         if is_shared(step.node):
             if mode == "sibling" or (mode == "array" and offset):
                 return False
-            if offset:
+            if offset and mode == "struct":
                 step.state = step.state._replace(mode="bounded")
             self._check_slot(step)
         type_ = program.type_of(step.node)
@@ -135,7 +152,7 @@ class HeaderUses:
     def _check_slot(self, step: Step[Place]) -> None:
         owner = self._program.record(step.node.split(":", 2)[2]) if step.node[0] == "f" else None
         is_foreign = owner and owner.site.path not in self._target.tree and not owner.is_union
-        if is_foreign and step.previous and step.state.mode == "whole":
+        if is_foreign and step.previous and step.state.mode in ("whole", "scalar"):
             field = step.node.split(":")[1]
             message = f"a header is stored in `{field}`, from where a library may read its bytes"
             self._hazard(step.previous, "written-whole", step.site, message)
@@ -145,12 +162,14 @@ class HeaderUses:
         return any(self._target.is_pointer(cast.type) for cast in casts)
 
     def _overlaps(self, pointer: str, offset: int) -> bool:
-        if pointer[0] != "*" or pointer in ("*void", "*i1"):
+        if pointer[0] != "*" or pointer in ("*void", "*i1") or pointer[1:] in self._target.views:
             return False
         if record := self._program.record(pointer[1:]):
             is_open = record.last_field and (record.bound or 0) <= 1
             return bool(is_open or offset + record.size > self._target.head)
-        width = int(pointer[2:]) if pointer[2:].isdigit() else 1
+        width = int(pointer[2:]) if pointer[2:].isdigit() else self._target.pointer_size
+        if pointer[1] in "{(":
+            return False
         return pointer[1] == "[" or offset + width > self._target.head
 
     def _follow(self, step: Step[Place], edge: Edge) -> None:
@@ -163,26 +182,54 @@ class HeaderUses:
         self._walk.follow(step, edge, state)
 
     def _is_handled_at_call(self, step: Step[Place], call: Call, index: int) -> bool:
-        role = self._program.roles.allocator_at(call)
-        if role and role.resizes == index and call in self._usage.allocations:
-            return True
-        return bool(call.callee) and not step.state.offset and self._is_typed_free(call, index)
-
-    def _is_typed_free(self, call: Call, index: int) -> bool:
-        target = self._target
-        role = self._program.roles.deallocator(call.callee, index)
-        if not role or not role.always or not target.is_visible_at(call.site):
+        """Whether the callee's role says all there is to know, so that its body need not."""
+        target, roles = self._target, self._program.roles
+        if step.state.offset:
             return False
-        is_plain = call.signature is None or (
-            not call.signature.variadic and len(call.signature.parameters) == len(call.arguments)
-        )
-        if not is_plain or not self._origins.only_headers(
-            call.arguments[index].nodes, locally=True
-        ):
+        allocator = roles.allocator_at(call)
+        if allocator and allocator.resizes == index and call not in self._usage.allocations:
+            if allocator.declared:
+                message = f"`{callee_name(call)}` resizes a header that has lost its type"
+                self._block(step, "custom-allocator", call.site, message)
+            return allocator.declared
+        if (allocator and allocator.resizes == index) or (call, index) in self._copied:
+            return True
+        if call in self._fills:
+            return True
+        if role := roles.deallocator_at(call, index):
+            if target.inline and not role.declared:
+                return True
+            if self._is_typed_free(call, index, role):
+                self._usage.typed_frees[call] = index
+            elif role.declared:
+                self._usage.declared_frees[call] = index
+            return role.declared or self._usage.typed_frees.get(call) == index
+        operation = roles.byte_operation(call)
+        if operation and index in operation.objects and self._is_whole(step, call, operation):
+            self._usage.whole_object[call] = None
+            target.needs.nodes(operation.nodes, "hint")
+            return True
+        return False
+
+    def _is_typed_free(self, call: Call, index: int, role: Deallocator) -> bool:
+        target, roles = self._target, self._program.roles
+        others = (roles.deallocator_at(call, i) for i in range(len(call.arguments)) if i != index)
+        if not role.always or any(others) or not target.is_visible_at(call.site):
             return False
         target.needs.nodes(role.nodes, "hint")
-        self._usage.typed_frees[call] = index
-        return True
+        nodes = call.arguments[index].nodes
+        has_twin = target.is_libc(call) or target.signature_of(call)
+        return bool(has_twin) and self._origins.only_headers(nodes, locally=True)
+
+    def _is_whole(self, step: Step[Place], call: Call, operation: ByteOperation) -> bool:
+        target, length = self._target, call.arguments[operation.length]
+        fits = length.constant is not None and length.constant <= target.head
+        return (
+            (target.is_sized_by(length.nodes) or (step.state.mode == "whole" and not fits))
+            and step.state.mode not in ("bounded", "sibling")
+            and target.is_visible_at(call.site)
+            and all(self._origins.only_headers(call.arguments[i].nodes) for i in operation.objects)
+        )
 
     def _mode_in_callee(self, state: Place, call: Call, index: int) -> Mode:
         argument = call.arguments[index]
@@ -191,9 +238,19 @@ class HeaderUses:
         is_raw = argument.type in ("*void", "*i1")
         if is_raw and numbers and len(lengths) == len(numbers):
             measured = state.mode != "whole" or any(a.nodes for a in numbers)
-            if measured and 0 < prod(lengths) <= self._target.head - state.offset:
+            room = self._target.head - state.offset - self._takes_an_offset(call, index)
+            if measured and 0 < prod(lengths) <= room:
                 return "bounded" if state.mode != "sibling" else state.mode
         return "array" if state.mode == "scalar" and is_raw and not numbers else state.mode
+
+    def _takes_an_offset(self, call: Call, index: int) -> bool:
+        """Whether the callee makes a pointer to data from base and number, so that is no length."""
+        program = self._program
+        copies = program.local_closure([f"p:{index}:{call.callee}"])
+        shifts = (
+            u.node for n in copies for u in program.used_in.get(n, ()) if u.operation == "shift"
+        )
+        return any(program.type_of(node) != "*i1" for node in program.local_closure(shifts))
 
     def _use(self, step: Step[Place], value: Value) -> None:
         operation, state = value.operation, step.state
@@ -209,11 +266,10 @@ class HeaderUses:
         elif operation == "math" and value.detail in "+-" and self._becomes_pointer(value.node):
             sign = -1 if value.detail == "-" else 1
             self._shift(step, value, value.constant and sign * value.constant)
-        elif operation == "math" and value.detail == "-" and len(value.operands) == 2:
-            if state.mode == "whole" and self._has_array_operand(value):
+        elif operation == "difference" or (value.detail == "-" and len(value.operands) == 2):
+            is_whole = state.mode == "whole" and (operation == "difference" or self._is_resized())
+            if is_whole or self._has_array_operand(value):
                 self._hazard(step, "header-arithmetic", value.site, _DISTANCE)
-        elif operation == "difference" and state.mode == "whole":
-            self._hazard(step, "header-arithmetic", value.site, _DISTANCE)
         elif operation == "opaque" and state.mode == "whole":
             message = "a header is used in an expression that could not be analysed"
             self._hazard(step, "unread-code", value.site, message)
@@ -225,11 +281,20 @@ class HeaderUses:
     def _has_array_operand(self, value: Value) -> bool:
         sources = flood(self._program, self._target.needs, value.operands, forward=False)
         made = (v for node in sources for v in self._program.made_by.get(node, ()))
-        return any(v.detail == self._target.array_node or v.operation == "shift" for v in made)
+        return any(each.detail == self._target.array_node for each in made)
+
+    def _is_resized(self) -> bool:
+        roles = map(self._program.roles.allocator_at, self._usage.allocations)
+        return any(role and role.resizes is not None for role in roles)
 
     def _member(self, step: Step[Place], value: Value) -> None:
         state = step.state
         if value.detail == self._target.array_node or value.constant is None:
+            return
+        if value.detail.split(":", 2)[2] in self._target.views:
+            member = self._program.record(value.type[1:])
+            if member and (member.type in self._target.views or not self._overlaps(value.type, 0)):
+                self._walk.go(step, value.node, state, value.site)
             return
         offset = state.offset + value.constant
         mode = state.mode
@@ -248,6 +313,8 @@ class HeaderUses:
             target.block("header-arithmetic", value.site, message)
             return
         message = "arithmetic on the header's address reaches past the header"
+        if target.inline and target.suppliers and self._skips_object(value):
+            return
         self._seen_offsets[value.node] += 1
         if moved is None or self._seen_offsets[value.node] > _MOST_OFFSETS:
             may_be_sized = state.mode == "struct" or (state.mode == "array" and not step.slot)
@@ -262,14 +329,25 @@ class HeaderUses:
         elif state.mode != "array" or offset > target.head:
             self._hazard(step, "header-arithmetic", value.site, message)
 
+    def _skips_object(self, shift: Value) -> bool:
+        """By the size that a supplier reported, which has grown with the object."""
+        target = self._target
+        return target.is_sized_by(shift.amount) and target.type not in target.sizes.near(
+            shift.amount
+        )
+
     def _pass(self, step: Step[Place], call: Call, index: int) -> None:
         program = self._program
         callees = program.callees(call)
+        if not step.state.offset and step.state.mode == "whole":
+            self._usage.given_to[call, index] = None
+        if self._is_handled_at_call(step, call, index):
+            return
         if not callees and not self._target.is_pointer(call.arguments[index].type):
             self._unknown(step, call, "a function that is called through a pointer")
         for callee in callees:
             name = program.library_name(callee)
-            if not name or call in self._fills:
+            if not name:
                 continue
             role = program.roles.allocator(callee)
             if name in LIBRARY_FREES or (role and role.resizes == index):
@@ -289,6 +367,11 @@ class HeaderUses:
         is_free = program.library_name(callee) in LIBRARY_FREES
         if step.state.offset or call in usage.allocations or (call in self._inner and not is_free):
             return
+        if self._target.inline:
+            if not is_free:
+                message = "an inline array has to move with its block, and this resize has no type"
+                self._block(step, "custom-allocator", call.site, message)
+            return
         if not is_free:
             self._walk.go(step, call.node, step.state, call.site)
             if libc_name(program.library_name(callee)) != "realloc":
@@ -299,14 +382,14 @@ class HeaderUses:
             for node in flood(program, self._target.needs, call.pointer, forward=False):
                 stored = (v for v in program.made_by.get(node, ()) if v.detail == callee)
                 usage.untyped_frees |= dict.fromkeys(stored)
-        elif not (is_free and self._is_typed_free(call, 0)):
+        else:
             usage.untyped_frees[call] = None
 
     def _borrow(
         self, step: Step[Place], call: Call, index: int, name: str, rule: FunctionRule
     ) -> None:
         target, (offset, mode, _) = self._target, step.state
-        if index in rule.frees and not offset:
+        if index in rule.frees and not offset and not target.inline:
             self._hazard(step, "freed-outside", call.site, f"`{name}` may free a header")
         untouched = index in rule.ignores or any(keep.argument == index for keep in rule.keeps)
         is_address = "printf" in name and call.arguments[index].type != "*i1"
@@ -319,26 +402,12 @@ class HeaderUses:
         size = prod(known) if length and len(known) == len(length) else None
         fits = size is not None and offset + size <= target.head
         is_sized = target.is_sized_by(tuple(node for a in length for node in a.nodes))
-        if (
-            not offset
-            and (is_sized or (mode == "whole" and not fits))
-            and self._is_whole(call, name)
-        ):
-            self._usage.whole_object[call] = None
-        elif not fits:
+        if not fits:
             message = f"`{name}` handles header and array as one run of bytes"
             if is_sized and (mode != "array" or size is not None or not step.slot):
                 self._block(step, "written-whole", call.site, message)
             elif mode == "whole" or size is not None or (length and mode == "scalar"):
                 self._hazard(step, "written-whole", call.site, message)
-
-    def _is_whole(self, call: Call, name: str) -> bool:
-        objects = call.arguments[: WHOLE_OBJECT_CALLS.get(name, 0)]
-        return (
-            bool(call.callee and objects)
-            and self._target.is_visible_at(call.site)
-            and all(self._origins.only_headers(argument.nodes) for argument in objects)
-        )
 
 
 _DISTANCE = "a distance is measured from the header's address"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from memshift.analysis.arrays.target import Target
-from memshift.analysis.graph import function_of
+from memshift.analysis.graph import function_of, is_local
 from memshift.analysis.needs import Weight
 from memshift.analysis.walk import Step, Walk, flood
 from memshift.facts import Call, Nodes, Site, Value, plain_name, stored_type
@@ -14,6 +14,7 @@ Kind = Literal[
     "header", "allocation", "indirect", "object", "literal", "buffer", "arithmetic", "outside"
 ]
 _MOST_OFFSETS = 4
+_LOST = -1
 _LOWEST_REAL_ADDRESS = 4096
 
 
@@ -24,40 +25,61 @@ class Origin(NamedTuple):
     """The shared slot that it is put in on its way, if any."""
     what: str = ""
     call: Call | None = None
+    node: str = ""
+    through: tuple[Call, ...] = ()
+    """The calls that return it on its way, the last one first."""
 
 
 class Origins:
     def __init__(self, target: Target) -> None:
         self._target, self._program = target, target.program
-        self._wrappers: dict[Call, str] = {}
+        self._wrappers: dict[str, str] = {}
+        """For the node of a wrapper's new block, the wrapper."""
         for name in self._program.functions:
-            role = self._program.roles.allocator(name)
-            self._wrappers |= {c: name for c in role.inner if c.function == name} if role else {}
+            if role := self._program.roles.allocator(name):
+                own = [call.node for call in role.inner if call.function == name]
+                self._wrappers |= dict.fromkeys((*own, *role.blocks), name)
 
-    def of(self, nodes: Nodes, offset: int = 0, weight: Weight = "hint") -> Iterator[Origin]:
+    def of(
+        self, nodes: Nodes, offset: int = 0, weight: Weight = "hint", past_arithmetic: bool = False
+    ) -> Iterator[Origin]:
         """The origins of the object that lies `offset` bytes before these pointers."""
-        target, program = self._target, self._program
-        walk: Walk[int] = Walk(program, target.needs, forward=False, weight=weight)
+        program = self._program
+        walk: Walk[int] = Walk(program, self._target.needs, forward=False, weight=weight)
         visits: Counter[str] = Counter()
         for node in nodes:
             walk.start(node, offset, program.site_of(node))
         for step in walk:
-            if target.is_typed(step.node):
-                yield Origin("arithmetic" if step.state else "header", step.site, step.slot)
-                continue
-            calls = program.result_of.get(step.node, ())
-            if any(map(program.roles.allocator_at, calls)):
-                yield from (o for call in calls for o in self._allocation(walk, step, call))
-                continue
-            indirect = [call for call in calls if any(map(self._allocates, program.callees(call)))]
-            if indirect:
-                yield Origin("indirect", indirect[0].site, step.slot, call=indirect[0])
-                continue
+            for origin in self._at(walk, step, visits):
+                if past_arithmetic and origin.kind == "arithmetic" and not origin.call:
+                    for value in program.made_by.get(step.node, ()):
+                        for operand in () if self._target.is_typed(step.node) else value.operands:
+                            walk.go(step, operand, _LOST, value.site)
+                elif origin.kind == "header":
+                    yield origin
+                else:
+                    calls = (program.result_of.get(each.node, ()) for each in step.trail())
+                    through = tuple(call for some in calls for call in some)[::-1]
+                    yield origin._replace(through=through)
+
+    def _at(self, walk: Walk[int], step: Step[int], visits: Counter[str]) -> Iterator[Origin]:
+        program, node = self._program, step.node
+        calls = program.result_of.get(node, ())
+        indirect = [call for call in calls if any(map(self._allocates, program.callees(call)))]
+        if self._target.is_typed(node):
+            yield Origin("arithmetic" if step.state else "header", step.site, step.slot, node=node)
+        elif any(map(program.roles.allocator_at, calls)):
+            yield from (origin for call in calls for origin in self._allocation(walk, step, call))
+        elif node in self._wrappers:
+            yield from self._calls_of(self._wrappers[node], step)
+        elif indirect:
+            yield Origin("indirect", indirect[0].site, step.slot, call=indirect[0])
+        else:
             walk.spread(step, step.state)
             yield from self._from_outside(step)
-            for value in program.made_by.get(step.node, ()):
-                visits[value.node] += 1
-                yield from self._made(walk, step, value, visits[value.node] > _MOST_OFFSETS)
+            for value in program.made_by.get(node, ()):
+                visits[node] += 1
+                yield from self._made(walk, step, value, visits[node] > _MOST_OFFSETS)
 
     def _allocates(self, function: str) -> bool:
         return self._program.roles.allocator(function) is not None
@@ -68,24 +90,26 @@ class Origins:
             return
         self._target.needs.definition(call.callee)
         self._target.needs.nodes(role.nodes, "hint")
-        if step.state:
-            yield Origin("arithmetic", call.site, step.slot, "a place inside a larger block")
+        if step.state > 0:
+            yield Origin("arithmetic", call.site, step.slot, "a place inside a larger block", call)
             return
-        for outer in self._outermost(call):
-            yield Origin(
-                "allocation" if outer.callee else "indirect", outer.site, step.slot, "", outer
-            )
+        yield from self._outermost(call, step)
         for node in call.arguments[role.resizes].nodes if role.resizes is not None else ():
-            walk.go(step, node, 0, call.site)
+            walk.go(step, node, step.state, call.site)
 
-    def _outermost(self, call: Call) -> Iterator[Call]:
+    def _outermost(self, call: Call, step: Step[int]) -> Iterator[Origin]:
         """A wrapper's own allocation stands for each call of the wrapper."""
-        if call not in self._wrappers:
-            yield call
-            return
-        self._target.needs.uses(self._wrappers[call], "hint")
-        for outer in self._program.calls_to.get(self._wrappers[call], ()):
-            yield from self._outermost(outer)
+        if call.node in self._wrappers:
+            yield from self._calls_of(self._wrappers[call.node], step)
+        else:
+            kind: Kind = "allocation" if self._program.roles.allocator_at(call) else "indirect"
+            yield Origin(kind, call.site, step.slot, "", call)
+
+    def _calls_of(self, wrapper: str, step: Step[int]) -> Iterator[Origin]:
+        self._target.needs.uses(wrapper, "hint")
+        for call in self._program.calls_to.get(wrapper, ()):
+            if call.function != wrapper:
+                yield from self._outermost(call, step)
 
     def _from_outside(self, step: Step[int]) -> Iterator[Origin]:
         program, node = self._program, step.node
@@ -97,16 +121,37 @@ class Origins:
                     rule.returns is not None or rule.gives or rule.returns_into is not None
                 )
                 if not program.is_ours(callee) and not modelled:
+                    # A library's string or struct is not raw memory.
                     yield Origin(
-                        "buffer", call.site, step.slot, f"the result of `{plain_name(callee)}`"
+                        "buffer" if call.type == "*void" else "literal",
+                        call.site,
+                        step.slot,
+                        f"the result of `{plain_name(callee)}`",
                     )
             if not callees:
                 yield Origin("outside", call.site, step.slot, "the result of an unknown function")
+        if node[0] == "c" and (writer := self._outside_writer(node)):
+            what = f"what `{plain_name(writer.callee)}` stores"
+            yield Origin("literal", writer.site, step.slot, what)
         if node[0] == "p" and step.entry is None:
             function = function_of(node)
             if function in self._target.exports or self._is_given_away(function):
                 site = program.functions[function][0].site
                 yield Origin("outside", site, step.slot, f"a parameter of `{plain_name(function)}`")
+
+    def _outside_writer(self, cell: str) -> Call | None:
+        program = self._program
+        for pointer in program.cells.pointers_to(cell):
+            holds_it = program.type_of(pointer)[1:] == program.type_of(cell)
+            for call, index in program.passed_to.get(pointer, ()) if holds_it else ():
+                rule = program.rule_for(call.callee)
+                if not program.library_name(call.callee) or program.roles.allocator_at(call):
+                    continue
+                if not rule or not (
+                    rule.gives or rule.calls or rule.keeps or index in rule.ignores
+                ):
+                    return call
+        return None
 
     def _is_given_away(self, function: str) -> bool:
         program = self._program
@@ -126,6 +171,8 @@ class Origins:
         operation, moved = value.operation, 0
         if operation == "object":
             name = value.detail.split(":")[1] if value.detail[:1] in ("l", "g", "s") else ""
+            if name and self._is_sentinel(value):
+                return
             is_struct = stored_type(value.type[1:])[0] == "{"
             kind: Kind = "literal" if value.detail == '"' else "object" if is_struct else "buffer"
             yield origin(kind, f"`{plain_name(name)}`" if name else "a literal")
@@ -138,6 +185,10 @@ class Origins:
         if operation == "cast" and not value.operands:
             if (value.constant or 0) >= _LOWEST_REAL_ADDRESS:
                 yield origin("buffer", "a fixed address")
+            return
+        if step.state == _LOST:
+            for operand in value.operands:
+                walk.go(step, operand, _LOST, value.site)
             return
         if operation == "member":
             if value.detail == self._target.array_node:
@@ -165,23 +216,44 @@ class Origins:
         for operand in value.operands:
             walk.go(step, operand, step.state - moved, value.site)
 
+    def _is_sentinel(self, address: Value) -> bool:
+        """`&byte`: too small to be an object, so it can only be compared."""
+        site = address.site
+        if address.type != "*i1" or site.spelled_path not in self._target.tree:
+            return False
+        text = self._target.tree[site.spelled_path]
+        after = text.token_at(text.token_at(site.spelled_offset).end)
+        return text.token_before(site.spelled_offset).text == b"&" and after.text != b"["
+
     def only_headers(self, nodes: Nodes, locally: bool = False) -> bool:
         """Whether these pointers are headers or null, and nothing else."""
-        found = False
-        for origin in self.of(nodes, weight="header"):
-            if not self.is_header(origin) or (
-                locally and origin.slot and not self._is_typed(origin)
-            ):
-                return False
-            found = True
-        return found
+        if locally and not self._is_local(nodes):
+            return False
+        kinds = {self.is_header(origin) for origin in self.of(nodes, weight="header")}
+        return kinds == {True}
 
-    def _is_typed(self, origin: Origin) -> bool:
-        return self._target.is_typed(origin.slot)
+    def _is_local(self, nodes: Nodes) -> bool:
+        """Whether the function itself shows the type, so that no new caller could break it."""
+        program, seen, pending = self._program, set(nodes), list(nodes)
+        while pending:
+            node = pending.pop()
+            calls = program.result_of.get(node, ())
+            if self._target.is_typed(node) or any(
+                c in self._target.usage.allocations for c in calls
+            ):
+                continue
+            if not is_local(node):
+                return False
+            sources = {edge.source for edge in program.edges_to.get(node, ())}
+            sources.update(o for value in program.made_by.get(node, ()) for o in value.operands)
+            pending += sources - seen
+            seen |= sources
+        return True
 
     def is_header(self, origin: Origin) -> bool:
-        return origin.kind == "header" or origin.call in self._target.usage.allocations
+        is_ours = origin.kind == "allocation" and origin.call in self._target.usage.allocations
+        return origin.kind == "header" or is_ours
 
     def has_other(self, node: str, offset: int) -> bool:
         """Whether a pointer may also be something that has nothing to do with the struct."""
-        return not all(map(self.is_header, self.of((node,), offset)))
+        return not all(map(self.is_header, self.of((node,), offset, past_arithmetic=True)))

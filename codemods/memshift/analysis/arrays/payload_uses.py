@@ -51,7 +51,7 @@ def _starts_at_array(target: Target, step: Step[None], value: Value) -> bool:
             is_array = made.detail == target.array_node
             if made.operation == "shift" and made.detail == "+":
                 return False
-            if step.slot and not is_array and made.operation != "cast":
+            if step.slot and not is_array and made.operation not in ("cast", "shift"):
                 return False
         calls = program.result_of.get(node, ())
         if step.slot and any(not program.is_ours(call.callee) for call in calls):

@@ -2,22 +2,20 @@
 
 from math import prod
 
-from memshift.analysis.arrays.allocations import Allocations, size_nodes
+from memshift.analysis.arrays.advice import blame_allocators, mention_inline
+from memshift.analysis.arrays.allocations import Allocations
+from memshift.analysis.arrays.allocator_checks import check_allocators
 from memshift.analysis.arrays.header_uses import HeaderUses
+from memshift.analysis.arrays.instances import check_instances
 from memshift.analysis.arrays.origins import Origins
 from memshift.analysis.arrays.ownership import check_ownership
 from memshift.analysis.arrays.payload_uses import trace_payload
+from memshift.analysis.arrays.suppliers import find_suppliers
 from memshift.analysis.arrays.target import Target
-from memshift.analysis.roles import Allocator
 from memshift.facts import (
     Access,
-    Call,
     Holder,
-    Instance,
-    Record,
-    plain_name,
     records_in,
-    stored_type,
 )
 
 
@@ -35,25 +33,30 @@ def ask_for_mentions(target: Target) -> None:
 
 
 def study(target: Target, named: bool) -> None:
-    if target.is_ruled_out and (named or not target.record.bound):
+    if target.is_ruled_out and (named or target.record.bound is None):
         return
+    target.suppliers = find_suppliers(target)
     origins = Origins(target)
     allocations = Allocations(target, origins)
     allocations.find()
     if target.is_ruled_out:
         return
-    _check_instances(target)
     uses = HeaderUses(target, origins)
     uses.trace()
-    check_ownership(target, uses)
+    if not target.inline:
+        check_ownership(target, uses)
     allocations.check()
     trace_payload(target)
     _check_indirect_access(target)
+    check_instances(target)
     usage = target.usage
-    for call in usage.allocations:
-        if role := target.program.roles.allocator_at(call):
-            _check_allocation(target, origins, call, role)
-    if not usage.allocations and not usage.hazards:
+    if allocations.suspects:
+        blame_allocators(target, list(allocations.suspects))
+    else:
+        check_allocators(target, origins)
+    mention_inline(target)
+    _check_shared_tail(target)
+    if not (usage.allocations or usage.placed or usage.hazards):
         target.block("never-allocated", None, "nothing in the project allocates it")
     sites = (*usage.allocations, *usage.typed_frees, *usage.untyped_frees, *usage.whole_object)
     target.needs.sites.update(fact.site for fact in sites)
@@ -62,7 +65,7 @@ def study(target: Target, named: bool) -> None:
 def is_open_ended(target: Target) -> bool:
     """Whether the array is more than its bound says."""
     record = target.record
-    if not record.bound:
+    if record.bound is None or target.suppliers:
         return True
     for call in target.usage.allocations:
         role = target.program.roles.allocator_at(call)
@@ -71,18 +74,15 @@ def is_open_ended(target: Target) -> bool:
             return True
     accesses = [a for a in target.program.all(Access) if a.record == target.type]
     made = any(hazard.code.startswith(("made-", "custom-")) for hazard in target.usage.hazards)
-    return any((a.index or 0) >= record.bound or (made and a.index is None) for a in accesses)
+    past = any(a.index is not None and a.index >= record.bound for a in accesses)
+    return past or (made and any(access.index is None for access in accesses))
 
 
-def _check_instances(target: Target) -> None:
-    for instance in target.program.all(Instance):
-        if instance.type == target.type:
-            target.block("by-value", instance.site, f"it exists outside the heap: {instance.what}")
-    for record in target.program.all(Record):
-        if any(stored_type(field.type) == target.type for field in record.fields):
-            name = plain_name(record.type)
-            owner = f"`{name}`" if name.isidentifier() else "another struct or union"
-            target.block("by-value", record.site, f"it is embedded in {owner}")
+def _check_shared_tail(target: Target) -> None:
+    for field in target.record.fields[:-1]:
+        if not field.size and not field.bit_field and field.type[0] in "[{":
+            message = f"`{field.name}` has no size, so it marks or shares the same bytes"
+            target.block("unsupported-declaration", target.record.last_field, message)
 
 
 def _check_indirect_access(target: Target) -> None:
@@ -103,52 +103,17 @@ def _check_indirect_access(target: Target) -> None:
                 ):
                     message = f"`{name}` is given the address of a header pointer"
                     target.block("unknown-function", call.site, message)
+                elif (
+                    rule and rule.length and not (rule.calls or program.roles.byte_operation(call))
+                ):
+                    _follow_every_free(target)
 
 
-def _check_allocation(target: Target, origins: Origins, call: Call, role: Allocator) -> None:
-    name = plain_name(call.callee)
-    signature = call.signature if role.inner else None
-    if not target.is_visible_at(call.site):
-        message = "it is allocated where the struct's definition is not visible"
-        target.block("unsupported-use", call.site, message)
-    if role.inner and (
-        not signature or signature.variadic or len(signature.parameters) != len(call.arguments)
-    ):
-        target.block("custom-allocator", call.site, f"`{name}` has no fixed prototype here")
-    if role.resizes is not None:
-        old = call.arguments[role.resizes].nodes
-        if old and not origins.only_headers(old) and any(origins.of(old)):
-            message = f"`{name}` turns other blocks into headers here"
-            target.block("shared-allocation", call.site, message)
-        if role.inner and old:
-            _check_resize(target, call, role)
-    if role.keeps and role.observes:
-        _check_counters(target, call, role)
-
-
-def _check_resize(target: Target, call: Call, role: Allocator) -> None:
-    """Behind a wrapper, the header may stay where it is while the array moves."""
-    program, name = target.program, plain_name(call.callee)
-    if not size_nodes(target, call) and any(call.arguments[i].constant == 0 for i in role.size):
-        target.block("custom-allocator", call.site, f"`{name}` is used to free, with a size of 0")
-    result = program.local_closure([call.node])
-    for test in program.tests_in.get(call.function, ()):
-        if len(test.operands) == 2 and result.intersection(test.operands):
-            message = f"the result of `{name}` is compared, as if to learn whether the array moved"
-            target.block("custom-allocator", test.site, message)
-
-
-def _check_counters(target: Target, call: Call, role: Allocator) -> None:
-    """A header that the allocator holds on to cannot be counted as one size and be another."""
-    program, name = target.program, plain_name(call.callee)
-    totals = [target.sizes.least(call.arguments[index]) for index in role.size]
-    if prod(totals) >= target.new_size:
-        return
-    pointees = {program.type_of(node)[1:] for node in role.nodes}
-    barriers = frozenset(f"p:{index}:{call.callee}" for index in role.size)
-    if any(node[0] == "f" and node.split(":", 2)[2] in pointees for node in role.counters):
-        message = f"`{name}` records each object's size in it, and a small object would grow"
-        target.block("counted-allocation", call.site, message)
-    elif target.sizes.derived_from(target.type, barriers).intersection(role.counters):
-        message = f"`{name}` counts bytes, and other code takes them off the count by size"
-        target.block("counted-allocation", call.site, message)
+def _follow_every_free(target: Target) -> None:
+    """The pointer's own bytes are sent somewhere, and may come back without a type."""
+    program = target.program
+    target.needs.uses("free", "maybe-header")
+    for call in () if target.inline else program.calls_to.get("free", ()):
+        nodes = [node for argument in call.arguments for node in argument.nodes]
+        if any(not program.made_by.get(node) for node in nodes):
+            target.usage.untyped_frees[call] = None

@@ -8,8 +8,25 @@ from typing import NamedTuple
 from memshift.analysis.exports import Exports
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
+from memshift.analysis.role_model import (
+    LIBRARY_ALLOCATORS,
+    LIBRARY_BYTE_OPERATIONS,
+    LIBRARY_FREES,
+    libc_name,
+)
 from memshift.analysis.sizes import Sizes
-from memshift.facts import Call, Holder, Nodes, Record, Site, Value, plain_name
+from memshift.facts import (
+    Call,
+    Function,
+    Holder,
+    Instance,
+    Nodes,
+    Record,
+    Signature,
+    Site,
+    Value,
+    plain_name,
+)
 from memshift.source.tree import SourceTree
 
 
@@ -17,6 +34,8 @@ class Hazard(NamedTuple):
     code: str
     site: Site
     message: str
+    remedy: str = ""
+    """In place of the one that its code has."""
 
 
 def round_up(size: int, alignment: int) -> int:
@@ -34,6 +53,12 @@ class Usage:
     """`free` and `realloc`, called or stored, that a header may reach among other things."""
     whole_object: dict[Call, None] = field(default_factory=dict)
     hazards: dict[Hazard, None] = field(default_factory=dict)
+    declared_frees: dict[Call, int] = field(default_factory=dict)
+    """Calls of a declared deallocator that a header may reach among other things."""
+    given_to: dict[tuple[Call, int], None] = field(default_factory=dict)
+    backed: dict[Instance, None] = field(default_factory=dict)
+    placed: dict[Value, None] = field(default_factory=dict)
+    """The conversions at which a supplier makes an object."""
     returned_untyped: bool = False
 
 
@@ -57,6 +82,9 @@ class Target:
         self.sizes = Sizes(program, self.needs)
         self.exports = Exports(program, self.needs, public)
         self.usage = Usage()
+        self.pointer_size = pointer_size
+        self.inline = False
+        self.suppliers: dict[Function, str] = {}
         self.is_ruled_out = False
         """It is blocked for a reason that makes its uses beside the point."""
         tag = "{" + plain_name(type_) + "@"
@@ -68,7 +96,22 @@ class Target:
     def typedefs(self) -> list[str]:
         holders = self.program.all(Holder)
         own = (h for h in holders if h.kind == "typedef" and h.type in self.spellings)
-        return sorted({holder.name for holder in own} - {self.record.tag})
+        names = {holder.name for holder in own} - {self.record.tag}
+        if not names and not self.record.tag:  # `typedef struct { ... } *handle;`
+            names = {h.name for h in holders if h.kind == "typedef" and h.type in self._pointers}
+        return sorted(names)
+
+    @cached_property
+    def views(self) -> set[str]:
+        """The unions that hold it. One that is only ever pointed at is just a way to cast."""
+        found: set[str] = set()
+        unions = [record for record in self.program.all(Record) if record.is_union]
+        while True:
+            inner = {self.type, *found}
+            outer = {u.type for u in unions if any(f.type in inner for f in u.fields)}
+            if outer <= found:
+                return found
+            found |= outer
 
     @cached_property
     def typed_nodes(self) -> list[str]:
@@ -92,6 +135,19 @@ class Target:
     def block(self, code: str, site: Site | None, message: str) -> None:
         inside = site if site and site.path in self.tree else None
         self.usage.hazards[Hazard(code, inside or self.record.site, message)] = None
+
+    def is_libc(self, call: Call) -> bool:
+        """Whether the runtime has a ready twin of the callee."""
+        name = libc_name(self.program.library_name(call.callee))
+        return name in (*LIBRARY_ALLOCATORS, *LIBRARY_FREES, *LIBRARY_BYTE_OPERATIONS)
+
+    def signature_of(self, call: Call) -> Signature | None:
+        """The parameters that a twin of the callee would take."""
+        definitions = self.program.functions.get(call.callee, []) if call.callee else []
+        for signature in (call.signature, *(function.signature for function in definitions)):
+            if signature and len(signature.parameters) == len(call.arguments):
+                return None if signature.variadic else signature
+        return None
 
     def is_visible_at(self, site: Site) -> bool:
         """Whether the struct's definition comes before a place."""

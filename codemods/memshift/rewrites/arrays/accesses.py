@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from memshift.facts import Access, Site
 from memshift.rewrites.arrays.context import Context
+from memshift.rewrites.arrays.old_layout import element_spelling
 
 
 def rewrite_accesses(context: Context) -> None:
@@ -67,14 +68,13 @@ def _keep_meaning(context: Context, access: Access, same_place: list[Access]) ->
 def _null_base(context: Context, access: Access, start: Site) -> None:
     """`((T *)0)->array` would now load a pointer from address 0."""
     target, site = context.target, access.site
-    element = target.record.fields[-1].spelling
-    same_text = start.spelled_path == site.spelled_path and start.spelled_path in context.tree
-    if same_text and start.spelled_offset < site.spelled_offset and not set(element) & set("(["):
-        text = context.tree[start.spelled_path]
-        end = text.token_at(site.spelled_offset).end
-        if text.directive_at(start.spelled_offset) == text.directive_at(site.spelled_offset):
-            new = f"(({element} *){context.macro('OLD_OFFSET')})"
-            context.wish(start, text, (start.spelled_offset, end), new)
-            return
+    element, text = element_spelling(context), context.tree.texts.get(start.spelled_path)
+    opener = text.token_at(start.spelled_offset) if text else None
+    closer = text.closing(opener) if text and opener and opener.text == b"(" else None
+    arrow = text.token_at(closer.end) if text and closer else None
+    if text and arrow and arrow.text == b"->" and not set(element) & set("(["):
+        new = f"(({element} *){context.macro('OLD_OFFSET')})"
+        context.wish(start, text, (start.spelled_offset, text.token_at(arrow.end).end), new)
+        return
     message = "the array's offset is taken from a null pointer; `offsetof` would be understood"
     target.block("unsupported-use", site, message)

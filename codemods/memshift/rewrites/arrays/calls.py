@@ -1,42 +1,131 @@
 """Allocations, frees and whole-object operations call typed twins: only the callee changes."""
 
 from collections import defaultdict
+from collections.abc import Container
 
-from memshift.analysis.roles import libc_name
-from memshift.facts import Assignment, Call, Site, Value, plain_name
+from memshift.analysis.role_model import callee_name, libc_name
+from memshift.facts import Call, Site, Value, plain_name
 from memshift.model import IncludeRequest
 from memshift.rewrites.arrays import twins
 from memshift.rewrites.arrays.context import Context
-from memshift.rewrites.arrays.wrappers import WrapperTwins
+from memshift.rewrites.arrays.twin_places import TwinPlaces
+from memshift.rewrites.arrays.wrappers import WrapperTwin
 
 
-def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
+def rewrite_calls(context: Context, unread_frees: list[Site], done: Container[Call]) -> None:
     program, usage = context.program, context.target.usage
     by_site: dict[Site, list[Call]] = defaultdict(list)
     for call in program.all(Call):
         by_site[call.site].append(call)
-    wrappers = WrapperTwins(context)
-    typed = (*usage.allocations, *usage.typed_frees, *usage.whole_object)
-    for call in sorted(typed, key=lambda call: call.site):
-        name = libc_name(program.library_name(call.callee))
-        if call in usage.typed_frees and context.tracked:
-            role = program.roles.deallocator(call.callee, usage.typed_frees[call])
-            for free in role.inner if role and role.inner else (call,):
-                _to_runtime(context, free.site, free.callee)
+    places = TwinPlaces(context)
+    typed = {*usage.allocations, *usage.typed_frees, *usage.whole_object, *usage.declared_frees}
+    for call in sorted(typed, key=lambda call: (call.site, call.node, call.callee)):
+        if call in done or _needs_no_twin(context, call):
             continue
         if any(other not in typed and other.callee == call.callee for other in by_site[call.site]):
-            message = f"one `{plain_name(call.callee)}` here serves this struct and other things"
+            message = f"one `{callee_name(call)}` here serves this struct and other things"
             context.target.block("macro-conflict", call.site, message)
-        twin = twins.library_twin(context, name) if name else wrappers.twin_for(call)
-        context.replace_token(call.site, _spellings(context, call.callee), twin)
+        if twin := _twin(context, places, call):
+            _redirect(context, call, twin)
     for fact in usage.untyped_frees:
         _to_runtime(context, fact.site, fact.callee if isinstance(fact, Call) else fact.detail)
-    for site in unread_frees:
+    for site in () if context.target.inline else unread_frees:
         _to_runtime(context, site, "free")
     _follow_comparisons(context)
-    for assignment in program.all(Assignment):
-        if assignment.type == context.target.type:
-            _assign(context, assignment)
+    for conversion in usage.placed:
+        _place(context, conversion)
+
+
+def _needs_no_twin(context: Context, call: Call) -> bool:
+    """Frees that the owner table takes care of, or that have nothing more to free."""
+    program, usage = context.program, context.target.usage
+    index = usage.typed_frees.get(call, usage.declared_frees.get(call))
+    role = None if index is None else program.roles.deallocator_at(call, index)
+    if role is None:
+        return False
+    if context.target.inline:
+        return role.size is None or call in usage.declared_frees
+    if role.declared:
+        return call in usage.declared_frees and _release_at_top(context, call.callee, role.argument)
+    for free in (role.inner or (call,)) if context.tracked else ():
+        _to_runtime(context, free.site, free.callee)
+    return context.tracked
+
+
+def _release_at_top(context: Context, deallocator: str, argument: int) -> bool:
+    definitions = context.program.functions.get(deallocator, []) if deallocator else []
+    if not all(f.first_statement and not f.site.in_macro for f in definitions):
+        return False
+    for function in definitions:
+        assert function.first_statement
+        text = context.tree[function.site.path]
+        start = function.first_statement.offset
+        while (directive := text.directive_at(text.token_before(start).start)) and (
+            directive.keyword.startswith(b"if")
+        ):
+            start = directive.start
+        blank = text.data[text.line_start(start) : start]
+        release = f"memshift_release({function.parameters[argument]});"
+        gap = " " if blank.strip() else "\n" + blank.decode()
+        context.wish(function.site, text, (start, start), release + gap)
+        context.includes.append(IncludeRequest(text.path, function.span[0]))
+    return bool(definitions)
+
+
+def _twin(context: Context, places: TwinPlaces, call: Call) -> str | None:
+    program, target, usage = context.program, context.target, context.target.usage
+    if target.is_libc(call) and not (target.inline and call in usage.allocations):
+        return twins.library_twin(context, libc_name(program.library_name(call.callee)))
+    if not target.signature_of(call):
+        target.block("custom-allocator", call.site, f"`{callee_name(call)}` has no prototype")
+        return None
+    twin, suffix = WrapperTwin(context, call), callee_name(call) or "call"
+    allocator, operation = program.roles.allocator_at(call), program.roles.byte_operation(call)
+    if allocator and call in usage.allocations:
+        return places.define(call, suffix, lambda name: twin.allocating(name, allocator))
+    if operation and call in usage.whole_object:
+        return places.define(call, suffix, lambda name: twin.operating(name, operation))
+    typed = call in usage.typed_frees
+    role = program.roles.deallocator_at(call, {**usage.declared_frees, **usage.typed_frees}[call])
+    assert role
+    context.includes += [] if typed else [IncludeRequest(call.site.path, call.site.offset)]
+    suffix = suffix if typed else "or_other_" + suffix
+    return places.define(call, suffix, lambda name: twin.freeing(name, role, typed))
+
+
+def _redirect(context: Context, call: Call, twin: str) -> None:
+    if call.start is None:
+        context.replace_token(call.site, _spellings(context, call.callee), twin)
+        return
+    start, site = call.start, call.site
+    text = context.tree.texts.get(site.spelled_path)
+    opener = text.token_at(text.token_at(site.spelled_offset).end) if text else None
+    while text and opener and opener.text == b")":
+        opener = text.token_at(opener.end)
+    same_text = start.spelled_path == site.spelled_path and start.in_macro == site.in_macro
+    if not (text and opener and opener.text == b"(" and same_text):
+        message = "the call through a pointer is spread over a macro and its argument"
+        context.target.block("macro-conflict", site, message)
+        return
+    context.wish(site, text, (start.spelled_offset, start.spelled_offset), twin + "(")
+    context.wish(site, text, (opener.start, opener.end), ", ")
+
+
+def _place(context: Context, conversion: Value) -> None:
+    """`(T *)memory` becomes `(T *)T_place(memory)`."""
+    site = conversion.site
+    text = context.tree[site.path]
+    first = text.token_at(site.offset)
+    closer = text.closing(first) if first.text == b"(" else None
+    start = text.token_at(closer.end).start if closer else first.start
+    end = text.unary_end(start)
+    if end is None or text.token_at(end).text not in (b";", b")", b",", b":"):
+        message = "the caller's buffer is converted inside a larger expression"
+        context.target.block("unsupported-use", site, message)
+        return
+    plain = Site(site.path, start, site.path, start)
+    context.wish(plain, text, (start, start), twins.library_twin(context, "place") + "(")
+    context.wish(plain, text, (end, end), ")")
 
 
 def _spellings(context: Context, callee: str) -> tuple[bytes, ...]:
@@ -62,34 +151,3 @@ def _follow_comparisons(context: Context) -> None:
         if any(use.operation == "test" for node in copies for use in program.used_in.get(node, ())):
             for each in program.addresses_of[value.detail]:
                 _to_runtime(context, each.site, each.detail)
-
-
-def _assign(context: Context, assignment: Assignment) -> None:
-    """`*a = *b` would share one array between two headers."""
-    target, (left, right) = context.target, (assignment.target, assignment.source)
-    text = context.tree.texts.get(left.spelled_path)
-    equals = text.token_before(right.spelled_offset) if text else None
-    end = text.unary_end(right.spelled_offset) if text else None
-    if (
-        not assignment.lvalues
-        or assignment.fills_array
-        or left.spelled_path != right.spelled_path
-        or not (text and equals and end)
-        or equals.text != b"="
-        or text.unary_end(left.spelled_offset) != text.token_before(equals.start).end
-    ):
-        target.block("by-value", left, "the whole struct is assigned in a way that has no twin")
-        return
-    first, second = text.token_at(left.spelled_offset), text.token_at(right.spelled_offset)
-    context.spelled(left, first.text)
-    twin = twins.library_twin(context, "assign")
-    if first.text == b"*":
-        context.wish(left, text, (first.start, first.end), f"{twin}(")
-    else:
-        context.wish(left, text, (first.start, first.start), f"{twin}(&")
-    middle = (
-        text.token_before(equals.start).end,
-        second.end if second.text == b"*" else second.start,
-    )
-    context.wish(left, text, middle, ", " if second.text == b"*" else ", &")
-    context.wish(left, text, (end, end), ")")

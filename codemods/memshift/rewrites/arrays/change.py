@@ -6,10 +6,13 @@ from memshift.analysis.mentions import Mentions
 from memshift.facts import Site
 from memshift.model import Edit, IncludeRequest
 from memshift.rewrites.arrays.accesses import rewrite_accesses
+from memshift.rewrites.arrays.assignments import rewrite_assignments
 from memshift.rewrites.arrays.calls import rewrite_calls
 from memshift.rewrites.arrays.context import Context
 from memshift.rewrites.arrays.declaration import rewrite_declaration
+from memshift.rewrites.arrays.plain import rewrite_plainly
 from memshift.rewrites.arrays.sizes import rewrite_sizes
+from memshift.rewrites.arrays.storage import add_storage
 from memshift.rewrites.respell import Respelled, respell
 
 
@@ -22,14 +25,21 @@ class Rewrite:
 
 def rewrite_array(context: Context, mentions: Mentions, unread_frees: list[Site]) -> Rewrite:
     """What cannot be rewritten joins the target's hazards, and then the result is of no use."""
-    context.tracked |= bool(unread_frees)
+    context.tracked |= bool(unread_frees) and not context.target.inline
     rewrite_accesses(context)
-    rewrite_sizes(context)
-    rewrite_calls(context, unread_frees)
+    if not rewrite_plainly(context):
+        rewrite_sizes(context)
+    rewrite_calls(
+        context, unread_frees, context.target.usage.allocations if context.is_plain else ()
+    )
+    rewrite_assignments(context)
+    add_storage(context)
     rewrite_declaration(context)
 
     def twin_name(macro: str) -> str:
         stem = context.name.upper() if macro.isupper() else context.name
+        if macro.startswith(stem + "_"):
+            return context.names.fresh(macro + ("_OBJECT" if macro.isupper() else "_object"))
         return context.names.fresh(f"{stem.strip('_')}_{macro.lstrip('_')}")
 
     macros = respell(context.wishes, context.tree, mentions, twin_name)

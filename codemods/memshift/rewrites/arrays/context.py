@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from memshift.analysis.arrays.target import Target
+from memshift.analysis.arrays.target import Hazard, Target
 from memshift.facts import Site, plain_name
 from memshift.model import Edit, IncludeRequest, Placement
 from memshift.rewrites.names import Names
@@ -29,12 +29,20 @@ class Context:
         self.field, self.placement, self.names = new_name, placement, names
         self.name = display_name(target)
         definition = own_definition(target)
-        has_typedef = not target.record.tag or bool(definition and definition.typedefs)
-        self.spelling = self.name if has_typedef else f"struct {target.record.tag}"
-        self.tracked = bool(target.usage.untyped_frees)
+        has_typedef = bool(definition and definition.typedefs)
+        self.new_tag = (
+            "" if has_typedef or target.record.tag else names.fresh(self.name + "_header")
+        )
+        self.spelling = self.name if has_typedef else f"struct {target.record.tag or self.new_tag}"
+        usage = target.usage
+        self.tracked = bool(usage.untyped_frees or usage.declared_frees) and not target.inline
+        self.is_plain = False
+        """Allocations give the array's size alone, so nothing needs the old layout."""
+        self.is_c89 = False
         self.header_on_heap = False
         self.wishes: list[Wish] = []
         self.edits: list[Edit] = []
+        self.notes: list[Hazard] = []
         self.includes: list[IncludeRequest] = []
         self.helpers: dict[str, str] = {}
         """The functions to define beside the struct, by name."""
@@ -42,7 +50,7 @@ class Context:
         self._functions: dict[str, str] = {}
 
     def macro(self, suffix: str) -> str:
-        """One of `OLD_OFFSET`, `OLD_SIZE` and `OLD_ARRAY_SIZE`."""
+        """One of `OLD_OFFSET`, `OLD_SIZE`, `OLD_ARRAY_SIZE` and `ROOM`."""
         if suffix not in self.macros:
             self.macros[suffix] = self.names.fresh(f"{self._stem.upper()}_{suffix}")
         return self.macros[suffix]
@@ -92,7 +100,22 @@ class Context:
     ) -> None:
         if text.directive_at(span[0]) is None and text.directives_in(*span):
             self.target.block("unsupported-use", site, "a directive stands inside the expression")
+        self._note_if_quoted(site, text, span)
         self.wishes.append(Wish(site, Edit(text.path, *span, new.encode()), **kind))
+
+    def _note_if_quoted(self, site: Site, text: SourceText, span: tuple[int, int]) -> None:
+        macros = self.tree.macros
+        for callee in text.enclosing_calls(span[0]) if self._quoting & text.words else ():
+            if callee.text in self._quoting and macros.named(callee.text):
+                message = f"`{callee.text.decode()}` makes a string of an argument that changes"
+                self.notes.append(Hazard("stringified", site, message))
+
+    @cached_property
+    def _quoting(self) -> set[bytes]:
+        tree = self.tree
+        every = (macro for path in tree.texts for macro in tree.macros.in_file(path))
+        bodies = ((m.name, tree[m.path].code[m.body : m.end]) for m in every if m.parameters)
+        return tree.macros.leading_to(n for n, body in bodies if b"#" in body.replace(b"##", b""))
 
     def replace_token(self, site: Site, old: tuple[bytes, ...], new: str, **kind: bool) -> None:
         if found := self.spelled(site, *old):

@@ -1,19 +1,16 @@
 """The struct itself: the array becomes a pointer, and its old layout is written down beside it."""
 
-import re
-
-from memshift.analysis.arrays.target import round_up
-from memshift.facts import Field, Record, Site
+from memshift.facts import Record, Site
 from memshift.model import Edit, IncludeRequest
 from memshift.rewrites.arrays.context import Context
+from memshift.rewrites.arrays.old_layout import formulas, frozen_copy
 from memshift.source.structs import (
     Definition,
     definition_at,
     end_of_declaration,
-    is_attribute,
     marker,
 )
-from memshift.source.text import SourceText
+from memshift.source.text import Token
 
 FROZEN_SUFFIX = "old_layout"
 
@@ -35,24 +32,22 @@ def rewrite_declaration(context: Context) -> None:
         if definition is None or variants[0].in_function:
             where = "inside a function" if definition else "by a macro"
             target.block("unsupported-declaration", site, f"the struct is defined {where}")
-        elif _is_nested(context, site):
-            message = "the struct is defined inside another declaration"
-            target.block("unsupported-declaration", site, message)
         elif not target.usage.hazards:
             field = variants[0].last_field
             _add_helpers(context, definition, variants, bounds[field] if field else b"")
 
 
-def _is_nested(context: Context, site: Site) -> bool:
-    for record in context.program.all(Record):
-        outer = record.site
+def _outermost(context: Context, definition: Definition, site: Site) -> tuple[int, Token]:
+    """The start and the semicolon of the file-scope declaration that holds the definition."""
+    text = context.tree[site.path]
+    for outer in sorted(record.site for record in context.program.all(Record)):
         if outer.path == site.path and outer.offset < site.offset and not outer.in_macro:
-            text = context.tree[site.path]
             opener = text.token_at(text.code.find(b"{", outer.offset))
             closer = text.closing(opener) if opener.text == b"{" else None
-            if closer and opener.start < site.offset < closer.start:
-                return True
-    return False
+            end = end_of_declaration(text, closer.end) if closer else None
+            if closer and end and opener.start < site.offset < closer.start:
+                return outer.offset, end
+    return definition.keyword.start, definition.semicolon
 
 
 def _rewrite_field(context: Context, site: Site) -> bytes:
@@ -81,31 +76,48 @@ def _add_helpers(
 ) -> None:
     site = variants[0].site
     text = context.tree[site.path]
-    offset = context.macro("OLD_OFFSET")
-    has_directives = text.directives_in(definition.opener.start, definition.closer.start)
-    values = None if has_directives else _formulas(context, variants[0], bound.decode())
-    lines = ["/* Sizes in the code still count the array as if it followed the header. */"]
-    if values is None:
-        frozen = "struct " + context.function(FROZEN_SUFFIX)
-        lines.append(_frozen_copy(context, text, definition, frozen))
-        values = {
-            "OLD_OFFSET": f"offsetof({frozen}, {context.target.array})",
-            "OLD_SIZE": f"sizeof({frozen})",
-            "OLD_ARRAY_SIZE": f"sizeof((({frozen} *)0)->{context.target.array})",
-        }
-    lines += [f"#define {context.macros[k]} {v}" for k, v in values.items() if k in context.macros]
+    if context.is_plain:
+        offset, lines = f"sizeof({context.spelling})", []
+    else:
+        offset, lines = (
+            context.macro("OLD_OFFSET"),
+            _old_layout(context, definition, variants[0], bound),
+        )
     arguments = f"{context.spelling}, {context.field}, {offset}, {_placement(context, variants)}"
     lines.append(f"static const memshift_layout {context.layout} =")
     lines.append(f"{context.indent}MEMSHIFT_LAYOUT({arguments});")
     helpers = "".join("\n" + helper for helper in context.helpers.values())
     new = ("\n\n" + "\n".join(lines) + "\n" + helpers).rstrip("\n")
-    place = text.line_end(definition.semicolon.end)
-    if text.code[definition.semicolon.end : place].strip():
-        place, new = definition.semicolon.end, new + "\n"
+    start, semicolon = _outermost(context, definition, site)
+    if context.new_tag:
+        end = definition.keyword.end
+        context.edits.append(Edit(site.path, end, end, b" " + context.new_tag.encode()))
+    place = text.line_end(semicolon.end)
+    if text.code[semicolon.end : place].strip():
+        place, new = semicolon.end, new + "\n"
     elif text.code[place : text.line_end(text.code.find(b"\n", place) + 1)].strip():
         new += "\n" * (text.code.find(b"\n", place) >= 0)
     context.edits.append(Edit(site.path, place, place, new.encode(errors="surrogateescape")))
-    context.includes.append(IncludeRequest(site.path, definition.keyword.start))
+    context.includes.append(IncludeRequest(site.path, start))
+
+
+def _old_layout(
+    context: Context, definition: Definition, record: Record, bound: bytes
+) -> list[str]:
+    values = formulas(context, record, bound.decode())
+    lines = ["/* Sizes in the code still count the array as if it followed the header. */"]
+    if values is None:
+        frozen, array = "struct " + context.function(FROZEN_SUFFIX), context.target.array
+        lines.append(frozen_copy(context, context.tree[record.site.path], definition, frozen))
+        values = {
+            "OLD_OFFSET": f"offsetof({frozen}, {array})",
+            "OLD_SIZE": f"sizeof({frozen})",
+            "OLD_ARRAY_SIZE": f"sizeof((({frozen} *)0)->{array})",
+        }
+    values["ROOM"] = f"memshift_inline_room(&{context.layout})"
+    return lines + [
+        f"#define {context.macros[k]} {v}" for k, v in values.items() if k in context.macros
+    ]
 
 
 def _placement(context: Context, variants: list[Record]) -> str:
@@ -121,62 +133,3 @@ def _placement(context: Context, variants: list[Record]) -> str:
         "MEMSHIFT_MAPPED": placement.mapped,
     }
     return f"{alignment}, {' | '.join(flag for flag, on in flags.items() if on) or 0}"
-
-
-def _can_be_named(field: Field) -> bool:
-    return not re.search(r"unnamed|anonymous|[,(]", field.spelling) and field.name.isidentifier()
-
-
-def _formulas(context: Context, record: Record, bound: str) -> dict[str, str] | None:
-    """The old layout in terms of the new one, if the usual rules of layout explain it."""
-    *header, array = record.fields
-    previous = header[-1] if header else None
-    if previous and (previous.bit_field or not previous.name.isidentifier()):
-        return None
-    widest = max(record.fields, key=lambda f: (f.alignment, _can_be_named(f), f.type[0] == "*"))
-    end = previous.offset + previous.size if previous else 0
-    if (
-        not (_can_be_named(array) and _can_be_named(widest))
-        or array.offset != round_up(end, array.alignment)
-        or record.alignment != widest.alignment
-        or record.size != round_up(array.offset + array.size, widest.alignment)
-    ):
-        return None
-    element = f"sizeof({array.spelling})"
-    count = bound if bound.isdigit() else f"({' '.join(bound.split())} + 0)"
-    size = "0" if bound in ("", "0") else element if bound == "1" else f"{count} * {element}"
-    offset = context.macro("OLD_OFFSET")
-    total = offset if size == "0" else f"{offset} + {size}"
-    after = f"{context.spelling}, {previous.name}, {array.spelling}" if previous else ""
-    return {
-        "OLD_OFFSET": f"MEMSHIFT_OFFSET_AFTER({after})" if previous else "((size_t)0)",
-        "OLD_SIZE": f"MEMSHIFT_ROUND_UP({total}, MEMSHIFT_ALIGNOF({widest.spelling}))",
-        "OLD_ARRAY_SIZE": "((size_t)0)" if size == "0" else f"({size})",
-    }
-
-
-def _frozen_copy(context: Context, text: SourceText, definition: Definition, name: str) -> str:
-    def attributes(start: int, end: int) -> bytes:
-        found, position = [], start
-        while (token := text.token_at(position)).text and token.start < end:
-            following = text.token_at(token.end)
-            closer = text.closing(following) if following.text == b"(" else None
-            position = (closer or token).end
-            if is_attribute(context.tree, text, token):
-                found.append(b" " + text.data[token.start : position])
-        return b"".join(found)
-
-    start, end = definition.opener.start, definition.closer.end
-    body, position = [], start
-    # A tag that the struct defines along the way may be defined only once.
-    for match in re.finditer(rb"\b(?:struct|union|enum)\s+\w+(?=\s*\{)", text.code[start:end]):
-        closer = text.closing(text.token_at(start + match.end()))
-        if closer and start + match.start() >= position:
-            body.append(text.data[position : start + match.end()])
-            position = closer.end
-    copy = b"".join([*body, text.data[position:end]]).replace(b"\r\n", b"\n")
-    keyword, tag = name.encode().split()
-    leading = attributes(definition.keyword.end, start)
-    trailing = attributes(end, definition.semicolon.start)
-    whole = b"%b%b %b %b%b;" % (keyword, leading, tag, copy, trailing)
-    return whole.decode(errors="surrogateescape")

@@ -1,5 +1,6 @@
 """The array rule: choose the structs, study each until nothing is left to read, and rewrite it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from memshift.analysis.gather import Gatherer, Jobs
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.edits import conflicts
+from memshift.errors import MemshiftError
 from memshift.facts import Access, Record
 from memshift.model import ArrayReport, Change, Finding
 from memshift.project.array_requests import ArrayRequest
@@ -25,6 +27,8 @@ from memshift.rewrites.respell import Respelled
 from memshift.source.structs import converted_arrays
 from memshift.source.tree import SourceTree
 
+_C89 = re.compile(r"-ansi\b|-std=(c89|c90|iso9899:199[04])")
+
 
 @dataclass
 class Outcome:
@@ -36,13 +40,13 @@ class Outcome:
 def findings(tree: SourceTree, hazards: Iterable[Hazard]) -> tuple[Finding, ...]:
     """Each cause once, at its first place."""
     ordered = sorted(hazards, key=lambda hazard: (hazard.site, hazard.code))
-    places = {(h.code, h.message, h.site.path, h.site.offset): None for h in ordered}
+    places = {(h.code, h.message, h.site.path, h.site.offset): h.remedy for h in ordered}
     counts = Counter((code, message) for code, message, _, _ in places)
     found: dict[tuple[str, str], Finding] = {}
-    for code, message, path, offset in places:
+    for (code, message, path, offset), own_remedy in places.items():
         if (code, message) not in found:
             line, column = tree[path].position(offset)
-            remedy = " ".join(explain(code).remedy.split())
+            remedy = own_remedy or " ".join(explain(code).remedy.split())
             sites = counts[code, message]
             found[code, message] = Finding(path, line, code, message, remedy, column, sites)
     return tuple(found.values())
@@ -125,6 +129,12 @@ class ArrayRule:
         elif home.in_macro or field_site.in_macro:
             target.block("unsupported-declaration", field_site, "it is declared by a macro")
         target.is_ruled_out = bool(target.usage.hazards)
+        target.inline = options.inline
+        if options.inline and (options.placement.memory == "usm" or options.placement.mapped):
+            raise MemshiftError(
+                "the inline layout keeps an array in its header's own block, so it cannot be "
+                "combined with `--memory usm` or the `metal` profile"
+            )
 
     def _choose(self, program: Program) -> list[tuple[Target, ArrayRequest | None]] | None:
         """None if more had to be read first."""
@@ -166,6 +176,7 @@ class ArrayRule:
         if not target.is_ruled_out:
             self._rewrite(target, request, Change(name, field_site.path, line, ()), outcome)
         accesses = {a.site for a in target.program.all(Access) if a.record == target.type}
+        frees = (*usage.typed_frees, *usage.declared_frees)
         report = ArrayReport(
             name=name,
             path=field_site.path,
@@ -173,8 +184,8 @@ class ArrayRule:
             status="blocked" if usage.hazards else "convertible",
             named=request is not None,
             accesses=len(accesses),
-            allocations=len({call.site for call in usage.allocations}),
-            frees=len({fact.site for fact in (*usage.typed_frees, *usage.untyped_frees)}),
+            allocations=len({call.site for call in usage.allocations}) + len(usage.placed),
+            frees=len({call.site for call in frees} | {use.site for use in usage.untyped_frees}),
             blockers=findings(tree, usage.hazards),
         )
         outcome.reports.append(report)
@@ -186,13 +197,19 @@ class ArrayRule:
         unread = judge_unread(target, gatherer.unread(target.needs.all()), bool(new_name))
         placement = self._options(target).placement
         context = Context(target, new_name or target.array, placement, self._names)
+        context.is_c89 = any(_C89.search(" ".join(unit.arguments)) for unit in self._project.units)
         self._prepare(context)
+        if target.usage.backed and (placement.memory == "usm" or placement.mapped):
+            message = "this object's array is aligned, but it is not in the heap that was asked for"
+            context.notes += [
+                Hazard("not-on-heap", each.site, message) for each in target.usage.backed
+            ]
         rewrite = rewrite_array(context, gatherer.mentions, unread.frees)
         if not target.usage.hazards:
             units = gatherer.units_seeing(edit.path for edit in rewrite.edits)
             change = replace(empty, edits=rewrite.edits, includes=rewrite.includes, units=units)
             self._add(target, change, rewrite.macros, outcome)
-            outcome.notes += findings(self._tree, unread.notes)
+            outcome.notes += findings(self._tree, (*unread.notes, *context.notes))
 
     def _add(self, target: Target, change: Change, macros: Respelled, outcome: Outcome) -> None:
         excluded = [e.path for e in change.edits if self._project.settings.excludes(e.path)]

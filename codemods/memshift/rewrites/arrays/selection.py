@@ -29,6 +29,8 @@ def names_of_records(program: Program, tree: SourceTree) -> dict[str, set[str]]:
     for holder in program.all(Holder):
         for type_ in by_tag.get(holder.type, [holder.type]) if holder.kind == "typedef" else ():
             names.get(type_, set()).add(holder.name)
+        if holder.kind == "typedef" and holder.type.startswith("*{<"):  # its only name
+            names.get(holder.type[1:], set()).add(holder.name)
     return names
 
 
@@ -102,11 +104,16 @@ def explain_miss(
             f"`{struct}` is defined in {records[0].site.path}, outside the paths given"
         )
     fields = [each.name for each in inside[0].fields]
+    if field not in fields and field in _members(inside[0], program):
+        return MemshiftError(f"`{field}` is in an anonymous member of `{struct}`, not at its end")
     if field not in fields:
+        fields = list(_members(inside[0], program))
         hint = suggest(field, fields) or f" Its fields are {', '.join(fields)}."
         return MemshiftError(f"`{struct}` has no field `{field}`.{hint}")
     if field != fields[-1]:
         return MemshiftError(f"`{field}` is not the last field of `{struct}`: `{fields[-1]}` is")
+    if inside[0].fields[-1].type[0] == "[":
+        return MemshiftError(f"`{struct}.{field}` has its bound from a typedef: write it out")
     return MemshiftError(f"`{struct}.{field}` is not declared as an array")
 
 

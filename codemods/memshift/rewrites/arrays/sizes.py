@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from memshift.analysis.arrays.suppliers import is_inside
 from memshift.facts import Measure, Site
 from memshift.rewrites.arrays.context import Context
 from memshift.source.text import SourceText, Token
@@ -23,7 +24,16 @@ def rewrite_sizes(context: Context) -> None:
                 target.block("macro-conflict", site, "one `sizeof` here measures different things")
             elif not _is_size_of_first_element(context, measure):
                 name = "OLD_SIZE" if measure.what == "size" else "OLD_ARRAY_SIZE"
-                _replace_sizeof(context, site, context.macro(name))
+                _replace_sizeof(context, site, _old_value(context, name, site))
+
+
+def _old_value(context: Context, name: str, site: Site) -> str:
+    """A function that builds in its caller's buffer has to ask for the larger size itself."""
+    target = context.target
+    is_supplying = target.inline and any(is_inside(function, site) for function in target.suppliers)
+    if is_supplying and name != "OLD_ARRAY_SIZE":
+        return f"({context.macro(name)} + {context.macro('ROOM')})"
+    return context.macro(name)
 
 
 def _is_size_of_first_element(context: Context, measure: Measure) -> bool:
@@ -36,6 +46,8 @@ def _is_size_of_first_element(context: Context, measure: Measure) -> bool:
     text = context.tree[site.spelled_path]
     end = _end_of_sizeof(text, text.token_at(site.spelled_offset))
     if end is None or not site.spelled_offset < field.spelled_offset < end:
+        return False
+    if text.token_at(end).text == b"/":  # compilers warn about `sizeof a[0] / sizeof a[0]`
         return False
     name = text.token_at(field.spelled_offset)
     context.wish(field, text, (name.end, name.end), "[0]")
@@ -97,7 +109,7 @@ def _replace_offsetof(
     opener = text.token_at(callee.end)
     closer, arguments = text.closing(opener), text.arguments(opener)
     member = list(text.tokens(*arguments[1])) if len(arguments) == 2 else []
-    offset = context.macro("OLD_OFFSET")
+    offset = _old_value(context, "OLD_OFFSET", use)
     field = measure.parts[0]
     home = context.tree[field.spelled_path]
     is_indexed = home.token_at(home.token_at(field.spelled_offset).end).text == b"["

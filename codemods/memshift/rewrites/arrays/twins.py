@@ -1,7 +1,11 @@
 """The text of the typed twins of libc's functions."""
 
+import re
+
 from memshift.rewrites.arrays.context import Context
 
+OWN_WORDS = ("pending", "wanted", "header", "object", "offset", "function", "error", "wipe")
+_PARAMETERS = ("total", "count", "size", "byte", "bytes", "to", "from", "alignment")
 _FORWARDED = {
     "malloc": ("void *", "size_t total", "malloc", "total"),
     "calloc": ("void *", "size_t count, size_t size", "calloc", "count, size"),
@@ -20,7 +24,11 @@ _FORWARDED = {
 
 def function_text(context: Context, head: str, body: list[str]) -> str:
     lines = "".join(f"{context.indent}{line}\n" for line in body)
-    return f"MEMSHIFT_INLINE {head}\n{{\n{lines}}}\n"
+    text = f"MEMSHIFT_INLINE {head}\n{{\n{lines}}}\n"
+    for word in (*OWN_WORDS, *_PARAMETERS):
+        if context.tree.macros.named(word.encode()):
+            text = re.sub(rf"\b{word}\b", "memshift_" + word, text)
+    return text
 
 
 def library_twin(context: Context, name: str) -> str:
@@ -39,6 +47,21 @@ def _definition(context: Context, name: str, twin: str) -> tuple[str, list[str]]
         result, parameters, callee, arguments = _FORWARDED[name]
         call = f"memshift_object_{callee}({layout}, {arguments});"
         return f"{result}{twin}({parameters})", [call if result == "void " else "return " + call]
+    if name in ("alloc", "alloc_zeroed", "resize"):
+        callee, first = {"alloc": ("malloc", ""), "alloc_zeroed": ("calloc", "1, ")}.get(
+            name, ("realloc", "object, ")
+        )
+        total = f"sizeof({context.spelling}) + bytes"
+        head = f"void *{twin}({'void *object, ' * (name == 'resize')}size_t bytes)"
+        return head, [f"return memshift_object_{callee}({layout}, {first}{total});"]
+    if name == "place":
+        return f"void *{twin}(void *object)", [f"return memshift_inline_place({layout}, object);"]
+    if name == "explicit_bzero":
+        return f"void {twin}(void *object, size_t total)", [
+            "void *(*volatile wipe)(const memshift_layout *, void *, int, size_t) =",
+            f"{context.indent}memshift_object_memset;",
+            f"wipe({layout}, object, 0, total);",
+        ]
     if name == "assign":
         spelling, size = context.spelling, context.macro("OLD_SIZE")
         head = f"void {twin}({spelling} *to, const {spelling} *from)"

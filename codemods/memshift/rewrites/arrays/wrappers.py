@@ -1,179 +1,143 @@
 """Twins of the project's own allocators and deallocators, which go on serving the header."""
 
 import re
-from dataclasses import dataclass
 
-from memshift.analysis.roles import Allocator
-from memshift.facts import Call, Function, plain_name
-from memshift.model import Edit
+from memshift.analysis.role_model import Allocator, ByteOperation, Deallocator, callee_name
+from memshift.facts import Call
 from memshift.rewrites.arrays.context import Context
-from memshift.rewrites.arrays.twins import function_text
-from memshift.source.branches import Branch
-
-_OWN_LOCALS = ("pending", "wanted", "header")
-
-
-@dataclass(frozen=True)
-class _Placed:
-    name: str
-    path: str
-    branches: list[Branch]
+from memshift.rewrites.arrays.twins import OWN_WORDS, function_text
 
 
 def declarator(type_: str, name: str) -> str:
     """A declaration of `name`, from its type as clang prints it."""
+    type_ = re.sub(r"\b__size_t\b", "size_t", type_)
     if inner := re.search(r"\(\*+[\w ]*?(?=\))|(?=\[)", type_):
         return f"{type_[: inner.end()]} {name}{type_[inner.end() :]}".replace("* ", "*")
     return f"{type_}{name}" if type_.endswith("*") else f"{type_} {name}"
 
 
-class WrapperTwins:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._placed: dict[str, list[_Placed]] = {}
+class WrapperTwin:
+    """A function with the callee's parameters. For a call through a pointer, that comes first."""
 
-    def twin_for(self, call: Call) -> str:
-        """Calls must come in the order of their places."""
-        context, site = self._context, call.site
-        wrapper = plain_name(call.callee)
-        if self._is_declared_before_struct(wrapper):
-            name = context.function(wrapper)
-            context.helpers.setdefault(name, self._definition(call, name))
-            return name
-        offset = self._place_before(call)
-        branches = context.tree.branches_at(site.path, offset)
-        for placed in self._placed.setdefault(call.callee, []):
-            if placed.path == site.path and placed.branches == branches[: len(placed.branches)]:
-                return placed.name
-        together = context.tree.viewers(site.path)
-        apart = [p.name for p in self._placed[call.callee] if p.path not in together]
-        taken = {p.name for p in self._placed[call.callee] if p.path in together}
-        name = next((n for n in apart if n not in taken), None) or context.fresh_function(wrapper)
-        self._placed[call.callee].append(_Placed(name, site.path, branches))
-        text = self._definition(call, name) + "\n"
-        starts_line = context.tree[site.path].line_start(offset) == offset
-        context.edits.append(
-            Edit(site.path, offset, offset, b"\n" * (not starts_line) + text.encode())
-        )
-        return name
-
-    def _is_declared_before_struct(self, wrapper: str) -> bool:
-        context, word = self._context, wrapper.encode()
-        tree, home = context.tree, context.target.record.site
-
-        def is_certain(path: str, offset: int) -> bool:
-            around = tree.branches_at(home.path, home.offset) if path == home.path else []
-            return all(b in around or tree.is_guard(b) for b in tree.branches_at(path, offset))
-
-        def declares(path: str, end: int | None) -> bool:
-            text = tree[path]
-            return any(
-                is_certain(path, offset)
-                and not text.directive_at(offset)
-                and text.token_at(offset + len(word)).text == b"("
-                for offset in text.occurrences(word, 0, end)
-            )
-
-        includes = tree.includes[home.path]
-        headers = [
-            p
-            for at, p in includes
-            if 0 < at < home.offset or (at == 0 and tree[home.path].directive_at(0))
-            if is_certain(home.path, at)
-        ]
-        single = len({record.site for record in context.target.variants}) == 1
-        return single and (
-            declares(home.path, home.offset)
-            or any(
-                declares(path, None) for path in headers if home.path not in tree.included_by(path)
-            )
-        )
-
-    def _place_before(self, call: Call) -> int:
-        """Above the calling function, and above the comment on it."""
-        text = self._context.tree[call.site.path]
-        callers: list[Function] = self._context.program.functions[call.function]
-        starts = [
-            f.span[0] for f in callers if f.site.path == text.path and f.span[0] <= call.site.offset
-        ]
-        after = text.token_before(max(starts, default=call.site.offset))
-        # Attributes and macros before a function may lie outside its extent.
-        while after.text not in (b";", b"}", b"") and not text.directive_at(after.start):
-            after = text.token_before(after.start)
-        first = text.token_at(
-            after.end if not text.directive_at(after.start) else text.line_end(after.start) + 1
-        )
-        place = text.line_start(first.start)
-        if place < after.end:
-            return first.start
-        while place > after.end + 1:
-            above = text.line_start(place - 1)
-            if above < after.end or not text.data[above:place].strip():
-                break
-            place = above
-        is_inside_comment = text.data.rfind(b"/*", after.end, place) > text.data.rfind(
-            b"*/", after.end, place
-        )
-        return (
-            text.data.rfind(b"\n", 0, text.data.rfind(b"/*", after.end, place)) + 1
-            if is_inside_comment
-            else place
-        )
-
-    def _definition(self, call: Call, name: str) -> str:
-        context, signature = self._context, call.signature
+    def __init__(self, context: Context, call: Call) -> None:
+        self._context, self._call = context, call
+        signature = context.target.signature_of(call)
         assert signature
-        written = context.program.functions[call.callee][0].parameters
-        names = [
-            parameter if parameter and parameter not in _OWN_LOCALS else f"argument{index}"
-            for index, parameter in enumerate([*written, *[""] * len(signature.parameters)])
-        ][: len(signature.parameters)]
-        parameters = ", ".join(map(declarator, signature.parameters, names))
-        head = declarator(signature.result, f"{name}({parameters})")
-        callee = plain_name(call.callee)
-        if any(m.parameters is not None for m in context.tree.macros.named(callee.encode())):
-            callee = f"({callee})"
-        role = context.program.roles.allocator_at(call)
-        if role and call in context.target.usage.allocations:
-            body = self._allocating(role, callee, names, signature.parameters, signature.result)
+        self._types = [declarator(type_, "").strip() for type_ in signature.parameters]
+        self._result = signature.result
+        definitions = context.program.functions.get(call.callee, []) if call.callee else []
+        written = definitions[0].parameters if definitions else ()
+        self._names = [
+            written[index]
+            if index < len(written) and written[index] not in ("", *OWN_WORDS)
+            else f"argument{index}"
+            for index in range(len(self._types))
+        ]
+        self._callee = callee_name(call) if call.callee else "function"
+        if any(m.parameters is not None for m in context.tree.macros.named(self._callee.encode())):
+            self._callee = f"({self._callee})"
+
+    @property
+    def _layout(self) -> str:
+        return "&" + self._context.layout
+
+    def _text(self, name: str, body: list[str]) -> str:
+        parameters = list(map(declarator, self._types, self._names))
+        if not self._call.callee:
+            parameters.insert(0, declarator(self._result, f"(*function)({', '.join(self._types)})"))
+        head = declarator(self._result, f"{name}({', '.join(parameters)})")
+        return function_text(self._context, head, body)
+
+    def _calling(self, changed: dict[int, str]) -> str:
+        arguments = (changed.get(index, name) for index, name in enumerate(self._names))
+        return f"{self._callee}({', '.join(arguments)})"
+
+    def _as_size(self, index: int) -> str:
+        return (
+            self._names[index]
+            if self._types[index] == "size_t"
+            else f"(size_t){self._names[index]}"
+        )
+
+    def _from_size(self, index: int, size: str) -> str:
+        return size if self._types[index] == "size_t" else f"({self._types[index]})({size})"
+
+    def _as_pointer(self, index: int) -> str:
+        return (
+            self._names[index]
+            if self._types[index] == "void *"
+            else f"(void *){self._names[index]}"
+        )
+
+    def _returning(self, pointer: str) -> str:
+        return f"return {'' if self._result == 'void *' else f'({self._result})'}{pointer};"
+
+    def _with_size(self, role: Allocator, size: str) -> str:
+        last = role.size[-1]
+        return self._calling({**dict.fromkeys(role.size, "1"), last: self._from_size(last, size)})
+
+    def allocating(self, name: str, role: Allocator) -> str:
+        if not self._context.program.is_ours(self._call.callee):
+            named = {role.size[0]: "count", role.size[-1]: "size", role.resizes: "object"}
+            self._names = [named.get(i, each) for i, each in enumerate(self._names)]
+        factors = ", ".join(map(self._as_size, role.size))
+        asked = f"memshift_product({factors})" if len(role.size) > 1 else factors
+        total = f"({asked} < {role.minimum} ? {role.minimum} : {asked})" if role.minimum else asked
+        total = f"memshift_sum({total}, {role.slack})" if role.slack else total
+        old = "NULL" if role.resizes is None else self._as_pointer(role.resizes)
+        if self._context.target.inline:
+            body, result = self._inline(role, total, old)
         else:
-            header = names[context.target.usage.typed_frees[call]]
-            cast = "" if signature.parameters[names.index(header)] == "void *" else "(void *)"
-            returns = "" if signature.result == "void" else "return "
-            body = [
-                f"memshift_object_release(&{context.layout}, {cast}{header});",
-                f"{returns}{callee}({', '.join(names)});",
-            ]
-        return function_text(context, head, body)
+            body, result = self._separate(role, asked, total, old)
+        if role.copies is not None:
+            arguments = f"{self._layout}, object, {self._names[role.copies]}, {asked}"
+            body.append(f"void *object = {result};")
+            result = f"object ? memshift_object_memmove({arguments}) : NULL"
+            result = result if self._result == "void *" else f"({result})"
+        return self._text(name, [*body, self._returning(result)])
 
-    def _allocating(
-        self, role: Allocator, callee: str, names: list[str], types: tuple[str, ...], result: str
-    ) -> list[str]:
-        def as_size(index: int) -> str:
-            return names[index] if types[index] == "size_t" else f"(size_t){names[index]}"
+    def _inline(self, role: Allocator, total: str, old: str) -> tuple[list[str], str]:
+        header = self._with_size(role, f"memshift_inline_size({self._layout}, {total})")
+        if role.resizes is None:
+            return [], f"memshift_inline_place({self._layout}, {header})"
+        body = [f"size_t offset = memshift_inline_offset({self._layout}, {old});"]
+        return body, f"memshift_inline_moved({self._layout}, {header}, offset, {total})"
 
-        def calling(size: str) -> str:
-            last = role.size[-1]
-            cast = "" if types[last] == "size_t" else f"({types[last]})"
-            changed = {**dict.fromkeys(role.size, "1"), last: cast + size}
-            return f"{callee}({', '.join(changed.get(i, n) for i, n in enumerate(names))})"
-
-        factors = ", ".join(map(as_size, role.size))
-        total = f"memshift_product({factors})" if len(role.size) > 1 else factors
-        old = "NULL" if role.resizes is None else names[role.resizes]
-        if role.resizes is not None and types[role.resizes] != "void *":
-            old = "(void *)" + old
-        begin = f"&pending, &{self._context.layout}, {old}, {total}, {int(role.zeroes)}"
+    def _separate(self, role: Allocator, asked: str, total: str, old: str) -> tuple[list[str], str]:
+        begin = f"&pending, {self._layout}, {old}, {total}, {int(role.zeroes)}"
         body = ["memshift_pending pending;", f"size_t wanted = memshift_object_begin({begin});"]
-        cast = "" if result == "void *" else f"({result})"
-        header, unchanged = calling("wanted"), f"{callee}({', '.join(names)})"
+        header, unchanged = self._with_size(role, "wanted"), self._calling({})
         if role.observes and role.keeps:
-            header = f"wanted > {total} ? {header} : {unchanged}"
-        elif role.observes:
+            header = f"wanted > {asked} ? {header} : {unchanged}"
+        elif role.observes and role.copies is None:
             fits = f"wanted == sizeof({self._context.spelling})"
             body += [
-                f"/* {callee} looks at the size, so it is given the old one. */",
+                f"/* {self._callee} looks at the size, so it is given the old one. */",
                 f"void *header = {fits} ? {unchanged} : {header};",
             ]
             header = "header ? memshift_realloc(header, wanted) : NULL"
-        return [*body, f"return {cast}memshift_object_finish(&pending, {header});"]
+        finish = "memshift_object_finish_or_drop" if role.drops else "memshift_object_finish"
+        return body, f"{finish}(&pending, {header})"
+
+    def freeing(self, name: str, role: Deallocator, typed: bool) -> str:
+        context, header = self._context, self._as_pointer(role.argument)
+        release = f"memshift_object_release({self._layout}, {header});"
+        body = (
+            [] if context.target.inline else [release if typed else f"memshift_release({header});"]
+        )
+        changed = {}
+        if role.size is not None and typed:
+            size, least = self._as_size(role.size), f"sizeof({context.spelling})"
+            grown = f"memshift_inline_size({self._layout}, {size})"
+            grown = grown if context.target.inline else f"{size} < {least} ? {least} : {size}"
+            changed[role.size] = self._from_size(role.size, grown)
+        returns = "" if self._result == "void" else "return "
+        return self._text(name, [*body, f"{returns}{self._calling(changed)};"])
+
+    def operating(self, name: str, operation: ByteOperation) -> str:
+        arguments = [self._names[index] for index in operation.objects]
+        if len(arguments) == 1:
+            arguments.append("0" if operation.byte is None else self._names[operation.byte])
+        function = "memset" if len(operation.objects) == 1 else operation.name
+        listed = ", ".join([self._layout, *arguments, self._as_size(operation.length)])
+        return self._text(name, [f"memshift_object_{function}({listed});"])

@@ -1,0 +1,101 @@
+"""What it means for a function to allocate, free or fill a block."""
+
+from dataclasses import dataclass
+
+from memshift.facts import Call, Nodes, plain_name
+
+
+@dataclass(frozen=True)
+class Allocator:
+    size: tuple[int, ...]
+    """The arguments whose product is the size."""
+    zeroes: bool = False
+    resizes: int | None = None
+    alignment: int | None = None
+    stores: int | None = None
+    """The block comes back through this argument."""
+    copies: int | None = None
+    """It fills the block from this argument."""
+    slack: int = 0
+    """It may add this much to the size."""
+    minimum: int = 0
+    """It may raise the size to this."""
+    drops: bool = False
+    """A resize that fails frees the old block."""
+    inner: tuple[Call, ...] = ()
+    """For a wrapper: the allocations that it passes on, at every depth."""
+    fills: tuple[Call, ...] = ()
+    """Its calls that fill the block."""
+    keeps: bool = False
+    """It remembers the block, so the block may not move."""
+    observes: bool = False
+    """It does more with the size than pass it on."""
+    counters: Nodes = ()
+    """The fields and globals that the size goes into."""
+    nodes: Nodes = ()
+    """Everything that these conclusions rest on."""
+    declared: bool = False
+    """The configuration vouches for it, and its body is not our concern."""
+    blocks: Nodes = ()
+    """For a declared one: the locals that hold what it returns."""
+
+
+@dataclass(frozen=True)
+class Deallocator:
+    argument: int
+    always: bool = True
+    nodes: Nodes = ()
+    inner: tuple[Call, ...] = ()
+    """For a wrapper: the calls of `free` itself."""
+    declared: bool = False
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class ByteOperation:
+    """`memset` or one of its kin, or a function that does nothing but call one."""
+
+    name: str
+    objects: tuple[int, ...]
+    length: int
+    byte: int | None = None
+    """The argument that `memset` fills with. None means zero."""
+    nodes: Nodes = ()
+
+
+LIBRARY_ALLOCATORS = {
+    "malloc": Allocator((0,)),
+    "calloc": Allocator((0, 1), zeroes=True),
+    "realloc": Allocator((1,), resizes=0),
+    "reallocarray": Allocator((1, 2), resizes=0),
+    "aligned_alloc": Allocator((1,), alignment=0),
+    "memalign": Allocator((1,), alignment=0),
+    "posix_memalign": Allocator((2,), alignment=1, stores=0),
+}
+LIBRARY_FREES = ("free", "memshift_free")
+LIBRARY_BYTE_OPERATIONS = {
+    "memset": ByteOperation("memset", (0,), 2, byte=1),
+    "bzero": ByteOperation("memset", (0,), 1),
+    "explicit_bzero": ByteOperation("explicit_bzero", (0,), 1),
+    "memcpy": ByteOperation("memmove", (0, 1), 2),
+    "memmove": ByteOperation("memmove", (0, 1), 2),
+    "memcmp": ByteOperation("memcmp", (0, 1), 2),
+}
+
+
+def pointer_name(call: Call) -> str:
+    """The variable or field through which a function is called."""
+    named = (node.split(":")[1] for node in call.pointer if node[0] in "fgls")
+    return plain_name(next(named, ""))
+
+
+def callee_name(call: Call) -> str:
+    return plain_name(call.callee) or pointer_name(call)
+
+
+def libc_name(name: str) -> str:
+    """What a function of our runtime stands in for; any other name as it is."""
+    for prefix in ("memshift_aligned_", "memshift_usm_", "memshift_placed_", "memshift_"):
+        if name.removeprefix(prefix) in LIBRARY_ALLOCATORS:
+            return name.removeprefix(prefix)
+    return name

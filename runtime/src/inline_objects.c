@@ -1,0 +1,42 @@
+/* Objects whose array is aligned inside the header's own block. They have no state here. */
+
+static size_t inline_alignment(const memshift_layout *layout)
+{
+    return layout->alignment == MEMSHIFT_PAGE ? page_size() : layout->alignment;
+}
+
+size_t memshift_inline_room(const memshift_layout *layout)
+{
+    size_t padding = layout->flags & MEMSHIFT_PAD_64 ? 64 : 0;
+    /* A multiple of any scalar's alignment, so that what follows the object stays aligned. */
+    return round_up(layout->header_size + inline_alignment(layout) + padding, 16);
+}
+
+size_t memshift_inline_size(const memshift_layout *layout, size_t total)
+{
+    return total > LARGEST_REQUEST ? PTRDIFF_MAX : total + memshift_inline_room(layout);
+}
+
+void *memshift_inline_place(const memshift_layout *layout, void *header)
+{
+    if (header) {
+        uintptr_t start = (uintptr_t)header;
+        size_t offset = round_up(start + layout->header_size, inline_alignment(layout)) - start;
+        store_payload(layout, header, (char *)header + offset);
+    }
+    return header;
+}
+
+size_t memshift_inline_offset(const memshift_layout *layout, const void *header)
+{
+    return header ? (size_t)((const char *)load_payload(layout, header) - (const char *)header) : 0;
+}
+
+void *memshift_inline_moved(const memshift_layout *layout, void *header, size_t offset,
+                            size_t total)
+{
+    if (memshift_inline_place(layout, header) && offset &&
+        offset != memshift_inline_offset(layout, header))
+        memmove(load_payload(layout, header), (char *)header + offset, payload_size(layout, total));
+    return header;
+}
