@@ -50,7 +50,8 @@ class Escapes:
             self.lent |= outside.is_unknown(callee) or bool(rule and index in rule.ignores)
         if not call.callee and (setter := outside.setter_of(call.pointer)):
             self.lent = True
-            if not argument.read_only and not self._is_described(call, index):
+            is_borrowed = argument.read_only or self._is_described(call, index)
+            if not is_borrowed and not self._scene.callbacks.borrows(call, index):
                 message = f"it is passed to a function from outside, chosen by {setter}"
                 self._block("library-may-free", call.site, message)
 

@@ -1,5 +1,6 @@
 """What every allocation's study shares."""
 
+from memshift.analysis.allocators.callbacks import Callbacks
 from memshift.analysis.allocators.family import Family
 from memshift.analysis.allocators.outside import Outside
 from memshift.analysis.allocators.records import Records
@@ -16,6 +17,7 @@ class Scene:
         self.family = Family(program, tree, self.needs)
         self.outside = Outside(project, program, tree, self.family, self.needs)
         self.records = Records(program)
+        self.callbacks = Callbacks(program, tree, self.family, self.needs)
 
     def is_kept(self, path: str, offset: int) -> bool:
         if path not in self.tree:

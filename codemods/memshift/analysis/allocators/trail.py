@@ -21,6 +21,8 @@ INTERIOR = "interior"
 STRAYED = "strayed"
 """It shared a `void *` with other things, and has been cast to one of those."""
 
+_MOST_TYPES = 4
+"""A general allocator's blocks take every type, and telling them all apart costs a walk each."""
 _PASSED_BACK = {
     "memshift_object_finish": 1,
     "memshift_object_memset": 1,
@@ -50,7 +52,7 @@ class _Follower:
         self._trail = Trail(Needs(scene.program))
         self._walk: Walk[str] = Walk(scene.program, self._trail.needs, True, "maybe-header")
         self._escapes = Escapes(scene)
-        self._recovered: set[str] = set()
+        self._recovered: dict[str, int] = {}
 
     def run(self, blocks: Blocks, within_wrappers: Blocks) -> Trail:
         for node, call in blocks:
@@ -85,15 +87,15 @@ class _Follower:
             return state
         if state == UNTYPED:
             self._recover(type_)
-            return type_[1:]
+            return type_[1:] if self._recovered[type_] < _MOST_TYPES else UNTYPED
         return state if self._scene.records.related(state, type_[1:]) else STRAYED
 
     def _recover(self, type_: str) -> None:
         """`container_of` gives the block back after its trail has ended in a member's address."""
         if type_ not in self._recovered:
-            self._recovered.add(type_)
+            self._recovered[type_] = len(self._recovered)
             for value in self._scene.records.recoveries.get(type_, ()):
-                self._walk.start(value.node, type_[1:], value.site)
+                self._walk.start(value.node, UNTYPED, value.site)
 
     def _derived(self, state: str, value: Value) -> str | None:
         if value.operation == "cast":

@@ -64,11 +64,15 @@ class Decisions:
         scene, use = self.scene, whole.use
         if whole.request or use.heap != "libc" or self.obstacle(use):
             return [whole]
-        sites = (request.call.site for request in self.study.requests_for(use))
+        requests = self.study.requests_for(use)
+        sites = (request.call.site for request in requests)
         kept = [site for site in sites if scene.tree[site.path].kept(site.offset)]
         if not whole.blocked and not kept:
             return [whole]
-        parts = self.study.split(whole)
+        can_split = any(
+            r.call.callee and not obstacle_to_twin(scene, (r.call, *r.inner)) for r in requests
+        )
+        parts = self.study.split(whole) if can_split else []
         own_hazards = {hazard for part in parts for hazard in part.trail.hazards}
         staying = [part for part in parts if part.blocked]
         can_leave = not kept and own_hazards >= set(whole.trail.hazards)
@@ -99,9 +103,8 @@ class Decisions:
     def _can_be_renamed(self, part: Allocation) -> bool:
         assert part.request
         call, inner = part.request.call, part.request.inner
-        is_direct = bool(call.callee) and not obstacle(
-            self.scene, call.site, plain_name(call.callee)
-        )
+        is_direct = bool(call.callee) and not call.site.in_macro
+        is_direct = is_direct and not obstacle(self.scene, call.site, plain_name(call.callee))
         return is_direct and not obstacle_to_twin(self.scene, (call, *inner))
 
     @cached_property
