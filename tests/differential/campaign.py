@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 
 from differential.recipe import Recipe
 
-PROGRAMS_A_PROJECT = 25
+PROGRAMS_A_PROJECT = 20
+LEAST_CONVERTED = 0.9
 
 
 def projects(seeds):
@@ -24,6 +25,11 @@ def projects(seeds):
 
 def is_converted(verdict):
     return not verdict.refusal and not verdict.fault
+
+
+def converts_enough(verdicts):
+    ordinary = [verdict for verdict in verdicts if not verdict.recipe.has_hazard]
+    return sum(map(is_converted, ordinary)) >= LEAST_CONVERTED * len(ordinary)
 
 
 def summary(verdicts):

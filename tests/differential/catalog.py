@@ -12,7 +12,7 @@ AXES = (
     *("skeleton", "layout", "placement", "rename", "files"),
     *("element", "bound", "count", "padding", "naming", "field"),
     *("formula", "regions", "size_route", "result"),
-    *("allocator", "configuration", "owner", "project"),
+    *("allocator", "configuration", "owner", "failure", "project"),
 )
 # Each may use the ones before it. The client stands outside the project.
 LAYERS = ("memory", "object", "main", "client")

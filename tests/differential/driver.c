@@ -126,7 +126,8 @@ int main(int count, char **arguments)
 {
     static char buffer[1 << 16]; /* holds a whole run, so that stderr never splits a line */
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
-    progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     for (int i = 1; i < count; i++)
         run_program(atoi(arguments[i]));
     _exit(0);

@@ -7,16 +7,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from differential.project import CLIENT
+from differential.project import CLIENT, UNTOLD_MACRO
 from memshift.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
 
 _SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 _ERRORS = ["implicit-function-declaration", "incompatible-pointer-types", "int-conversion"]
 _WRAPPED = ["malloc", "calloc", "realloc", "posix_memalign", "mmap", "free"]
 _ENVIRONMENT = {
-    # New and freed blocks hold a pattern, so that a byte which was never written shows.
+    # Fresh bytes must differ from zero as a float too, which the default 0xbe hardly does.
     "ASAN_OPTIONS": "allocator_may_return_null=1:leak_check_at_exit=0:symbolize=0:exitcode=99"
-    ":max_malloc_fill_size=65536",
+    ":max_malloc_fill_size=65536:malloc_fill_byte=65",
     "UBSAN_OPTIONS": "symbolize=0:exitcode=99",
     "MEMSHIFT_STATS": "1",
     "MEMSHIFT_PROVIDER": "host",
@@ -65,7 +65,8 @@ class Toolchain:
         self._compile(
             folder,
             *(*_SANITIZERS, *(f"-Werror={name}" for name in _ERRORS)),
-            *("-Dmain=project_main", f"-I{RUNTIME_INCLUDE_DIR}", "-xc", *sources, table, "-xnone"),
+            *("-Dmain=project_main", f"-D{UNTOLD_MACRO}", f"-I{RUNTIME_INCLUDE_DIR}"),
+            *("-xc", *sources, table, "-xnone"),
             *(self._driver, *self._link_flags, "-pthread", "-ldl", "-o", binary),
         )
         done = subprocess.run(

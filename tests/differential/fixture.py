@@ -2,7 +2,7 @@
 
 import re
 
-from differential.project import Project
+from differential.project import UNTOLD_MACRO, Project
 from differential.recipe import Recipe
 
 _RECIPE = re.compile(r"^/\* recipe: (.*) \*/$", re.MULTILINE)
@@ -15,6 +15,7 @@ def save_fixture(folder, recipes, complaint):
     expectation = "either" if recipes[0].has_hazard else "convert"
     head = [
         f"// {expectation}: {' '.join(_arguments(project.options()))}",
+        *([f"// also: -D{UNTOLD_MACRO}"] if UNTOLD_MACRO in "".join(files.values()) else []),
         f"/* {complaint.detail.replace('*/', '* /')} */",
         *(f"/* recipe: {recipe} */" for recipe in recipes),
     ]

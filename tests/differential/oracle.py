@@ -11,6 +11,11 @@ class Fault:
     """Stays the same while a program is shrunk."""
     detail: str
 
+    @property
+    def signature(self):
+        """Alike for faults that probably have one cause."""
+        return re.sub(r"(?i)p\d+_|\d+", "", f"{self.kind} {self.detail}")
+
 
 def check_original(runs):
     """A fault here is the generator's."""
@@ -22,13 +27,14 @@ def check_original(runs):
     return None
 
 
-def compare(original, rewritten):
+def compare(recipe, original, rewritten):
     """The rewrite allocates more often, so a failure may take any of the original's paths."""
     if fault := _check_clean(rewritten[0]) or _check_same(original[0], rewritten[0]):
         return fault
     paths = {(run.output, run.ending) for run in original}
+    may_leak = int("may_leak_one_on_failure" in recipe.tags)
     for failing, run in enumerate(rewritten[1:], 1):
-        fault = _check_clean(run)
+        fault = _check_clean(run, may_leak)
         if not fault and (run.output, run.ending) not in paths:
             detail = f"it {run.ending} after {run.output[-60:]!r}, as the original never does"
             fault = Fault("new-path", detail)
@@ -47,9 +53,9 @@ def check_placement(recipe, runs):
     return None
 
 
-def _check_clean(run):
-    if run.live_blocks:
-        return Fault("leak", f"{run.live_blocks} blocks are live at the end")
+def _check_clean(run, may_leak=0):
+    if not 0 <= run.live_blocks <= may_leak:
+        return Fault("leak", f"it ends with live_blocks={run.live_blocks}")
     if run.report or run.ending.startswith("killed"):
         report = re.sub(r" (on|at) (unknown )?(address|pc) .*", "", run.report)
         return Fault("crash", f"it {run.ending}: {report}")

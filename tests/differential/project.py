@@ -9,6 +9,8 @@ from harness import FIXTURES
 
 # Not a .c file, so that memshift leaves it out of the project.
 CLIENT = "client.txt"
+# Builds define it and memshift is not told, so the code that runs is in an inactive branch.
+UNTOLD_MACRO = "VERBOSE"
 _SOURCES = {"memory": "allocation.c", "object": "object.c", "main": "main.c", "client": CLIENT}
 _HEADERS = {"memory": "allocation.h", "object": "object.h", "main": "main.h"}
 _INCLUDES = {

@@ -11,7 +11,7 @@ from differential.catalog import LAYERS
 
 _WORD = re.compile(r"\$([A-Za-z_]+)")
 _NAME = re.compile(r"@@?(\w+)")
-_DECLARATION = re.compile(r"#|typedef |(struct|union) @@\w+ \{")
+_DECLARATION = re.compile(r"#|typedef |enum |(struct|union) @@\w+ \{")
 
 
 @dataclass(frozen=True)

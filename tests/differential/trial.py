@@ -88,7 +88,7 @@ class Tester:
             runs = rewritten.get(index, [])
             fault = oracle.check_original(original[index]) if builds else None
             if runs:
-                fault = fault or oracle.compare(original[index], runs)
+                fault = fault or oracle.compare(source.recipe, original[index], runs)
             if runs and not refusals[0]:
                 fault = fault or oracle.check_placement(source.recipe, runs)
             company = (*recipes[:index], *recipes[index + 1 :])
