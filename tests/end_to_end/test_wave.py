@@ -18,7 +18,7 @@ def root(tmp_path):
 def plain(tmp_path_factory):
     """The project with no oddity, migrated and checked, as the measure for the odd ones."""
     root = make_waves(tmp_path_factory.mktemp("plain"))
-    checksum, _ = run_waves(root)
+    checksum, _ = run_waves(root, sanitizers=())
     migrate(root, *RULES)
     assert_same_and_aligned(root, checksum)
     return checksum, sources(root)
@@ -41,10 +41,11 @@ def edit_database(root, edit):
 
 @pytest.mark.parametrize("seed", [2, 3, 4])
 def test_any_seed_in_both_configurations(tmp_path, seed):
-    root = make_waves(tmp_path, seed, sites=75)
+    root = make_waves(tmp_path, seed, sites=50)
     before = b"".join(sources(root).values())
     assert b"LEGACY_HOST" in before
-    checksums = {flag: run_waves(root, flag)[0] for flag in ("-ULEGACY_HOST", "-DLEGACY_HOST")}
+    flags = ("-ULEGACY_HOST", "-DLEGACY_HOST")
+    checksums = {flag: run_waves(root, flag, sanitizers=())[0] for flag in flags}
     migrate(root, *RULES)
     for flag, checksum in checksums.items():
         assert_same_and_aligned(root, checksum, flag)

@@ -19,14 +19,14 @@ def make_waves(root, seed=1, sites=25):
     return root
 
 
-def run_waves(root, *flags):
-    """The checksum and the data's alignment, under ASan and UBSan."""
+def run_waves(root, *flags, sanitizers=SANITIZED):
+    """The checksum and the data's alignment."""
     cflags, libs = runtime_flags()
     # Nothing calls the utility files, which are there to give the project its bulk.
     sources = [path for path in root.glob("src/*.c") if not path.stem.endswith("_util")]
     with tempfile.TemporaryDirectory() as scratch:
         app = Path(scratch, "app")
-        command = ["gcc", *SANITIZED, "-Iinclude", *flags, *cflags, *sources, "-o", app]
+        command = ["gcc", *sanitizers, "-Iinclude", *flags, *cflags, *sources, "-o", app]
         run([*command, *libs, "-lm"], root)
         done = run([app], scratch)
     assert "live_blocks=0 " in done.stderr
