@@ -25,12 +25,14 @@ from memshift import runtime_build
 from memshift.cli.main import main as memshift_main
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
-EXPECTATIONS = ("convert", "blocked", "unchanged", "either")
+EXPECTATIONS = ("convert", "blocked", "unchanged")
 KEYS = (*EXPECTATIONS, "finding", "also", "flags", "has", "lacks")
 DIRECTIVE = re.compile(rb"(?://|#) (%b):(.*)\n" % "|".join(KEYS).encode())
 SANITIZED = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-pthread"]
 WARNINGS = ["-Wall", "-Wextra"]
 ENVIRONMENT = {"ASAN_OPTIONS": "allocator_may_return_null=1", "MEMSHIFT_STATS": "1", "LC_ALL": "C"}
+CXX_SUFFIXES = (".cc", ".cpp")
+SOURCE_SUFFIXES = (".c", *CXX_SUFFIXES)
 HANG_SECONDS = 120
 
 
@@ -111,9 +113,9 @@ class Fixture:
 
     @property
     def sources(self):
-        """The C files that no other file includes."""
+        """The C and C++ files that no other file includes."""
         included = re.findall(rb'include\s*"(?:.*/)?(.*\.c)"', b"\n".join(self.files.values()))
-        names = (name for name in self.files if name.endswith(".c"))
+        names = (name for name in self.files if name.endswith(SOURCE_SUFFIXES))
         return [name for name in names if Path(name).name.encode() not in included]
 
     def write(self, folder):
@@ -127,13 +129,19 @@ class Fixture:
         return sorted({f"-I{Path(name).parent}" for name in self.files if name.endswith(".h")})
 
     def _database(self, folder):
-        command = ["gcc", *self.include_flags(), *self.flags, "-c"]
-        return json.dumps(
-            [
-                {"directory": str(folder), "file": source, "arguments": [*command, source]}
-                for source in self.sources
-            ]
-        )
+        def entry(source):
+            flags = flags_for(source, [*self.include_flags(), *self.flags])
+            compiler = "g++" if source.endswith(CXX_SUFFIXES) else "gcc"
+            arguments = [compiler, *flags, "-c", source]
+            return {"directory": str(folder), "file": source, "arguments": arguments}
+
+        return json.dumps([entry(source) for source in self.sources])
+
+
+def flags_for(source, flags):
+    """Without the other language's standard."""
+    is_cxx = source.endswith(CXX_SUFFIXES)
+    return [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
 
 
 def run(command, folder):
@@ -180,12 +188,17 @@ class Program:
             program = os.path.join(scratch, "program")
             kind = [] if self.has_main else ["-shared", "-fPIC"]
             command = ["gcc", *SANITIZED, *kind, *self.sources, *self.flags, "-o", program]
+            command += ["-lstdc++"] * any(name.endswith(CXX_SUFFIXES) for name in self.sources)
             self.gcc_output = run([*command, *runtime_flags()[1], "-lm"], self.folder).stderr
             return run([program], scratch) if self.has_main else None
 
     def clang_output(self):
-        command = ["clang-19", "-fsyntax-only", "-Qunused-arguments", *self.flags, *self.sources]
-        return run(command, self.folder).stderr
+        output = ""
+        for is_cxx in (False, True):
+            if sources := [s for s in self.sources if s.endswith(CXX_SUFFIXES) == is_cxx]:
+                command = ["clang-19", "-fsyntax-only", "-Qunused-arguments", *sources]
+                output += run([*command, *flags_for(sources[0], self.flags)], self.folder).stderr
+        return output
 
 
 def check_no_new_warning(compiler, after, compile_original):
@@ -247,7 +260,6 @@ def check_status(expectation, arguments, outcome, changed, fixture):
         "convert": (0, 3) if fixture.values("finding") else (0,),
         "blocked": (3,) if named else (0, 3),
         "unchanged": (0,),
-        "either": (3,) if named and not changed else (0, 3),
     }
     if outcome.status not in allowed[expectation]:
         raise Wrong(f"exited {outcome.status}: {first_cause(outcome)}")
@@ -281,7 +293,7 @@ def judge(path, scratch, log=None):
     check_patterns(fixture, {name: after[name] for name in fixture.files})
     heap = "usm" if re.search(r"\busm\b", " ".join(arguments)) else "aligned"
     # A memshift.toml may choose either heap.
-    wanted = heap if expectation == "convert" and "memshift.toml" not in fixture.files else None
+    wanted = heap if "memshift.toml" not in fixture.files else None
     for flags in [[], *map(shlex.split, fixture.values("also"))]:
         check_behaviour(Program(fixture, original, flags), Program(fixture, project, flags), wanted)
     again = memshift(project, "apply", *command)
@@ -293,7 +305,7 @@ def judge(path, scratch, log=None):
 
 
 def find_fixtures(path):
-    """A fixture is a C file in a rule's folder, or a folder in it."""
+    """A fixture is a source file in a rule's folder, or a folder in it."""
     if path.is_file():
         return [path]
     if path == FIXTURES:
@@ -301,7 +313,7 @@ def find_fixtures(path):
     stated = [key for key, _ in Fixture.read(path).directives if key in EXPECTATIONS]
     if path.parent != FIXTURES and len(stated) <= 1:
         return [path]
-    children = (child for child in sorted(path.iterdir()) if child.is_dir() or child.suffix == ".c")
+    children = (c for c in sorted(path.iterdir()) if c.is_dir() or c.suffix in SOURCE_SUFFIXES)
     return [fixture for child in children for fixture in find_fixtures(child)]
 
 
