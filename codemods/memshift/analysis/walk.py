@@ -133,16 +133,23 @@ class Walk(Generic[State]):
     def _need_indirect_callers(self, function: str) -> None:
         if self._needs.first_time(("callers", function)):
             addresses = (value.node for value in self._program.addresses_of[function])
-            for _ in flood(self._program, self._needs, addresses, forward=True):
+            for _ in flood(self._program, self._needs, addresses, forward=True, once=True):
                 pass
 
 
-def flood(program: Program, needs: Needs, starts: Iterable[str], forward: bool) -> Iterator[str]:
-    """The nodes that a value is copied or cast to, or from."""
+def flood(
+    program: Program, needs: Needs, starts: Iterable[str], forward: bool, once: bool = False
+) -> Iterator[str]:
+    """The nodes that a value is copied or cast to, or from.
+
+    Floods that only ask for needs go through each shared slot `once` between them.
+    """
     walk: Walk[None] = Walk(program, needs, forward, "hint")
     for node in starts:
         walk.start(node, None, None)
     for step in walk:
+        if once and is_shared(step.node) and not needs.first_time((forward, step.node)):
+            continue
         yield step.node
         walk.spread(step, None)
         for value in (program.used_in if forward else program.made_by).get(step.node, ()):
@@ -154,5 +161,5 @@ def flood(program: Program, needs: Needs, starts: Iterable[str], forward: bool) 
 def pointer_sources(program: Program, needs: Needs, pointer: tuple[str, ...]) -> None:
     """Ask for all that could set a function pointer."""
     if needs.first_time(pointer):
-        for _ in flood(program, needs, pointer, forward=False):
+        for _ in flood(program, needs, pointer, forward=False, once=True):
             pass
