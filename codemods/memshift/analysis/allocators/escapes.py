@@ -6,9 +6,11 @@ from memshift.analysis.allocators.family import FREES, RELEASES, FamilyUse
 from memshift.analysis.allocators.scene import Scene
 from memshift.analysis.arrays.target import Hazard
 from memshift.analysis.graph import function_of, is_shared
-from memshift.analysis.walk import Step, Walk
+from memshift.analysis.walk import Step
 from memshift.facts import Call, Function, Site, plain_name
 from memshift.function_rules import FunctionRule
+
+_ONLY_READ_BY_LIBC = ("g:environ", "g:optarg")
 
 
 class Escapes:
@@ -26,7 +28,7 @@ class Escapes:
         return self._certain if self._owned else self._certain | self._unless_owned
 
     def note_release(self, step: Step[str], use: FamilyUse) -> None:
-        self._owned |= bool(step.slot) and use.name in FREES
+        self._owned |= bool(_slot_of(step)) and use.name in FREES
 
     def _block(self, code: str, site: Site | None, message: str, certain: bool = True) -> None:
         if site and site.path in self._scene.tree:
@@ -44,8 +46,8 @@ class Escapes:
             elif outside.is_unknown(callee) and not argument.read_only:
                 message = f"`{name}` is not known, and may take ownership of it"
                 self._block("library-may-free", call.site, message)
-            elif callee in RELEASES and program.is_ours(callee) and outside.may_be_libc(callee):
-                message = f"the project defines `{name}`, but a build without that would use libc's"
+            elif index == 0 and self._replaces_libc(callee):
+                message = f"it reaches a `{name}` that the project defines in place of libc's"
                 self._block("replaced-allocator", call.site, message)
             self.lent |= outside.is_unknown(callee) or bool(rule and index in rule.ignores)
         if not call.callee and (setter := outside.setter_of(call.pointer)):
@@ -54,6 +56,12 @@ class Escapes:
             if not is_borrowed and not self._scene.callbacks.borrows(call, index):
                 message = f"it is passed to a function from outside, chosen by {setter}"
                 self._block("library-may-free", call.site, message)
+
+    def _replaces_libc(self, callee: str) -> bool:
+        """Its own `reallocarray` only calls realloc, which is fine if every build uses it."""
+        if callee not in RELEASES or not self._program.is_ours(callee):
+            return False
+        return callee != "reallocarray" or self._outside.may_be_libc(callee)
 
     def _library_rule(self, callee: str) -> FunctionRule | None:
         program = self._program
@@ -76,22 +84,33 @@ class Escapes:
             self._check_cell(node)
         elif node[0] == "*" and step.previous and step.previous.node[0] != "c":
             self._check_store(step)
-        elif node[0] in "fg":
-            self._check_slot(step)
+        elif node[0] == "f":
+            self._check_field(step)
+        elif node[0] in "gls":
+            self._check_variable(step)
 
-    def _check_slot(self, step: Step[str]) -> None:
-        node = step.node
-        if owner := self._outside.owner_of(node):
-            for call in self._outside.unknown_users(node):
-                message = f"it is stored in {owner}, and `{plain_name(call.callee)}` is not known"
-                self._block("library-may-free", call.site, message)
-            if node[0] == "g" and node not in ("g:environ", "g:optarg"):
-                self._block("library-may-free", step.site, f"it is stored in {owner}")
-        elif node[0] == "f" and self._outside.is_visible(node):
-            message = (
-                f"it is left in the public field `{node.split(':')[1]}`, and not freed from it"
-            )
+    def _check_field(self, step: Step[str]) -> None:
+        name = step.node.split(":")[1]
+        for call in self._outside.unknown_users(step.node):
+            message = f"`{plain_name(call.callee)}` is not known, and gets it in the field `{name}`"
+            self._block("library-may-free", call.site, message)
+        if self._outside.is_visible(step.node):
+            message = f"it is left in the public field `{name}`, and not freed from it"
             self._block("caller-frees", step.site, message, certain=False)
+
+    def _check_variable(self, step: Step[str]) -> None:
+        node = step.node
+        if node[0] == "g":
+            if node not in _ONLY_READ_BY_LIBC and (owner := self._outside.owner_of(node)):
+                self._block("library-may-free", step.site, f"it is stored in {owner}")
+            return
+        _, name, offset, function = node.split(":", 3)
+        for definition in self._program.functions.get(function, ()):
+            path, (start, end) = definition.site.path, definition.span
+            is_local = step.entry is None and start <= int(offset) < end
+            if is_local and path in self._scene.tree and self._scene.tree[path].kept(int(offset)):
+                site = Site(path, int(offset), path, int(offset))
+                self._block("kept", site, f"`{name}` holds it, and is to be left alone")
 
     def _check_cell(self, cell: str) -> None:
         """Whoever has a pointer's address can free the pointer."""
@@ -119,43 +138,15 @@ class Escapes:
             self._block("library-may-free", definition.site, message)
         if self._outside.is_exported(function):
             self.lent = True
-            if not step.slot or self._gives_up(definition, step.slot):
+            if not _slot_of(step) or self._gives_up(definition, step.slot):
                 self._hand_out(definition, self._program.type_of(step.node))
 
     def _check_store(self, step: Step[str]) -> None:
-        """Through an exported function's out-parameter, or into an array that one returns."""
-        program = self._program
-        for forward, kind in ((False, "p"), (True, "r")):
-            walk: Walk[None] = Walk(program, self._scene.needs, False, "hint")
-            walk.start(step.node[1:], None, None)
-            for end in self._ends(walk, forward):
-                if end[0] == kind and self._outside.is_exported(function_of(end)):
-                    self.lent = True
-                    definition = program.functions[function_of(end)][0]
-                    if not step.slot or self._gives_up(definition, step.slot):
-                        self._hand_out(definition, program.type_of(step.node))
-
-    def _ends(self, walk: Walk[None], forward: bool) -> list[str]:
-        """Where a pointer came from, without passing through storage; or where those go on to."""
-        program, found = self._program, []
-        for step in walk:
-            found.append(step.node)
-            if not is_shared(step.node):
-                walk.spread(step, None)
-                for value in program.made_by.get(step.node, ()):
-                    for operand in value.operands if value.operation in ("cast", "shift") else ():
-                        walk.go(step, operand, None, None)
-        if not forward:
-            return found
-        onward: Walk[None] = Walk(program, self._scene.needs, True, "hint")
-        for node in found:
-            onward.start(node, None, None)
-        results = []
-        for step in onward:
-            results += [step.node] if step.entry is None else []
-            if not is_shared(step.node):
-                onward.spread(step, None)
-        return results
+        for function in self._scene.outputs.sharing(step.node[1:]):
+            self.lent = True
+            definition = self._program.functions[function][0]
+            if not _slot_of(step) or self._gives_up(definition, step.slot):
+                self._hand_out(definition, self._program.type_of(step.node))
 
     def _hand_out(self, definition: Function, type_: str) -> None:
         if not self._outside.frees(type_):
@@ -184,3 +175,8 @@ class Escapes:
             message = f"`{name}` is exported and hands it out, and the project never frees it"
             self._block("caller-frees", definition.site, message, certain=False)
         return False
+
+
+def _slot_of(step: Step[str]) -> str:
+    """The place where the project last stored the block, if it has stored it."""
+    return step.slot if step.slot and is_shared(step.slot) else ""

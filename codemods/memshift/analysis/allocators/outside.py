@@ -14,6 +14,10 @@ from memshift.facts import Call, Function, plain_name, stored_type
 from memshift.project.model import Project
 from memshift.source.tree import SourceTree
 
+_DEFINITION = re.compile(
+    rb"\b(\w+)\s*\((?:[^(){};]|\([^(){};]*\))*\)\s*(?:const\s*)?\{|define\s+(\w+)"
+)
+
 
 class Outside:
     def __init__(
@@ -54,6 +58,13 @@ class Outside:
             )
         }
 
+    @cached_property
+    def defined_names(self) -> set[bytes]:
+        """The project's functions and macros, read or not."""
+        matches = (m for text in self._tree.texts.values() for m in _DEFINITION.finditer(text.code))
+        read = {plain_name(name).encode() for name in self._program.functions}
+        return read | {match[1] or match[2] for match in matches}
+
     def may_be_libc(self, function: str) -> bool:
         """The project defines it, but some build or some program of the project may go without."""
         units = self._project.units
@@ -75,43 +86,52 @@ class Outside:
             return f"`{node[2:]}`, a library's variable"
         return ""
 
-    def unknown_users(self, node: str) -> list[Call]:
-        """The unknown functions that are given the struct which has this field."""
-        if node[0] != "f":
-            return []
-        record = node.split(":", 2)[2]
-        return [
-            call
-            for call in self._unknown_calls
-            if any(
-                not argument.read_only and self._holds(argument.type.lstrip("*"), record)
-                for argument in call.arguments
-            )
-        ]
-
-    def _holds(self, outer: str, inner: str) -> bool:
-        record = self._program.record(outer)
-        fields = record.fields if record and record.site.path not in self._tree else ()
-        return outer == inner or any(self._holds(stored_type(f.type), inner) for f in fields)
+    def unknown_users(self, field: str) -> list[Call]:
+        """The calls of unknown functions that know the struct which has this field, and get one."""
+        calls = self._struct_takers.get(field.split(":", 2)[2], [])
+        if self.owner_of(field):
+            return calls
+        # The project may carry a library's header. Its own unread code is judged by names instead.
+        declared = (call for call in calls if self._program.declared.get(call.callee))
+        return [call for call in declared if call.callee.encode() not in self.defined_names]
 
     @cached_property
-    def _unknown_calls(self) -> list[Call]:
-        return [
-            call for call in self._program.all(Call) if call.callee and self.is_unknown(call.callee)
-        ]
+    def _struct_takers(self) -> dict[str, list[Call]]:
+        takers: dict[str, list[Call]] = {}
+        for call in self._program.all(Call):
+            for argument in call.arguments if call.callee and self.is_unknown(call.callee) else ():
+                for record in () if argument.read_only else self._parts(argument.type.lstrip("*")):
+                    takers.setdefault(record, []).append(call)
+        return takers
+
+    def _parts(self, type_: str) -> set[str]:
+        record = self._program.record(type_)
+        inner = (self._parts(stored_type(field.type)) for field in record.fields) if record else ()
+        return {type_}.union(*inner) if record else set()
 
     def address_takers(self, cell: str) -> list[tuple[Call, int]]:
         """The calls that are given a pointer to a cell."""
         if cell not in self._address_takers:
             program = self._program
-            stored = _unplaced(program.type_of(cell))
+            stored = program.type_of(cell)
             self._address_takers[cell] = [
                 passing
                 for pointer in program.cells.pointers_to(cell)
-                if _unplaced(program.type_of(pointer)) in ("*" + stored, "*void")
+                if self._may_point_at(pointer, stored)
                 for passing in program.passed_to.get(pointer, ())
             ]
         return self._address_takers[cell]
+
+    def _may_point_at(self, pointer: str, stored: str) -> bool:
+        """A class of pointers has a cell for each type, and only a cast crosses between them."""
+        type_ = _unplaced(self._program.type_of(pointer))
+        is_cast = any(v.operation == "cast" for v in self._program.made_by.get(pointer, ()))
+        return is_cast or "*void" in (type_, type_[1:], stored) or type_[1:] == _unplaced(stored)
+
+    def _is_exported_variable(self, name: str) -> bool:
+        headers = (self._tree[path] for path in self._project.public_headers if path in self._tree)
+        is_declared = any(name.encode() in header.words for header in headers)
+        return "@" not in name and (is_declared or not self._program.is_ours("main"))
 
     def is_visible(self, field: str) -> bool:
         """Whether callers outside can name a field."""
@@ -174,6 +194,8 @@ class Outside:
                 yield owner
             elif node[0] == "p" and self.is_exported(function_of(node)):
                 yield f"an argument of the exported `{plain_name(function_of(node))}`"
+            elif node[0] == "g" and self._is_exported_variable(node[2:]):
+                yield f"the exported variable `{node[2:]}`"
             elif node[0] == "f" and self.is_visible(node):
                 yield f"the public field `{node.split(':')[1]}`"
             for call in program.result_of.get(node, ()):

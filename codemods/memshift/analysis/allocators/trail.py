@@ -23,11 +23,6 @@ STRAYED = "strayed"
 
 _MOST_TYPES = 4
 """A general allocator's blocks take every type, and telling them all apart costs a walk each."""
-_PASSED_BACK = {
-    "memshift_object_finish": 1,
-    "memshift_object_memset": 1,
-    "memshift_object_memmove": 1,
-}
 
 
 @dataclass
@@ -118,8 +113,8 @@ class _Follower:
                 self._escapes.note_release(step, use)
                 if use.allocates:
                     self._go_on(step, call, state)
-        if _PASSED_BACK.get(call.callee) == index:
-            self._go_on(step, call, state)
+        if not uses and call.callee.startswith("memshift_") and call.type[0] == "*":
+            self._go_on(step, call, state)  # the array rule's helpers hand the header back
         if state not in (INTERIOR, STRAYED):
             self._escapes.check_call(step, call, index)
 

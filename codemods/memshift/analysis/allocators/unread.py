@@ -16,6 +16,7 @@ from memshift.source.text import SourceText, Token
 _BEFORE_AN_EXPRESSION = (b"return", b"else", b"do", b"case")
 _NOT_CALLS = (b"if", b"while", b"for", b"switch", b"sizeof", b"return", b"assert", b"defined")
 _STILL_THE_POINTER = (b")", b",", b";", b"}")
+_TYPE_OF_FREE = re.compile(rb"\bdecltype\s*\(\s*&?\s*(?:(?:std)?\s*::\s*)?(free)\s*\)")
 _ASSIGNED = re.compile(
     rb"(\w+)\s*=\s*(?:\([^()]*\)\s*|\w+_cast\s*<[^>]*>\s*\(\s*)?(?:\w+\s*(?:->|\.)\s*)*$"
 )
@@ -63,6 +64,19 @@ class UnreadCode:
                 if (path, offset) not in known and (spelling := self._spelling(text, offset)):
                     found.append(spelling)
         return found
+
+    @cached_property
+    def in_types(self) -> list[Spelling]:
+        """`decltype(&free)` is not evaluated, but has to fit the address that replaces it."""
+        return [
+            Spelling(
+                path, text.start_with_std(match.start(1)), text.token_at(match.start(1)), False
+            )
+            for path, text in sorted(self._tree.texts.items())
+            if b"decltype" in text.data
+            for match in _TYPE_OF_FREE.finditer(text.code)
+            if not self._scene.is_kept(path, match.start())
+        ]
 
     def _spelling(self, text: SourceText, offset: int) -> Spelling | None:
         token, macro = text.token_at(offset), self._tree.macros.containing(text.path, offset)
@@ -171,17 +185,11 @@ class UnreadCode:
             )
         if callee.text in _NOT_CALLS or name in FAMILY or name.startswith("memshift_"):
             return ""
-        return "" if callee.text in self._defined else f"`{name}`, which is not known"
-
-    @cached_property
-    def _defined(self) -> set[bytes]:
-        """The project's functions and macros, read or not."""
-        pattern = re.compile(
-            rb"(\w+)\s*\((?:[^(){};]|\([^(){};]*\))*\)\s*(?:const\s*)?\{|define\s+(\w+)"
+        return (
+            ""
+            if callee.text in self._scene.outside.defined_names
+            else f"`{name}`, which is not known"
         )
-        matches = (m for text in self._tree.texts.values() for m in pattern.finditer(text.code))
-        read = {name.partition("@")[0].encode() for name in self._scene.program.functions}
-        return read | {match[1] or match[2] for match in matches}
 
 
 def _is_harmless(text: SourceText, token: Token) -> bool:

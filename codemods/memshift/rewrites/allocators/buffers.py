@@ -25,11 +25,12 @@ def plan_buffers(
     }
     if not words or not (padded or tree.has_word(b"MEMSHIFT_PAD_64")):
         return [], []
-    gatherer.satisfy(words)
+    wanted = words | {Need(b"MEMSHIFT_ALLOCATORS", "hint")}
+    gatherer.satisfy(wanted)
     while True:
         scene = Scene(project, gatherer.program(), tree)
         buffers = list(unrounded_buffers(scene, padded, plain))
-        if not gatherer.satisfy(words | scene.needs.all()):
+        if not gatherer.satisfy(wanted | scene.needs.all()):
             break
     by_site: dict[Site, list[Buffer]] = {}
     for buffer in buffers:

@@ -22,10 +22,18 @@ class Decisions:
         """For an allocation in a wrapper: the calls that must get a twin which stays with libc."""
         self._obstacles: dict[FamilyUse, Hazard | None] = {}
         for allocation in study.allocations:
+            if sits_on_libc(allocation.placement) and self._aligns_itself(allocation.use):
+                continue
             self._check(allocation)
             self.allocations += self._divided(allocation)
         self._agree_on_comparisons()
         self._agree_on_requests()
+
+    def _aligns_itself(self, use: FamilyUse) -> bool:
+        """It is the array rule's own, in the twin for a struct with the inline layout."""
+        sizes = (node for call in use.calls for each in call.arguments for node in each.nodes)
+        makers = (call for node in sizes for call in self.scene.program.result_of.get(node, ()))
+        return any(call.callee == "memshift_inline_size" for call in makers)
 
     def obstacle(self, use: FamilyUse) -> Hazard | None:
         if use not in self._obstacles:
@@ -66,7 +74,8 @@ class Decisions:
             return [whole]
         requests = self.study.requests_for(use)
         sites = (request.call.site for request in requests)
-        kept = [site for site in sites if scene.tree[site.path].kept(site.offset)]
+        excludes = scene.project.settings.excludes
+        kept = [s for s in sites if scene.is_kept(s.path, s.offset) and not excludes(s.path)]
         if not whole.blocked and not kept:
             return [whole]
         can_split = any(
@@ -183,6 +192,7 @@ class Decisions:
         for mover in pending:
             for use in mover.trail.releases:
                 is_free_to_move = use.heap == "libc" and use not in moved and not self.obstacle(use)
+                is_free_to_move = is_free_to_move and not self._aligns_itself(use)
                 if use.allocates and is_free_to_move and use not in self.compared.get(use.name, ()):
                     moved.add(use)
                     trail = follow(self.scene, self.scene.family.blocks_of(use))

@@ -38,7 +38,9 @@ class Renames:
         facts: list[Call | Value] = [*program.all(Call)]
         facts += [value for value in program.all(Value) if value.operation == "function"]
         for site in (fact.site for fact in facts if fact.site.in_macro):
-            self._expansions[site.spelled_path, site.spelled_offset].add(site)
+            text = self._tree.texts.get(site.spelled_path)
+            start = text.start_with_std(site.spelled_offset) if text else site.spelled_offset
+            self._expansions[site.spelled_path, start].add(site)
 
     def write(self, renames: list[Rename], taken: set[Site], pieces: Pieces) -> list[Site]:
         """`taken` are the sites of other rules. Returns those that could not be renamed."""

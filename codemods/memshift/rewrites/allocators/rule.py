@@ -10,6 +10,7 @@ from memshift.model import AllocationReport, Change, Finding
 from memshift.project.model import Project
 from memshift.rewrites.allocators import reports
 from memshift.rewrites.allocators.decisions import Decisions
+from memshift.rewrites.allocators.families import sits_on_libc
 from memshift.rewrites.allocators.headers import (
     ArrayChange,
     direct_allocations,
@@ -104,7 +105,14 @@ class MallocRule:
                     is_copied = (
                         site.in_macro and (site.path, site.offset) in array.macros.redirected
                     )
-                    if is_copied and site not in taken and site not in following:
+                    # The twins of an inline layout go on calling libc.
+                    is_libc = array.context.target.inline and site in array.own_sites
+                    if is_libc and not sits_on_libc(allocation.placement):
+                        message = (
+                            f"this call is rewritten for {array.change.name}, and stays with libc"
+                        )
+                        allocation.block("conflicting-change", site, message)
+                    elif is_copied and site not in taken and site not in following:
                         message = f"this use of a macro is rewritten for {array.change.name}"
                         allocation.block("conflicting-change", site, message)
 

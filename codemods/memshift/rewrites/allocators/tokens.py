@@ -14,7 +14,7 @@ def locate(scene: Scene, site: Site, *names: str) -> Edit | None:
     for path, offset in ((site.spelled_path, site.spelled_offset), (site.path, site.offset)):
         token = scene.tree[path].token_at(offset) if path in scene.tree else None
         if token and token.start == offset and token.text.decode(errors="replace") in names:
-            return Edit(path, token.start, token.end, token.text)
+            return Edit(path, scene.tree[path].start_with_std(offset), token.end, token.text)
     return None
 
 

@@ -77,7 +77,8 @@ class Writer:
                 piece.requires.append(staying.site)
         doubtful = (use for use in self._decisions.doubtful(mover) if use.site not in self._taken)
         for use in (*mover.trail.releases, *doubtful):
-            if use.on_runtime and use not in self._moved:
+            is_settled = use.on_runtime or (use.allocates and sits_on_libc(mover.placement))
+            if is_settled and use not in self._moved:
                 continue
             if use.site in self._taken or not self._decisions.obstacle(use):
                 piece.requires.append(use.site)
@@ -114,6 +115,10 @@ class Writer:
         self.pieces[use.site].edits += self._multiplied(use, token)
         for other in self._tie(use):
             self._follow(other)
+        for spelling in self._study.unread.in_types if use.addresses and use.name == "free" else ():
+            if spelling.path in self._scene.tree.viewers(token.path):
+                self.pieces[spelling] = respelled(self._scene.tree[spelling.path], spelling, False)
+                self.pieces[use.site].requires.append(spelling)
 
     def _multiplied(self, use: FamilyUse, token: Edit) -> list[Edit]:
         """The runtime's realloc for any pointer takes one size, where reallocarray takes two."""
