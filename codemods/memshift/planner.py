@@ -10,7 +10,7 @@ from memshift.rewrites.allocators.buffers import Padded, plan_buffers
 from memshift.rewrites.allocators.headers import ArrayChange, was_in_usm
 from memshift.rewrites.allocators.rule import MallocOutcome, MallocRule
 from memshift.rewrites.arrays.context import Context
-from memshift.rewrites.arrays.rule import ArrayRule
+from memshift.rewrites.arrays.rule import ArrayRule, Outcome
 from memshift.rewrites.names import Names
 from memshift.source.tree import SourceTree
 
@@ -29,7 +29,9 @@ def plan_project(project: Project, survey: bool = False) -> Plan:
             moves = was_in_usm(context) or bool(malloc and malloc.moves_header(context))
             context.header_on_heap = moves and context.placement.memory == "usm"
 
-        outcome = ArrayRule(project, gatherer, names, survey, prepare).plan()
+        outcome = Outcome()
+        if survey or project.settings.arrays or project.settings.all_arrays:
+            outcome = ArrayRule(project, gatherer, names, survey, prepare).plan()
         arrays = [ArrayChange.among(contexts, *pair) for pair in outcome.changes]
         moved = malloc.plan(arrays) if malloc else MallocOutcome([a.change for a in arrays])
         rounded, buffer_notes = plan_buffers(

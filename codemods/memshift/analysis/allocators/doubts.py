@@ -55,7 +55,8 @@ class Doubts:
                 yield type_, True
                 continue
             if is_shared(node):
-                yield type_, self._is_murky_slot(node)
+                is_opaque = self._has_other_names(node)
+                yield _ANYTHING if is_opaque else type_, is_opaque or self._is_open(node)
             elif node[0] == "p" and step.entry is None:
                 function = function_of(node)
                 is_open = program.addresses_of.get(function) or scene.outside.is_exported(function)
@@ -75,16 +76,17 @@ class Doubts:
                     for old in (node for argument in call.arguments[:1] for node in argument.nodes):
                         walk.go(step, old, None, None)
 
-    def _is_murky_slot(self, node: str) -> bool:
-        scene = self._scene
-        if not self._program.edges_to.get(node) or scene.outside.owner_of(node):
+    def _has_other_names(self, node: str) -> bool:
+        """Whether its bytes may have been stored as a pointer of any other type."""
+        is_overlaid = node[0] == "f" and self._scene.records.is_overlaid(node.split(":", 2)[2])
+        return is_overlaid or not self._program.edges_to.get(node)
+
+    def _is_open(self, node: str) -> bool:
+        """Whether outside code may store into it."""
+        outside = self._scene.outside
+        if node[0] == "f" and node.split(":", 2)[2] in self._written_by_libraries:
             return True
-        record = node.split(":", 2)[-1]
-        return node[0] == "f" and (
-            scene.records.is_overlaid(record)
-            or scene.outside.is_visible(node)
-            or record in self._written_by_libraries
-        )
+        return bool(outside.owner_of(node)) or (node[0] == "f" and outside.is_visible(node))
 
     @cached_property
     def _written_by_libraries(self) -> set[str]:

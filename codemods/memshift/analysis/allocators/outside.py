@@ -140,7 +140,14 @@ class Outside:
             return False
         if self._project.public_headers or self._program.is_ours("main"):
             return record.site.path in self._project.public_headers
-        return record.site.path.endswith(".h")
+        return record.site.path.endswith(".h") or record.type in self._returned_by_value
+
+    @cached_property
+    def _returned_by_value(self) -> set[str]:
+        functions = (f for f in self._program.all(Function) if f.result[0] == "{")
+        return {
+            part for f in functions if self.is_exported(f.name) for part in self._parts(f.result)
+        }
 
     def _is_defined(self, name: str) -> bool:
         if name not in self._globals:

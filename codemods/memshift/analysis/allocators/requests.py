@@ -1,12 +1,13 @@
 """Which allocations the user asked for: by path, by function and by element type."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from memshift.analysis.allocators.family import FamilyUse
 from memshift.analysis.allocators.scene import Scene
 from memshift.facts import Call, Site, Value, plain_name
 from memshift.model import Placement
+from memshift.project.config import PathTable
 
 _FLOATS = {"f4": "float", "f8": "double", "f16": "long double"}
 
@@ -40,7 +41,7 @@ def element_types(scene: Scene, call: Call, allocator: str = "") -> set[str]:
     if stores:
         outputs = [node for argument in call.arguments[:1] for node in argument.nodes]
         addresses = [value for node in outputs for value in _behind(scene, node, ("cast",))]
-        starts = [value.detail for value in addresses if value.operation == "object"]
+        starts = [value.detail for value in addresses if value.operation in ("object", "member")]
     else:
         starts = [call.node]
     names: set[str] = set()
@@ -56,6 +57,30 @@ def element_types(scene: Scene, call: Call, allocator: str = "") -> set[str]:
             if value.operation == "size":
                 names |= _names_of(value.detail) | _measured_text(scene, value.site)
     return names
+
+
+def named_types(scene: Scene) -> set[str]:
+    """Every element type that any part of the settings narrows the rule to."""
+    return {name for layer in _layers(scene) for name in layer.malloc_types or ()}
+
+
+def named_functions(scene: Scene) -> set[str]:
+    return {glob for layer in _layers(scene) for glob in layer.malloc_functions or ()}
+
+
+def _layers(scene: Scene) -> tuple[PathTable, ...]:
+    settings = scene.project.settings
+    return (settings.command_line, settings.config, *settings.config.paths.values())
+
+
+def later_types(scene: Scene, pointers: Iterable[str]) -> list[set[str]]:
+    """The names of each element type that an untyped block comes to have."""
+    casts = [value for value in scene.program.all(Value) if value.operation == "cast"]
+    return [
+        _names_of(pointer[1:]).union(*(v.detail.split("|") for v in casts if v.type == pointer))
+        for pointer in sorted(pointers)
+        if pointer[0] == "*" and pointer != "*void"
+    ]
 
 
 def _names_of(type_: str) -> set[str]:
@@ -89,9 +114,12 @@ def is_wrapped(scene: Scene, call: Call) -> bool:
     role = program.roles.allocator(call.function) if call.function else None
     if role:
         return call in role.inner
-    if program.type_of(result) != "*void" and not call.callee.endswith(("strdup", "strndup")):
-        return False
     copies = program.local_closure([call.node])
+    if program.type_of(result) != "*void":
+        # Before C89, `char *` was the pointer to anything. One that gets filled is a string.
+        takers = {taker.callee for node in copies for taker, _ in program.passed_to.get(node, ())}
+        if program.type_of(result) != "*i1" or takers - {"memset", "bzero"}:
+            return False
     uses = {value.operation for node in copies for value in program.used_in.get(node, ())}
     if uses - {"cast", "test"} or any(program.edges_to.get("*" + node) for node in copies):
         return False

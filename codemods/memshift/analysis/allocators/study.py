@@ -6,7 +6,15 @@ from functools import cached_property
 from memshift.analysis.allocators.doubts import Doubts
 from memshift.analysis.allocators.expansions import Expansions
 from memshift.analysis.allocators.family import FAMILY, FamilyUse
-from memshift.analysis.allocators.requests import Request, placement_of, requests_through
+from memshift.analysis.allocators.requests import (
+    Request,
+    element_types,
+    later_types,
+    named_types,
+    placement_at,
+    placement_of,
+    requests_through,
+)
 from memshift.analysis.allocators.scene import Scene
 from memshift.analysis.allocators.trail import Trail, follow
 from memshift.analysis.allocators.unread import UnreadCode
@@ -74,6 +82,25 @@ class Study:
             self.allocations.append(Allocation(use, placement, trail))
         elif use.heap == "libc":
             self.allocations += [self._part(use, r, r.placement) for r in requests if r.placement]
+            if not requests:
+                self._consider_untyped(use)
+
+    def _consider_untyped(self, use: FamilyUse) -> None:
+        """A block that starts as `void *` may take on a type that is asked for far from here."""
+        scene, types = self.scene, named_types(self.scene)
+        placement = placement_at(scene, use.site, use.function, types) if types else None
+        if not placement or any(element_types(scene, call, use.name) for call in use.calls):
+            return
+        allocation = Allocation(use, placement, follow(scene, scene.family.blocks_of(use)))
+        later = later_types(scene, allocation.trail.types)
+        asked = [bool(placement_at(scene, use.site, use.function, names)) for names in later]
+        if any(asked):
+            self.allocations.append(allocation)
+        if not all(asked):
+            message = "it allocates for a type that is asked for, and for others, and is no wrapper"
+            allocation.block(
+                "shared-wrapper", use.site, message + " that a copy could stand in for"
+            )
 
     def _consider_header(self, use: FamilyUse) -> None:
         """It stands in a twin that the array rule wrote, and the twin's callers are what counts."""

@@ -129,14 +129,17 @@ class UnreadCode:
     def releases(self) -> list[Spelling]:
         return [spelling for spelling in self.spellings if spelling.name in RELEASES]
 
-    @property
-    def allocations(self) -> list[Spelling]:
-        return [each for each in self.spellings if each.name in ALLOCATORS and not each.in_macro]
-
-    def reason(self, spelling: Spelling) -> str:
-        unread = self._gatherer.unread([Need(spelling.token.text, "header")])
-        place = (spelling.path, spelling.token.start)
-        return next((u.reason for u in unread if (u.path, u.offset) == place), "it was not read")
+    def allocations(self) -> Iterator[tuple[str, Site, str]]:
+        """Each allocator that is named there, outright or by a macro, and why it was not read."""
+        outright = {spelling.site for spelling in self.spellings}
+        read = {(use.site.path, use.site.offset) for use in self._scene.family.uses}
+        for unread in self._gatherer.unread(Need(name.encode(), "header") for name in ALLOCATORS):
+            path, offset, name = unread.path, unread.offset, unread.need.word.decode()
+            site, token = Site(path, offset, path, offset), self._tree[path].token_at(offset)
+            bodies = (macro.words for macro in self._tree.macros.reachable_from(token.text))
+            is_meant = site in outright or any(unread.need.word in words for words in bodies)
+            if is_meant and not unread.dead and (path, offset) not in read:
+                yield name, site, f"`{name}` is used here, and {unread.reason}"
 
     def judge(self, need: Need) -> tuple[list[Site], list[Hazard]]:
         """Where unread code could get at the block by this word, and why that rules out a move."""

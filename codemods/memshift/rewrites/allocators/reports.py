@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from memshift.analysis.allocators.family import RELEASES
-from memshift.analysis.allocators.requests import placement_at
+from memshift.analysis.allocators.requests import named_functions, named_types, placement_at
 from memshift.analysis.allocators.study import Allocation, Study
 from memshift.analysis.arrays.target import Hazard
 from memshift.facts import Site, plain_name
@@ -46,16 +46,11 @@ def _report(
 def _unread_sites(study: Study) -> Iterator[AllocationReport]:
     """Their function and type are not known, so no narrowing but by path can rule them out."""
     scene = study.scene
-    settings = scene.project.settings
-    layers = (settings.command_line, settings.config, *settings.config.paths.values())
-    functions = ["", *(glob for layer in layers for glob in layer.malloc_functions or ())]
-    types = {name for layer in layers for name in layer.malloc_types or ()}
-    for spelling in study.unread.allocations:
-        site = spelling.site
+    functions, types = {"", *named_functions(scene)}, named_types(scene)
+    for name, site, message in study.unread.allocations():
         if any(placement_at(scene, site, function, types) for function in functions):
-            message = f"`{spelling.name}` is used here, and {study.unread.reason(spelling)}"
             why = findings(scene.tree, [Hazard("unread-code", site, message)])
-            yield _report(study, site, "", spelling.name, "blocked", why)
+            yield _report(study, site, "", name, "blocked", why)
 
 
 def notes(study: Study, movers: list[Allocation]) -> list[Finding]:
