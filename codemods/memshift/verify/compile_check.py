@@ -123,7 +123,11 @@ def _units(changes: Iterable[Change]) -> list[Unit]:
 def _regression(unit: Unit, before: _Compiled, after: _Compiled) -> Finding | None:
     compiler = os.path.basename(unit.arguments[0])
     failure = Finding(unit.path, 0, "compile-failed", "", _REMEDY)
-    if new := new_diagnostics(before.diagnostics, after.diagnostics):
+    new = new_diagnostics(before.diagnostics, after.diagnostics)
+    if not unit.listed and not before.succeeded:
+        # A guessed configuration such as `-Dsize_t=1` breaks every header, and so ours too.
+        new = [each for each in new if os.path.basename(each.path) != "memshift.h"]
+    if new:
         first = new[0]
         return replace(
             failure,

@@ -27,6 +27,10 @@ class Escapes:
     def hazards(self) -> dict[Hazard, None]:
         return self._certain if self._owned else self._certain | self._unless_owned
 
+    @property
+    def excused(self) -> bool:
+        return self._owned and bool(self._unless_owned)
+
     def note_release(self, step: Step[str], use: FamilyUse) -> None:
         self._owned |= bool(_slot_of(step)) and use.name in FREES
 

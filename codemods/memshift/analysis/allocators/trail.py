@@ -34,6 +34,8 @@ class Trail:
     """The pointer types under which the block travels."""
     roams: bool = False
     """It is stored or lent, so it may come back by a way that no fact shows."""
+    excused: bool = False
+    """Callers can see it, but the project frees it. In a wrapper that may hold for some calls."""
 
 
 def follow(scene: Scene, blocks: Blocks, within_wrappers: Blocks = ()) -> Trail:
@@ -59,6 +61,7 @@ class _Follower:
             self._visit(step)
         trail.hazards = self._escapes.hazards()
         trail.roams |= self._escapes.lent
+        trail.excused = self._escapes.excused
         return trail
 
     def _visit(self, step: Step[str]) -> None:

@@ -76,13 +76,17 @@ class Decisions:
         sites = (request.call.site for request in requests)
         excludes = scene.project.settings.excludes
         kept = [s for s in sites if scene.is_kept(s.path, s.offset) and not excludes(s.path)]
-        if not whole.blocked and not kept:
-            return [whole]
         can_split = any(
             r.call.callee and not obstacle_to_twin(scene, (r.call, *r.inner)) for r in requests
         )
-        parts = self.study.split(whole) if can_split else []
+        wants_split = whole.trail.excused or (can_split and (whole.blocked or kept))
+        parts = self.study.split(whole) if wants_split else []
         own_hazards = {hazard for part in parts for hazard in part.trail.hazards}
+        whole.trail.hazards |= dict.fromkeys(
+            h for h in sorted(own_hazards) if h.code == "caller-frees"
+        )
+        if not whole.blocked and not kept:
+            return [whole]
         staying = [part for part in parts if part.blocked]
         can_leave = not kept and own_hazards >= set(whole.trail.hazards)
         can_leave &= all(map(self._can_be_renamed, staying)) and self._is_alone(use)
