@@ -13,7 +13,9 @@ A *node* is a string that names something that holds a value:
     k:SLOT                   a place that outside code keeps for us
     *NODE                    what NODE points at
 
-The name of a static function or variable ends in `@path`.
+The name of a static function or variable ends in `@path`. A C++ name that needs telling from its
+namesakes has `#SCOPE.OVERLOAD` before that. A C++ reference is a pointer, and `this` is a method's
+first parameter.
 """
 
 from typing import Literal
@@ -96,6 +98,8 @@ class Function(Struct, frozen=True, gc=False):
     signature: Signature | None = None
     first_statement: Site | None = None
     """After the declarations that open its body."""
+    needs_cxx: bool = False
+    """A call of it takes more than a name and arguments: an object, a scope, a template."""
 
 
 class Declared(Struct, frozen=True, gc=False):
@@ -106,6 +110,8 @@ class Declared(Struct, frozen=True, gc=False):
     read_only: tuple[int, ...]
     """The parameters that point at const."""
     type: str = ""
+    parameters: tuple[str, ...] = ()
+    """In C++, their types."""
 
 
 Operation = Literal[
@@ -230,6 +236,15 @@ class Assignment(Struct, frozen=True, gc=False):
     """The addresses of both sides."""
 
 
+class Obstacle(Struct, frozen=True, gc=False):
+    """C++ does something with a struct that depends on its layout, and that has no rewrite."""
+
+    code: str
+    type: str
+    site: Site
+    message: str
+
+
 Fact = (
     Record
     | Holder
@@ -242,6 +257,7 @@ Fact = (
     | Measure
     | Instance
     | Assignment
+    | Obstacle
 )
 
 
@@ -251,6 +267,14 @@ class Problem(Struct, frozen=True, gc=False):
     path: str
     offset: int
     message: str
+
+
+class Templates(Struct, frozen=True):
+    """The function bodies in a unit's C++ templates, each known by where it starts."""
+
+    patterns: dict[Site, list[Fact]]
+    """What each says before any type is filled in."""
+    instantiated: set[Site]
 
 
 class Reading(Struct, frozen=True):
@@ -267,6 +291,9 @@ class Reading(Struct, frozen=True):
     understood: set[tuple[str, int]]
     """If there are problems: where each name that made it into the tree is spelled."""
     pointer_size: int = 8
+    templates: Templates | None = None
+    borrowers: frozenset[str] = frozenset()
+    """The C++ library's functions that it calls, which neither keep nor free their arguments."""
 
 
 def stored_type(type_: str) -> str:
@@ -276,7 +303,7 @@ def stored_type(type_: str) -> str:
 
 def plain_name(name: str) -> str:
     """A function's, variable's or record's name without the file that it belongs to."""
-    return name.partition("@")[0].lstrip("{")
+    return name.partition("@")[0].partition("#")[0].lstrip("{")
 
 
 def records_in(type_: str) -> list[str]:

@@ -45,6 +45,13 @@ template <typename memshift_type> struct memshift_after_char {
 #define MEMSHIFT_ALIGNED(n) __attribute__((__aligned__(n)))
 #endif
 
+/* So that memshift_free can stand where a decltype(&free) is expected. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define MEMSHIFT_NOEXCEPT noexcept
+#else
+#define MEMSHIFT_NOEXCEPT
+#endif
+
 #define MEMSHIFT_ROUND_UP(n, a) (((n) + (a) - 1) / (a) * (a))
 
 /* Where an array of element_type would start if it followed previous_member. */
@@ -66,7 +73,7 @@ extern "C" {
 
 /* ---- Any pointer: a tracked header, a block of any heap here, or one from libc ---- */
 
-MEMSHIFT_API void memshift_free(void *);
+MEMSHIFT_API void memshift_free(void *) MEMSHIFT_NOEXCEPT;
 MEMSHIFT_API void *memshift_realloc(void *, size_t);
 MEMSHIFT_API size_t memshift_usable_size(const void *);
 /* Frees a tracked header's payload, and keeps the header. Ignores any other pointer. */

@@ -1,35 +1,27 @@
 """Parse what an analysis needs, and no more: which units, how much of them, under which `#if`."""
 
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import chain
 
-from memshift.analysis.configurations import Configuration, solve
+from memshift.analysis.configurations import Configuration
 from memshift.analysis.mentions import Mention, Mentions
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
-from memshift.facts import Fact, Reading, Site, Span, Value
+from memshift.analysis.templates import pattern_facts
+from memshift.analysis.ways import Job, Ways, holds, is_other_language
+from memshift.facts import Fact, Reading, Site, Value
 from memshift.frontend.pool import Readers
 from memshift.frontend.unit import Request
-from memshift.function_rules import shipped_rules
+from memshift.function_rules import FunctionRule, shipped_rules
 from memshift.model import Unit
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project
-from memshift.source.branches import Branch
 from memshift.source.tree import SourceTree
 
-_NOT_C = (".y", ".l", ".yy", ".ll", ".hpp", ".hh", ".hxx", ".cu", ".cuh", ".m", ".mm", ".cl")
 _FOCUSED_ROUNDS = 3
 _ASSERTING = Configuration(((b"NDEBUG", None),))
-
-
-class Job(NamedTuple):
-    unit: Unit
-    path: str
-    """The unit's own file, or a header that no unit includes."""
-    configuration: Configuration = Configuration()
 
 
 Jobs = dict[Job, bool]
@@ -48,11 +40,6 @@ class Unread:
     """No configuration compiles it."""
 
 
-def _holds(spans: list[Span], offset: int) -> bool:
-    index = bisect_right(spans, (offset, 1 << 62)) - 1
-    return index >= 0 and offset < spans[index][1]
-
-
 class Gatherer:
     def __init__(self, project: Project, tree: SourceTree, fields: frozenset[str]) -> None:
         self.tree = tree
@@ -60,7 +47,8 @@ class Gatherer:
         self.readings: dict[Job, Reading] = {}
         self._project, self._fields = project, fields
         self._readers = Readers(tree, project.settings.jobs)
-        self._units = [unit for unit in project.units if unit.language == "c" and unit.path in tree]
+        self._units = [unit for unit in project.units if unit.path in tree]
+        self._ways = Ways(tree, self._units, self.readings)
         self._units_by_path: dict[str, list[Unit]] = defaultdict(list)
         for unit in self._units:
             self._units_by_path[unit.path].append(unit)
@@ -76,16 +64,19 @@ class Gatherer:
         self._readers.close()
 
     def program(self) -> Program:
-        rules = {**shipped_rules(), **self._project.settings.functions}
+        readings = self.readings.values()
+        borrowers = {name: FunctionRule() for reading in readings for name in reading.borrowers}
+        rules = {**borrowers, **shipped_rules(), **self._project.settings.functions}
+        facts = chain(self._facts, dict.fromkeys(pattern_facts(readings)))
         roles = self._project.settings.roles
-        return Program(filter(self._counts, self._facts), self._types, rules, roles)
+        return Program(filter(self._counts, facts), self._types, rules, roles)
 
     def _counts(self, fact: Fact) -> bool:
         """A guessed configuration can break code that another one reads without trouble."""
         if not isinstance(fact, Value) or fact.operation != "opaque" or fact.site.in_macro:
             return True
         readings = self._lowered(fact.site.path, fact.site.offset).values()
-        clean = [reading for reading in readings if not reading.problems]
+        clean = [reading for reading in readings if not (reading.problems or reading.templates)]
         return not clean or any(fact in reading.facts for reading in clean)
 
     def read_everything(self) -> bool:
@@ -128,6 +119,10 @@ class Gatherer:
         return bool(jobs)
 
     def _run(self, jobs: Jobs) -> None:
+        if any(job.unit.language == "c++" for job in jobs):
+            # Any of them may instantiate a template, or call an operator without naming it.
+            cxx = (Job(unit, unit.path) for unit in self._units if unit.language == "c++")
+            jobs = jobs | {job: True for job in cxx if job not in self.readings}
         requests = []
         focus = frozenset(self._focus)
         for job, whole in jobs.items():
@@ -138,7 +133,7 @@ class Gatherer:
             requests.append(
                 Request(job.path, flags, overlays, None if whole else focus, self._fields)
             )
-            self._whole |= {job} if whole else set()
+            self._whole |= {job} if whole or job.unit.language == "c++" else set()
         for job, reading in zip(jobs, self._readers.read(requests), strict=True):
             self.readings[job] = reading
             self._facts.update(dict.fromkeys(reading.facts))
@@ -151,11 +146,11 @@ class Gatherer:
 
     def _compiled(self, path: str, offset: int) -> dict[Job, Reading]:
         readings = self._by_file[path].items()
-        return {job: r for job, r in readings if not _holds(r.skipped[path], offset)}
+        return {job: r for job, r in readings if not holds(r.skipped[path], offset)}
 
     def _lowered(self, path: str, offset: int) -> dict[Job, Reading]:
         readings = self._compiled(path, offset).items()
-        return {job: r for job, r in readings if not _holds(r.deferred.get(path, []), offset)}
+        return {job: r for job, r in readings if not holds(r.deferred.get(path, []), offset)}
 
     def is_read(self, path: str, offset: int) -> bool:
         return (path, offset) in self._settled or any(
@@ -174,47 +169,11 @@ class Gatherer:
             waiting = [job for job in compiled if job not in lowered and job not in self._whole]
             if waiting and not any(jobs.get(job) for job in waiting):
                 jobs[waiting[0]] = True
-        elif not path.endswith(_NOT_C):
-            for job in self._ways_to_compile(path, offset, own):
+        else:
+            for job in self._ways.to_compile(path, offset, [*own, *self._by_file[path]]):
                 if job not in self.readings:
                     jobs.setdefault(job, False)
                     return
-
-    def _ways_to_compile(self, path: str, offset: int, own: list[Job]) -> Iterator[Job]:
-        """Ever more drastic."""
-        if any(map(_is_out_of_reach, self.tree.branches_at(path, offset))):
-            return
-        base = next(iter([*own, *self._by_file[path]]), None)
-        if base is None:
-            includers = [u for u in self._units if path in self.tree.included_by(u.path)]
-            yield from (Job(unit, unit.path) for unit in includers[:3])
-            base = Job(includers[0], includers[0].path) if includers else None
-        if base is not None:
-            yield from self._reconfigured(base, path, offset)
-        if self._units and not self._by_file[path] and not self._is_cxx(path):
-            nearest = max(self._units, key=lambda unit: _shared_length(unit.path, path))
-            yield Job(nearest, path)
-
-    def _is_cxx(self, path: str) -> bool:
-        others = (unit for unit in self._project.units if unit.language != "c")
-        return any(u.path in self.tree and path in self.tree.included_by(u.path) for u in others)
-
-    def _reconfigured(self, base: Job, path: str, offset: int) -> Iterator[Job]:
-        reading = self.readings[base]
-        branches = [
-            branch
-            for file, place in (*self.tree.include_chain(base.path, path), (path, offset))
-            for branch in self.tree.branches_at(file, place)
-            if file not in reading.skipped or _holds(reading.skipped[file], branch.start)
-            if not self.tree.is_guard(branch)
-        ]
-        if not branches or any(map(_is_out_of_reach, branches)):
-            return
-        if solved := solve(base.configuration, branches):
-            yield base._replace(configuration=solved)
-        around = [b for b in self.tree.branches_at(path, offset) if not self.tree.is_guard(b)]
-        forced = tuple(dict.fromkeys((*base.configuration.forced, *branches, *around)))
-        yield base._replace(configuration=replace(solved or base.configuration, forced=forced))
 
     def _plan_other_expansions(self, path: str, offset: int, jobs: Jobs) -> None:
         """A macro's inactive definition bears on each unit that uses the macro."""
@@ -233,7 +192,7 @@ class Gatherer:
                     continue
                 active = [job for job in self._compiled(macro.path, macro.body) if job in compiled]
                 if not active:
-                    ways = self._reconfigured(base, macro.path, macro.body)
+                    ways = self._ways.reconfigured(base, macro.path, macro.body)
                     if job := next((job for job in ways if job not in self.readings), None):
                         jobs[job] = True
                 elif self._lowered(path, offset).keys().isdisjoint(active):
@@ -260,9 +219,9 @@ class Gatherer:
             missing = [p for p in problems if "file not found" in p.message]
             cause = next(iter(missing), None) or (near or problems[:1])[-1]
             return Unread(need, path, offset, f"the file does not parse: {cause.message}")
-        if self._by_file[path] and not any(map(_is_out_of_reach, branches)):
+        if self._by_file[path] and not is_other_language(path):
             return Unread(need, path, offset, "no configuration was found that compiles it")
-        return Unread(need, path, offset, "it is not compiled as C")
+        return Unread(need, path, offset, "it is not compiled as C or C++")
 
     def units_seeing(self, paths: Iterable[str]) -> tuple[Unit, ...]:
         """What to compile after these files change, in each configuration that was needed."""
@@ -279,12 +238,3 @@ class Gatherer:
             if (flags := job.configuration.flags)
         }
         return (*affected, *variants)
-
-
-def _is_out_of_reach(branch: Branch) -> bool:
-    is_cxx = branch.condition.split() in ([b"defined", b"__cplusplus"], [b"defined(__cplusplus)"])
-    return branch.dead or is_cxx or branch.condition == b"__cplusplus"
-
-
-def _shared_length(one: str, other: str) -> int:
-    return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(one))

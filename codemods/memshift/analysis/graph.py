@@ -14,6 +14,7 @@ from memshift.facts import (
     Record,
     Site,
     Value,
+    plain_name,
     stored_type,
 )
 from memshift.function_rules import FunctionRule
@@ -114,6 +115,8 @@ class Graph:
         if self.is_ours(function):
             return ""
         name = function.partition("@")[0]
+        if "#" in name:  # a C++ function is not libc's of the same name
+            return plain_name(name) + "()"
         decorated = None if name in self.rules else _DECORATED.fullmatch(name)
         return decorated[1] or decorated[2] if decorated else name
 

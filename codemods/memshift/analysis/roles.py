@@ -37,14 +37,21 @@ class Roles:
     def allocator(self, function: str) -> Allocator | None:
         if function not in self._allocators:
             self._allocators[function] = None  # what a recursive call of it will see
-            if plain_name(function) in self._declared.allocators:
-                role: Allocator | None = self._declared_allocator(plain_name(function), function)
+            role: Allocator | None
+            if self._needs_cxx(function):
+                role = None
+            elif plain_name(function) in self._declared.allocators:
+                role = self._declared_allocator(plain_name(function), function)
             elif self._graph.is_ours(function):
                 role = self._bodies.allocator(function)
             else:
                 role = LIBRARY_ALLOCATORS.get(libc_name(self._graph.library_name(function)))
             self._allocators[function] = role
         return self._allocators[function]
+
+    def _needs_cxx(self, function: str) -> bool:
+        """It can have no twin, so it is followed as any other function is."""
+        return any(each.needs_cxx for each in self._graph.functions.get(function, ()))
 
     def allocator_at(self, call: Call) -> Allocator | None:
         role = self.allocator(call.callee) if call.callee else self._allocator_behind(call)
@@ -92,6 +99,8 @@ class Roles:
 
     def deallocator(self, function: str, argument: int) -> Deallocator | None:
         """Its role, if freeing is all that it does with the argument."""
+        if self._needs_cxx(function):
+            return None
         if rule := self._declared.deallocators.get(plain_name(function)):
             declared = Deallocator(argument, declared=True, size=rule.size)
             return declared if argument == rule.block else None
@@ -115,7 +124,8 @@ class Roles:
         else:
             if call.callee not in self._operations:
                 self._operations[call.callee] = None
-                self._operations[call.callee] = self._bodies.byte_operation(call.callee)
+                if not self._needs_cxx(call.callee):
+                    self._operations[call.callee] = self._bodies.byte_operation(call.callee)
             operation = self._operations[call.callee]
         places = (*operation.objects, operation.length, operation.byte or 0) if operation else ()
         return operation if max(places, default=0) < len(call.arguments) else None

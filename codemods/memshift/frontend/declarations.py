@@ -143,7 +143,7 @@ class Declarations(Expressions):
         if node.kind != kinds.INITIALIZER_LIST:
             values = self.values(node)
             if stored_type(type_)[0] == "{":
-                self._scatter(values, self._decayed(node), stored_type(type_))
+                self._scatter(values, self.decayed(node), stored_type(type_))
             elif node.bare().kind != kinds.STRING or type_[0] != "[":
                 self.out.flow(values, (slot,))
             return
@@ -163,7 +163,7 @@ class Declarations(Expressions):
                 position += 1
             else:
                 in_step = False
-                self._scatter(self.values(child), self._decayed(child), type_)
+                self._scatter(self.values(child), self.decayed(child), type_)
 
     def _slot_of(self, field: Field, record: str) -> str:
         return self.out.typed(f"f:{field.name}:{record}", field.type)

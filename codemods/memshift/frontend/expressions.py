@@ -104,7 +104,7 @@ class Expressions(ABC):
             if self._is_array(array) and not self._may_be_negative(index):
                 self.values(index)
                 return self.slots(array)
-            return tuple("*" + pointer for pointer in self.address(node, self._decayed(base)))
+            return tuple("*" + pointer for pointer in self.address(node, self.decayed(base)))
         if node.kind == kinds.UNARY and operator_of(out, node) == "*":
             return tuple("*" + pointer for pointer in self._each(node.operands))
         if node.kind == kinds.COMPOUND_LITERAL:
@@ -124,7 +124,7 @@ class Expressions(ABC):
         is_name = node.kind == kinds.NAME
         return not is_name or self.clang.getCursorReferenced(node.cursor).kind != kinds.PARAMETER
 
-    def _decayed(self, node: Node) -> str:
+    def decayed(self, node: Node) -> str:
         """libclang gives an array parameter its written type, also after the conversion."""
         type_ = self.type_of(node)
         return {"[": "*" + type_[1:], "(": "*" + type_}.get(type_[0], type_)
@@ -167,7 +167,7 @@ class Expressions(ABC):
             return self._member_address(node, type_)
         if node.kind == kinds.SUBSCRIPT and len(node.children) == 2:
             base, index = self._subscript_parts(node)
-            return self._shift(node, self.values(base), self._decayed(base), index, "+")
+            return self._shift(node, self.values(base), self.decayed(base), index, "+")
         if node.kind == kinds.UNARY and operator_of(out, node) == "*":
             return self._each(node.operands)
         detail = '"' if node.kind == kinds.STRING else "".join(self.slots(node)[:1])
@@ -175,20 +175,23 @@ class Expressions(ABC):
 
     def _member_address(self, node: Node, type_: str) -> Nodes:
         base = node.operands[0]
-        base_type = self._decayed(base)
-        record = self.clang.getCanonicalType(self.clang.getCursorType(base.cursor))
-        if base_type[0] == "*":
-            is_array = record.kind in kinds.ARRAYS
-            step = self.clang.getArrayElementType if is_array else self.clang.getPointeeType
-            pointers, record = self.values(base), step(record)
-        else:
-            pointers = self.address(base, "*" + base_type)
+        base_type = self.decayed(base)
+        is_pointer = base_type[0] == "*"
+        pointers = self.values(base) if is_pointer else self.address(base, "*" + base_type)
         field = self._field(node, pointers)
         if not field:
             return self.out.value(node, "opaque", pointers, type_)
-        bits = self.clang.Type_getOffsetOf(record, os.fsencode(field[0].split(":")[1]))
+        bits = self._bit_offset(base, field[0].split(":")[1])
         offset = bits // 8 if bits >= 0 else None
         return self.out.value(node, "member", pointers, type_, field[0], offset)
+
+    def _bit_offset(self, base: Node, field: str) -> int:
+        record = self.clang.getCanonicalType(self.clang.getCursorType(base.cursor))
+        if record.kind in kinds.ARRAYS:
+            record = self.clang.getArrayElementType(record)
+        elif record.kind == kinds.POINTER:
+            record = self.clang.getPointeeType(record)
+        return int(self.clang.Type_getOffsetOf(record, os.fsencode(field)))
 
     def _shift(self, node: Node, pointers: Nodes, type_: str, amount: Node, sign: str) -> Nodes:
         steps, amounts = self.constant(amount), self.values(amount)
@@ -211,8 +214,8 @@ class Expressions(ABC):
         return max(1, int(self.clang.Type_getSizeOf(type_)))
 
     def _convert(self, node: Node, operand: Node, type_: str) -> Nodes:
-        values, source = self.values(operand), self._decayed(operand)
-        target = self._decayed(node)
+        values, source = self.values(operand), self.decayed(operand)
+        target = self.decayed(node)
         if source == target or source[0] == target[0] == "i":
             return values
         if target[0] == "*":
@@ -233,10 +236,10 @@ class Expressions(ABC):
             return layout_uses.measure_offset(self.out, node)
         if not operands:
             return ()
-        first = self._decayed(operands[0])
+        first = self.decayed(operands[0])
         if type_ == "?" or (first.startswith("*(") and len(operands) not in (1, 4)):
             return self.opaque(node)
-        if "va_list" in self._decayed(operands[-1]) and "va_list" not in type_:
+        if "va_list" in self.decayed(operands[-1]) and "va_list" not in type_:
             return self.out.value(node, "cast", (VARIADIC,), type_) if type_[0] == "*" else ()
         if len(operands) == 1:
             return self._convert(node, operands[0], type_)
@@ -246,15 +249,15 @@ class Expressions(ABC):
 
     def _atomic(self, operands: list[Node], type_: str) -> Nodes:
         """Whatever the operation, it loads from and stores to what its first operand points at."""
-        pointer = self._decayed(operands[0])
+        pointer = self.decayed(operands[0])
         cell = tuple("*" + value for value in self.values(operands[0]))
         for operand in operands[1:]:
             values = self.values(operand)
-            if self._decayed(operand) == pointer:
+            if self.decayed(operand) == pointer:
                 others = tuple("*" + value for value in values)
                 self.out.flow(others, cell)
                 self.out.flow(cell, others)
-            elif self._decayed(operand) == pointer[1:]:
+            elif self.decayed(operand) == pointer[1:]:
                 self.out.flow(values, cell)
         return cell if type_ == pointer[1:] else ()
 
@@ -276,7 +279,7 @@ class Expressions(ABC):
             self.condition(operand, "!")
             return ()
         if operator in ("++", "--"):
-            slots, type_ = self.slots(operand), self._decayed(node)
+            slots, type_ = self.slots(operand), self.decayed(node)
             if type_[0] == "*":
                 moved = self._stride(node) * (1 if operator == "++" else -1)
                 out.flow(out.value(node, "shift", slots, type_, operator[0], moved), slots)
@@ -316,18 +319,18 @@ class Expressions(ABC):
             result = self._arithmetic(node, slots, left, right, operator[:-1])
             out.flow(result, slots)
             return result
-        if self._decayed(right)[0] == "*" and self._decayed(left)[0] != "*":
+        if self.decayed(right)[0] == "*" and self.decayed(left)[0] != "*":
             left, right = right, left
         return self._arithmetic(node, self.values(left), left, right, operator)
 
     def _arithmetic(self, node: Node, first: Nodes, left: Node, right: Node, sign: str) -> Nodes:
-        type_ = self._decayed(node)
+        type_ = self.decayed(node)
         if type_[0] == "*":
             return self._shift(node, first, type_, right, sign)
         operands = first + self.values(right)
         if not operands or type_[0] != "i":
             return ()
-        if self._decayed(left)[0] == "*":
+        if self.decayed(left)[0] == "*":
             return self.out.value(node, "difference", operands, type_)
         constant = self.constant(right)
         if constant is None and sign in "+*&|":
@@ -373,6 +376,6 @@ class Expressions(ABC):
         return self.out.types.signature(function)
 
     def _argument(self, node: Node) -> Argument:
-        type_ = self._decayed(node)
+        type_ = self.decayed(node)
         read_only = type_[0] == "*" and self.out.types.points_at_const(node.cursor)
         return Argument(self.values(node), type_, self.constant(node), read_only)

@@ -35,7 +35,7 @@ def record_access(out: Recorder, member: Node, name: str, record: str, base: Nod
         use = "converted-address" if _is_converted(out, user) else "address"
         outer = out.syntax.site(user.cursor)
         spelling = out.types.spelling(out.clang.getCursorType(user.cursor))
-    elif user.kind in (kinds.UNEXPOSED, kinds.INITIALIZER_LIST):
+    elif _decays_in(out, user):
         use = "element"
         subscript = user.user()
         if subscript.kind == kinds.SUBSCRIPT and subscript.children[-1].kind == kinds.INTEGER:
@@ -43,6 +43,15 @@ def record_access(out: Recorder, member: Node, name: str, record: str, base: Nod
     null_base = _null_base(out, member) if out.evaluated else None
     site = out.syntax.site(member.cursor)
     out.facts.append(Access(record, name, site, use, outer, null_base, spelling, index, base))
+
+
+def _decays_in(out: Recorder, user: Node) -> bool:
+    """In C++ a conversion may only add `const`, and a template's text has no conversions yet."""
+    if user.kind == kinds.UNEXPOSED:
+        return out.types.of_node(user)[0] != "["
+    return user.kind == kinds.INITIALIZER_LIST or (
+        user.kind in kinds.EXPRESSIONS and out.types.of_node(user) == "?"
+    )
 
 
 def _is_converted(out: Recorder, address: Node) -> bool:
@@ -62,13 +71,14 @@ def _null_base(out: Recorder, member: Node) -> Site | None:
         return None
     while base.kind == kinds.CAST and base.operands:
         base = without_conversions(base.operands[-1])
-    is_null = base.kind == kinds.INTEGER and out.syntax.integer(base.cursor) == 0
+    is_null = base.kind == kinds.INTEGER and not out.syntax.integer(base.cursor)
     return out.syntax.start(member.cursor) if is_null else None
 
 
 def measure_size(out: Recorder, node: Node) -> Nodes:
     site = out.syntax.site(node.cursor)
-    if b"align" in _token(out, site).lower():
+    keyword = _token(out, site)
+    if b"align" in keyword.lower() or keyword == b"noexcept":
         return ()
     named = [child for child in node.children if child.kind == kinds.TYPE_NAME]
     operand = named[0] if named else node.children[0].bare() if node.children else None

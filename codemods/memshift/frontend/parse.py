@@ -55,7 +55,7 @@ def parsed(
 def precompile(includes: bytes, flags: Sequence[str], output: Path) -> bool:
     source = output.with_suffix(".h")
     source.write_bytes(includes)
-    as_header = ["c-header" if word == "c" else word for word in flags]
+    as_header = [word + "-header" if word in ("c", "c++") else word for word in flags]
     with parsed(source, as_header, {}, _INCOMPLETE | _FOR_SERIALIZATION) as unit:
         if unit is None or problems_of(unit, Syntax(output.parent)):
             return False

@@ -13,11 +13,13 @@ from memshift.source.tree import SourceTree
 
 
 class Recorder:
-    def __init__(self, syntax: Syntax, tree: SourceTree, watched: frozenset[str]) -> None:
+    def __init__(
+        self, syntax: Syntax, tree: SourceTree, types: Types, watched: frozenset[str]
+    ) -> None:
         self.syntax = syntax
         self.clang = syntax.clang
         self.tree = tree
-        self.types = Types(syntax)
+        self.types = types
         self.watched = watched
         """Field names whose every access is a fact."""
         self.facts: list[Fact] = []

@@ -1,12 +1,13 @@
 """One parsed unit: its cursors as a light tree, and their places in the project's files."""
 
 import os
+from collections.abc import Iterator
 from ctypes import byref, c_uint, c_void_p
 from pathlib import Path
 
 from memshift.facts import Site, Span
 from memshift.frontend import kinds
-from memshift.frontend.libclang import RECURSE, Cursor, CursorVisitor, Location, library
+from memshift.frontend.libclang import CONTINUE, RECURSE, Cursor, CursorVisitor, Location, library
 
 _INTEGER_RESULT = 1
 
@@ -25,6 +26,13 @@ class Node:
     @property
     def operands(self) -> list["Node"]:
         return [child for child in self.children if child.kind in kinds.EXPRESSIONS]
+
+    def walk(self) -> Iterator["Node"]:
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += reversed(node.children)
 
     def bare(self) -> "Node":
         """Itself without parentheses."""
@@ -80,6 +88,9 @@ class Syntax:
     def start(self, cursor: Cursor) -> Site:
         return self._site(self.clang.getRangeStart(self.clang.getCursorExtent(cursor)))
 
+    def end(self, cursor: Cursor) -> Site:
+        return self._site(self.clang.getRangeEnd(self.clang.getCursorExtent(cursor)))
+
     def span(self, cursor: Cursor) -> tuple[str, Span]:
         """The text that a declaration came from, whole macro uses included."""
         extent = self.clang.getCursorExtent(cursor)
@@ -98,6 +109,16 @@ class Syntax:
         value: int | None = self.clang.EvalResult_getAsLongLong(result) if is_integer else None
         self.clang.EvalResult_dispose(result)
         return value
+
+    def children(self, cursor: Cursor) -> list[Cursor]:
+        found: list[Cursor] = []
+
+        def visit(child: Cursor, _parent: Cursor, _data: object) -> int:
+            found.append(child)
+            return CONTINUE
+
+        self.clang.visitChildren(cursor, CursorVisitor(visit), None)
+        return found
 
     def tree(self, cursor: Cursor) -> Node:
         top = Node(cursor, None)

@@ -1,6 +1,6 @@
 """libclang's types as type strings, and the records among them as facts."""
 
-from memshift.facts import Field, Record, Signature
+from memshift.facts import Field, Record, Signature, Site
 from memshift.frontend import kinds
 from memshift.frontend.libclang import CONTINUE, Cursor, FieldVisitor, Type
 from memshift.frontend.syntax import Node, Syntax
@@ -89,22 +89,26 @@ class Types:
     def record_name(self, declaration: Cursor) -> str:
         syntax = self._syntax
         definition = self._clang.getCursorDefinition(declaration)
-        if definition.kind not in (kinds.STRUCT, kinds.UNION):
+        if definition.kind not in kinds.CLASSES:
             return f"{{{syntax.name(declaration)}@"
         site, name = syntax.site(definition), syntax.name(definition)
         if not name.isidentifier():
             name = f"<{site.offset}.{site.spelled_offset}>"
-        elif self._in_function(definition):
-            name += f"<{site.offset}>"
+        else:
+            name += self._distinction(definition, site)
         type_ = f"{{{name}@{site.path.translate(_NO_SEPARATORS)}"
         self._undescribed[type_] = definition
         return type_
 
+    def _distinction(self, definition: Cursor, site: Site) -> str:
+        """What tells it from other records of its name in its file."""
+        return f"<{site.offset}>" if self._in_function(definition) else ""
+
     def _in_function(self, definition: Cursor) -> bool:
         parent = self._clang.getCursorSemanticParent(definition)
-        while parent.kind in (kinds.STRUCT, kinds.UNION):
+        while parent.kind in kinds.CLASSES:
             parent = self._clang.getCursorSemanticParent(parent)
-        return bool(parent.kind == kinds.FUNCTION)
+        return bool(parent.kind in kinds.CALLABLES)
 
     def record(self, type_: str) -> Record | None:
         if type_ not in self._records and type_ in self._undescribed:
@@ -136,28 +140,35 @@ class Types:
             bit_field=bool(clang.Cursor_isBitField(cursor)),
         )
 
-    def _describe(self, name: str, definition: Cursor) -> Record:
+    def fields_of(self, definition: Cursor) -> list[Cursor]:
         clang = self._clang
-        type_ = clang.getCursorType(definition)
         cursors: list[Cursor] = []
 
         def visit(cursor: Cursor, _: object) -> int:
             cursors.append(cursor)
             return CONTINUE
 
-        clang.Type_visitFields(type_, FieldVisitor(visit), None)
+        clang.Type_visitFields(clang.getCursorType(definition), FieldVisitor(visit), None)
+        return cursors
+
+    def _tag(self, definition: Cursor) -> str:
+        keyword, _, tag = self.spelling(self._clang.getCursorType(definition)).partition(" ")
+        return tag if keyword in ("struct", "union") and tag.isidentifier() else ""
+
+    def _describe(self, name: str, definition: Cursor) -> Record:
+        clang = self._clang
+        type_, cursors = clang.getCursorType(definition), self.fields_of(definition)
         fields = [self._field(cursor, index) for index, cursor in enumerate(cursors)]
         last = clang.getCursorType(cursors[-1]) if cursors else None
         last_field, bound, element_size = None, None, 0
-        if last and last.kind in kinds.ARRAYS and definition.kind == kinds.STRUCT:
+        if last and last.kind in kinds.ARRAYS and definition.kind != kinds.UNION:
             element = clang.getArrayElementType(last)
             fields[-1] = self._field(cursors[-1], len(fields) - 1, element)
             last_field, element_size = self._syntax.site(cursors[-1]), clang.Type_getSizeOf(element)
             bound = clang.getArraySize(last) if clang.getArraySize(last) >= 0 else None
-        keyword, _, tag = self.spelling(type_).partition(" ")
         return Record(
             type=name,
-            tag=tag if keyword in ("struct", "union") and tag.isidentifier() else "",
+            tag=self._tag(definition),
             is_union=definition.kind == kinds.UNION,
             size=clang.Type_getSizeOf(type_),
             alignment=clang.Type_getAlignOf(type_),

@@ -14,6 +14,7 @@ _NOT_CODE = re.compile(
 _TOKEN = re.compile(rb"[\w$\x80-\xff]+|->|##|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|\S")
 _DIRECTIVE = re.compile(rb"(?:^|(?<=\r))[ \t\f]*#[ \t]*(\w*)([^\r\n]*)", re.MULTILINE)
 _WORDS_ONLY = bytes(c if chr(c).isalnum() or c in b"_$" or c > 127 else 32 for c in range(256))
+_STD = re.compile(rb"\bstd\s*::\s*\Z")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
 
 
@@ -113,6 +114,11 @@ class SourceText:
             end -= 1
         last = list(self.tokens(max(0, end - 200), end))[-1:]
         return last[0] if last else Token(b"", 0)
+
+    def start_with_std(self, offset: int) -> int:
+        """Where a name starts if its `std::` is counted in."""
+        found = _STD.search(self.code, max(0, offset - 40), offset)
+        return found.start() if found else offset
 
     def closing(self, opener: Token) -> Token | None:
         closer, depth = _CLOSERS[opener.text], 0

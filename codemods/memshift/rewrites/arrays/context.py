@@ -120,4 +120,4 @@ class Context:
     def replace_token(self, site: Site, old: tuple[bytes, ...], new: str, **kind: bool) -> None:
         if found := self.spelled(site, *old):
             text, token = found
-            self.wish(site, text, (token.start, token.end), new, **kind)
+            self.wish(site, text, (text.start_with_std(token.start), token.end), new, **kind)

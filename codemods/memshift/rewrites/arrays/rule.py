@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from memshift.analysis.arrays.study import ask_for_mentions, is_open_ended, study
 from memshift.analysis.arrays.target import Hazard, Target
 from memshift.analysis.arrays.unread import judge_unread
+from memshift.analysis.cxx_hazards import check_cxx
 from memshift.analysis.gather import Gatherer, Jobs
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
@@ -205,6 +206,7 @@ class ArrayRule:
                 Hazard("not-on-heap", each.site, message) for each in target.usage.backed
             ]
         rewrite = rewrite_array(context, gatherer.mentions, unread.frees)
+        check_cxx(target, bool(new_name))
         if not target.usage.hazards:
             units = gatherer.units_seeing(edit.path for edit in rewrite.edits)
             change = replace(empty, edits=rewrite.edits, includes=rewrite.includes, units=units)

@@ -7,6 +7,9 @@ from memshift.facts import Call
 from memshift.rewrites.arrays.context import Context
 from memshift.rewrites.arrays.twins import OWN_WORDS, function_text
 
+# A twin in a header may be compiled as C++, where the wrapper's own definition is not.
+_CXX_KEYWORDS = ("new", "delete", "this", "class", "template", "private", "public", "try")
+
 
 def declarator(type_: str, name: str) -> str:
     """A declaration of `name`, from its type as clang prints it."""
@@ -29,7 +32,7 @@ class WrapperTwin:
         written = definitions[0].parameters if definitions else ()
         self._names = [
             written[index]
-            if index < len(written) and written[index] not in ("", *OWN_WORDS)
+            if index < len(written) and written[index] not in ("", *OWN_WORDS, *_CXX_KEYWORDS)
             else f"argument{index}"
             for index in range(len(self._types))
         ]

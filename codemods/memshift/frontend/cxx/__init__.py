@@ -1,0 +1,1 @@
+"""C++ to the same facts as C."""
