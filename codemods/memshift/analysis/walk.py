@@ -163,3 +163,22 @@ def pointer_sources(program: Program, needs: Needs, pointer: tuple[str, ...]) ->
     if needs.first_time(pointer):
         for _ in flood(program, needs, pointer, forward=False, once=True):
             pass
+
+
+def nearby(
+    program: Program, needs: Needs, starts: Iterable[str], forward: bool, slots: int = 0
+) -> Iterator[str]:
+    """As `flood`, but through no more than so many shared slots."""
+    walk: Walk[int] = Walk(program, needs, forward, "hint")
+    for node in starts:
+        walk.start(node, 0, None)
+    for step in walk:
+        yield step.node
+        passed = step.state + is_shared(step.node)
+        if passed > slots:
+            continue
+        walk.spread(step, passed)
+        for value in (program.used_in if forward else program.made_by).get(step.node, ()):
+            if value.operation == "cast":
+                for node in (value.node,) if forward else value.operands:
+                    walk.go(step, node, passed, value.site)

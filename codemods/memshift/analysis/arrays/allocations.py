@@ -6,7 +6,7 @@ from memshift.analysis.arrays.advice import is_allocator_like
 from memshift.analysis.arrays.origins import Origin, Origins
 from memshift.analysis.arrays.suppliers import is_inside
 from memshift.analysis.arrays.target import Hazard, Target
-from memshift.analysis.walk import flood
+from memshift.analysis.walk import flood, nearby
 from memshift.facts import Call, Nodes, Site, plain_name
 
 
@@ -19,8 +19,9 @@ def size_nodes(target: Target, call: Call) -> Nodes:
 class Allocations:
     def __init__(self, target: Target, origins: Origins) -> None:
         self._target, self._program, self._origins = target, target.program, origins
+        self._siblings: dict[Call, bool] = {}
         self._other_readers: dict[str, bool] = {}
-        self._conversions: list[tuple[str, Site | None, list[Origin]]] = []
+        self._conversions: list[tuple[str, Nodes, Site | None, list[Origin]]] = []
         self.suspects: dict[Call, None] = {}
         """Calls that look like allocations, of functions that have no such role."""
 
@@ -32,7 +33,7 @@ class Allocations:
             if sources not in known:
                 known[sources] = list(dict.fromkeys(self._origins.of(sources, weight="header")))
             found = [o for o in known[sources] if o.node != node or self._is_filled(node)]
-            self._conversions.append((node, site, found))
+            self._conversions.append((node, sources, site, found))
             for origin in found:
                 if origin.kind == "allocation" and origin.call and self._is_ours(origin, found):
                     target.usage.allocations[origin.call] = None
@@ -78,7 +79,9 @@ class Allocations:
         measured = target.sizes.near(size)
         if target.type in measured:
             return True
-        if self._is_sibling(origin.call, measured):
+        if origin.call not in self._siblings:
+            self._siblings[origin.call] = self._is_sibling(origin.call, measured)
+        if self._siblings[origin.call]:
             return not origin.slot and len(found) == 1
         return target.is_sized_by(size) or not origin.slot
 
@@ -87,7 +90,7 @@ class Allocations:
         pointers = {"*" + type_ for type_ in measured if type_[0] == "{"}
         pointers -= {"*" + type_ for type_ in self._prefixes()}
         block = (self._program.block_of(call),)
-        copies = flood(self._program, self._target.needs, block, forward=True)
+        copies = nearby(self._program, self._target.needs, block, forward=True, slots=1)
         return bool(pointers) and any(self._program.type_of(node) in pointers for node in copies)
 
     def _prefixes(self) -> Iterator[str]:
@@ -99,25 +102,25 @@ class Allocations:
     def check(self) -> None:
         """Once the uses are known: each conversion must have headers to convert, and no buffers."""
         is_shared = any(h.code == "shared-allocation" for h in self._target.usage.hazards)
-        for node, site, found in self._conversions:
+        for node, sources, site, found in self._conversions:
             others = [origin for origin in found if not self._is_header(origin)]
             mixed = len(others) < len(found)
             wrong = [origin for origin in others if not (mixed and self._is_excused(origin))]
             if wrong and not self._goes_to_supplier(node):
                 self._report(site, min(wrong, key=lambda origin: bool(origin.slot)))
-                self._suspect(wrong)
+                self._suspect(sources)
             elif is_shared:
-                self._suspect(found)
+                self._suspect(sources)
 
     def _goes_to_supplier(self, node: str) -> bool:
         target = self._target
         copies = flood(self._program, target.needs, (node,), forward=True)
         return target.inline and not set(target.suppliers.values()).isdisjoint(copies)
 
-    def _suspect(self, origins: list[Origin]) -> None:
+    def _suspect(self, sources: Nodes) -> None:
         target, roles = self._target, self._program.roles
-        for origin in origins:
-            sized = (call for call in origin.through if is_allocator_like(target, call))
+        for calls in self._origins.calls_behind(sources):
+            sized = (call for call in calls if is_allocator_like(target, call))
             call = next(sized, None)
             is_mapped = call and self._program.rule_for(call.callee)
             if call and not roles.allocator_at(call) and not is_mapped:

@@ -14,7 +14,7 @@ from memshift.analysis.role_model import (
     callee_name,
     libc_name,
 )
-from memshift.analysis.walk import Step, Walk, flood
+from memshift.analysis.walk import Step, Walk, flood, nearby
 from memshift.facts import Call, Site, Value, plain_name
 from memshift.function_rules import FunctionRule
 
@@ -275,11 +275,11 @@ class HeaderUses:
             self._hazard(step, "unread-code", value.site, message)
 
     def _becomes_pointer(self, node: str) -> bool:
-        copies = flood(self._program, self._target.needs, (node,), forward=True)
+        copies = nearby(self._program, self._target.needs, (node,), forward=True)
         return any(self._program.type_of(copy) != "i" for copy in copies)
 
     def _has_array_operand(self, value: Value) -> bool:
-        sources = flood(self._program, self._target.needs, value.operands, forward=False)
+        sources = nearby(self._program, self._target.needs, value.operands, forward=False)
         made = (v for node in sources for v in self._program.made_by.get(node, ()))
         return any(each.detail == self._target.array_node for each in made)
 

@@ -1,11 +1,11 @@
 """Where a pointer comes from, as far as it bears on being a header."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Literal, NamedTuple
 
 from memshift.analysis.arrays.target import Target
-from memshift.analysis.graph import function_of, is_local
+from memshift.analysis.graph import function_of, is_local, is_shared
 from memshift.analysis.needs import Weight
 from memshift.analysis.walk import Step, Walk, flood
 from memshift.facts import Call, Nodes, Site, Value, plain_name, stored_type
@@ -26,13 +26,19 @@ class Origin(NamedTuple):
     what: str = ""
     call: Call | None = None
     node: str = ""
-    through: tuple[Call, ...] = ()
-    """The calls that return it on its way, the last one first."""
+
+
+class _Near(NamedTuple):
+    origins: list[Origin]
+    slots: list[tuple[Nodes, int]]
+    calls: list[tuple[Call, ...]]
 
 
 class Origins:
     def __init__(self, target: Target) -> None:
         self._target, self._program = target, target.program
+        self._known: dict[Hashable, _Near] = {}
+        self._given_away: dict[str, bool] = {}
         self._wrappers: dict[str, str] = {}
         """For the node of a wrapper's new block, the wrapper."""
         for name in self._program.functions:
@@ -44,23 +50,49 @@ class Origins:
         self, nodes: Nodes, offset: int = 0, weight: Weight = "hint", past_arithmetic: bool = False
     ) -> Iterator[Origin]:
         """The origins of the object that lies `offset` bytes before these pointers."""
-        program = self._program
+        pending = [(nodes, offset)]
+        seen = set(pending)
+        for starts, at in pending:
+            near = self._near(starts, at, weight, past_arithmetic)
+            yield from near.origins
+            pending += [slot for slot in near.slots if slot not in seen]
+            seen.update(near.slots)
+
+    def calls_behind(self, nodes: Nodes) -> list[tuple[Call, ...]]:
+        """For each way back from these pointers, the calls that return them, the last one first."""
+        return self._near(nodes, 0, "header", past_arithmetic=False).calls
+
+    def _near(self, nodes: Nodes, offset: int, weight: Weight, past_arithmetic: bool) -> _Near:
+        """What lies between these pointers and the next shared slots. Behind one, it is the same
+        for every way there, so each slot is walked once."""
+        key = (nodes, offset, weight, past_arithmetic)
+        if key in self._known:
+            return self._known[key]
+        program, near = self._program, _Near([], [], [])
         walk: Walk[int] = Walk(program, self._target.needs, forward=False, weight=weight)
         visits: Counter[str] = Counter()
         for node in nodes:
             walk.start(node, offset, program.site_of(node))
         for step in walk:
-            for origin in self._at(walk, step, visits):
+            if step.previous and is_shared(step.node) and not self._target.is_typed(step.node):
+                near.slots.append(((step.node,), step.state))
+                near.calls.append(self._calls_on(step))
+                continue
+            found = list(self._at(walk, step, visits))
+            near.calls.extend([self._calls_on(step)] if found else [])
+            for origin in found:
                 if past_arithmetic and origin.kind == "arithmetic" and not origin.call:
                     for value in program.made_by.get(step.node, ()):
                         for operand in () if self._target.is_typed(step.node) else value.operands:
                             walk.go(step, operand, _LOST, value.site)
-                elif origin.kind == "header":
-                    yield origin
                 else:
-                    calls = (program.result_of.get(each.node, ()) for each in step.trail())
-                    through = tuple(call for some in calls for call in some)[::-1]
-                    yield origin._replace(through=through)
+                    near.origins.append(origin)
+        self._known[key] = near
+        return near
+
+    def _calls_on(self, step: Step[int]) -> tuple[Call, ...]:
+        calls = (self._program.result_of.get(each.node, ()) for each in step.trail())
+        return tuple(call for some in calls for call in some)[::-1]
 
     def _at(self, walk: Walk[int], step: Step[int], visits: Counter[str]) -> Iterator[Origin]:
         program, node = self._program, step.node
@@ -135,7 +167,9 @@ class Origins:
             yield Origin("literal", writer.site, step.slot, what)
         if node[0] == "p" and step.entry is None:
             function = function_of(node)
-            if function in self._target.exports or self._is_given_away(function):
+            if function not in self._given_away:
+                self._given_away[function] = self._is_given_away(function)
+            if function in self._target.exports or self._given_away[function]:
                 site = program.functions[function][0].site
                 yield Origin("outside", site, step.slot, f"a parameter of `{plain_name(function)}`")
 

@@ -2,7 +2,7 @@
 
 from memshift.analysis.arrays.target import Target
 from memshift.analysis.roles import LIBRARY_FREES
-from memshift.analysis.walk import Step, Walk, flood
+from memshift.analysis.walk import Step, Walk, flood, nearby
 from memshift.facts import Value
 
 
@@ -32,7 +32,7 @@ def _goes_back(target: Target, step: Step[None], value: Value) -> bool:
         return True
     if value.operation != "math" or value.operands[0] != step.node:
         return False
-    copies = flood(target.program, target.needs, (value.node,), forward=True)
+    copies = nearby(target.program, target.needs, (value.node,), forward=True)
     return any(target.program.type_of(node) != "i" for node in copies)
 
 
