@@ -18,6 +18,7 @@ from memshift.rewrites.allocators.headers import (
     was_in_usm,
 )
 from memshift.rewrites.allocators.pieces import Piece, Pieces
+from memshift.rewrites.allocators.units import can_include_runtime
 from memshift.rewrites.allocators.writer import Writer
 from memshift.rewrites.arrays.context import Context
 from memshift.rewrites.names import Names
@@ -155,7 +156,7 @@ class MallocRule:
             change,
             edits=tuple(whole.edits),
             includes=tuple(whole.includes),
-            units=tuple(dict.fromkeys((*whole.units, *units))),
+            units=tuple(filter(can_include_runtime, dict.fromkeys((*whole.units, *units)))),
         )
 
     def _block_clashes(
