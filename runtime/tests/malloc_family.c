@@ -89,6 +89,8 @@ static void alloc_takes_size_then_alignment(void)
 static void size_helpers_saturate(void)
 {
     CHECK(memshift_product(6, 7) == 42 && memshift_product(SIZE_MAX / 2 + 1, 2) == SIZE_MAX);
+    CHECK(memshift_sum(40, 2) == 42 && memshift_sum(SIZE_MAX - 2, 1) == SIZE_MAX - 1);
+    CHECK(memshift_sum(SIZE_MAX, 1) == SIZE_MAX && memshift_sum(2, SIZE_MAX - 1) == SIZE_MAX);
     CHECK(memshift_round_size(64) == 64 && memshift_round_size(65) == 128);
     CHECK(memshift_round_size(SIZE_MAX - 3) == SIZE_MAX);
 }

@@ -115,6 +115,36 @@ static void wrapper_may_free_on_failure(void)
     CHECK(twin(&tracked_wave, free_on_failure, object, SIZE_MAX / 2, 0) == NULL);
 }
 
+static void *always_drop(void *old, size_t size)
+{
+    (void)size;
+    memshift_free(old);
+    errno = EDOM;
+    return NULL;
+}
+
+static void *dropping_twin(const memshift_layout *layout, resizer wrapper, void *old, size_t size)
+{
+    memshift_pending pending;
+    requested = memshift_object_begin(&pending, layout, old, layout->old_offset + size, 0);
+    return memshift_object_finish_or_drop(&pending, wrapper(old, requested));
+}
+
+/* A payload that is left over shows in the statistics, and one freed twice under ASan. */
+static void drops(const memshift_layout *layout)
+{
+    const size_t sizes[] = {1, 90000, SIZE_MAX / 2};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        void *object = dropping_twin(layout, free_on_failure, filled_object(layout, 50, 6), 5000);
+        CHECK(object_holds(layout, object, 50, 6));
+        CHECK_FAILS(dropping_twin(layout, always_drop, object, sizes[i]), EDOM);
+        CHECK_FAILS(dropping_twin(layout, always_drop, NULL, sizes[i]), EDOM);
+    }
+    CHECK(usm_heap_is_empty());
+}
+
+static void a_dropped_header_takes_its_payload(void) { for_each_layout(drops); }
+
 static void writes_during_the_wrapper_are_kept(void)
 {
     wave *object = filled_object(&tracked_wave, 8, 1);
@@ -140,4 +170,4 @@ static void impossible_success_calls_the_handler(void)
 
 TEST_MAIN(CASE(resizing), CASE(refusal), CASE(longjmp_leaves_the_object_whole),
           CASE(wrapper_may_free_on_failure), CASE(writes_during_the_wrapper_are_kept),
-          CASE(impossible_success_calls_the_handler))
+          CASE(a_dropped_header_takes_its_payload), CASE(impossible_success_calls_the_handler))

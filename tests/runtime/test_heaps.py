@@ -8,6 +8,7 @@ from runtime.toolchain import cases_of, run, stats_of
 COUNTED = {
     "objects": ["plain", "asan"],
     "wrappers": ["plain", "asan"],
+    "inline_objects": ["asan"],
     "malloc_family": ["plain", "asan"],
     "shipped_faults": ["plain", "asan"],
     "misuse": ["asan"],

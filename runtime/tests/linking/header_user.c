@@ -11,10 +11,16 @@ MEMSHIFT_ALLOCATORS(paged, MEMSHIFT_PAGE, MEMSHIFT_MAPPED)
 
 int main(void)
 {
+    static MEMSHIFT_ALIGNED(4096) double lasting[3];
+    MEMSHIFT_ALIGNED(4096) double automatic[3] = {0};
+    void *volatile arrays[2];
     wave *w = (wave *)memshift_object_calloc(&layout, 1, sizeof(old_wave));
     char *text = paged_strdup("text");
     int is_right = layout.old_offset == offsetof(old_wave, data) && (size_t)w->data % 4096 == 0 &&
                    (size_t)text % 4096 == 0;
+    arrays[0] = lasting;
+    arrays[1] = automatic;
+    is_right = is_right && (size_t)arrays[0] % 4096 == 0 && (size_t)arrays[1] % 4096 == 0;
     memshift_free(w);
     memshift_free(text);
     return !is_right;
