@@ -5,17 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from memshift.errors import MemshiftError
-from memshift.model import AllocationReport, ArrayReport, Finding, Plan
+from memshift.model import AlignmentCost, AllocationReport, ArrayReport, ArraySite, Finding, Plan
 from memshift.project.load import load_project
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
 from memshift.report import outcome
 from memshift.report.catalog import Explanation, explain
+from memshift.report.causes import Cause
 from memshift.report.result import Failure, Result, Verification
+from memshift.source.generated import generated_notes
 
 __all__ = [
+    "AlignmentCost",
     "AllocationReport",
     "ArrayReport",
+    "ArraySite",
+    "Cause",
     "Explanation",
     "Failure",
     "Finding",
@@ -36,7 +41,9 @@ Progress = Callable[[str], None]
 def scan(paths: Paths = ".", options: Options | None = None) -> Result:
     """Report every trailing array, and with `malloc` every allocation site. Nothing is written."""
     project = _load(paths, options)
-    return _described(project, _plan(project, survey=True))
+    plan = _plan(project, survey=True)
+    result = _described(project, plan)
+    return replace(result, notes=(*result.notes, *generated_notes(project, plan.changes)))
 
 
 def diff(
@@ -107,6 +114,7 @@ def _rewrite(project: Project, verify: bool, write: bool, progress: Progress | N
     rewritten = edits.apply_changes(plan.originals, passed)
     result = replace(
         result,
+        notes=(*result.notes, *generated_notes(project, passed)),
         arrays=outcome.settle_arrays(plan, passed, failed, write),
         allocations=outcome.settle_allocations(plan, passed, failed, write),
         failures=tuple(Failure(change=change.name, finding=cause) for change, cause in failed),

@@ -11,6 +11,7 @@ from typing import Literal
 Memory = Literal["aligned", "usm"]
 Layout = Literal["separate", "inline"]
 Status = Literal["convertible", "blocked", "converted"]
+SiteKind = Literal["access", "allocation", "free"]
 
 
 @dataclass(frozen=True, order=True)
@@ -82,6 +83,26 @@ class Change:
     """What to compile to verify it, other `#if` configurations included."""
 
 
+@dataclass(frozen=True, order=True)
+class ArraySite:
+    path: str
+    line: int
+    column: int
+    kind: SiteKind
+
+
+@dataclass(frozen=True)
+class AlignmentCost:
+    """The memory that one object takes once it is converted, beyond what it took before."""
+
+    alignment: int | Literal["page"]
+    layout: Layout
+    bytes_per_object: int
+    """Exact for the inline layout. Otherwise the header's growth and one whole alignment."""
+    doubles_array: bool = False
+    """Its allocator counts bytes, so the header's block keeps the room that the array had."""
+
+
 @dataclass(frozen=True)
 class ArrayReport:
     """One trailing array. Its change, if it has one, has the same name, path and line."""
@@ -96,6 +117,10 @@ class ArrayReport:
     allocations: int = 0
     frees: int = 0
     blockers: tuple[Finding, ...] = ()
+    sites: tuple[ArraySite, ...] = ()
+    cost: AlignmentCost | None = None
+    already_converted: bool = False
+    """Before this run. Its sites and cost are not worked out again."""
 
 
 @dataclass(frozen=True)

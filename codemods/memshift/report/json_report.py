@@ -16,6 +16,7 @@ def render_json(result: Result, command: Command) -> str:
         "root": str(result.root),
         "arrays": [asdict(array) for array in result.arrays],
         "allocations": [asdict(site) for site in result.allocations],
+        "causes": [asdict(cause) for cause in result.causes],
         "notes": [asdict(note) for note in result.notes],
     }
     if command != "scan":

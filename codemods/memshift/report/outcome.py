@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from memshift.model import AllocationReport, ArrayReport, Change, Finding, Placement, Plan
+from memshift.model import AllocationReport, ArrayReport, Change, Finding, Plan
 from memshift.project.options import Alignment
 from memshift.project.placement import least_bytes
 from memshift.project.settings import Settings
@@ -45,15 +45,16 @@ def settle_allocations(
 
 
 def largest_alignment(plan: Plan, passed: Sequence[Change], settings: Settings) -> Alignment | None:
-    placements: list[Placement] = []
+    costs = {_identity(array): array.cost for array in plan.arrays}
+    alignments: list[Alignment] = []
     for change in passed:
         if _is_malloc(change):
             paths = {site.path for site in plan.allocations if site.status == "convertible"}
-            placements += map(settings.for_path, paths & {edit.path for edit in change.edits})
+            paths &= {edit.path for edit in change.edits}
+            alignments += (settings.for_path(path).alignment for path in paths)
         else:
-            struct = change.name.partition(".")[0]
-            placements.append(settings.for_struct(change.path, {struct}).placement)
-    alignments: list[Alignment] = [placement.alignment for placement in placements]
+            cost = costs.get(_identity(change))
+            alignments.append((cost or settings.for_path(change.path)).alignment)
     return max(alignments, key=least_bytes, default=None)
 
 

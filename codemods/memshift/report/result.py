@@ -5,6 +5,7 @@ from pathlib import Path
 
 from memshift.model import AllocationReport, ArrayReport, Finding
 from memshift.project.options import Alignment
+from memshift.report.causes import Cause, rank_causes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,11 @@ class Result:
     alignment: Alignment | None = None
     """The largest that the changes ask for."""
     verification: Verification | None = None
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        """The root causes of all that is blocked. The one that blocks the most comes first."""
+        return rank_causes((*self.arrays, *self.allocations))
 
     @property
     def ok(self) -> bool:

@@ -4,13 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from memshift.model import AllocationReport, ArrayReport, Finding, Status
+from memshift.model import AlignmentCost, AllocationReport, ArrayReport, Finding, Status
 from memshift.project.placement import SMALLEST_PAGE, least_bytes
+from memshift.report.causes import Cause
 from memshift.report.result import Result, Verification
 from memshift.report.terminal import Colour, Style, printable, printable_lines
+from memshift.source.generated import GENERATED_FILE
 
 Command = Literal["scan", "diff", "apply"]
 _INDENT = "    "
+_MOST_NAMES = 4
+_MOST_CAUSES = 10
 _STATUS_COLOURS: dict[Status, Colour] = {
     "convertible": "green",
     "converted": "cyan",
@@ -21,17 +25,19 @@ _STATUS_COLOURS: dict[Status, Colour] = {
 def render_text(result: Result, command: Command, style: Style) -> str:
     lines = [line for note in result.notes for line in _finding(note, style, "note: ")]
     for array in result.arrays:
-        lines += _array(array, style)
+        lines += _array(array, command, style)
     lines += _allocations(result.allocations, command, style)
     reports: list[ArrayReport | AllocationReport] = [*result.arrays, *result.allocations]
     shown = {blocker for report in reports for blocker in report.blockers}
     for failure in result.failures:
         if failure.finding not in shown:
             lines += _finding(failure.finding, style)
+    if command == "scan":
+        lines += _causes(result.causes, style)
     if lines:
         lines.append("")
     lines += _summary(result, command)
-    if causes := sorted(shown | {failure.finding for failure in result.failures}):
+    if causes := [c.finding for c in result.causes] + [f.finding for f in result.failures]:
         lines.append(f"To learn more about a finding, run `memshift explain {causes[0].code}`.")
     return "".join(line + "\n" for line in lines)
 
@@ -60,14 +66,57 @@ def _ranked(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (-finding.sites, finding))
 
 
-def _array(array: ArrayReport, style: Style) -> Iterator[str]:
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return printable(", ".join(names[:_MOST_NAMES])) + more
+
+
+def _array(array: ArrayReport, command: Command, style: Style) -> Iterator[str]:
     counts = {"access": array.accesses, "allocation": array.allocations, "free": array.frees}
     uses = ", ".join(_count(number, noun) for noun, number in counts.items())
-    status = style.paint(f"{array.status}:", _STATUS_COLOURS[array.status])
+    word = "already converted" if array.already_converted else array.status
+    status = style.paint(f"{word}:", _STATUS_COLOURS[array.status])
     line = f"{_place(style, array.path, array.line)} {status} {printable(array.name)}"
     yield f"{line} ({uses})" if any(counts.values()) else line
+    if command == "scan":
+        for kind, verb in (("allocation", "allocated"), ("free", "freed")):
+            places = (f"{site.path}:{site.line}" for site in array.sites if site.kind == kind)
+            if listed := _some(list(dict.fromkeys(places))):
+                yield f"{_INDENT}{verb} at {listed}"
+        if array.cost:
+            yield f"{_INDENT}cost: {_cost(array.cost)}"
     for blocker in _ranked(array.blockers):
         yield from _finding(blocker, style)
+
+
+def _cost(cost: AlignmentCost) -> str:
+    about = "" if cost.layout == "inline" else "about "
+    aligned = "a page" if cost.alignment == "page" else f"{cost.alignment:,}"
+    line = f"{about}{cost.bytes_per_object:,} more bytes an object, aligned to {aligned}"
+    if cost.doubles_array:
+        return f"{line}, and the array's size again, since its allocator counts bytes"
+    return f"{line} inline" if cost.layout == "inline" else line
+
+
+def _causes(causes: Sequence[Cause], style: Style) -> Iterator[str]:
+    if sum(len(cause.arrays) + cause.allocations for cause in causes) < 2:
+        return  # one blocker of one thing needs no ranking
+    yield from ("", style.paint("Root causes, by the sites that each blocks:", "bold"))
+    for cause in causes[:_MOST_CAUSES]:
+        finding = cause.finding
+        place = _place(style, finding.path, finding.line, finding.column)
+        message = printable(finding.message.partition("\n")[0])
+        code = style.paint(f"{finding.code}:", "red")
+        yield f"{cause.blocked_sites:7,}  {place} {code} {message}"
+        blocked = [_some(cause.arrays)] if cause.arrays else []
+        blocked += [_count(cause.allocations, "allocation site")] if cause.allocations else []
+        line = f"{'':9}blocks {'; '.join(blocked)}"
+        if alone := cause.only_blocker_of:
+            which = "" if alone == cause.arrays else f" for {_some(alone)}"
+            line += f" (the only blocker found{which})"
+        yield line
+    if len(causes) > _MOST_CAUSES:
+        yield f"{'':9}and {len(causes) - _MOST_CAUSES:,} more, which `--format json` lists"
 
 
 def _allocations(
@@ -92,12 +141,16 @@ def _allocation(site: AllocationReport, style: Style) -> str:
     return f"{_place(style, site.path, site.line)} {status} {printable(site.allocator + where)}"
 
 
-def _tally(statuses: Sequence[Status], noun: str, command: Command) -> str:
+def _tally(statuses: Sequence[Status], earlier: int, noun: str, command: Command) -> str:
+    """`earlier` of them were converted before this run."""
+    if earlier == len(statuses):
+        return f"{_count(earlier, noun)} {'is' if earlier == 1 else 'are'} already converted."
     wanted: Status = "converted" if command == "apply" else "convertible"
     verb = "converted" if command == "apply" else "can be converted"
-    parts = [f"{statuses.count(wanted):,} of {_count(len(statuses), noun)} {verb}"]
-    if command != "apply" and "converted" in statuses:
-        parts.append(f"{statuses.count('converted'):,} already converted")
+    now = statuses.count(wanted) - (earlier if command == "apply" else 0)
+    parts = [f"{now:,} of {_count(len(statuses), noun)} {verb}"]
+    if earlier:
+        parts.append(f"{earlier:,} already converted")
     if "blocked" in statuses:
         parts.append(f"{statuses.count('blocked'):,} blocked")
     return ", ".join(parts) + "."
@@ -105,11 +158,14 @@ def _tally(statuses: Sequence[Status], noun: str, command: Command) -> str:
 
 def _summary(result: Result, command: Command) -> Iterator[str]:
     if result.arrays:
-        yield _tally([array.status for array in result.arrays], "trailing array", command)
+        earlier = sum(array.already_converted for array in result.arrays)
+        yield _tally([array.status for array in result.arrays], earlier, "trailing array", command)
     elif command == "scan":
         yield "No trailing array found."
     if result.allocations:
-        yield _tally([site.status for site in result.allocations], "allocation site", command)
+        statuses = [site.status for site in result.allocations]
+        earlier = 0 if command == "apply" and result.files else statuses.count("converted")
+        yield _tally(statuses, earlier, "allocation site", command)
     if command == "scan":
         return
     if result.failures:
@@ -123,6 +179,8 @@ def _summary(result: Result, command: Command) -> Iterator[str]:
     yield (
         f"Changed {files} in {root}." if command == "apply" else f"Would change {files} in {root}."
     )
+    if generated := [note.path for note in result.notes if note.code == GENERATED_FILE]:
+        yield f"Edits to generated files will be lost: {_some(generated)}. Edit their sources too."
     if result.verification:
         yield _verified(result.verification)
     else:

@@ -14,7 +14,7 @@ from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.edits import conflicts
 from memshift.errors import MemshiftError
-from memshift.facts import Access, Record
+from memshift.facts import Record
 from memshift.model import ArrayReport, Change, Finding
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
@@ -23,6 +23,7 @@ from memshift.report.catalog import explain
 from memshift.rewrites.arrays import selection
 from memshift.rewrites.arrays.change import rewrite_array
 from memshift.rewrites.arrays.context import Context, display_name
+from memshift.rewrites.arrays.survey import cost_of, sites_of
 from memshift.rewrites.names import Names
 from memshift.rewrites.respell import Respelled
 from memshift.source.structs import converted_arrays
@@ -77,7 +78,8 @@ class ArrayRule:
             if (named or self._everything) and self._project.in_scope(converted.path):
                 line, _ = self._tree[converted.path].position(converted.offset)
                 name = f"{converted.name}.{converted.old_field}"
-                outcome.reports.append(ArrayReport(name, converted.path, line, "converted", named))
+                report = ArrayReport(name, converted.path, line, "converted", named)
+                outcome.reports.append(replace(report, already_converted=True))
         for target, request in self._studied():
             self._settle(target, request, outcome)
         outcome.reports.sort(key=lambda report: (report.path, report.line))
@@ -176,18 +178,19 @@ class ArrayRule:
         line, _ = tree[field_site.path].position(field_site.offset)
         if not target.is_ruled_out:
             self._rewrite(target, request, Change(name, field_site.path, line, ()), outcome)
-        accesses = {a.site for a in target.program.all(Access) if a.record == target.type}
-        frees = (*usage.typed_frees, *usage.declared_frees)
+        sites = sites_of(target)
         report = ArrayReport(
             name=name,
             path=field_site.path,
             line=line,
             status="blocked" if usage.hazards else "convertible",
             named=request is not None,
-            accesses=len(accesses),
-            allocations=len({call.site for call in usage.allocations}) + len(usage.placed),
-            frees=len({call.site for call in frees} | {use.site for use in usage.untyped_frees}),
+            accesses=len(sites["access"]),
+            allocations=len(sites["allocation"]),
+            frees=len(sites["free"]),
             blockers=findings(tree, usage.hazards),
+            sites=tuple(sorted(site for each in sites.values() for site in each)),
+            cost=cost_of(target, self._options(target).placement),
         )
         outcome.reports.append(report)
 
