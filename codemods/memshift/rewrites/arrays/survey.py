@@ -8,11 +8,11 @@ from memshift.project.placement import least_bytes
 
 def sites_of(target: Target) -> dict[SiteKind, list[ArraySite]]:
     usage, tree = target.usage, target.tree
-    frees = (*usage.typed_frees, *usage.declared_frees, *usage.untyped_frees)
+    frees = (*usage.typed_frees, *usage.declared_frees)
     found: dict[SiteKind, set[Site]] = {
         "access": {each.site for each in target.program.all(Access) if each.record == target.type},
-        "allocation": {each.site for each in (*usage.allocations, *usage.placed)},
-        "free": {each.site for each in frees},
+        "allocation": {call.site for call in usage.allocations} | {v.site for v in usage.placed},
+        "free": {call.site for call in frees} | {use.site for use in usage.untyped_frees},
     }
     return {
         kind: [
