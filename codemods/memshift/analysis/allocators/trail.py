@@ -109,6 +109,8 @@ class _Follower:
         return INTERIOR if value.operation == "shift" else None
 
     def _passed(self, step: Step[str], state: str, call: Call, index: int) -> None:
+        for callee in self._program.callees(call):
+            self._trail.needs.definition(callee)  # a pointer's target may be in an unread branch
         uses = self._scene.family.at_call.get(call, ())
         for use in uses:
             if use.releases and index == use.block_argument:
