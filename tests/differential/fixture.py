@@ -12,7 +12,7 @@ def save_fixture(folder, recipes, complaint):
     """One C file if that is all there is, else a folder. Returns its path."""
     project = Project(recipes)
     files = project.files()
-    expectation = "either" if recipes[0].has_hazard else "convert"
+    expectation = "blocked" if recipes[0].has_hazard else "convert"
     head = [
         f"// {expectation}: {' '.join(_arguments(project.options()))}",
         *([f"// also: -D{UNTOLD_MACRO}"] if UNTOLD_MACRO in "".join(files.values()) else []),

@@ -14,6 +14,8 @@ from differential.oracle import Fault
 from differential.project import Project, array_requests
 from differential.recipe import Recipe
 
+_TOML_TABLE = re.compile(r"^(\[.*\])((?:\n\w+ = .*)*)", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -80,6 +82,9 @@ class Tester:
             project.write(after)
             original = self._run(project, before, "invalid") if builds else {}
             result = self._rewritten(project, after)
+            if "advised" in recipes[0].tags and not result.patch:
+                _follow_advice(result, after)
+                result = self._rewritten(project, after)
             changed = builds and result.patch
             rewritten = self._run(project, after, "does-not-compile") if changed else {}
         verdicts = []
@@ -114,6 +119,16 @@ class Tester:
             first = next((line for line in log.splitlines() if "error" in line), log)
             errors = "".join(re.findall(r"error.*\n.*\n", log))
             raise _ProjectFault(kind, f"it does not compile: {first}", errors) from error
+
+
+def _follow_advice(result, folder):
+    """Structs that share an allocator print the same tables, which a user would paste once."""
+    remedies = (blocker.remedy for array in result.arrays for blocker in array.blockers)
+    tables = {}
+    for head, keys in (table for remedy in remedies for table in _TOML_TABLE.findall(remedy)):
+        tables.setdefault(head, keys)
+    with (folder / "memshift.toml").open("a") as config:
+        config.writelines(f"{head}{keys}\n" for head, keys in tables.items())
 
 
 def _refusal(result, request):
