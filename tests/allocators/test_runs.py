@@ -117,3 +117,15 @@ def test_scan_reports_each_site(tmp_path):
     ]
     apply(tmp_path, *MALLOC)
     assert [site[3] for site in sites()] == ["blocked", "converted"]
+
+
+def test_scan_leaves_a_site_to_an_array_only_if_that_is_asked_for(tmp_path):
+    written("with_array.c", tmp_path)
+
+    def count(*rules):
+        outcome = memshift(tmp_path, "scan", "-j1", *rules, "--format", "json")
+        return len(json.loads(outcome.stdout)["allocations"])
+
+    surveyed = count(*MALLOC)
+    assert count(*MALLOC, *ARRAY) < surveyed
+    assert f"{surveyed} of {surveyed} allocation sites" in apply(tmp_path, *MALLOC).text

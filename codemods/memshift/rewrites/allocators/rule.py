@@ -52,6 +52,13 @@ class MallocRule:
         return found if movable and {a.site for a in found} == sites else []
 
     def plan(self, arrays: list[ArrayChange]) -> MallocOutcome:
+        """A survey brings arrays that were not asked for, and those take no allocation away."""
+        settings = self.study.scene.project.settings
+        if settings.arrays or settings.all_arrays:
+            return self._plan_with(arrays)
+        return replace(self._plan_with([]), array_changes=[array.change for array in arrays])
+
+    def _plan_with(self, arrays: list[ArrayChange]) -> MallocOutcome:
         decisions, scene = self._decisions, self.study.scene
         taken = {site for array in arrays for site in array.own_sites}
         layouts = header_moves(scene, decisions.allocations)
