@@ -16,6 +16,7 @@ from memshift.analysis.allocators.requests import (
     requests_through,
 )
 from memshift.analysis.allocators.scene import Scene
+from memshift.analysis.allocators.scoped import is_scoped
 from memshift.analysis.allocators.trail import Trail, follow
 from memshift.analysis.allocators.unread import UnreadCode
 from memshift.analysis.arrays.target import Hazard
@@ -24,6 +25,8 @@ from memshift.analysis.needs import Need
 from memshift.facts import Site
 from memshift.model import Placement
 from memshift.project.model import Project
+
+_MAY_BE_FREED_OUTSIDE = ("library-may-free", "caller-frees", "unread-code")
 
 
 @dataclass(eq=False)
@@ -35,6 +38,8 @@ class Allocation:
     """If only this call of a wrapper around the use is asked for."""
     unread: list[Site] = field(default_factory=list)
     """Where code that could not be read may get at its blocks."""
+    waived: set[Hazard] = field(default_factory=set)
+    """Ways out that do not count, since the function that allocates the block always frees it."""
 
     @property
     def site(self) -> Site:
@@ -138,9 +143,18 @@ class Study:
             places, hazards = self.unread.judge(need)
             allocation.unread += places
             allocation.trail.hazards |= dict.fromkeys(hazards)
+        self._waive(allocation)
         if taker := self.scene.outside.taker_of(v.node for v in allocation.use.addresses):
             message = f"`{allocation.use.written}` itself is handed to {taker}"
             allocation.block("library-may-free", allocation.site, message)
+
+    def _waive(self, allocation: Allocation) -> None:
+        use, hazards = allocation.use, allocation.trail.hazards
+        doubts = {hazard for hazard in hazards if hazard.code in _MAY_BE_FREED_OUTSIDE}
+        calls = [allocation.request.call] if allocation.request else use.calls
+        if doubts and calls and not use.addresses and all(is_scoped(self.scene, c) for c in calls):
+            allocation.waived = doubts
+            allocation.trail.hazards = {each: None for each in hazards if each not in doubts}
 
 
 def study_allocations(project: Project, gatherer: Gatherer) -> Study:

@@ -88,14 +88,11 @@ class Decisions:
         if not whole.blocked and not kept:
             return [whole]
         staying = [part for part in parts if part.blocked]
-        can_leave = not kept and own_hazards >= set(whole.trail.hazards)
+        explained = own_hazards.union(*(part.waived for part in parts))
+        can_leave = not kept and explained >= set(whole.trail.hazards)
         can_leave &= all(map(self._can_be_renamed, staying)) and self._is_alone(use)
         moving = [part for part in parts if not part.blocked]
-        if (
-            can_leave
-            and len(moving) > len(staying) > 0
-            and not any(map(self._meets_obstacle, moving))
-        ):
+        if can_leave and len(moving) > len(staying) and not any(map(self._meets_obstacle, moving)):
             whole.trail.hazards.clear()
             self.left_behind[use] = staying
             return [whole, *staying]
