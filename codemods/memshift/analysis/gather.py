@@ -1,9 +1,9 @@
 """Parse what an analysis needs, and no more: which units, how much of them, under which `#if`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 from memshift.analysis.configurations import Configuration
 from memshift.analysis.mentions import Mention, Mentions
@@ -18,9 +18,10 @@ from memshift.function_rules import FunctionRule, shipped_rules
 from memshift.model import Unit
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project
+from memshift.source.macros import Macro
 from memshift.source.tree import SourceTree
 
-_FOCUSED_ROUNDS = 3
+_FOCUSED_ROUNDS = 4
 _ASSERTING = Configuration(((b"NDEBUG", None),))
 
 
@@ -54,8 +55,12 @@ class Gatherer:
             self._units_by_path[unit.path].append(unit)
         self._by_file: dict[str, dict[Job, Reading]] = defaultdict(dict)
         self._whole: set[Job] = set()
+        self._asked_places: dict[Job, set[Mention]] = defaultdict(set)
+        self._read_places: dict[Job, frozenset[Mention]] = {}
+        self._ways_to_define: dict[tuple[Job, Macro], list[Job]] = {}
         self._rounds = 0
         self._settled: set[Mention] = set()
+        self._expanded: set[tuple[Mention, Need | None]] = set()
         self._focus: set[bytes] = set()
         self._facts: dict[Fact, None] = {}
         self._types: dict[str, str] = {}
@@ -94,8 +99,13 @@ class Gatherer:
         return bool(jobs)
 
     def satisfy(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
-        """Read more towards what is needed. Returns whether there was anything left to try."""
-        return self.run(self.jobs_for(needs, sites))
+        """Read all that is needed. Returns whether that brought anything new."""
+        needs, sites, known = set(needs), set(sites), len(self._facts)
+        while jobs := self.jobs_for(needs, sites):
+            self._rounds += 1
+            # A trail this long tends to come back to each unit for one more body.
+            self._run(dict.fromkeys(jobs, True) if self._rounds > _FOCUSED_ROUNDS else jobs)
+        return len(self._facts) > known
 
     def jobs_for(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> Jobs:
         jobs: Jobs = {}
@@ -105,35 +115,29 @@ class Gatherer:
         for place in places:
             if place not in self._settled:
                 self._plan(*place, jobs)
-        weighty = (place for n in needs if n.weight != "hint" for place in self.mentions.of(n))
-        for path, offset in sorted({*weighty, *((site.path, site.offset) for site in sites)}):
-            if path in self.tree:
-                self._plan_other_expansions(path, offset, jobs)
+        weighty: list[tuple[Mention, Need | None]] = [
+            (place, need)
+            for need in needs
+            if need.weight != "hint"
+            for place in self.mentions.of(need)
+        ]
+        weighty += [((site.path, site.offset), None) for site in sorted(sites)]
+        for place, need in weighty:
+            if place[0] in self.tree and (place, need) not in self._expanded:
+                wanted = dict.fromkeys(self._other_expansions(*place, need))
+                asked = [self._ask(job, place, jobs) for job in wanted]
+                if not any(asked) and self.is_read(*place):
+                    self._expanded.add((place, need))
         return jobs
-
-    def run(self, jobs: Jobs) -> bool:
-        """Returns whether there were any."""
-        self._rounds += bool(jobs)
-        # A trail this long tends to come back to each unit for one more body.
-        self._run(dict.fromkeys(jobs, True) if self._rounds > _FOCUSED_ROUNDS else jobs)
-        return bool(jobs)
 
     def _run(self, jobs: Jobs) -> None:
         if any(job.unit.language == "c++" for job in jobs):
             # Any of them may instantiate a template, or call an operator without naming it.
             cxx = (Job(unit, unit.path) for unit in self._units if unit.language == "c++")
             jobs = jobs | {job: True for job in cxx if job not in self.readings}
-        requests = []
         focus = frozenset(self._focus)
-        for job, whole in jobs.items():
-            flags, overlays = job.configuration.for_parser(
-                self.tree, self.tree.included_by(job.path)
-            )
-            flags = (*parse_flags(job.unit), *flags)
-            requests.append(
-                Request(job.path, flags, overlays, None if whole else focus, self._fields)
-            )
-            self._whole |= {job} if whole or job.unit.language == "c++" else set()
+        self._whole |= {job for job, whole in jobs.items() if whole or job.unit.language == "c++"}
+        requests = [self._request(job, None if job in self._whole else focus) for job in jobs]
         for job, reading in zip(jobs, self._readers.read(requests), strict=True):
             self.readings[job] = reading
             self._facts.update(dict.fromkeys(reading.facts))
@@ -143,6 +147,32 @@ class Gatherer:
                 spans.sort()
             for path in reading.skipped:
                 self._by_file[path][job] = reading
+
+    def _request(self, job: Job, focus: frozenset[bytes] | None) -> Request:
+        included = self.tree.included_by(job.path)
+        flags, overlays = job.configuration.for_parser(self.tree, included)
+        places = self._read_places[job] = frozenset(self._asked_places[job])
+        usual = self.readings.get(Job(job.unit, job.path)) if job.is_variant else None
+        units = (included - {job.path}) & self._units_by_path.keys()
+        return Request(
+            job.path,
+            (*parse_flags(job.unit), *flags),
+            overlays,
+            focus,
+            self._fields,
+            usual=usual.skipped if usual and not usual.problems else None,
+            # An amalgamation may link its names differently, so it is read whole or not at all.
+            elsewhere=frozenset() if places else frozenset(units),
+            places=places,
+        )
+
+    def _ask(self, job: Job, place: Mention, jobs: Jobs) -> bool:
+        """Have a job read the declaration that holds a place. False if it has tried."""
+        if place in self._read_places.get(job, ()):
+            return False
+        self._asked_places[job].add(place)
+        jobs[job] = jobs.get(job, False) or (job in self.readings and not job.is_variant)
+        return True
 
     def _compiled(self, path: str, offset: int) -> dict[Job, Reading]:
         readings = self._by_file[path].items()
@@ -166,37 +196,51 @@ class Gatherer:
             self._settled.add((path, offset))
         elif compiled := self._compiled(path, offset):
             lowered = self._lowered(path, offset)
-            waiting = [job for job in compiled if job not in lowered and job not in self._whole]
-            if waiting and not any(jobs.get(job) for job in waiting):
-                jobs[waiting[0]] = True
+            waiting = [job for job in compiled if job not in lowered]
+            waiting = [job for job in waiting if (path, offset) not in self._read_places[job]]
+            for job in sorted(waiting, key=lambda job: job not in jobs)[:1]:
+                self._ask(job, (path, offset), jobs)
         else:
             for job in self._ways.to_compile(path, offset, [*own, *self._by_file[path]]):
                 if job not in self.readings:
                     jobs.setdefault(job, False)
                     return
 
-    def _plan_other_expansions(self, path: str, offset: int, jobs: Jobs) -> None:
+    def _other_expansions(self, path: str, offset: int, need: Need | None) -> Iterator[Job]:
         """A macro's inactive definition bears on each unit that uses the macro."""
-        for name in self.mentions.macros_around(path, offset):
-            compiled = self._compiled(path, offset)
-            base = next(iter(compiled), None)
-            if base is None:
+        uses = self.mentions.varying.around(path, offset)
+        compiled = self._compiled(path, offset) if uses else {}
+        if not compiled:
+            return
+        place, base = (path, offset), min(compiled, key=lambda job: job.path != path)
+        if any(use.name == b"assert" for use in uses) and "-DNDEBUG" in parse_flags(base.unit):
+            macros = (*base.configuration.macros, *_ASSERTING.macros)
+            asserting = base._replace(configuration=replace(base.configuration, macros=macros))
+            if not any(
+                _ASSERTING.macros[0] in j.configuration.macros for j in self._lowered(*place)
+            ):
+                yield asserting
+        lowered = self._lowered(path, offset)
+        bearing = (self.mentions.varying.bearing_on(use, path, offset, need) for use in uses)
+        for macro in dict.fromkeys(chain.from_iterable(bearing)):
+            if macro.path not in self.tree.included_by(base.path):
                 continue
-            if name == b"assert" and "-DNDEBUG" in parse_flags(base.unit):
-                macros = (*base.configuration.macros, *_ASSERTING.macros)
-                asserting = base._replace(configuration=replace(base.configuration, macros=macros))
-                if not any(_ASSERTING.macros[0] in job.configuration.macros for job in compiled):
-                    jobs |= {} if asserting in self.readings else {asserting: True}
-            for macro in self.mentions.definitions(name):
-                if macro.path not in self.tree.included_by(base.path):
-                    continue
-                active = [job for job in self._compiled(macro.path, macro.body) if job in compiled]
-                if not active:
-                    ways = self._ways.reconfigured(base, macro.path, macro.body)
-                    if job := next((job for job in ways if job not in self.readings), None):
-                        jobs[job] = True
-                elif self._lowered(path, offset).keys().isdisjoint(active):
-                    jobs |= {} if active[0] in self._whole else {active[0]: True}
+            active = [job for job in compiled if self._compiles(job, macro.path, macro.body)]
+            if not lowered.keys().isdisjoint(active):
+                continue
+            own = [job for job in active if job.path == base.path]
+            ways = own or chain(self._untried_ways(base, macro), active)
+            yield from islice(ways, 1)
+
+    def _compiles(self, job: Job, path: str, offset: int) -> bool:
+        skipped = self.readings[job].skipped
+        return path in skipped and not holds(skipped[path], offset)
+
+    def _untried_ways(self, base: Job, macro: Macro) -> Iterator[Job]:
+        if (base, macro) not in self._ways_to_define:
+            ways = self._ways.reconfigured(base, macro.path, macro.body)
+            self._ways_to_define[base, macro] = list(ways)
+        return (job for job in self._ways_to_define[base, macro] if job not in self.readings)
 
     def unread(self, needs: Iterable[Need]) -> list[Unread]:
         return [

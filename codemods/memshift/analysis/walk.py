@@ -62,7 +62,7 @@ class Walk(Generic[State]):
         if node[0] in "pr" and (node[0] == "r") == self._forward and step.entry is None:
             needs.uses(function_of(node), self._weight_at(step))
             if program.addresses_of.get(function_of(node)):
-                self._need_indirect_callers(function_of(node))
+                pointer_uses(program, needs, function_of(node))
         if self._forward:
             calls = [call for call, _ in program.passed_to.get(node, ())]
         else:
@@ -130,12 +130,6 @@ class Walk(Generic[State]):
     def _weight_at(self, step: Step[State]) -> Weight:
         return "maybe-header" if step.slot and self._weight == "header" else self._weight
 
-    def _need_indirect_callers(self, function: str) -> None:
-        if self._needs.first_time(("callers", function)):
-            addresses = (value.node for value in self._program.addresses_of[function])
-            for _ in flood(self._program, self._needs, addresses, forward=True, once=True):
-                pass
-
 
 def flood(
     program: Program, needs: Needs, starts: Iterable[str], forward: bool, once: bool = False
@@ -162,6 +156,14 @@ def pointer_sources(program: Program, needs: Needs, pointer: tuple[str, ...]) ->
     """Ask for all that could set a function pointer."""
     if needs.first_time(pointer):
         for _ in flood(program, needs, pointer, forward=False, once=True):
+            pass
+
+
+def pointer_uses(program: Program, needs: Needs, function: str) -> None:
+    """Ask for all that could call a function through a pointer."""
+    if needs.first_time(("callers", function)):
+        addresses = (value.node for value in program.addresses_of[function])
+        for _ in flood(program, needs, addresses, forward=True, once=True):
             pass
 
 

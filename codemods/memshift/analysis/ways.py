@@ -23,6 +23,10 @@ class Job(NamedTuple):
     """The unit's own file, or a header that no unit includes."""
     configuration: Configuration = Configuration()
 
+    @property
+    def is_variant(self) -> bool:
+        return bool(self.configuration.macros or self.configuration.forced)
+
 
 def holds(spans: list[Span], offset: int) -> bool:
     index = bisect_right(spans, (offset, 1 << 62)) - 1

@@ -1,5 +1,6 @@
 """Read many units at once, and parse the system headers that they share only once."""
 
+import gc
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ from memshift.source.tree import SourceTree
 _SYSTEM_INCLUDE = re.compile(rb"\s*(#)[ \t]*include[ \t]*<[\w/.-]+>[ \t]*\r?\n")
 _WORTH_PRECOMPILING = 4
 _WORTH_PROCESSES = 4
+_OBJECTS_PER_COLLECTION = 200_000
 
 _Prefix = tuple[bytes, tuple[str, ...]]
 _Result = TypeVar("_Result")
@@ -38,11 +40,14 @@ class Readers:
     def __init__(self, tree: SourceTree, jobs: int) -> None:
         library()  # a bad library should fail here, once
         self._tree, self._jobs = tree, jobs
+        self._thresholds = gc.get_threshold()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)  # facts are many, and live to the end
         self._pool: ProcessPoolExecutor | None = None
         self._folder = TemporaryDirectory(prefix="memshift-")
         self._precompiled: dict[_Prefix, Path | None] = {}
 
     def close(self) -> None:
+        gc.set_threshold(*self._thresholds)
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
         self._folder.cleanup()

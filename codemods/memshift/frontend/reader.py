@@ -1,7 +1,7 @@
 """What reading a unit takes in either language: its declarations, names and coverage."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from ctypes import c_void_p
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +26,12 @@ class Request:
     """Only declarations with one of these words are read. None means all."""
     fields: frozenset[str] = frozenset()
     """The names of the arrays that were asked for."""
+    usual: Mapping[str, list[Span]] | None = None
+    """What the unit's usual configuration skips. Bodies that read the same there can wait."""
+    elsewhere: frozenset[str] = frozenset()
+    """Included files that are units too, so that their bodies can wait."""
+    places: frozenset[tuple[str, int]] = frozenset()
+    """Declarations that hold one of these are read in any case."""
 
     @property
     def is_cxx(self) -> bool:
@@ -45,6 +51,8 @@ class UnitReader:
         self.request, self.tree, self.unit = request, tree, unit
         self.syntax = Syntax(tree.root)
         self.problems = parse.problems_of(unit, self.syntax)
+        skipped = parse.skipped_text(unit, self.syntax)
+        self.skipped = {path: spans for path, spans in skipped.items() if path in tree}
         self.understood: set[tuple[str, int]] = set()
         self.names: list[Holder] = []
 
@@ -64,12 +72,11 @@ class UnitReader:
         spans: dict[str, list[Span]] = defaultdict(list)
         for top in deferred:
             spans[top.path].append(top.span)
-        skipped = parse.skipped_text(self.unit, self.syntax)
         holders = self.holders(self._may_have_array)
         return Reading(
             facts=[*self.out.facts, *self.out.types.all_records(), *holders],
             types=list(self.out.node_types.items()),
-            skipped={path: spans for path, spans in skipped.items() if path in self.tree},
+            skipped=self.skipped,
             deferred=dict(spans),
             problems=self.problems,
             understood=self.understood,

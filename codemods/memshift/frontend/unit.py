@@ -1,15 +1,17 @@
 """Read one unit in one configuration."""
 
 import sys
+from collections.abc import Iterator
 from ctypes import c_void_p
+from itertools import compress
 
 from memshift.facts import Declared, Holder, Problem, Reading
 from memshift.frontend import kinds, parse
 from memshift.frontend.declarations import Declarations
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.recorder import Recorder
+from memshift.frontend.repeats import Repeats
 from memshift.frontend.types import Types
-from memshift.source.text import words_of
 from memshift.source.tree import SourceTree
 
 __all__ = ["Request", "read_unit"]
@@ -39,18 +41,33 @@ class _CReader(UnitReader):
 
     def read(self) -> Reading:
         pending, focus = self._top_level(), self.request.focus
+        repeats = Repeats(self.request, self.tree, self.skipped)
+        if repeats.are_possible:
+            repeats.learn(self._typed_declarations(pending))
+        waiting = [top for top in pending if repeats.is_one(top)]
+        pending = [top for top in pending if not repeats.is_one(top)]
         if focus is None:
             for top in pending:
                 self._lower(top)
-            return self.reading([])
-        worded = [(top, words_of(self.tree[top.path].data[slice(*top.span)])) for top in pending]
-        while chosen := [top for top, words in worded if _holds(words, focus)]:
-            for top in chosen:
+            return self.reading(waiting)
+        worded = [(top, repeats.words(top)) for top in pending]
+        while worded:
+            chosen = [_holds(words, focus) or repeats.is_asked_for(top) for top, words in worded]
+            if not any(chosen):
+                break
+            for top, _ in compress(worded, chosen):
                 self._lower(top)
-            worded = [(top, words) for top, words in worded if not _holds(words, focus)]
+            worded = [pair for pair, done in zip(worded, chosen, strict=True) if not done]
             names = {holder.name.encode() for holder in self.holders(self._is_asked_for)}
             focus = focus | self.tree.macros.leading_to(names)
-        return self.reading(top for top, _ in worded)
+        return self.reading([*waiting, *(top for top, _ in worded)])
+
+    def _typed_declarations(self, tops: list[TopLevel]) -> Iterator[tuple[TopLevel, bytes]]:
+        for top in tops:
+            if top.cursor.kind != kinds.FUNCTION:
+                type_ = self.out.types.of_cursor(top.cursor)
+                if "{" in type_ or "*" in type_:
+                    yield top, self.syntax.name(top.cursor).encode(errors="surrogateescape")
 
     def _top_level(self) -> list[TopLevel]:
         found = [top for cursor in self.top_cursors() if (top := self.located(cursor))]

@@ -112,8 +112,10 @@ class SourceText:
         end = offset
         while end and self.code[end - 1 : end].isspace():
             end -= 1
-        last = list(self.tokens(max(0, end - 200), end))[-1:]
-        return last[0] if last else Token(b"", 0)
+        start = max(0, end - 200)
+        start = max(start, self.code.rfind(b" ", start, end), self.code.rfind(b"\n", start, end))
+        last = _TOKEN.findall(self.code, start, end)[-1:]
+        return Token(last[0], end - len(last[0])) if last else Token(b"", 0)
 
     def start_with_std(self, offset: int) -> int:
         """Where a name starts if its `std::` is counted in."""

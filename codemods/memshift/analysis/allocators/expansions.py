@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from memshift.analysis.gather import Gatherer
 from memshift.analysis.needs import Need
+from memshift.analysis.varying_macros import VaryingMacros
 from memshift.facts import Site
 from memshift.function_rules import FunctionRule, shipped_rules
 from memshift.source.macros import Macro
@@ -24,6 +25,7 @@ _INERT = frozenset((
 class Expansions:
     def __init__(self, gatherer: Gatherer) -> None:
         self._tree, self._mentions = gatherer.tree, gatherer.mentions
+        self._varying = VaryingMacros(gatherer.tree)
         self._active: dict[bytes, bool] = {}
         self._sites: dict[Need, list[Site]] = {}
 
@@ -41,7 +43,7 @@ class Expansions:
         token = text.token_at(offset)
         if text.token_at(token.end).text in (b"->", b"."):
             return False
-        around = list(self._mentions.macros_around(path, offset))
+        around = [use.name for use in self._varying.around(path, offset)]
         if any(map(self._may_act, around)):
             return True
         # One definition may drop an argument that another evaluates.
@@ -50,12 +52,13 @@ class Expansions:
 
     def _may_act(self, name: bytes) -> bool:
         if name not in self._active:
-            self._active[name] = any(map(self._acts, self._mentions.definitions(name)))
+            self._active[name] = any(map(self._acts, self._tree.macros.reachable_from(name)))
         return self._active[name]
 
     def _acts(self, macro: Macro) -> bool:
         tree = self._tree
-        if all(map(tree.is_guard, tree.branches_at(macro.path, macro.start))):
+        is_fixed = all(map(tree.is_guard, tree.branches_at(macro.path, macro.start)))
+        if is_fixed or macro.name == b"offsetof":
             return False
         body = tree[macro.path].code[macro.body : macro.end]
         called = set(_CALLED.findall(body))

@@ -31,7 +31,7 @@ class Allocations:
         for node, sources, site in self._inflows():
             target.needs.sites.update([site] if site else [])
             if sources not in known:
-                known[sources] = list(dict.fromkeys(self._origins.of(sources, weight="header")))
+                known[sources] = self._origins.all_of(sources)
             found = [o for o in known[sources] if o.node != node or self._is_filled(node)]
             self._conversions.append((node, sources, site, found))
             for origin in found:

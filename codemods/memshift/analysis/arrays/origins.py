@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from memshift.analysis.arrays.target import Target
 from memshift.analysis.graph import function_of, is_local, is_shared
-from memshift.analysis.needs import Weight
-from memshift.analysis.walk import Step, Walk, flood
+from memshift.analysis.needs import Needs, Weight
+from memshift.analysis.walk import Step, Walk, flood, pointer_uses
 from memshift.facts import Call, Nodes, Site, Value, plain_name, stored_type
 
 Kind = Literal[
     "header", "allocation", "indirect", "object", "literal", "buffer", "arithmetic", "outside"
 ]
 _MOST_OFFSETS = 4
+_SCALING = ("*", "/", "%", "negate")
+_ARITHMETIC = "pointer arithmetic"
 _LOST = -1
 _LOWEST_REAL_ADDRESS = 4096
 
@@ -31,14 +34,14 @@ class Origin(NamedTuple):
 class _Near(NamedTuple):
     origins: list[Origin]
     slots: list[tuple[Nodes, int]]
-    calls: list[tuple[Call, ...]]
+    ends: list[Step[int]]
 
 
 class Origins:
     def __init__(self, target: Target) -> None:
         self._target, self._program = target, target.program
         self._known: dict[Hashable, _Near] = {}
-        self._given_away: dict[str, bool] = {}
+        self._behind: dict[Hashable, list[Origin]] = {}
         self._wrappers: dict[str, str] = {}
         """For the node of a wrapper's new block, the wrapper."""
         for name in self._program.functions:
@@ -50,17 +53,30 @@ class Origins:
         self, nodes: Nodes, offset: int = 0, weight: Weight = "hint", past_arithmetic: bool = False
     ) -> Iterator[Origin]:
         """The origins of the object that lies `offset` bytes before these pointers."""
-        pending = [(nodes, offset)]
-        seen = set(pending)
-        for starts, at in pending:
-            near = self._near(starts, at, weight, past_arithmetic)
+        return self._from([(nodes, offset)], weight, past_arithmetic)
+
+    def all_of(self, nodes: Nodes) -> list[Origin]:
+        """Each once. Many conversions share their slots, and so all that lies behind those."""
+        near = self._near(nodes, 0, "header", past_arithmetic=False)
+        key = frozenset(near.slots)
+        if key not in self._behind:
+            self._behind[key] = list(dict.fromkeys(self._from(near.slots, "header", False)))
+        return [*near.origins, *self._behind[key]]
+
+    def _from(
+        self, starts: list[tuple[Nodes, int]], weight: Weight, past_arithmetic: bool
+    ) -> Iterator[Origin]:
+        pending, seen = list(starts), set(starts)
+        for nodes, offset in pending:
+            near = self._near(nodes, offset, weight, past_arithmetic)
             yield from near.origins
             pending += [slot for slot in near.slots if slot not in seen]
             seen.update(near.slots)
 
     def calls_behind(self, nodes: Nodes) -> list[tuple[Call, ...]]:
         """For each way back from these pointers, the calls that return them, the last one first."""
-        return self._near(nodes, 0, "header", past_arithmetic=False).calls
+        near = self._near(nodes, 0, "header", past_arithmetic=False)
+        return [self._calls_on(step) for step in near.ends]
 
     def _near(self, nodes: Nodes, offset: int, weight: Weight, past_arithmetic: bool) -> _Near:
         """What lies between these pointers and the next shared slots. Behind one, it is the same
@@ -76,10 +92,10 @@ class Origins:
         for step in walk:
             if step.previous and is_shared(step.node) and not self._target.is_typed(step.node):
                 near.slots.append(((step.node,), step.state))
-                near.calls.append(self._calls_on(step))
+                near.ends.append(step)
                 continue
             found = list(self._at(walk, step, visits))
-            near.calls.extend([self._calls_on(step)] if found else [])
+            near.ends.extend([step] if found else [])
             for origin in found:
                 if past_arithmetic and origin.kind == "arithmetic" and not origin.call:
                     for value in program.made_by.get(step.node, ()):
@@ -87,6 +103,8 @@ class Origins:
                             walk.go(step, operand, _LOST, value.site)
                 else:
                     near.origins.append(origin)
+        near.origins[:] = dict.fromkeys(near.origins)
+        near.slots[:] = dict.fromkeys(near.slots)
         self._known[key] = near
         return near
 
@@ -167,9 +185,7 @@ class Origins:
             yield Origin("literal", writer.site, step.slot, what)
         if node[0] == "p" and step.entry is None:
             function = function_of(node)
-            if function not in self._given_away:
-                self._given_away[function] = self._is_given_away(function)
-            if function in self._target.exports or self._given_away[function]:
+            if function in self._target.exports or self._is_given_away(function):
                 site = program.functions[function][0].site
                 yield Origin("outside", site, step.slot, f"a parameter of `{plain_name(function)}`")
 
@@ -190,11 +206,24 @@ class Origins:
     def _is_given_away(self, function: str) -> bool:
         program = self._program
         addresses = tuple(value.node for value in program.addresses_of.get(function, ()))
-        return any(
-            call.callee and not program.is_ours(call.callee) and not program.rule_for(call.callee)
-            for node in flood(program, self._target.needs, addresses, forward=True)
-            for call, _ in program.passed_to.get(node, ())
+        if addresses:
+            pointer_uses(program, self._target.needs, function)
+        return bool(addresses) and not self._given_away.isdisjoint(addresses)
+
+    @cached_property
+    def _given_away(self) -> set[str]:
+        """All that could be a function's address, and that reaches outside code."""
+        program = self._program
+        passed = (
+            node
+            for callee, calls in program.calls_to.items()
+            if not program.is_ours(callee) and not program.rule_for(callee)
+            for call in calls
+            for argument in call.arguments
+            if call.callee and argument.type[:2] in ("*(", "*v")
+            for node in argument.nodes
         )
+        return set(flood(program, Needs(program), passed, forward=False))
 
     def _made(
         self, walk: Walk[int], step: Step[int], value: Value, loops: bool
@@ -220,6 +249,9 @@ class Origins:
             if (value.constant or 0) >= _LOWEST_REAL_ADDRESS:
                 yield origin("buffer", "a fixed address")
             return
+        if self._is_number(step, value):
+            yield origin("arithmetic", _ARITHMETIC)
+            return
         if step.state == _LOST:
             for operand in value.operands:
                 walk.go(step, operand, _LOST, value.site)
@@ -241,14 +273,23 @@ class Origins:
         if operation in ("shift", "member") or (operation == "math" and value.detail in "+-"):
             sign = -1 if operation == "math" and value.detail == "-" else 1
             if value.constant is None or (loops and value.constant):
-                yield origin("arithmetic", "pointer arithmetic")
+                yield origin("arithmetic", _ARITHMETIC)
                 return
             moved = sign * value.constant
         if not 0 <= step.state - moved < max(1, self._target.head):
-            yield origin("arithmetic", "pointer arithmetic")
+            yield origin("arithmetic", _ARITHMETIC)
             return
         for operand in value.operands:
             walk.go(step, operand, step.state - moved, value.site)
+
+    def _is_number(self, step: Step[int], value: Value) -> bool:
+        """Whether it counts or scales, which is not how an address is tagged or untagged."""
+        if value.operation != "math":
+            return False
+        if value.detail in _SCALING or int(value.type[1:] or 0) < self._target.pointer_size:
+            return True
+        is_stored = bool(step.slot) and self._program.type_of(step.slot) == "i"
+        return is_stored and value.detail == "-"
 
     def _is_sentinel(self, address: Value) -> bool:
         """`&byte`: too small to be an object, so it can only be compared."""

@@ -9,7 +9,7 @@ from memshift.analysis.arrays.study import ask_for_mentions, is_open_ended, stud
 from memshift.analysis.arrays.target import Hazard, Target
 from memshift.analysis.arrays.unread import judge_unread
 from memshift.analysis.cxx_hazards import check_cxx
-from memshift.analysis.gather import Gatherer, Jobs
+from memshift.analysis.gather import Gatherer
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.edits import conflicts
@@ -108,14 +108,18 @@ class ArrayRule:
                 ask_for_mentions(target)
             if gatherer.satisfy(set().union(*(target.needs.all() for target, _ in pending))):
                 continue
-            jobs: Jobs = {}
+            unsettled = []
             for target, request in pending:
                 study(target, named=request is not None)
-                wanted = gatherer.jobs_for(target.needs.all(), target.needs.sites)
-                jobs |= {job: whole or jobs.get(job, False) for job, whole in wanted.items()}
-                settled |= {} if wanted else {target.type: target}
-            if not gatherer.run(jobs):
+                settled[target.type] = target
+                needs = target.needs.all()
+                if gatherer.jobs_for(needs, target.needs.sites):
+                    unsettled.append((target, needs))
+            sites = set().union(*(target.needs.sites for target, _ in unsettled))
+            if not gatherer.satisfy(set().union(*(needs for _, needs in unsettled)), sites):
                 return [(settled[target.type], request) for target, request in chosen]
+            for target, _ in unsettled:
+                del settled[target.type]
 
     def _options(self, target: Target) -> StructOptions:
         names = {target.record.tag, *target.typedefs}
