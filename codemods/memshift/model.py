@@ -5,7 +5,7 @@ file has one name. Offsets count bytes, and lines and columns start at 1.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Memory = Literal["aligned", "usm"]
@@ -60,6 +60,8 @@ class Edit:
     start: int
     end: int
     text: bytes
+    reason: str = field(default="", compare=False)
+    """For a reviewer: `rename` for a plain rename, else a short phrase."""
 
 
 @dataclass(frozen=True, order=True)
