@@ -10,7 +10,7 @@ else:
     __all__ = [
         *("scan", "diff", "apply", "explain", "Options", "MemshiftError", "Result"),
         *("ArrayReport", "AllocationReport", "Finding", "Failure", "Verification", "Explanation"),
-        *("ArraySite", "AlignmentCost", "Cause"),
+        *("ArraySite", "AlignmentCost", "Cause", "FenceReport", "LocalMemoryReport"),
     ]
 
     def __getattr__(name: str) -> object:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from memshift.errors import MemshiftError
+from memshift.kernel_model import FenceReport, LocalMemoryReport
 from memshift.model import AlignmentCost, AllocationReport, ArrayReport, ArraySite, Finding, Plan
 from memshift.project.load import load_project
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
-from memshift.report import outcome
+from memshift.report import kernels, outcome
 from memshift.report.catalog import Explanation, explain
 from memshift.report.causes import Cause
 from memshift.report.result import Failure, Result, Verification
@@ -23,7 +24,9 @@ __all__ = [
     "Cause",
     "Explanation",
     "Failure",
+    "FenceReport",
     "Finding",
+    "LocalMemoryReport",
     "MemshiftError",
     "Options",
     "Result",
@@ -76,15 +79,20 @@ def _plan(project: Project, survey: bool) -> Plan:
 
 def _described(project: Project, plan: Plan) -> Result:
     notes = tuple(dict.fromkeys((*project.notes, *plan.notes)))
-    return Result(root=project.root, arrays=plan.arrays, allocations=plan.allocations, notes=notes)
+    result = Result(
+        root=project.root, arrays=plan.arrays, allocations=plan.allocations, notes=notes
+    )
+    return kernels.described(result, project, plan)
 
 
 def _rewrite(project: Project, verify: bool, write: bool, progress: Progress | None) -> Result:
     settings = project.settings
-    if not (settings.arrays or settings.all_arrays or settings.malloc or settings.round_buffers):
+    host_rules = settings.arrays or settings.all_arrays or settings.malloc or settings.round_buffers
+    if not (host_rules or settings.kernel_rules):
         raise MemshiftError(
-            "no rule was given: pass --array STRUCT.FIELD, --all-arrays or --malloc, or set one "
-            "in memshift.toml. `memshift scan` shows what there is to convert"
+            "no rule was given: pass --array STRUCT.FIELD, --all-arrays, --malloc, --fences or "
+            "--pack-local, or set one in memshift.toml. `memshift scan` shows what there is to "
+            "convert"
         )
     if verify and settings.leaks and not settings.test:
         raise MemshiftError("--leaks needs --test CMD, to run the program that might leak")
@@ -109,6 +117,7 @@ def _rewrite(project: Project, verify: bool, write: bool, progress: Progress | N
             build=settings.build,
             test=settings.test,
             leaks=settings.leaks,
+            kernels=verdict.kernels,
         )
         result = replace(result, notes=(*result.notes, *verdict.notes), verification=verification)
     rewritten = edits.apply_changes(plan.originals, passed)
@@ -123,6 +132,7 @@ def _rewrite(project: Project, verify: bool, write: bool, progress: Progress | N
         patch=edits.make_patch(project.root, plan.originals, rewritten),
         alignment=outcome.largest_alignment(plan, passed, settings),
     )
+    result = kernels.settled(result, passed, failed, write)
     if write:
         edits.write_files(project.root, plan.originals, rewritten)
     return result

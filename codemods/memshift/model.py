@@ -6,7 +6,10 @@ file has one name. Offsets count bytes, and lines and columns start at 1.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from memshift.kernel_model import KernelPlan
 
 Memory = Literal["aligned", "usm"]
 Layout = Literal["separate", "inline"]
@@ -149,3 +152,5 @@ class Plan:
     originals: Mapping[str, bytes]
     """The bytes of each edited file, as they were analysed."""
     allocations: tuple[AllocationReport, ...] = ()
+    kernels: "KernelPlan | None" = None
+    """The part of it that concerns device code."""

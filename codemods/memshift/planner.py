@@ -4,6 +4,7 @@ from contextlib import closing
 
 from memshift.analysis.gather import Gatherer
 from memshift.facts import Site
+from memshift.kernel_planner import with_kernel_rules
 from memshift.model import Change, Plan
 from memshift.project.model import Project
 from memshift.rewrites.allocators.buffers import Padded, plan_buffers
@@ -40,13 +41,14 @@ def plan_project(project: Project, survey: bool = False) -> Plan:
     changes = (*moved.array_changes, *moved.changes.values(), *rounded)
     edited = {edit.path for change in changes for edit in change.edits}
     edited |= {request.path for change in changes for request in change.includes}
-    return Plan(
+    plan = Plan(
         arrays=tuple(outcome.reports),
         changes=changes,
         notes=(*outcome.notes, *moved.notes, *buffer_notes),
         originals={path: project.sources[path] for path in sorted(edited)},
         allocations=tuple(moved.reports),
     )
+    return with_kernel_rules(project, tree, plan, survey)
 
 
 def _padded(arrays: list[ArrayChange], moved: MallocOutcome) -> Padded:

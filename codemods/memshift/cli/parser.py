@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from memshift.cli.kernel_options import add_kernel_options
+
 _EXIT_STATUS = (
     "exit status: 0 done, or nothing to do; 1 diff found changes; 2 bad usage or input; "
     "3 something asked for was blocked or failed verification"
@@ -86,6 +88,7 @@ def _add_rules(parser: argparse.ArgumentParser) -> None:
     add("--memory", choices=("aligned", "usm"), help="the heap to use (default: aligned)")
     add("--align", type=_alignment, metavar="N|page", help="a power of two (default: 128)")
     add("--profile", metavar="NAME", help="gpu-cache-line, opencl-zero-copy or metal")
+    add_kernel_options(parser)
 
 
 def _add_project_options(parser: argparse.ArgumentParser) -> None:

@@ -10,9 +10,11 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from memshift.errors import MemshiftError
+from memshift.fence_rules import Assertion, CallRule
 from memshift.function_rules import AllocatorRule, DeallocatorRule, FunctionRule
 from memshift.model import Layout, Memory
 from memshift.project.array_requests import parse_requests
+from memshift.project.kernel_settings import check_kernel_keys
 from memshift.project.options import Alignment
 from memshift.project.patterns import path_matcher
 from memshift.project.placement import choose_placement
@@ -44,12 +46,19 @@ class PathTable(Layer, frozen=True):
     malloc: bool | None = None
     malloc_functions: tuple[str, ...] | None = None
     malloc_types: tuple[str, ...] | None = None
+    fences: bool | None = None
+    respell: bool | None = None
+    cl_std: str | None = None
+    pack_local: bool | None = None
+    allow_unverified: bool | None = None
+    kernel_flags: tuple[str, ...] | None = None
 
 
 class Config(PathTable, frozen=True):
     version: int = _FORMAT_VERSION
     arrays: tuple[str, ...] = ()
     round_buffers: bool = False
+    show_instructions: str | None = None
     database: str | None = None
     jobs: Annotated[int, msgspec.Meta(ge=1)] | None = None
     cache: bool = True
@@ -65,6 +74,8 @@ class Config(PathTable, frozen=True):
     functions: dict[str, FunctionRule] = {}
     allocators: dict[str, AllocatorRule] = {}
     deallocators: dict[str, DeallocatorRule] = {}
+    kernels: dict[str, Assertion] = {}
+    fence_calls: tuple[CallRule, ...] = ()
 
     def named_arrays(self) -> list[str]:
         tables = self.structs.items()
@@ -77,6 +88,7 @@ _SECTIONS: dict[str, type[msgspec.Struct]] = {
     "functions": FunctionRule,
     "allocators": AllocatorRule,
     "deallocators": DeallocatorRule,
+    "kernels": Assertion,
 }
 
 
@@ -128,11 +140,13 @@ def _convert(table: dict[str, Any], schema: type[_Table]) -> _Table:
         raise MemshiftError(f"`{key}: {_CHOICES.get(key, problem)}") from error
     if isinstance(value, Layer):
         choose_placement(value.memory, value.align, value.profile)
+    check_kernel_keys(value)
     return value
 
 
 _CHOICES = {
     "memory`": 'expected "aligned" or "usm"',
+    "scope`": 'expected "device" or "system"',
     "layout`": 'expected "separate" or "inline"',
     "align`": 'expected a power of two without quotes, or "page"',
 }

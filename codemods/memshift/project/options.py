@@ -27,6 +27,13 @@ class Options:
     layout: Layout | None = None
     break_abi: bool = False
     round_buffers: bool = False
+    fences: bool = False
+    respell: bool = False
+    cl_std: str | None = None
+    pack_local: bool = False
+    allow_unverified: bool = False
+    show_instructions: str | None = None
+    """The target to show them for, such as `gfx90a` or `sm_80`."""
     database: StrPath | None = None
     """`compile_commands.json`, or its folder."""
     jobs: int | None = None

@@ -9,9 +9,11 @@ from typing import TypeVar
 
 from memshift.errors import MemshiftError
 from memshift.function_rules import DeclaredRoles, FunctionRule
+from memshift.kernel_model import KernelOptions
 from memshift.model import Placement
 from memshift.project.array_requests import ArrayRequest, parse_requests
 from memshift.project.config import CONFIG_NAME, Config, Layer, PathTable, errors_in
+from memshift.project.kernel_settings import check_kernel_keys, check_target, kernel_options
 from memshift.project.options import Options
 from memshift.project.patterns import path_matcher
 from memshift.project.placement import choose_placement
@@ -47,6 +49,7 @@ class Settings:
     test: str | None = None
     leaks: bool = False
     round_buffers: bool = False
+    show_instructions: str | None = None
     command_line: PathTable = field(default_factory=PathTable)
     config: Config = field(default_factory=Config)
 
@@ -61,6 +64,12 @@ class Settings:
         """On anywhere."""
         layers = (self.command_line, self.config, *self.config.paths.values())
         return any(layer.malloc for layer in layers)
+
+    @property
+    def kernel_rules(self) -> bool:
+        """A rule for device code is on anywhere."""
+        layers = (self.command_line, self.config, *self.config.paths.values())
+        return any(layer.fences or layer.pack_local for layer in layers)
 
     @property
     def functions(self) -> Mapping[str, FunctionRule]:
@@ -109,6 +118,11 @@ class Settings:
         """The placement in a file, where no struct has one of its own."""
         return self.for_struct(path, ()).placement
 
+    def for_kernels(self, path: str) -> KernelOptions:
+        """What is asked of the device code in a file."""
+        tables = self._path_tables(path)
+        return kernel_options(self.command_line, tables, self.config, self.excludes(path))
+
     def _path_tables(self, path: str) -> list[PathTable]:
         """The tables that cover a path, the last in the file first."""
         tables = reversed(self.config.paths.items())
@@ -130,7 +144,13 @@ def merge_settings(options: Options, config: Config) -> Settings:
         malloc=any((options.malloc, options.malloc_functions, options.malloc_types)) or None,
         malloc_functions=tuple(options.malloc_functions) or None,
         malloc_types=tuple(options.malloc_types) or None,
+        fences=options.fences or options.respell or None,
+        respell=options.respell or None,
+        cl_std=options.cl_std,
+        pack_local=options.pack_local or None,
+        allow_unverified=options.allow_unverified or None,
     )
+    check_kernel_keys(command_line)
     _check_placements(command_line, config)
     requests = (*parse_requests(config.named_arrays()), *parse_requests(options.arrays))
     return Settings(
@@ -141,6 +161,9 @@ def merge_settings(options: Options, config: Config) -> Settings:
         test=_first((options.test, config.test)) or None,
         leaks=options.leaks or config.leaks,
         round_buffers=options.round_buffers or config.round_buffers,
+        show_instructions=check_target(
+            _first((options.show_instructions, config.show_instructions))
+        ),
         command_line=command_line,
         config=config,
     )

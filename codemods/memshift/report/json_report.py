@@ -16,6 +16,8 @@ def render_json(result: Result, command: Command) -> str:
         "root": str(result.root),
         "arrays": [asdict(array) for array in result.arrays],
         "allocations": [asdict(site) for site in result.allocations],
+        "fences": [asdict(site) for site in result.fences],
+        "local_memory": [asdict(kernel) for kernel in result.local_memory],
         "causes": [asdict(cause) for cause in result.causes],
         "notes": [asdict(note) for note in result.notes],
     }

@@ -48,6 +48,8 @@ def largest_alignment(plan: Plan, passed: Sequence[Change], settings: Settings) 
     costs = {_identity(array): array.cost for array in plan.arrays}
     alignments: list[Alignment] = []
     for change in passed:
+        if plan.kernels and change.name in plan.kernels.checks:
+            continue
         if _is_malloc(change):
             paths = {site.path for site in plan.allocations if site.status == "convertible"}
             paths &= {edit.path for edit in change.edits}

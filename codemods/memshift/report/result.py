@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from memshift.kernel_model import FenceReport, LocalMemoryReport
 from memshift.model import AllocationReport, ArrayReport, Finding
 from memshift.project.options import Alignment
 from memshift.report.causes import Cause, rank_causes
@@ -17,6 +18,8 @@ class Verification:
     build: str | None = None
     test: str | None = None
     leaks: bool = False
+    kernels: int = 0
+    """The number of files and strings of device code that were compiled."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,8 @@ class Result:
     root: Path
     arrays: tuple[ArrayReport, ...] = ()
     allocations: tuple[AllocationReport, ...] = ()
+    fences: tuple[FenceReport, ...] = ()
+    local_memory: tuple[LocalMemoryReport, ...] = ()
     notes: tuple[Finding, ...] = ()
     failures: tuple[Failure, ...] = ()
     changes: tuple[str, ...] = ()
@@ -51,7 +56,14 @@ class Result:
         return rank_causes((*self.arrays, *self.allocations))
 
     @property
+    def kernel_blockers(self) -> tuple[Finding, ...]:
+        """Why sites in device code stay as they are, each cause once."""
+        reports: list[FenceReport | LocalMemoryReport] = [*self.fences, *self.local_memory]
+        return tuple(dict.fromkeys(blocker for report in reports for blocker in report.blockers))
+
+    @property
     def ok(self) -> bool:
         """Nothing that was asked for by name is blocked, and nothing failed verification."""
         refused = any(array.named and array.status == "blocked" for array in self.arrays)
+        refused |= any(fence.asserted and fence.status == "blocked" for fence in self.fences)
         return not refused and not self.failures

@@ -6,6 +6,7 @@ from typing import Literal
 
 from memshift.model import AlignmentCost, AllocationReport, ArrayReport, Finding, Status
 from memshift.project.placement import SMALLEST_PAGE, least_bytes
+from memshift.report import kernel_text
 from memshift.report.causes import Cause
 from memshift.report.result import Result, Verification
 from memshift.report.terminal import Colour, Style, printable, printable_lines
@@ -27,8 +28,10 @@ def render_text(result: Result, command: Command, style: Style) -> str:
     for array in result.arrays:
         lines += _array(array, command, style)
     lines += _allocations(result.allocations, command, style)
+    lines += kernel_text.entries(result, command, style, _place, _finding)
     reports: list[ArrayReport | AllocationReport] = [*result.arrays, *result.allocations]
     shown = {blocker for report in reports for blocker in report.blockers}
+    shown.update(result.kernel_blockers)
     for failure in result.failures:
         if failure.finding not in shown:
             lines += _finding(failure.finding, style)
@@ -37,7 +40,8 @@ def render_text(result: Result, command: Command, style: Style) -> str:
     if lines:
         lines.append("")
     lines += _summary(result, command)
-    if causes := [c.finding for c in result.causes] + [f.finding for f in result.failures]:
+    causes = [c.finding for c in result.causes] + [f.finding for f in result.failures]
+    if causes := causes or list(result.kernel_blockers):
         lines.append(f"To learn more about a finding, run `memshift explain {causes[0].code}`.")
     return "".join(line + "\n" for line in lines)
 
@@ -166,11 +170,12 @@ def _summary(result: Result, command: Command) -> Iterator[str]:
         statuses = [site.status for site in result.allocations]
         earlier = 0 if command == "apply" and result.files else statuses.count("converted")
         yield _tally(statuses, earlier, "allocation site", command)
+    yield from kernel_text.summary(result, command, _count)
     if command == "scan":
         return
     if result.failures:
-        names = printable(", ".join(failure.change for failure in result.failures))
-        yield f"Left out after failing verification: {names}."
+        names = [failure.change for failure in result.failures]
+        yield f"Left out after failing verification: {_some(names)}."
     if not result.files:
         yield "Nothing to change." if result.ok else "Nothing was changed."
         return
@@ -188,12 +193,15 @@ def _summary(result: Result, command: Command) -> Iterator[str]:
     if result.alignment is not None and least_bytes(result.alignment) >= SMALLEST_PAGE:
         cost = "one page" if result.alignment == "page" else f"{result.alignment:,} bytes"
         yield f"At this alignment each payload takes at least {cost}, however small it is."
-    if command == "apply":
+    if command == "apply" and (result.alignment is not None or kernel_text.needs_runtime(result)):
         yield "The build now needs the flags that `memshift runtime --cflags --libs` prints."
 
 
 def _verified(verification: Verification) -> str:
     steps = [f"compiled {_count(verification.compiled, 'unit')}"]
+    if verification.kernels:
+        kernels = _count(verification.kernels, "piece") + " of device code"
+        steps = [f"{steps[0]} and {kernels}" if verification.compiled else f"compiled {kernels}"]
     if verification.build:
         steps.append(f"built with `{printable(verification.build)}`")
     if verification.test:

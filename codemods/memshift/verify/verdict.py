@@ -19,6 +19,8 @@ class Verdict:
     notes: tuple[Finding, ...]
     compiled: int
     """The number of units that compiled without error, with the passed changes in place."""
+    kernels: int = 0
+    """The same for files and strings of device code."""
 
 
 def verify_plan(project: Project, plan: Plan, progress: Callable[[str], None]) -> Verdict:

@@ -1,0 +1,1 @@
+"""Device code as tokens, wherever it is kept: no SDK is needed, and no `#if` hides anything."""

@@ -1,0 +1,58 @@
+"""Edits to a piece become a change to its file, with what a compiler needs to check it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from memshift.analysis.kernels.piece import Piece, Splice
+from memshift.analysis.kernels.text import Span
+from memshift.analysis.kernels.tokens import Token
+from memshift.model import Edit, Finding
+
+Machine = Literal["host", "amdgpu", "device"]
+
+
+class Refusal(Exception):
+    """Why a site or a kernel stays as it is."""
+
+    def __init__(self, place: Token, code: str, message: str, remedy: str) -> None:
+        super().__init__(message)
+        self.finding: Finding = place.piece.finding(place.start, code, message, remedy)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelEdit:
+    piece: Piece
+    splices: tuple[Splice, ...]
+    probe: Span
+    """A name in an expression, or an empty span where a statement may go, that the edit is about.
+    A compiler has checked the edit only if it objects to an undeclared name put there."""
+    machine: Machine = "device"
+    """What C and C++ must be compiled for."""
+    cl_std: str | None = None
+    needs_sdk: bool = False
+
+
+def file_edits(place: Token, splices: Sequence[Splice]) -> tuple[Edit, ...]:
+    edits: list[Edit] = []
+    for splice in splices:
+        mapped = place.piece.file_edits(splice)
+        if mapped is None:
+            raise Refusal(
+                place,
+                "kernel-fragment",
+                "a macro of the host supplies part of the text that would change",
+                "Write that part out in the string, or edit it by hand.",
+            )
+        edits += mapped
+    return tuple(edits)
+
+
+def require_room(place: Token) -> None:
+    if place.piece.fixed_room:
+        raise Refusal(
+            place,
+            "kernel-fragment",
+            "the host copies this string into a buffer, which longer text might overflow",
+            "Check the buffer's size, then pass --allow-unverified.",
+        )

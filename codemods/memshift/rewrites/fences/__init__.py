@@ -1,0 +1,1 @@
+"""`--fences`: newer spellings, and the scopes and merges that the user asserts."""
