@@ -32,11 +32,10 @@ class Configuration:
     forced: tuple[Branch, ...] = ()
     """Branches to take whatever their conditions say."""
 
-    @property
-    def flags(self) -> tuple[str, ...]:
+    def flags(self, tree: SourceTree) -> tuple[str, ...]:
         """For a real compiler. The implementation's own macros are not ours to set."""
         return tuple(
-            f"-U{name.decode()}" if value is None else f"-D{name.decode()}={value}"
+            f"-U{name.decode()}" if value is None else f"-D{_head(tree, name)}={value}"
             for name, value in self.macros
             if not _RESERVED.match(name)
         )
@@ -60,7 +59,13 @@ class Configuration:
                     _force(data, each, each is branch)
             if data != text.data:
                 overlays.append((path, bytes(data)))
-        return (*self.flags, *flags), tuple(overlays)
+        return (*self.flags(tree), *flags), tuple(overlays)
+
+
+def _head(tree: SourceTree, name: bytes) -> str:
+    """A macro that the project defines with parameters is used with arguments."""
+    takes_arguments = any(macro.parameters is not None for macro in tree.macros.named(name))
+    return name.decode() + "(...)" * takes_arguments
 
 
 def _stand_in(name: bytes) -> bytes:

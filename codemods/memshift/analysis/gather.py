@@ -11,7 +11,7 @@ from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.analysis.templates import pattern_facts
 from memshift.analysis.ways import Job, Ways, holds, is_other_language
-from memshift.facts import Fact, Reading, Site, Value
+from memshift.facts import Access, Fact, Reading, Site, Value
 from memshift.frontend.pool import Readers
 from memshift.frontend.unit import Request
 from memshift.function_rules import FunctionRule, shipped_rules
@@ -41,6 +41,12 @@ class Unread:
     """No configuration compiles it."""
 
 
+def _is_garbled(fact: Value | Access) -> bool:
+    if isinstance(fact, Access):
+        return fact.use == "other"
+    return fact.operation == "opaque" and not fact.site.in_macro
+
+
 class Gatherer:
     def __init__(self, project: Project, tree: SourceTree, fields: frozenset[str]) -> None:
         self.tree = tree
@@ -54,6 +60,7 @@ class Gatherer:
         for unit in self._units:
             self._units_by_path[unit.path].append(unit)
         self._by_file: dict[str, dict[Job, Reading]] = defaultdict(dict)
+        self._standalone: set[str] = set()
         self._whole: set[Job] = set()
         self._asked_places: dict[Job, set[Mention]] = defaultdict(set)
         self._read_places: dict[Job, frozenset[Mention]] = {}
@@ -78,7 +85,7 @@ class Gatherer:
 
     def _counts(self, fact: Fact) -> bool:
         """A guessed configuration can break code that another one reads without trouble."""
-        if not isinstance(fact, Value) or fact.operation != "opaque" or fact.site.in_macro:
+        if not isinstance(fact, Value | Access) or not _is_garbled(fact):
             return True
         readings = self._lowered(fact.site.path, fact.site.offset).values()
         clean = [reading for reading in readings if not (reading.problems or reading.templates)]
@@ -111,7 +118,7 @@ class Gatherer:
         jobs: Jobs = {}
         needs = sorted(needs, key=lambda need: (need.word, need.path))
         self._focus |= self.tree.macros.leading_to(n.word for n in needs if not n.span)
-        places = {place: None for need in needs for place in self.mentions.of(need)}
+        places = {place: None for need in needs for place in self._mentions_of(need)}
         for place in places:
             if place not in self._settled:
                 self._plan(*place, jobs)
@@ -119,7 +126,7 @@ class Gatherer:
             (place, need)
             for need in needs
             if need.weight != "hint"
-            for place in self.mentions.of(need)
+            for place in self._mentions_of(need)
         ]
         weighty += [((site.path, site.offset), None) for site in sorted(sites)]
         for place, need in weighty:
@@ -129,6 +136,18 @@ class Gatherer:
                 if not any(asked) and self.is_read(*place):
                     self._expanded.add((place, need))
         return jobs
+
+    def _mentions_of(self, need: Need) -> list[Mention]:
+        """An amalgamation shows every name to every unit, but one that stands alone means none."""
+        places = self.mentions.of(need)
+        if need.span or need.weight == "layout" or need.path not in self.tree:
+            return places
+        strangers = {
+            path
+            for path in self._standalone.intersection(path for path, _ in places)
+            if need.path not in self.tree.included_by(path)
+        }
+        return [place for place in places if place[0] not in strangers] if strangers else places
 
     def _run(self, jobs: Jobs) -> None:
         if any(job.unit.language == "c++" for job in jobs):
@@ -140,6 +159,8 @@ class Gatherer:
         requests = [self._request(job, None if job in self._whole else focus) for job in jobs]
         for job, reading in zip(jobs, self._readers.read(requests), strict=True):
             self.readings[job] = reading
+            if job.path == job.unit.path and not (job.is_variant or reading.problems):
+                self._standalone.add(job.path)
             self._facts.update(dict.fromkeys(reading.facts))
             self._types.update(reading.types)
             self.tree.learn_includes(job.path, frozenset(reading.skipped))
@@ -247,7 +268,7 @@ class Gatherer:
             self._explain(need, path, offset)
             for need in sorted(needs, key=lambda need: (need.word, need.path, need.weight))
             if need.weight != "hint"
-            for path, offset in self.mentions.of(need)
+            for path, offset in self._mentions_of(need)
             if not self.is_read(path, offset)
         ]
 
@@ -255,6 +276,8 @@ class Gatherer:
         branches = self.tree.branches_at(path, offset)
         if any(branch.dead for branch in branches):
             return Unread(need, path, offset, "it is disabled by `#if 0`", dead=True)
+        if self._project.settings.excludes(path):
+            return Unread(need, path, offset, "it is excluded, and does not parse", dead=True)
         failed = [*self._lowered(path, offset).values()] or [
             reading for job, reading in self.readings.items() if job.path == path
         ]
@@ -279,6 +302,6 @@ class Gatherer:
             replace(job.unit, arguments=job.unit.arguments + flags, listed=False): None
             for job in self.readings
             if job.unit in affected and job.path == job.unit.path
-            if (flags := job.configuration.flags)
+            if (flags := job.configuration.flags(self.tree))
         }
         return (*affected, *variants)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from memshift.analysis.graph import Edge, function_of, is_shared
 from memshift.analysis.needs import Needs, Weight
 from memshift.analysis.program import Program
-from memshift.facts import Site
+from memshift.facts import Site, Value
 
 State = TypeVar("State", bound=Hashable)
 _SEALED = "sealed"
@@ -181,6 +181,14 @@ def nearby(
             continue
         walk.spread(step, passed)
         for value in (program.used_in if forward else program.made_by).get(step.node, ()):
-            if value.operation == "cast":
+            if value.operation == "cast" or _is_variant(program, value):
                 for node in (value.node,) if forward else value.operands:
                     walk.go(step, node, passed, value.site)
+
+
+def _is_variant(program: Program, value: Value) -> bool:
+    """`&view->member`, where a union stands in for a cast."""
+    if value.operation != "member" or value.type[:2] != "*{":
+        return False
+    owner = program.record(value.detail.split(":", 2)[2])
+    return owner is not None and owner.is_union

@@ -86,7 +86,10 @@ class UnitReader:
     def note_understood(self, top: Node) -> None:
         clang = self.syntax.clang
         for node in top.walk() if self.problems else ():
-            if node.kind in _NAMING or node.kind in kinds.DECLARATIONS:
+            if node.kind == kinds.RETURN:
+                site = self.syntax.site(node.cursor)
+                self.understood.add((site.path, site.offset))
+            elif node.kind in _NAMING or node.kind in kinds.DECLARATIONS:
                 declaration = clang.getCursorReferenced(node.cursor)
                 if declaration.kind in kinds.DECLARATIONS and (
                     node.kind == kinds.FUNCTION or not clang.isInvalidDeclaration(declaration)

@@ -118,6 +118,9 @@ class Origins:
         indirect = [call for call in calls if any(map(self._allocates, program.callees(call)))]
         if self._target.is_typed(node):
             yield Origin("arithmetic" if step.state else "header", step.site, step.slot, node=node)
+        elif not step.state and program.type_of(node) in self._target.rivals:
+            what = f"a `{plain_name(program.type_of(node)[1:])}`"
+            yield Origin("object", step.site, step.slot, what)
         elif any(map(program.roles.allocator_at, calls)):
             yield from (origin for call in calls for origin in self._allocation(walk, step, call))
         elif node in self._wrappers:
@@ -304,8 +307,8 @@ class Origins:
         """Whether these pointers are headers or null, and nothing else."""
         if locally and not self._is_local(nodes):
             return False
-        kinds = {self.is_header(origin) for origin in self.of(nodes, weight="header")}
-        return kinds == {True}
+        verdicts = map(self.is_header, self.of(nodes, weight="header"))
+        return next(verdicts, False) and all(verdicts)
 
     def _is_local(self, nodes: Nodes) -> bool:
         """Whether the function itself shows the type, so that no new caller could break it."""

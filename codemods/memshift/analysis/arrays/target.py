@@ -114,6 +114,19 @@ class Target:
             found |= outer
 
     @cached_property
+    def rivals(self) -> set[str]:
+        """Pointers to the other kinds of object in those unions, less the base that all share."""
+        own = [(field.name, field.offset) for field in self.record.fields]
+        unions = (record for view in self.views for record in self.program.records[view])
+        members = (self.program.record(field.type) for union in unions for field in union.fields)
+        return {
+            "*" + member.type
+            for member in members
+            if member and not member.is_union and member.size > self.head
+            if [(field.name, field.offset) for field in member.fields] != own
+        }
+
+    @cached_property
     def typed_nodes(self) -> list[str]:
         program = self.program
         loads = {node for node in (*program.edges_from, *program.edges_to) if node[0] == "*"}
@@ -127,7 +140,14 @@ class Target:
 
     @cached_property
     def _sized(self) -> set[str]:
-        return self.sizes.derived_from(self.type)
+        """What a declared allocator does with a size is bookkeeping, and measures no object."""
+        roles, barriers = self.program.roles, set()
+        for function in self.program.all(Function):
+            name, indices = function.name, range(len(function.parameters))
+            own = (roles.allocator(name), *(roles.deallocator(name, i) for i in indices))
+            if any(role and role.declared for role in own):
+                barriers |= {f"p:{index}:{name}" for index in indices}
+        return self.sizes.derived_from(self.type, barriers)
 
     def is_sized_by(self, nodes: Nodes) -> bool:
         return not self._sized.isdisjoint(nodes)
