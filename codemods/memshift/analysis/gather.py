@@ -19,6 +19,7 @@ from memshift.model import Unit
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project
 from memshift.source.macros import Macro
+from memshift.source.structs import converted_arrays
 from memshift.source.tree import SourceTree
 
 _FOCUSED_ROUNDS = 4
@@ -51,6 +52,7 @@ class Gatherer:
     def __init__(self, project: Project, tree: SourceTree, fields: frozenset[str]) -> None:
         self.tree = tree
         self.mentions = Mentions(tree)
+        self.converted = list(converted_arrays(tree))
         self.readings: dict[Job, Reading] = {}
         self._project, self._fields = project, fields
         self._readers = Readers(tree, project.settings.jobs)
@@ -181,6 +183,7 @@ class Gatherer:
             overlays,
             focus,
             self._fields,
+            frozenset((each.path, each.definition) for each in self.converted),
             usual=usual.skipped if usual and not usual.problems else None,
             # An amalgamation may link its names differently, so it is read whole or not at all.
             elsewhere=frozenset() if places else frozenset(units),

@@ -22,6 +22,10 @@ class Need(NamedTuple):
     """For a local: its function, in that file."""
     definition_only: bool = False
 
+    @classmethod
+    def within(cls, word: str, path: str) -> "Need":
+        return cls(word.encode(errors="surrogateescape"), "hint", path, _WHOLE_FILE)
+
 
 class Needs:
     def __init__(self, program: Program) -> None:
@@ -63,7 +67,7 @@ class Needs:
 
     def declaration(self, name: str, headers: Iterable[str]) -> None:
         if self.first_time(("declaration", name)):
-            self._words |= {Need(name.encode(), "hint", path, _WHOLE_FILE) for path in headers}
+            self._words |= {Need.within(name, path) for path in headers}
 
     def main(self) -> None:
         """One definition of it is enough to know that the project is a program."""

@@ -26,6 +26,8 @@ class Request:
     """Only declarations with one of these words are read. None means all."""
     fields: frozenset[str] = frozenset()
     """The names of the arrays that were asked for."""
+    converted: frozenset[tuple[str, int]] = frozenset()
+    """Where the structs are defined that an earlier run converted."""
     usual: Mapping[str, list[Span]] | None = None
     """What the unit's usual configuration skips. Bodies that read the same there can wait."""
     elsewhere: frozenset[str] = frozenset()
@@ -99,7 +101,10 @@ class UnitReader:
                     self.understood.add((site.spelled_path, site.spelled_offset))
 
     def _may_have_array(self, type_: str) -> bool:
-        return type_.endswith("@") or self.out.types.has_trailing_array(type_)
+        if type_.endswith("@") or self.out.types.has_trailing_array(type_):
+            return True
+        record = self.out.types.record(type_) if self.request.converted else None
+        return bool(record and (record.site.path, record.site.offset) in self.request.converted)
 
     def holders(self, wanted: Callable[[str], bool]) -> list[Holder]:
         names = [*self.names, *self._members()]

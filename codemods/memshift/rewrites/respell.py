@@ -107,7 +107,8 @@ class _Twins:
                 (site, "the macro that needs the edit is chosen indirectly")
             )
             return
-        self._result.edits.append(Edit(path, offset, token.end, self._twin(token.text, edits)))
+        twin, reason = self._twin(token.text, edits), min(edits).reason
+        self._result.edits.append(Edit(path, offset, token.end, twin, reason))
         self._result.redirected.add(use)
 
     def _within(self, name: bytes, edits: frozenset[Edit]) -> frozenset[Edit]:
@@ -142,7 +143,10 @@ class _Twins:
                 copy += [text.data[position : edit.start], edit.text]
                 position = edit.end
         definition = b"".join([*copy, text.data[position:end]]).replace(b"\r\n", b"\n")
-        self._result.edits.append(Edit(macro.path, macro.end, macro.end, b"\n" + definition))
+        reason = "a copy of the macro, for the uses that have to change"
+        self._result.edits.append(
+            Edit(macro.path, macro.end, macro.end, b"\n" + definition, reason)
+        )
 
 
 def _is_in(edit: Edit, macro: Macro) -> bool:

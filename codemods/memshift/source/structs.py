@@ -33,6 +33,8 @@ class Converted:
     names: frozenset[str]
     old_field: str
     field_words: frozenset[str]
+    definition: int
+    """The offset of its `struct` keyword."""
 
 
 def marker(field: str, bound: bytes) -> bytes:
@@ -101,9 +103,8 @@ def converted_arrays(tree: SourceTree) -> Iterator[Converted]:
                     {definition.tag, *definition.typedefs, *_aliases(tree, definition)}
                     | set(map(bytes.decode, handles))
                 )
-                yield Converted(
-                    path, match.start(), definition.name, names, match[1].decode(), words
-                )
+                old, start = match[1].decode(), definition.keyword.start
+                yield Converted(path, match.start(), definition.name, names, old, words, start)
 
 
 def _enclosing(tree: SourceTree, text: SourceText, offset: int) -> Definition | None:

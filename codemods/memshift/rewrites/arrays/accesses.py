@@ -16,7 +16,8 @@ def rewrite_accesses(context: Context) -> None:
     ours = {site: a for site, a in by_site.items() if any(x.record == target.type for x in a)}
     for site, accesses in ours.items():
         if context.field != target.array:
-            _rename(context, site, accesses)
+            with context.because("rename"):
+                _rename(context, site, accesses)
         for access in accesses:
             if access.record == target.type:
                 _keep_meaning(context, access, accesses)

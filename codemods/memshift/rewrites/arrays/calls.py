@@ -20,20 +20,32 @@ def rewrite_calls(context: Context, unread_frees: list[Site], done: Container[Ca
     places = TwinPlaces(context)
     typed = {*usage.allocations, *usage.typed_frees, *usage.whole_object, *usage.declared_frees}
     for call in sorted(typed, key=lambda call: (call.site, call.node, call.callee)):
-        if call in done or _needs_no_twin(context, call):
-            continue
-        if any(other not in typed and other.callee == call.callee for other in by_site[call.site]):
-            message = f"one `{callee_name(call)}` here serves this struct and other things"
-            context.target.block("macro-conflict", call.site, message)
-        if twin := _twin(context, places, call):
-            _redirect(context, call, twin)
-    for fact in usage.untyped_frees:
-        _to_runtime(context, fact.site, fact.callee if isinstance(fact, Call) else fact.detail)
-    for site in () if context.target.inline else unread_frees:
-        _to_runtime(context, site, "free")
-    _follow_comparisons(context)
-    for conversion in usage.placed:
-        _place(context, conversion)
+        with context.because(_reason(context, call)):
+            if call in done or _needs_no_twin(context, call):
+                continue
+            if any(each not in typed and each.callee == call.callee for each in by_site[call.site]):
+                message = f"one `{callee_name(call)}` here serves this struct and other things"
+                context.target.block("macro-conflict", call.site, message)
+            if twin := _twin(context, places, call):
+                _redirect(context, call, twin)
+    with context.because("a header may reach this after losing its type"):
+        for fact in usage.untyped_frees:
+            _to_runtime(context, fact.site, fact.callee if isinstance(fact, Call) else fact.detail)
+        for site in () if context.target.inline else unread_frees:
+            _to_runtime(context, site, "free")
+        _follow_comparisons(context)
+    with context.because("aligns the array inside the caller's buffer"):
+        for conversion in usage.placed:
+            _place(context, conversion)
+
+
+def _reason(context: Context, call: Call) -> str:
+    usage = context.target.usage
+    if call in usage.allocations:
+        return "allocates the header and the array"
+    if call in usage.whole_object:
+        return "handles the header and the array apart, and keeps the pointer"
+    return "frees the array with its header"
 
 
 def _needs_no_twin(context: Context, call: Call) -> bool:

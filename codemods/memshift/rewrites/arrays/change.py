@@ -26,15 +26,20 @@ class Rewrite:
 def rewrite_array(context: Context, mentions: Mentions, unread_frees: list[Site]) -> Rewrite:
     """What cannot be rewritten joins the target's hazards, and then the result is of no use."""
     context.tracked |= bool(unread_frees) and not context.target.inline
-    rewrite_accesses(context)
-    if not rewrite_plainly(context):
-        rewrite_sizes(context)
-    rewrite_calls(
-        context, unread_frees, context.target.usage.allocations if context.is_plain else ()
-    )
-    rewrite_assignments(context)
-    add_storage(context)
-    rewrite_declaration(context)
+    with context.because("the array is now a pointer, so this would mean something else"):
+        rewrite_accesses(context)
+    with context.because("allocates the header and the array"):
+        is_plain = rewrite_plainly(context)
+    if not is_plain:
+        with context.because("keeps the size or offset of the old layout"):
+            rewrite_sizes(context)
+    rewrite_calls(context, unread_frees, context.target.usage.allocations if is_plain else ())
+    with context.because("copies the elements, and not the pointer to them"):
+        rewrite_assignments(context)
+    with context.because("gives a variable storage for its array"):
+        add_storage(context)
+    with context.because("the array becomes a pointer"):
+        rewrite_declaration(context)
 
     def twin_name(macro: str) -> str:
         stem = context.name.upper() if macro.isupper() else context.name

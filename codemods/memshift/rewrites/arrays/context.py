@@ -1,5 +1,8 @@
 """What the parts of one struct's rewrite share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 from memshift.analysis.arrays.target import Hazard, Target
@@ -48,6 +51,18 @@ class Context:
         """The functions to define beside the struct, by name."""
         self.macros: dict[str, str] = {}
         self._functions: dict[str, str] = {}
+
+    @contextmanager
+    def because(self, reason: str) -> Iterator[None]:
+        """Give this reason to the edits that are made meanwhile, unless they have one."""
+
+        def explained(edit: Edit) -> Edit:
+            return edit if edit.reason else replace(edit, reason=reason)
+
+        wishes, edits = len(self.wishes), len(self.edits)
+        yield
+        self.wishes[wishes:] = [replace(w, edit=explained(w.edit)) for w in self.wishes[wishes:]]
+        self.edits[edits:] = map(explained, self.edits[edits:])
 
     def macro(self, suffix: str) -> str:
         """One of `OLD_OFFSET`, `OLD_SIZE`, `OLD_ARRAY_SIZE` and `ROOM`."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from memshift.analysis.arrays.relapses import find_relapses
 from memshift.analysis.arrays.study import ask_for_mentions, is_open_ended, study
 from memshift.analysis.arrays.target import Hazard, Target
 from memshift.analysis.arrays.unread import judge_unread
@@ -26,7 +27,6 @@ from memshift.rewrites.arrays.context import Context, display_name
 from memshift.rewrites.arrays.survey import cost_of, sites_of
 from memshift.rewrites.names import Names
 from memshift.rewrites.respell import Respelled
-from memshift.source.structs import converted_arrays
 from memshift.source.tree import SourceTree
 
 _C89 = re.compile(r"-ansi\b|-std=(c89|c90|iso9899:199[04])")
@@ -68,20 +68,22 @@ class ArrayRule:
         self._tree = gatherer.tree
         self._survey = survey
         self._everything = survey or project.settings.all_arrays
-        self._converted = list(converted_arrays(self._tree))
+        self._converted = gatherer.converted
         self._requests = project.settings.arrays
 
     def plan(self) -> Outcome:
         outcome = Outcome()
+        for target, request in self._studied():
+            self._settle(target, request, outcome)
         for converted in self._converted:
             named = any(selection.is_done(request, converted) for request in self._requests)
-            if (named or self._everything) and self._project.in_scope(converted.path):
+            relapses = find_relapses(converted, self._gatherer, self._project.in_scope)
+            if relapses or ((named or self._everything) and self._project.in_scope(converted.path)):
                 line, _ = self._tree[converted.path].position(converted.offset)
                 name = f"{converted.name}.{converted.old_field}"
                 report = ArrayReport(name, converted.path, line, "converted", named)
-                outcome.reports.append(replace(report, already_converted=True))
-        for target, request in self._studied():
-            self._settle(target, request, outcome)
+                blockers = findings(self._tree, relapses)
+                outcome.reports.append(replace(report, already_converted=True, blockers=blockers))
         outcome.reports.sort(key=lambda report: (report.path, report.line))
         return outcome
 
