@@ -42,6 +42,8 @@ class Cells:
                 self._join(operand, value.node)
         elif value.operation in ("object", "member") and value.detail not in ("", '"'):
             stored = stored_type(value.type[1:])
+            if stored == "i1":  # bytes can hold a copy of a pointer
+                self._union(self._key(value.node), "&" + value.detail)
             if stored[:1] in ("*", "i") and stored != "i1":
                 self._contents.append((value.node, value.detail, stored))
                 if stored[0] == "*":
@@ -89,20 +91,26 @@ class Cells:
     def edges(self) -> Iterator[Edge]:
         """Both ways, between each cell and what may be it."""
         cells: dict[str, dict[str, str]] = defaultdict(dict)
+        written: set[str] = set()
         for pointer, content, type_ in self._contents:
             root = self._find(self._key(pointer))
             cell = cells[root].setdefault(type_, f"c:{len(self.owners)}")
             self.owners[cell] = root
+            if self._graph.edges_to.get(content):
+                written.add(cell)
             if type_[0] == "*":
                 self._graph.types[cell] = type_
             else:
                 self._graph.types.pop(cell, None)
             yield from (Edge(content, cell), Edge(cell, content))
-        for by_type in cells.values():
+        for root, by_type in cells.items():
             pointers = [type_ for type_ in by_type if type_[0] == "*"]
             for one in pointers:
                 for other in pointers:
-                    if one != other and ("*void" in (one, other) or (one, other) in self._puns):
+                    # What is never stored as its own type must have been stored as another.
+                    is_read_as = by_type[other] not in written and root != self._find(_WILD)
+                    is_same = "*void" in (one, other) or (one, other) in self._puns
+                    if one != other and (is_same or is_read_as):
                         yield Edge(by_type[one], by_type[other])
 
     def pointers_to(self, cell: str) -> list[str]:

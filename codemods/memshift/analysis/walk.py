@@ -63,6 +63,8 @@ class Walk(Generic[State]):
             needs.uses(function_of(node), self._weight_at(step))
             if program.addresses_of.get(function_of(node)):
                 pointer_uses(program, needs, function_of(node))
+        if node[0] == "c" and needs.first_time(("cells", program.cells.owners[node])):
+            _ask_for_callbacks(program, needs, node)
         if self._forward:
             calls = [call for call, _ in program.passed_to.get(node, ())]
         else:
@@ -129,6 +131,16 @@ class Walk(Generic[State]):
 
     def _weight_at(self, step: Step[State]) -> Weight:
         return "maybe-header" if step.slot and self._weight == "header" else self._weight
+
+
+def _ask_for_callbacks(program: Program, needs: Needs, cell: str) -> None:
+    """A function that is called through a pointer, as a comparator is, may read the cell."""
+    for pointer in program.cells.pointers_to(cell):
+        for call, _ in program.passed_to.get(pointer, ()):
+            for callee in () if call.callee else program.callees(call):
+                needs.definition(callee)
+            if not call.callee:
+                pointer_sources(program, needs, call.pointer)
 
 
 def flood(

@@ -160,6 +160,8 @@ class Types:
         type_, cursors = clang.getCursorType(definition), self.fields_of(definition)
         fields = [self._field(cursor, index) for index, cursor in enumerate(cursors)]
         last = clang.getCursorType(cursors[-1]) if cursors else None
+        if last and last.kind == kinds.UNEXPOSED_TYPE:  # as `counted_by` makes it
+            last = clang.getCanonicalType(last)
         last_field, bound, element_size = None, None, 0
         if last and last.kind in kinds.ARRAYS and definition.kind != kinds.UNION:
             element = clang.getArrayElementType(last)

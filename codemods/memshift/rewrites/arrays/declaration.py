@@ -10,7 +10,7 @@ from memshift.source.structs import (
     end_of_declaration,
     marker,
 )
-from memshift.source.text import Token
+from memshift.source.text import SourceText, Token, words_of
 
 FROZEN_SUFFIX = "old_layout"
 
@@ -64,11 +64,27 @@ def _rewrite_field(context: Context, site: Site) -> bytes:
     is_nested = text.token_at(closer.end).text == b"["
     pointer = f"(*{context.field})" if is_nested else f"*{context.field}"
     bound = text.code[opener.end : closer.start].strip()
+    context.edits += _without_counted_by(context, text, closer.end, semicolon.start)
     context.edits += [
         Edit(site.path, name.start, closer.end, pointer.encode()),
         Edit(site.path, semicolon.end, semicolon.end, b" " + marker(target.array, bound)),
     ]
     return bound
+
+
+def _without_counted_by(context: Context, text: SourceText, start: int, end: int) -> list[Edit]:
+    """Most compilers that know the attribute reject it on a pointer."""
+    edits = []
+    while (token := text.token_at(start)).start < end:
+        opener = text.token_at(token.end)
+        closer = text.closing(opener) if token.is_word and opener.text == b"(" else None
+        last = (closer or token).end
+        bodies = (macro.words for macro in context.tree.macros.reachable_from(token.text))
+        words = words_of(text.code[token.start : last]).union(*bodies)
+        if closer and any(b"counted_by" in word for word in words):
+            edits.append(Edit(text.path, start, last, b""))
+        start = last
+    return edits
 
 
 def _add_helpers(

@@ -76,7 +76,9 @@ def formulas(context: Context, record: Record, bound: str) -> dict[str, str] | N
         return None
     element = f"sizeof({array.spelling})"
     count = bound if bound.isdigit() else f"({' '.join(bound.split())} + 0)"
-    size = "0" if bound in ("", "0") else element if bound == "1" else f"{count} * {element}"
+    # Compilers warn about a bare `sizeof(T[3]) / sizeof a[0]`.
+    is_single = bound == "1" and array.type[1] != "["
+    size = "0" if bound in ("", "0") else element if is_single else f"{count} * {element}"
     offset = context.macros.get("OLD_OFFSET", "")
     total = offset if size == "0" else f"{offset} + {size}"
     after = f"{context.spelling}, {previous.name}, {array.spelling}" if previous else ""
