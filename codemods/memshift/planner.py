@@ -7,6 +7,7 @@ from memshift.facts import Site
 from memshift.kernel_planner import with_kernel_rules
 from memshift.model import Change, Plan
 from memshift.project.model import Project
+from memshift.project.sources import without_companions
 from memshift.rewrites.allocators.buffers import Padded, plan_buffers
 from memshift.rewrites.allocators.headers import ArrayChange, was_in_usm
 from memshift.rewrites.allocators.rule import MallocOutcome, MallocRule
@@ -16,8 +17,9 @@ from memshift.rewrites.names import Names
 from memshift.source.tree import SourceTree
 
 
-def plan_project(project: Project, survey: bool = False) -> Plan:
+def plan_project(whole: Project, survey: bool = False) -> Plan:
     """A survey reports on every trailing array, whether it was asked for or not."""
+    project = without_companions(whole)
     tree = SourceTree(project.root, project.sources)
     fields = frozenset(request.field for request in project.settings.arrays)
     names = Names(tree)
@@ -45,10 +47,10 @@ def plan_project(project: Project, survey: bool = False) -> Plan:
         arrays=tuple(outcome.reports),
         changes=changes,
         notes=(*outcome.notes, *moved.notes, *buffer_notes),
-        originals={path: project.sources[path] for path in sorted(edited)},
+        originals={path: whole.sources[path] for path in sorted(edited)},
         allocations=tuple(moved.reports),
     )
-    return with_kernel_rules(project, tree, plan, survey)
+    return with_kernel_rules(whole, tree, plan, survey)
 
 
 def _padded(arrays: list[ArrayChange], moved: MallocOutcome) -> Padded:

@@ -40,6 +40,12 @@ class Layer(msgspec.Struct, frozen=True):
 class StructTable(Layer, frozen=True):
     array: str | None = None
     """`FIELD` or `FIELD=NEW`."""
+    mirrors: tuple[str, ...] = ()
+    """Each is `PATH:NAME`: a declaration in Python of this struct, whatever it is called."""
+    not_mirrors: tuple[str, ...] = ()
+    """Each is `PATH:NAME`, or `PATH` for all in a file."""
+    waive_mirrors: tuple[str, ...] = ()
+    """Patterns of files that the user will bring up to date."""
 
 
 class PathTable(Layer, frozen=True):
@@ -67,6 +73,7 @@ class Config(PathTable, frozen=True):
     leaks: bool = False
     public_headers: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    waive_mirrors: tuple[str, ...] = ()
     include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
     paths: dict[str, PathTable] = {}
@@ -125,7 +132,20 @@ def _checked(document: dict[str, Any]) -> Config:
             raise MemshiftError(f"`defines` holds `{define}`: write NAME or NAME=VALUE")
     for patterns in (config.exclude, config.public_headers, *((key,) for key in config.paths)):
         path_matcher(patterns)
+    path_matcher(config.waive_mirrors)
+    for name, table in config.structs.items():
+        with errors_in(f'[structs."{name}"]'):
+            _check_mirrors(table)
     return config
+
+
+def _check_mirrors(table: StructTable) -> None:
+    path_matcher(table.waive_mirrors)
+    for entry in table.mirrors:
+        if not re.fullmatch(r".+:\w+", entry):
+            raise MemshiftError(f"`mirrors` holds `{entry}`: write PATH:NAME")
+        if entry in table.not_mirrors:
+            raise MemshiftError(f"`{entry}` is in both `mirrors` and `not_mirrors`")
 
 
 def _convert(table: dict[str, Any], schema: type[_Table]) -> _Table:

@@ -18,7 +18,7 @@ from memshift.project.options import Options
 from memshift.project.patterns import path_matcher
 from memshift.project.placement import choose_placement
 
-__all__ = ["ArrayRequest", "Settings", "StructOptions", "merge_settings"]
+__all__ = ["ArrayRequest", "MirrorOptions", "Settings", "StructOptions", "merge_settings"]
 
 _Value = TypeVar("_Value")
 
@@ -32,6 +32,25 @@ class StructOptions:
     keep: bool
     """The configuration says to leave it alone."""
     inline: bool = False
+
+
+@dataclass(frozen=True)
+class MirrorOptions:
+    """What the configuration says about one struct's declarations in other languages."""
+
+    mirrors: tuple[str, ...] = ()
+    not_mirrors: tuple[str, ...] = ()
+    waived: tuple[str, ...] = ()
+
+    def names(self, path: str, name: str) -> bool:
+        return f"{path}:{name}" in self.mirrors
+
+    def rules_out(self, path: str, name: str) -> bool:
+        is_listed = path in self.not_mirrors or f"{path}:{name}" in self.not_mirrors
+        return is_listed and not self.names(path, name)
+
+    def waives(self, path: str) -> bool:
+        return path_matcher(self.waived)(path)
 
 
 def _usable_cpus() -> int:
@@ -93,6 +112,14 @@ class Settings:
             wanted_by_all=not keep and bool(_first(layer.all_arrays for layer in layers)),
             keep=keep,
             inline=_first(layer.layout for layer in layers) == "inline",
+        )
+
+    def for_mirrors(self, names: Collection[str]) -> MirrorOptions:
+        own = [table for name, table in self.config.structs.items() if name in names]
+        return MirrorOptions(
+            tuple(entry.removeprefix("./") for table in own for entry in table.mirrors),
+            tuple(entry.removeprefix("./") for table in own for entry in table.not_mirrors),
+            (*self.config.waive_mirrors, *(path for table in own for path in table.waive_mirrors)),
         )
 
     def for_allocation(

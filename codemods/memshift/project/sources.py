@@ -4,14 +4,16 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from memshift.model import Unit
 from memshift.project.command_line import FORCED_INCLUDE_OPTIONS, INCLUDE_DIR_OPTIONS
 from memshift.project.flags import preprocessor_arguments
 from memshift.project.include_search import IncludeSearch
+from memshift.project.model import Project
 from memshift.project.root import relative_path
 from memshift.project.source_reader import SourceReader
-from memshift.project.tree import Tree, language_of
+from memshift.project.tree import Tree, is_companion, language_of
 
 _GENERATOR_SUFFIXES = (".y", ".l", ".c.in")
 _SOURCE_OR_OBJECT = re.compile(r"(?<![\w+-])([\w+-]+)\.(?:c|cc|cpp|cxx|l?o)\b")
@@ -21,6 +23,21 @@ def choose_sources(
     tree: Tree, listed: Sequence[Unit], reader: SourceReader, search: IncludeSearch
 ) -> set[str]:
     """Everything that git does not ignore, and the ignored files that the build uses."""
+    return _c_sources(tree, listed, reader, search) | tree.companions
+
+
+def without_companions(project: Project) -> Project:
+    """The project as the rules for C see it."""
+    compiled = {unit.path for unit in project.units}
+    sources = {
+        p: data for p, data in project.sources.items() if p in compiled or not is_companion(p)
+    }
+    return replace(project, sources=sources, public_headers=project.public_headers & set(sources))
+
+
+def _c_sources(
+    tree: Tree, listed: Sequence[Unit], reader: SourceReader, search: IncludeSearch
+) -> set[str]:
     chosen = set(tree.files - tree.ignored) | {unit.path for unit in listed}
     if not tree.ignored:
         return chosen
@@ -57,7 +74,7 @@ def unlisted_programs(
     if not unlisted:
         return []
     included: set[str] = set()
-    for includer in sources:
+    for includer in set(sources) - tree.companions:
         for include in reader.includes(includer):
             match = search.find(includer, include) if language_of(include.name) else None
             if match and (real := tree.real(match.name)) and real != includer:

@@ -16,6 +16,7 @@ _SOURCE = re.compile(
     r"\.(?:[chCH]|cc|hh|[ch]pp|[ch]xx|[ch]\+\+|inc|inl|ipp|tcc|def|tbl|y|yy|ypp|l|ll|lex"
     r"|cu|cuh|hip|cl|m|mm)(?:\.in|\.cmake|\.cmakein|\.meson)?\Z"
 )
+_COMPANION = re.compile(r"\.(?:pyw?|pyx|pxd|pxi|cdef|i|swg|rs|[fF](?:90|95|03|08|or|pp)?)\Z")
 _TEMPLATE_SUFFIX = re.compile(r"\.(?:in|cmake|cmakein|meson)\Z")
 _BUILD_FOLDER = re.compile(r"[^/]*build[^/]*/", re.IGNORECASE)
 _BUILD_FILE = re.compile(
@@ -24,6 +25,7 @@ _BUILD_FILE = re.compile(
 _FOREIGN_FOLDERS = frozenset(
     {".git", ".hg", ".svn", "node_modules", "CMakeFiles", "meson-private", "autom4te.cache"}
 )
+_INSTALLED_PACKAGES = re.compile(r"(?:^|/)(?:site|dist)-packages/")
 _ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
@@ -41,6 +43,8 @@ class Tree:
     build_files: tuple[str, ...]
     unreadable: tuple[str, ...]
     """The folders that we may not look into."""
+    companions: frozenset[str] = frozenset()
+    """The files in other languages, which may mirror the C or hold kernels."""
 
     def real(self, name: str) -> str | None:
         return name if name in self.files else self.links.get(name)
@@ -62,6 +66,15 @@ def language_of(path: str) -> Literal["c", "c++"] | None:
     return "c++" if path.endswith(_CXX_SUFFIXES) else None
 
 
+def is_companion(path: str) -> bool:
+    """Whether it is Python, Cython, SWIG, Rust or Fortran."""
+    return _COMPANION.search(path) is not None
+
+
+def is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyw"))
+
+
 def template_output(path: str) -> str | None:
     """`config.h` for `config.h.in`. None for a file that is no template."""
     output = _TEMPLATE_SUFFIX.sub("", path)
@@ -78,6 +91,7 @@ def walk_project(root: Path, scope: Sequence[str]) -> Tree:
     files: set[str] = set()
     build_files: list[str] = []
     unreadable: list[str] = []
+    companions: list[str] = []
     targets: dict[str, str] = {}
     for name, entry in _entries(root):
         if entry.is_symlink():
@@ -88,6 +102,8 @@ def walk_project(root: Path, scope: Sequence[str]) -> Tree:
             files.add(name)
         elif _BUILD_FILE.fullmatch(entry.name) and entry.is_file():
             build_files.append(name)
+        elif is_companion(entry.name) and entry.is_file() and os.access(entry, os.R_OK):
+            companions.append(name)
     links: dict[str, str | None] = {}
     for name, target in targets.items():
         real = relative_path(target, root)
@@ -105,6 +121,11 @@ def walk_project(root: Path, scope: Sequence[str]) -> Tree:
         frozenset(name for name in files if _lies_in(name, ignored)),
         tuple(sorted(name for name in build_files if not _lies_in(name, ignored))),
         tuple(sorted(name for name in unreadable if not _lies_in(name, ignored))),
+        frozenset(
+            name
+            for name in companions
+            if not _lies_in(name, ignored) and not _INSTALLED_PACKAGES.search(name)
+        ),
     )
 
 
