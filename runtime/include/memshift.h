@@ -233,6 +233,28 @@ MEMSHIFT_API int memshift_usm_contains(const void *);
 /* Gives all idle memory back now, with the free blocks that the calling thread has cached. */
 MEMSHIFT_API void memshift_usm_trim(void);
 
+/* ---- OpenCL local buffers that share one allocation. A policy gives each its alignment ---- */
+
+#define MEMSHIFT_LOCAL_MAX 0u     /* 128 */
+#define MEMSHIFT_LOCAL_POW2 1u    /* its size rounded up to a power of two, at most 128 */
+#define MEMSHIFT_LOCAL_LOW_BIT 2u /* the largest power of two that divides its size, at most 128 */
+#define MEMSHIFT_LOCAL_EXACT 3u   /* its element type's */
+#define MEMSHIFT_LOCAL_SORTED 16u /* added to a policy: place the most aligned buffers first */
+
+typedef struct memshift_local_buffer {
+    size_t memshift_size;
+    size_t memshift_alignment; /* read only by MEMSHIFT_LOCAL_EXACT */
+} memshift_local_buffer;
+
+/* Returns 0, EINVAL for a size of 0 or a bad alignment or policy, or EOVERFLOW. */
+MEMSHIFT_API int memshift_local_layout(const memshift_local_buffer *, size_t /* count */,
+                                       unsigned /* policy */, size_t * /* offsets, or NULL */,
+                                       size_t * /* total; 0 on failure */);
+/* Adds a buffer to a total that starts as the first one's size, and returns its offset. On any
+ * failure the total becomes 0 and stays 0, which clSetKernelArg refuses. */
+MEMSHIFT_API unsigned memshift_local_append(size_t * /* total */, size_t /* size */,
+                                            size_t /* alignment */);
+
 #ifdef __cplusplus
 }
 #endif

@@ -44,3 +44,4 @@
 #include "api.c"
 #include "families.c"
 #include "inline_objects.c"
+#include "local_memory.c"

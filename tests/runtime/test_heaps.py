@@ -27,6 +27,7 @@ UNCOUNTED = {
     "custom_provider": ["plain"],
     "threads": ["plain", "tsan", "tsan-user"],
     "pages": ["plain"],
+    "local_memory": ["ubsan"],
 }
 
 
