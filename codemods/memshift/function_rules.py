@@ -99,3 +99,8 @@ def shipped_rules() -> Mapping[str, FunctionRule]:
         described = msgspec.toml.decode(path.read_bytes(), type=_RuleFile)
         rules |= dict.fromkeys(described.borrowers, FunctionRule()) | described.functions
     return rules
+
+
+@cache
+def shipped_roles() -> DeclaredRoles:
+    return msgspec.toml.decode((RULES_DIR / "allocators.toml").read_bytes(), type=DeclaredRoles)

@@ -279,6 +279,8 @@ class Gatherer:
         branches = self.tree.branches_at(path, offset)
         if any(branch.dead for branch in branches):
             return Unread(need, path, offset, "it is disabled by `#if 0`", dead=True)
+        if path.endswith(".def") and self.tree.viewers(path) == {path}:
+            return Unread(need, path, offset, "nothing includes it", dead=True)
         if self._project.settings.excludes(path):
             return Unread(need, path, offset, "it is excluded, and does not parse", dead=True)
         failed = [*self._lowered(path, offset).values()] or [

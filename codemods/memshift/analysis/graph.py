@@ -71,6 +71,9 @@ class Graph:
         self.tests_in: dict[str, list[Value]] = defaultdict(list)
         self.targets: dict[str, dict[str, None]] = defaultdict(dict)
         """For the node of a call through a pointer, the functions that it may reach."""
+        # A guessed configuration may leave a struct without a layout.
+        sound = {record.type for record in self.all(Record) if record.size >= 0}
+        self._facts[Record] = [r for r in self.all(Record) if r.size >= 0 or r.type not in sound]
         for record in self.all(Record):
             self.records[record.type].append(record)
         for function in self.all(Function):

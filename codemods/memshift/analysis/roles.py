@@ -13,14 +13,25 @@ from memshift.analysis.role_model import (
 )
 from memshift.analysis.wrapper_bodies import Bodies
 from memshift.facts import Call, plain_name
-from memshift.function_rules import DeclaredRoles
+from memshift.function_rules import DeclaredRoles, shipped_roles
 
 __all__ = ["LIBRARY_ALLOCATORS", "LIBRARY_FREES", "Allocator", "Roles", "libc_name"]
 
 
 class Roles:
     def __init__(self, graph: Graph, declared: DeclaredRoles) -> None:
-        self._graph, self._declared = graph, declared
+        shipped, own = shipped_roles(), set(map(plain_name, graph.functions))
+        self._graph = graph
+        self._declared = DeclaredRoles(
+            {
+                **{n: r for n, r in shipped.allocators.items() if n not in own},
+                **declared.allocators,
+            },
+            {
+                **{n: r for n, r in shipped.deallocators.items() if n not in own},
+                **declared.deallocators,
+            },
+        )
         self._bodies = Bodies(graph, self)
         self._through_pointers = False
         self._allocators: dict[str, Allocator | None] = {}

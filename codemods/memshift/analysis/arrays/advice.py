@@ -58,7 +58,9 @@ def _sized_arguments(target: Target, call: Call) -> list[int]:
 
 def is_allocator_like(target: Target, call: Call) -> bool:
     returns_raw = call.type[0] == "*" and not target.is_pointer(call.type)
-    return returns_raw and bool(callee_name(call)) and len(_sized_arguments(target, call)) > 0
+    sizes = (call.arguments[index].nodes for index in _sized_arguments(target, call))
+    is_given_size = any(target.type in target.sizes.near(size) for size in sizes)
+    return returns_raw and bool(callee_name(call)) and is_given_size
 
 
 def _allocator_table(target: Target, call: Call) -> tuple[str, list[str]]:

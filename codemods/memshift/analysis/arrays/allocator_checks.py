@@ -91,7 +91,8 @@ def _check_declared_frees(target: Target, declared: list[tuple[Call, Allocator]]
         if any(target.is_sized_by(argument.nodes) for argument in call.arguments):
             message = f"`{callee_name(call)}` is given its size, and is not a known deallocator"
             ask_for_deallocator(target, call.site, message)
-    if not (target.inline or usage.typed_frees or usage.untyped_frees or usage.declared_frees):
+    frees = (usage.typed_frees, usage.untyped_frees, usage.declared_frees, usage.hooked_frees)
+    if not (target.inline or any(frees)):
         call = declared[0][0]
         message = f"nothing frees what `{callee_name(call)}` gives, so each array would leak"
         ask_for_deallocator(target, call.site, message)

@@ -346,8 +346,10 @@ class HeaderUses:
         if not callees and not self._target.is_pointer(call.arguments[index].type):
             self._unknown(step, call, "a function that is called through a pointer")
         for callee in callees:
-            name = program.library_name(callee)
-            if not name:
+            name, freeing = program.library_name(callee), program.roles.deallocator(callee, index)
+            if freeing and freeing.declared and not (step.state.offset or self._target.inline):
+                self._usage.hooked_frees[callee, index] = call.site
+            if not name or (freeing and freeing.declared):
                 continue
             role = program.roles.allocator(callee)
             if name in LIBRARY_FREES or (role and role.resizes == index):

@@ -78,9 +78,9 @@ def _frees(target: Target, parameter: str) -> bool:
     if target.is_pointer(program.type_of(parameter)[1:]):
         starts = {"*" + node for node in starts}
     return any(
-        program.library_name(callee) in LIBRARY_FREES
+        program.library_name(callee) in LIBRARY_FREES or program.roles.deallocator(callee, index)
         for node in flood(program, target.needs, sorted(starts), forward=True)
-        for call, _ in program.passed_to.get(node, ())
+        for call, index in program.passed_to.get(node, ())
         for callee in program.callees(call)
     )
 

@@ -55,6 +55,8 @@ class Usage:
     hazards: dict[Hazard, None] = field(default_factory=dict)
     declared_frees: dict[Call, int] = field(default_factory=dict)
     """Calls of a declared deallocator that a header may reach among other things."""
+    hooked_frees: dict[tuple[str, int], Site] = field(default_factory=dict)
+    """Declared deallocators that a header reaches through a pointer, each with the argument."""
     given_to: dict[tuple[Call, int], None] = field(default_factory=dict)
     backed: dict[Instance, None] = field(default_factory=dict)
     placed: dict[Value, None] = field(default_factory=dict)
@@ -73,7 +75,7 @@ class Target:
         self.record = next(record for record in self.variants if record.last_field)
         self.array = self.record.fields[-1].name
         self.array_node = f"f:{self.array}:{type_}"
-        self.head = min(_head(record, pointer_size) for record in self.variants)
+        self.head = min(_head(record, pointer_size) for record in self.variants if record.fields)
         """How many bytes at its start keep their place and meaning."""
         self.new_size = round_up(
             round_up(self.head, pointer_size) + pointer_size, self.record.alignment

@@ -20,7 +20,8 @@ class Verdict:
 
 def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> Verdict:
     verdict = Verdict()
-    for each in unread:
+    causes: dict[str, str] = {}
+    for each in sorted(unread, key=lambda each: (each.path, each.offset)):
         text = target.tree[each.path]
         token = text.token_at(each.offset)
         site = Site(each.path, each.offset, each.path, each.offset)
@@ -34,7 +35,8 @@ def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> Ver
             if callee and callee.text == b"free" and text.token_at(token.end).text == b")":
                 verdict.frees.append(Site(each.path, callee.start, each.path, callee.start))
         elif not _is_harmless(target, text, token, each, renames):
-            target.block("unread-code", site, f"`{word}` is used here, and {each.reason}")
+            message = causes.setdefault(each.path, f"`{word}` is used here, and {each.reason}")
+            target.block("unread-code", site, message)
     return verdict
 
 
@@ -42,6 +44,8 @@ def _is_harmless(
     target: Target, text: SourceText, token: Token, each: Unread, renames: bool
 ) -> bool:
     before, after = text.token_before(token.start), text.token_at(token.end)
+    if target.inline and each.path.endswith(".c") and not _sees_definition(target, each.path):
+        return True  # all that it can do with the handle is to pass it on, or free it
     if token.text != each.need.word:
         return False
     if token.text == target.array.encode() and each.need.weight == "layout":
@@ -53,6 +57,10 @@ def _is_harmless(
     if each.need.weight == "layout":
         return _is_forward_declaration(text, token)
     return after.text in (b"->", *_TESTING) or before.text == b"!"
+
+
+def _sees_definition(target: Target, path: str) -> bool:
+    return any(path in target.tree.viewers(record.site.path) for record in target.variants)
 
 
 def _is_forward_declaration(text: SourceText, token: Token) -> bool:

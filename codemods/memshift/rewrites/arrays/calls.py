@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container
 
+from memshift.analysis.arrays.target import Hazard
 from memshift.analysis.role_model import callee_name, libc_name
 from memshift.facts import Call, Site, Value, plain_name
 from memshift.model import IncludeRequest
@@ -34,6 +35,11 @@ def rewrite_calls(context: Context, unread_frees: list[Site], done: Container[Ca
         for site in () if context.target.inline else unread_frees:
             _to_runtime(context, site, "free")
         _follow_comparisons(context)
+        for (callee, index), site in usage.hooked_frees.items():
+            if not _release_at_top(context, callee, index):
+                message = f"`{plain_name(callee)}` is called through a pointer, and is not ours"
+                remedy = "Store a function of the project's there, which calls it."
+                usage.hazards[Hazard("custom-allocator", site, message, remedy)] = None
     with context.because("aligns the array inside the caller's buffer"):
         for conversion in usage.placed:
             _place(context, conversion)

@@ -38,7 +38,8 @@ class Context:
         )
         self.spelling = self.name if has_typedef else f"struct {target.record.tag or self.new_tag}"
         usage = target.usage
-        self.tracked = bool(usage.untyped_frees or usage.declared_frees) and not target.inline
+        untyped = usage.untyped_frees or usage.declared_frees or usage.hooked_frees
+        self.tracked = bool(untyped) and not target.inline
         self.is_plain = False
         """Allocations give the array's size alone, so nothing needs the old layout."""
         self.is_c89 = False
