@@ -78,6 +78,8 @@ MEMSHIFT_API void *memshift_realloc(void *, size_t);
 MEMSHIFT_API size_t memshift_usable_size(const void *);
 /* Frees a tracked header's payload, and keeps the header. Ignores any other pointer. */
 MEMSHIFT_API void memshift_release(void *);
+/* The same, before a free that takes a size. Returns that size, raised to a tracked header's. */
+MEMSHIFT_API size_t memshift_release_sized(void *, size_t);
 
 /* ---- Sizes. They saturate at (size_t)-1, which no allocation can satisfy ---- */
 
@@ -130,6 +132,7 @@ typedef struct memshift_pending { /* private to begin and finish */
     void *memshift_old_header;
     void *memshift_old_payload;
     void *memshift_new_payload;
+    void *memshift_spare_header;
     size_t memshift_payload_size;
     int memshift_failed;
 } memshift_pending;
@@ -138,6 +141,12 @@ typedef struct memshift_pending { /* private to begin and finish */
 MEMSHIFT_API size_t memshift_object_begin(memshift_pending *, const memshift_layout *,
                                           void * /* old, or NULL */, size_t /* total */,
                                           int /* zero a new object's payload */);
+/* As begin, for an allocator that has to be asked for the old total. Finish moves the header out
+ * of its block and frees that, so the allocator may not remember the block. */
+MEMSHIFT_API size_t memshift_object_begin_apart(memshift_pending *, const memshift_layout *, void *,
+                                                size_t, int);
+/* After begin, for an allocator that fills a new block with this byte. */
+MEMSHIFT_API void memshift_object_fill(memshift_pending *, int);
 /* Joins header and payload. Given NULL, undoes begin and returns NULL. */
 MEMSHIFT_API void *memshift_object_finish(memshift_pending *, void * /* header */);
 /* The same, for an allocator that frees the old header when it fails: its payload goes too. */

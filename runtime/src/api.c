@@ -13,6 +13,13 @@ size_t memshift_round_size(size_t size)
 
 void memshift_free(void *pointer) { core()->free(pointer); }
 void memshift_release(void *pointer) { core()->release(pointer); }
+
+size_t memshift_release_sized(void *pointer, size_t size)
+{
+    size_t header_size = core()->release(pointer);
+    return size < header_size ? header_size : size;
+}
+
 size_t memshift_usable_size(const void *pointer) { return core()->usable_size(pointer); }
 
 /* The USM family's realloc is the one that leaves libc's blocks to libc. */
@@ -59,15 +66,47 @@ size_t memshift_object_begin(memshift_pending *pending, const memshift_layout *l
     return core()->object_begin(pending, layout, old, total, zero);
 }
 
+size_t memshift_object_begin_apart(memshift_pending *pending, const memshift_layout *layout,
+                                   void *old, size_t total, int zero)
+{
+    /* Now, since nothing may fail once the allocator has counted its block. */
+    void *spare = calloc(1, layout->header_size);
+    size_t wanted = core()->object_begin(pending, layout, old, spare ? total : SIZE_MAX, zero);
+    if (pending->memshift_failed)
+        free(spare);
+    else
+        pending->memshift_spare_header = spare;
+    return wanted;
+}
+
+void memshift_object_fill(memshift_pending *pending, int byte)
+{
+    if (pending->memshift_new_payload)
+        memset(pending->memshift_new_payload, byte, pending->memshift_payload_size);
+}
+
+static void *move_to_spare(const memshift_pending *pending, void *block)
+{
+    void *spare = pending->memshift_spare_header;
+    if (!spare || !block) {
+        free(spare);
+        return block;
+    }
+    memcpy(spare, block, smaller(pending->memshift_shape->header_size, core()->usable_size(block)));
+    core()->free(block);
+    return spare;
+}
+
 void *memshift_object_finish(memshift_pending *pending, void *header)
 {
-    return core()->object_finish(pending, header);
+    return core()->object_finish(pending, move_to_spare(pending, header));
 }
 
 void *memshift_object_finish_or_drop(memshift_pending *pending, void *header)
 {
     if (header)
-        return core()->object_finish(pending, header);
+        return memshift_object_finish(pending, header);
+    free(pending->memshift_spare_header);
     if (pending->memshift_failed && pending->memshift_shape->flags & MEMSHIFT_TRACKED) {
         core()->release(pending->memshift_old_header); /* unless its free has done so */
     } else {

@@ -2,12 +2,12 @@
  * several copies of this library, and all of them call through the table of one (see copies.c). */
 
 /* Copies share a core only if they agree on this. Raise it when the table or a flag changes. */
-#define CORE_VERSION 2
+#define CORE_VERSION 3
 
 typedef struct {
     void *(*allocate)(size_t size, size_t alignment, unsigned flags);
     void (*free)(void *);
-    void (*release)(void *);
+    size_t (*release)(void *);
     void *(*resize)(void *, size_t size, size_t alignment, unsigned flags);
     size_t (*usable_size)(const void *);
     void *(*object_allocate)(const memshift_layout *, size_t total, unsigned zeroed);

@@ -1,10 +1,13 @@
 /* free, realloc and usable size for a pointer that may be a tracked header or any block. */
 
-static void untyped_release(void *pointer)
+/* Returns the size of the header, or 0 if this is none. */
+static size_t untyped_release(void *pointer)
 {
     table_record record;
-    if (table_take(&owners, pointer, &record))
-        block_release(reveal_address(record.owner.hidden_payload));
+    if (!table_take(&owners, pointer, &record))
+        return 0;
+    block_release(reveal_address(record.owner.hidden_payload));
+    return record.owner.layout.header_size;
 }
 
 SLOW_PATH static void free_possible_header(void *pointer)

@@ -164,7 +164,9 @@ class Gatherer:
             if job.path == job.unit.path and not (job.is_variant or reading.problems):
                 self._standalone.add(job.path)
             self._facts.update(dict.fromkeys(reading.facts))
-            self._types.update(reading.types)
+            for node, type_ in reading.types:
+                if not (job.is_variant and node in self._types):  # the real build has the say
+                    self._types[node] = type_
             self.tree.learn_includes(job.path, frozenset(reading.skipped))
             for spans in reading.deferred.values():
                 spans.sort()

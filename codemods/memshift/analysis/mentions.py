@@ -1,15 +1,19 @@
 """Where the project's text mentions what an analysis needs, under any `#if`."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
 from memshift.analysis.needs import Need
 from memshift.analysis.varying_macros import VaryingMacros
 from memshift.source.macros import Macro
+from memshift.source.structs import end_of_declaration
 from memshift.source.text import SourceText, words_of
 from memshift.source.tree import SourceTree
 
 Mention = tuple[str, int]
+
+_INITIALIZED = re.compile(rb"\w+\s*\)\s*\{|[^;{}=]*=\s*\{")
 
 
 class Mentions:
@@ -31,7 +35,9 @@ class Mentions:
     def _search(self, need: Need) -> Iterator[Mention]:
         tree, macros = self._tree, self._tree.macros
         words = {need.word}
-        if not need.definition_only:
+        if need.initializers_only:
+            words |= self._typedefs(need)
+        elif not need.definition_only:
             words = macros.leading_to(words if need.span else words | macros.pasting(words))
         if need.span:
             paths = [need.path] if need.path in tree else []
@@ -42,8 +48,22 @@ class Mentions:
             for word in sorted(words & self._words[path]):
                 for offset in text.occurrences(word, *(need.span or ())):
                     is_code = text.directive_at(offset) is None
+                    if need.initializers_only and not _INITIALIZED.match(text.code, offset):
+                        continue
                     if is_code and (not need.definition_only or _is_definition(text, offset)):
                         yield path, offset
+
+    def _typedefs(self, need: Need) -> set[bytes]:
+        tree, found = self._tree, set()
+        for path in (
+            tree.viewers(need.path) | tree.included_by(need.path) if need.path in tree else ()
+        ):
+            text = tree[path]
+            for offset in text.occurrences(need.word) if need.word in self._words[path] else ():
+                is_typedef = text.token_before(text.token_before(offset).start).text == b"typedef"
+                if is_typedef and (end := end_of_declaration(text, offset)):
+                    found.add(text.token_before(end.start).text)
+        return found
 
     def macros_around(self, path: str, offset: int) -> Iterator[bytes]:
         return (use.name for use in self.varying.around(path, offset))

@@ -21,6 +21,8 @@ class Need(NamedTuple):
     span: Span | None = None
     """For a local: its function, in that file."""
     definition_only: bool = False
+    initializers_only: bool = False
+    """The word names a struct, and stands for the lists that set its fields by position."""
 
     @classmethod
     def within(cls, word: str, path: str) -> "Need":
@@ -94,6 +96,9 @@ class Needs:
         elif kind == "f" and name.isidentifier():
             record = self._program.record(node.split(":", 2)[2])
             yield Need(name.encode(), weight, record.site.path if record else "")
+            if record and self._program.type_of(node)[:2] == "*(":
+                tag = plain_name(record.type).encode(errors="surrogateescape")
+                yield Need(tag, "hint", record.site.path, initializers_only=True)
         elif kind == "k" and name == "...":
             yield Need(b"va_arg", "hint")
         elif kind in "lspr":

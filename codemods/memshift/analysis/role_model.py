@@ -10,6 +10,8 @@ class Allocator:
     size: tuple[int, ...]
     """The arguments whose product is the size."""
     zeroes: bool = False
+    fill: int | None = None
+    """It fills the block with this byte, which is not zero."""
     resizes: int | None = None
     alignment: int | None = None
     stores: int | None = None

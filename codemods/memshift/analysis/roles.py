@@ -74,12 +74,13 @@ class Roles:
             return self._declared_allocator(pointer_name(call), "")
         targets = self._graph.callees(call) if self._through_pointers else []
         roles = [role for name in targets if (role := self.allocator(name)) and role.stores is None]
-        shapes = {(role.size, role.resizes, role.copies, role.drops) for role in roles}
+        shapes = {(role.size, role.resizes, role.copies, role.drops, role.fill) for role in roles}
         if len(roles) < len(targets) or len(shapes) != 1:
             return None
         return Allocator(
             size=roles[0].size,
             zeroes=any(role.zeroes for role in roles),
+            fill=roles[0].fill,
             resizes=roles[0].resizes,
             copies=roles[0].copies,
             drops=roles[0].drops,

@@ -27,18 +27,28 @@ class Sizes:
         return self._near[nodes]
 
     def _measured(self, nodes: Nodes) -> Iterator[str]:
+        return (value.detail for value in self._terms(nodes) if value.operation == "size")
+
+    def grown_sizes(self, nodes: Nodes) -> Iterator[tuple[str, int]]:
+        """Each `sizeof` that these values add to or multiply: the operator, and that size."""
+        made_by = self._program.made_by
+        for value in self._terms(nodes):
+            for operand in value.operands if value.detail in ("+", "*") else ():
+                sizes = (each for each in made_by.get(operand, ()) if each.operation == "size")
+                yield from ((value.detail, size.constant or 0) for size in sizes)
+
+    def _terms(self, nodes: Nodes) -> Iterator[Value]:
         program = self._program
         walk: Walk[None] = Walk(program, self._needs, forward=False, weight="hint")
         for node in nodes:
             walk.start(node, None, None)
         for step in walk:
-            if step.slot or program.type_of(step.node) != "i":
+            if step.slot or program.type_of(step.node)[0] != "i":
                 continue
             walk.spread(step, None)
             for value in program.made_by.get(step.node, ()):
-                if value.operation == "size":
-                    yield value.detail
-                elif _carries_size(value):
+                yield value
+                if _carries_size(value):
                     for operand in value.operands:
                         walk.go(step, operand, None, value.site)
 
@@ -51,7 +61,7 @@ class Sizes:
                 walk.start(measure.node, None, None)
         found = set()
         for step in walk:
-            if step.node not in barriers and program.type_of(step.node) == "i":
+            if step.node not in barriers and program.type_of(step.node)[0] == "i":
                 found.add(step.node)
                 walk.spread(step, None)
                 for value in filter(_carries_size, program.used_in.get(step.node, ())):

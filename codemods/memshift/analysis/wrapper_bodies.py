@@ -144,13 +144,24 @@ class Bodies:
         graph = self._graph
         result = graph.type_of("r:" + function)
         record = graph.record(result[1:])
-        if result[0] != "*" or (record and record.last_field):
+        if result[0] == "*" and record and record.last_field:
             return None
         pointers: set[str] = set()
-        leaves = self.returned(function, pointers)
+        stores, outputs = (None, set()) if result[0] == "*" else self._output(function)
+        if result[0] == "*":
+            leaves = self.returned(function, pointers)
+        else:
+            sources = (
+                edge.source for node in sorted(outputs) for edge in graph.edges_to.get(node, ())
+            )
+            leaves = self._leaves(tuple(node for node in sources if node[0] != "c"), pointers)
         calls = [leaf for leaf in leaves if isinstance(leaf, Call)]
         roles = [role for call in calls if (role := self._roles.allocator_at(call))]
         if not calls or len(roles) < len(calls) or any(r.copies is not None for r in roles):
+            return None
+        if len({role.fill for role in roles}) > 1 or (
+            outputs and any(r.resizes is not None for r in roles)
+        ):
             return None
         pairs = list(zip(calls, roles, strict=True))
         sizes = {self._size_of([c.arguments[i] for i in r.size]) for c, r in pairs}
@@ -165,6 +176,8 @@ class Bodies:
         role = Allocator(
             size=size.factors,
             zeroes=any(role.zeroes for role in roles),
+            fill=roles[0].fill,
+            stores=stores,
             resizes=next(map(_index, parameters), None),
             slack=size.most + max(role.slack for role in roles),
             minimum=max(role.minimum for role in roles),
@@ -176,11 +189,33 @@ class Bodies:
             counters=sum((role.counters for role in roles), ()),
             nodes=(*pointers, "r:" + function, *(n for r in roles for n in r.nodes)),
         )
-        block = graph.local_closure(node for node in pointers if is_local(node))
+        block = graph.local_closure([*filter(is_local, pointers), *outputs])
         if any(self._is_dropped(node, block) for node in graph.local_closure(parameters)):
             role = replace(role, drops=True)
         filled = self._with_block_uses(role, block)
         return self._with_size_uses(filled, function, block) if filled else None
+
+    def _output(self, function: str) -> tuple[int | None, set[str]]:
+        """The one `void **` parameter, and what it points at, if that is set before it is read."""
+        graph, definitions = self._graph, self._graph.functions[function]
+        parameters = (f"p:{index}:{function}" for index in range(len(definitions[0].parameters)))
+        match [node for node in parameters if graph.type_of(node) == "**void"]:
+            case [parameter]:
+                pointers = graph.local_closure([parameter])
+            case _:
+                return None, set()
+        outputs = {"*" + node for node in pointers}
+        copies = graph.local_closure(outputs)
+        calls = graph.calls_in.get(function, ())
+        first = min((c.site.offset for c in calls if self._roles.allocator_at(c)), default=0)
+        reads = [use.site for node in copies for use in graph.used_in.get(node, ())]
+        reads += [call.site for node in copies for call, _ in graph.passed_to.get(node, ())]
+        is_passed_on = any(graph.passed_to.get(node) for node in pointers) or any(
+            edge.target not in pointers for n in pointers for edge in graph.edges_from.get(n, ())
+        )
+        if is_passed_on or any(site.offset < first for site in reads):
+            return None, set()
+        return _index(parameter), outputs
 
     def _is_dropped(self, old: str, block: set[str]) -> bool:
         return any(
@@ -192,7 +227,10 @@ class Bodies:
         graph = self._graph
         for node in sorted(block):
             copies = (edge for edge in graph.edges_from.get(node, ()) if edge.kind == "copy")
-            if any(not is_local(e.target) and e.target[0] != "r" for e in copies) or any(
+            escapes = (
+                e.target for e in copies if e.target not in block and e.target[0] not in "rc"
+            )
+            if any(not is_local(target) for target in escapes) or any(
                 use.operation == "member" for use in graph.used_in.get(node, ())
             ):
                 role = replace(role, keeps=True)
@@ -220,8 +258,12 @@ class Bodies:
             source = self._parameter(call.arguments[operation.objects[1]])
             is_exact = source is not None and not role.slack and role.resizes is None
             return replace(role, copies=source) if is_exact else None
-        zeroes = operation.byte is None or call.arguments[operation.byte].constant == 0
-        return replace(role, zeroes=True) if zeroes and operation.name != "memcmp" else None
+        byte = 0 if operation.byte is None else call.arguments[operation.byte].constant
+        if byte is None or operation.name == "memcmp" or role.fill not in (None, byte):
+            return None
+        if not byte:
+            return replace(role, zeroes=True)
+        return replace(role, fill=byte) if role.resizes is None and not role.zeroes else None
 
     def _with_size_uses(self, role: Allocator, function: str, block: set[str]) -> Allocator:
         graph = self._graph

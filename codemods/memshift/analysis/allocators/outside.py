@@ -25,7 +25,7 @@ class Outside:
     ) -> None:
         self._project, self._program, self._tree = project, program, tree
         self._family, self._needs = family, needs
-        self._exports = Exports(program, needs, project.public_headers)
+        self._exports = Exports(program, needs, project.public_headers, tree)
         self._takers: dict[str, str] = {}
         self._setters: dict[tuple[str, ...], str] = {}
         self._freed: dict[str, bool] = {}

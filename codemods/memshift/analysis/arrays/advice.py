@@ -14,6 +14,7 @@ _CONSEQUENCES = frozenset(
     }
 )
 _RELEASING = re.compile(r"(?i)free|release|dealloc|delete|destroy|dispose|recycle|put")
+IN_BUFFER = "Use `--layout inline`, which aligns the array inside the caller's buffer."
 _INLINE = "With `--layout inline`, the array stays in the header's block and no free has to change."
 
 
@@ -58,9 +59,12 @@ def _sized_arguments(target: Target, call: Call) -> list[int]:
 
 def is_allocator_like(target: Target, call: Call) -> bool:
     returns_raw = call.type[0] == "*" and not target.is_pointer(call.type)
+    return returns_raw and bool(callee_name(call)) and _is_given_size(target, call)
+
+
+def _is_given_size(target: Target, call: Call) -> bool:
     sizes = (call.arguments[index].nodes for index in _sized_arguments(target, call))
-    is_given_size = any(target.type in target.sizes.near(size) for size in sizes)
-    return returns_raw and bool(callee_name(call)) and is_given_size
+    return any(target.type in target.sizes.near(size) for size in sizes)
 
 
 def _allocator_table(target: Target, call: Call) -> tuple[str, list[str]]:
@@ -83,17 +87,28 @@ def _is_header(target: Target, call: Call, index: int) -> bool:
 def likely_frees(target: Target) -> list[tuple[Call, int]]:
     """A guess, good only for advice: calls that are given a header and look like a free."""
     program = target.program
+    sized = (
+        (call, index)
+        for call in program.all(Call)
+        if _RELEASING.search(callee_name(call)) and _is_given_size(target, call)
+        for index in range(len(call.arguments))
+    )
     return [
         (call, index)
-        for call, index in target.usage.given_to
+        for call, index in dict.fromkeys((*target.usage.given_to, *sized))
         if call.type[0] != "*" and call.arguments[index].type in ("*void", "*i1")
         if _RELEASING.search(callee_name(call)) and not program.roles.deallocator_at(call, index)
+        if not program.rule_for(call.callee)
     ]
 
 
 def mention_inline(target: Target) -> None:
     """Where callers free the object or supply its memory, the other layout may do."""
     hazards = target.usage.hazards
+    placed = [h for h in hazards if h.code in ("made-by-arithmetic", "header-arithmetic")]
+    for hazard in placed if target.suppliers and not target.inline else ():
+        del hazards[hazard]
+        hazards[hazard._replace(remedy=IN_BUFFER)] = None
     for hazard in [h for h in hazards if h.code == "freed-outside" and not h.remedy]:
         del hazards[hazard]
         remedy = f"Export a function that frees the object, and have callers use it. {_INLINE}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from memshift.analysis.arrays.advice import is_allocator_like
+from memshift.analysis.arrays.advice import IN_BUFFER, is_allocator_like
 from memshift.analysis.arrays.origins import Origin, Origins
 from memshift.analysis.arrays.suppliers import is_inside
 from memshift.analysis.arrays.target import Hazard, Target
@@ -177,7 +177,6 @@ class Allocations:
             message = f"a header is made from {origin.what}, not from an allocation"
             site = site or origin.site
             if site and any(is_inside(function, site) for function in target.suppliers):
-                remedy = "Use `--layout inline`, which aligns the array inside the caller's buffer."
-                target.usage.hazards[Hazard("made-from-buffer", site, message, remedy)] = None
+                target.usage.hazards[Hazard("made-from-buffer", site, message, IN_BUFFER)] = None
             else:
                 target.block("made-from-buffer", site, message)

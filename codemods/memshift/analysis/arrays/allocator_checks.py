@@ -6,7 +6,6 @@ from memshift.analysis.arrays.advice import ask_for_deallocator, blame_allocator
 from memshift.analysis.arrays.allocations import size_nodes
 from memshift.analysis.arrays.origins import Origins
 from memshift.analysis.arrays.target import Target
-from memshift.analysis.graph import function_of
 from memshift.analysis.role_model import Allocator, callee_name
 from memshift.analysis.walk import flood
 from memshift.facts import Call
@@ -20,8 +19,10 @@ def check_allocators(target: Target, origins: Origins) -> None:
         return
     for call, role in pairs:
         _check_call(target, origins, call, role)
-    if declared := [(call, role) for call, role in pairs if role.declared]:
-        _check_declared_frees(target, declared)
+    if declared := [call for call, role in pairs if role.declared]:
+        _check_declared_frees(target, declared[0])
+    if target.inline:
+        _check_untyped_sizes(target)
 
 
 def _is_replaceable(target: Target, call: Call, role: Allocator) -> bool:
@@ -30,7 +31,7 @@ def _is_replaceable(target: Target, call: Call, role: Allocator) -> bool:
         return False
     pointers = [node for each in (call, *role.inner) for node in each.pointer]
     sources = flood(target.program, target.needs, pointers, forward=False)
-    return any(node[0] == "p" and function_of(node) in target.exports for node in sources)
+    return any(map(target.exports.can_set, sources))
 
 
 def _check_call(target: Target, origins: Origins, call: Call, role: Allocator) -> None:
@@ -50,6 +51,9 @@ def _check_call(target: Target, origins: Origins, call: Call, role: Allocator) -
     if target.inline and (role.stores is not None or (role.observes and not role.declared)):
         message = f"`{name}` cannot be given the larger size that an inline array needs"
         target.block("counted-allocation", call.site, message)
+    elif role.stores is not None and (role.observes or role.keeps or role.fill is not None):
+        message = f"`{name}` does more with the block than store it through its argument"
+        target.block("custom-allocator", call.site, message)
     elif role.keeps and role.observes and not role.declared:
         _check_counters(target, call, role)
 
@@ -70,36 +74,37 @@ def _may_grow(target: Target, call: Call, role: Allocator) -> bool:
     return prod(target.sizes.least(call.arguments[index]) for index in role.size) < target.new_size
 
 
+def may_grow(target: Target) -> bool:
+    """Whether some object may be smaller than the new header."""
+    roles = ((call, target.program.roles.allocator_at(call)) for call in target.usage.allocations)
+    return any(role and _may_grow(target, call, role) for call, role in roles)
+
+
 def _check_counters(target: Target, call: Call, role: Allocator) -> None:
     """A header that the allocator holds on to cannot be counted as one size and be another."""
-    program, name = target.program, callee_name(call)
-    if not _may_grow(target, call, role):
-        return
-    pointees = {program.type_of(node)[1:] for node in role.nodes}
-    barriers = frozenset(f"p:{index}:{call.callee}" for index in role.size)
-    if any(node[0] == "f" and node.split(":", 2)[2] in pointees for node in role.counters):
-        message = f"`{name}` records each object's size in it, and a small object would grow"
-        target.block("counted-allocation", call.site, message)
-    elif target.sizes.derived_from(target.type, barriers).intersection(role.counters):
-        message = f"`{name}` counts bytes, and other code takes them off the count by size"
+    if role.counters and _may_grow(target, call, role):
+        message = f"`{callee_name(call)}` records each object's size, and a small object would grow"
         target.block("counted-allocation", call.site, message)
 
 
-def _check_declared_frees(target: Target, declared: list[tuple[Call, Allocator]]) -> None:
-    program, usage = target.program, target.usage
+def _check_declared_frees(target: Target, allocation: Call) -> None:
+    usage = target.usage
     for call, _ in likely_frees(target):
         if any(target.is_sized_by(argument.nodes) for argument in call.arguments):
             message = f"`{callee_name(call)}` is given its size, and is not a known deallocator"
             ask_for_deallocator(target, call.site, message)
     frees = (usage.typed_frees, usage.untyped_frees, usage.declared_frees, usage.hooked_frees)
     if not (target.inline or any(frees)):
-        call = declared[0][0]
-        message = f"nothing frees what `{callee_name(call)}` gives, so each array would leak"
-        ask_for_deallocator(target, call.site, message)
-    grows = target.inline or any(_may_grow(target, call, role) for call, role in declared)
-    for call, index in usage.declared_frees.items() if grows else ():
+        message = f"nothing frees what `{callee_name(allocation)}` gives, so each array would leak"
+        ask_for_deallocator(target, allocation.site, message)
+
+
+def _check_untyped_sizes(target: Target) -> None:
+    """An inline object is in no table, so nothing could correct the size that it is freed with."""
+    program = target.program
+    for call, index in target.usage.declared_frees.items():
         role = program.roles.deallocator_at(call, index)
         size = call.arguments[role.size].nodes if role and role.size is not None else ()
-        if target.type in target.sizes.near(size) or (target.inline and target.is_sized_by(size)):
+        if target.type in target.sizes.near(size) or target.is_sized_by(size):
             message = f"`{callee_name(call)}` is given the old size of an object of unknown type"
             target.block("counted-allocation", call.site, message)

@@ -2,8 +2,14 @@
 
 from collections import Counter
 from math import prod
-from typing import Literal, NamedTuple
 
+from memshift.analysis.arrays.header_places import (
+    Place,
+    is_told_apart,
+    mode_in_callee,
+    overlaps,
+    runs_on,
+)
 from memshift.analysis.arrays.origins import Origins
 from memshift.analysis.arrays.target import Target
 from memshift.analysis.graph import Edge, function_of, is_shared
@@ -18,25 +24,8 @@ from memshift.analysis.walk import Step, Walk, flood, nearby
 from memshift.facts import Call, Site, Value, plain_name
 from memshift.function_rules import FunctionRule
 
-Mode = Literal["whole", "scalar", "struct", "array", "bounded", "sibling"]
-"""What the pointer is meant to reach.
-
-whole            the object; any use that is not known to stay in the header is a hazard
-scalar           one member, likewise
-struct, array    one member, whose uses are taken to stay inside it unless a size says otherwise
-bounded          no more than a length that was checked at the call; only frees matter
-sibling          it was cast to another struct, so it is probably not a header after all
-"""
-
 _MOST_OFFSETS = 4
 _TAGGING = ("|", "&", "^")
-
-
-class Place(NamedTuple):
-    offset: int
-    mode: Mode
-    doubtful: bool = False
-    """The code tells several kinds of object apart here."""
 
 
 _HEADER = Place(0, "whole")
@@ -138,14 +127,18 @@ class HeaderUses:
             self._check_slot(step)
         type_ = program.type_of(step.node)
         before = program.type_of(step.previous.node) if step.previous else type_
-        if type_ != before and mode not in ("array", "sibling") and self._overlaps(type_, offset):
+        if (
+            type_ != before
+            and mode not in ("array", "sibling")
+            and overlaps(self._target, type_, offset)
+        ):
             if mode != "bounded" and step.previous and not self._has_other(step.previous):
                 view = f"`{plain_name(type_[1:])}`" if type_[1] == "{" else "a type"
                 message = f"a header is cast to {view}, which reaches into the array"
                 self._block(step, "overlapping-cast", step.site, message)
                 return False
             step.state = step.state._replace(mode="sibling")
-        elif step.node[0] == "l" and self._is_told_apart(step.node):
+        elif step.node[0] == "l" and is_told_apart(self._target, step.node):
             step.state = step.state._replace(doubtful=True)
         return True
 
@@ -157,28 +150,13 @@ class HeaderUses:
             message = f"a header is stored in `{field}`, from where a library may read its bytes"
             self._hazard(step.previous, "written-whole", step.site, message)
 
-    def _is_told_apart(self, local: str) -> bool:
-        casts = (use for use in self._program.used_in.get(local, ()) if use.operation == "cast")
-        return any(self._target.is_pointer(cast.type) for cast in casts)
-
-    def _overlaps(self, pointer: str, offset: int) -> bool:
-        if pointer[0] != "*" or pointer in ("*void", "*i1") or pointer[1:] in self._target.views:
-            return False
-        if record := self._program.record(pointer[1:]):
-            is_open = record.last_field and (record.bound or 0) <= 1
-            return bool(is_open or offset + record.size > self._target.head)
-        width = int(pointer[2:]) if pointer[2:].isdigit() else self._target.pointer_size
-        if pointer[1] in "{(":
-            return False
-        return pointer[1] == "[" or offset + width > self._target.head
-
     def _follow(self, step: Step[Place], edge: Edge) -> None:
         state, call = step.state, edge.call
         if edge.kind == "enter" and call and not self._target.is_typed(edge.target):
             index = int(edge.target.split(":")[1])
             if self._is_handled_at_call(step, call, index):
                 return
-            state = state._replace(mode=self._mode_in_callee(state, call, index))
+            state = state._replace(mode=mode_in_callee(self._target, state, call, index))
         self._walk.follow(step, edge, state)
 
     def _is_handled_at_call(self, step: Step[Place], call: Call, index: int) -> bool:
@@ -231,27 +209,6 @@ class HeaderUses:
             and all(self._origins.only_headers(call.arguments[i].nodes) for i in operation.objects)
         )
 
-    def _mode_in_callee(self, state: Place, call: Call, index: int) -> Mode:
-        argument = call.arguments[index]
-        numbers = [a for a in call.arguments[index + 1 :] if a.type[0] == "i"]
-        lengths = [a.constant for a in numbers if a.constant is not None]
-        is_raw = argument.type in ("*void", "*i1")
-        if is_raw and numbers and len(lengths) == len(numbers):
-            measured = state.mode != "whole" or any(a.nodes for a in numbers)
-            room = self._target.head - state.offset - self._takes_an_offset(call, index)
-            if measured and 0 < prod(lengths) <= room:
-                return "bounded" if state.mode != "sibling" else state.mode
-        return "array" if state.mode == "scalar" and is_raw and not numbers else state.mode
-
-    def _takes_an_offset(self, call: Call, index: int) -> bool:
-        """Whether the callee makes a pointer to data from base and number, so that is no length."""
-        program = self._program
-        copies = program.local_closure([f"p:{index}:{call.callee}"])
-        shifts = (
-            u.node for n in copies for u in program.used_in.get(n, ()) if u.operation == "shift"
-        )
-        return any(program.type_of(node) != "*i1" for node in program.local_closure(shifts))
-
     def _use(self, step: Step[Place], value: Value) -> None:
         operation, state = value.operation, step.state
         if operation == "cast":
@@ -293,7 +250,9 @@ class HeaderUses:
             return
         if value.detail.split(":", 2)[2] in self._target.views:
             member = self._program.record(value.type[1:])
-            if member and (member.type in self._target.views or not self._overlaps(value.type, 0)):
+            if member and (
+                member.type in self._target.views or not overlaps(self._target, value.type, 0)
+            ):
                 self._walk.go(step, value.node, state, value.site)
             return
         offset = state.offset + value.constant
@@ -408,7 +367,7 @@ class HeaderUses:
             message = f"`{name}` handles header and array as one run of bytes"
             if is_sized and (mode != "array" or size is not None or not step.slot):
                 self._block(step, "written-whole", call.site, message)
-            elif mode == "whole" or size is not None or (length and mode == "scalar"):
+            elif mode == "whole" or size is not None or runs_on(target, step, length):
                 self._hazard(step, "written-whole", call.site, message)
 
 

@@ -68,10 +68,11 @@ class Origins:
     ) -> Iterator[Origin]:
         pending, seen = list(starts), set(starts)
         for nodes, offset in pending:
-            near = self._near(nodes, offset, weight, past_arithmetic)
-            yield from near.origins
-            pending += [slot for slot in near.slots if slot not in seen]
-            seen.update(near.slots)
+            key = (nodes, offset, weight, past_arithmetic)
+            yield from self._known[key].origins if key in self._known else self._explore(*key)
+            slots = self._known[key].slots
+            pending += [slot for slot in slots if slot not in seen]
+            seen.update(slots)
 
     def calls_behind(self, nodes: Nodes) -> list[tuple[Call, ...]]:
         """For each way back from these pointers, the calls that return them, the last one first."""
@@ -82,8 +83,15 @@ class Origins:
         """What lies between these pointers and the next shared slots. Behind one, it is the same
         for every way there, so each slot is walked once."""
         key = (nodes, offset, weight, past_arithmetic)
-        if key in self._known:
-            return self._known[key]
+        if key not in self._known:
+            for _ in self._explore(*key):
+                pass
+        return self._known[key]
+
+    def _explore(
+        self, nodes: Nodes, offset: int, weight: Weight, past_arithmetic: bool
+    ) -> Iterator[Origin]:
+        """Lazily, since one origin settles most questions. A finished walk is remembered."""
         program, near = self._program, _Near([], [], [])
         walk: Walk[int] = Walk(program, self._target.needs, forward=False, weight=weight)
         visits: Counter[str] = Counter()
@@ -103,10 +111,10 @@ class Origins:
                             walk.go(step, operand, _LOST, value.site)
                 else:
                     near.origins.append(origin)
+                    yield origin
         near.origins[:] = dict.fromkeys(near.origins)
         near.slots[:] = dict.fromkeys(near.slots)
-        self._known[key] = near
-        return near
+        self._known[nodes, offset, weight, past_arithmetic] = near
 
     def _calls_on(self, step: Step[int]) -> tuple[Call, ...]:
         calls = (self._program.result_of.get(each.node, ()) for each in step.trail())

@@ -93,7 +93,7 @@ def _check_replaceable_frees(target: Target) -> None:
             continue
         hooks = [n for n in flood(program, target.needs, (stored.node,), True) if n[0] == "g"]
         for node in flood(program, target.needs, hooks, forward=False):
-            if node[0] == "p" and function_of(node) in target.exports:
-                name = plain_name(function_of(node))
+            if target.exports.can_set(node):
+                name = plain_name(function_of(node) if node[0] == "p" else node.split(":")[1])
                 message = f"outside code can replace this deallocator, through `{name}`"
                 target.block("custom-allocator", stored.site, message)

@@ -82,7 +82,7 @@ class Target:
         )
         self.needs = Needs(program)
         self.sizes = Sizes(program, self.needs)
-        self.exports = Exports(program, self.needs, public)
+        self.exports = Exports(program, self.needs, public, tree)
         self.usage = Usage()
         self.pointer_size = pointer_size
         self.inline = False
@@ -125,7 +125,7 @@ class Target:
             "*" + member.type
             for member in members
             if member and not member.is_union and member.size > self.head
-            if [(field.name, field.offset) for field in member.fields] != own
+            if [(field.name, field.offset) for field in member.fields] != own[: len(member.fields)]
         }
 
     @cached_property

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Container
 
+from memshift.analysis.arrays.allocator_checks import may_grow
 from memshift.analysis.arrays.target import Hazard
 from memshift.analysis.role_model import callee_name, libc_name
-from memshift.facts import Call, Site, Value, plain_name
+from memshift.facts import Call, Function, Site, Value, plain_name
 from memshift.model import IncludeRequest
 from memshift.rewrites.arrays import twins
 from memshift.rewrites.arrays.context import Context
@@ -72,7 +73,11 @@ def _needs_no_twin(context: Context, call: Call) -> bool:
 
 def _release_at_top(context: Context, deallocator: str, argument: int) -> bool:
     definitions = context.program.functions.get(deallocator, []) if deallocator else []
+    role = context.program.roles.deallocator(deallocator, argument) if definitions else None
+    size = role.size if role and may_grow(context.target) else None
     if not all(f.first_statement and not f.site.in_macro for f in definitions):
+        return False
+    if size is not None and not all(_can_set_first(context, f, size) for f in definitions):
         return False
     for function in definitions:
         assert function.first_statement
@@ -84,10 +89,25 @@ def _release_at_top(context: Context, deallocator: str, argument: int) -> bool:
             start = directive.start
         blank = text.data[text.line_start(start) : start]
         release = f"memshift_release({function.parameters[argument]});"
+        if size is not None and function.signature:
+            name, type_ = function.parameters[size], function.signature.parameters[size]
+            cast = "" if type_ == "size_t" else f"({type_})"
+            release = (
+                f"{name} = {cast}memshift_release_sized({function.parameters[argument]}, {name});"
+            )
         gap = " " if blank.strip() else "\n" + blank.decode()
         context.wish(function.site, text, (start, start), release + gap)
         context.includes.append(IncludeRequest(text.path, function.span[0]))
     return bool(definitions)
+
+
+def _can_set_first(context: Context, function: Function, parameter: int) -> bool:
+    """Whether the first statement can change a parameter before anything has read it."""
+    assert function.first_statement
+    if not function.signature or "const" in function.signature.parameters[parameter]:
+        return False
+    text, name = context.tree[function.site.path], function.parameters[parameter].encode()
+    return len(list(text.occurrences(name, function.span[0], function.first_statement.offset))) == 1
 
 
 def _twin(context: Context, places: TwinPlaces, call: Call) -> str | None:

@@ -34,8 +34,9 @@ def _add(context: Context, instance: Instance) -> str | None:
     text = context.tree[site.path]
     if site.in_macro or start is None or text.directive_at(site.spelled_offset):
         return "a macro declares it"
-    name, before = text.token_at(site.offset), text.token_before(start.offset)
-    head = text.code[start.offset : name.start]
+    first = _first_declarator(text, start.offset)
+    name, before = text.token_at(site.offset), text.token_before(first)
+    head = text.code[first : name.start]
     follows_statement = before.text in (b";", b"{", b"}", b"") or text.directive_at(before.start)
     if not follows_statement or b"{" in head.partition(b"=")[0] or b"thread" in head.lower():
         return "its declaration is not a plain one"
@@ -45,11 +46,25 @@ def _add(context: Context, instance: Instance) -> str | None:
     elements = _point_at(context, text, name, storage)
     if elements is None:
         return "its initializer is not a list with a brace for each aggregate"
-    blank = text.data[text.line_start(start.offset) : start.offset]
+    blank = text.data[text.line_start(first) : first]
     gap = b" " if blank.strip() else b"\n" + blank
     line = _declaration(context, instance, storage, elements)
-    context.edits.append(Edit(site.path, start.offset, start.offset, line + gap))
+    context.edits.append(Edit(site.path, first, first, line + gap))
     return None
+
+
+def _first_declarator(text: SourceText, start: int) -> int:
+    """libclang starts the `b` of `T a, b;` at its own name, so go back to the type."""
+    if text.token_before(start).text != b",":
+        return start
+    depth = 0
+    while (token := text.token_before(start)).text and not text.directive_at(token.start):
+        is_list_end = token.text == b"}" and (depth or text.token_at(token.end).text == b",")
+        if not depth and token.text in (b";", b"{", b"(", b"}") and not is_list_end:
+            break
+        depth += (token.text in (b")", b"}")) - (token.text in (b"(", b"{"))
+        start = token.start
+    return start
 
 
 def _may_be_jumped_over(context: Context, instance: Instance) -> bool:

@@ -1,6 +1,7 @@
 """Twins of the project's own allocators and deallocators, which go on serving the header."""
 
 import re
+from collections.abc import Mapping
 
 from memshift.analysis.role_model import Allocator, ByteOperation, Deallocator, callee_name
 from memshift.facts import Call
@@ -75,9 +76,10 @@ class WrapperTwin:
     def _returning(self, pointer: str) -> str:
         return f"return {'' if self._result == 'void *' else f'({self._result})'}{pointer};"
 
-    def _with_size(self, role: Allocator, size: str) -> str:
+    def _with_size(self, role: Allocator, size: str, others: Mapping[int, str] = {}) -> str:
         last = role.size[-1]
-        return self._calling({**dict.fromkeys(role.size, "1"), last: self._from_size(last, size)})
+        sizes = {**dict.fromkeys(role.size, "1"), last: self._from_size(last, size)}
+        return self._calling({**self._old_sizes(role), **sizes, **others})
 
     def allocating(self, name: str, role: Allocator) -> str:
         if not self._context.program.is_ours(self._call.callee):
@@ -92,6 +94,8 @@ class WrapperTwin:
             body, result = self._inline(role, total, old)
         else:
             body, result = self._separate(role, asked, total, old)
+        if role.stores is not None:
+            return self._text(name, body if self._result == "void" else [*body, "return error;"])
         if role.copies is not None:
             arguments = f"{self._layout}, object, {self._names[role.copies]}, {asked}"
             body.append(f"void *object = {result};")
@@ -107,34 +111,70 @@ class WrapperTwin:
         return body, f"memshift_inline_moved({self._layout}, {header}, offset, {total})"
 
     def _separate(self, role: Allocator, asked: str, total: str, old: str) -> tuple[list[str], str]:
-        begin = f"&pending, {self._layout}, {old}, {total}, {int(role.zeroes)}"
-        body = ["memshift_pending pending;", f"size_t wanted = memshift_object_begin({begin});"]
-        header, unchanged = self._with_size(role, "wanted"), self._calling({})
+        is_apart = role.observes and not role.keeps and role.copies is None
+        begin = "memshift_object_begin" + "_apart" * is_apart
+        begin += f"(&pending, {self._layout}, {old}, {total}, {int(role.zeroes)})"
+        body = ["memshift_pending pending;", f"size_t wanted = {begin};"]
+        if role.stores is not None:
+            return self._through_parameter(role, role.stores, body), "error"
+        header, unchanged = self._with_size(role, "wanted"), self._calling(self._old_sizes(role))
         if role.observes and role.keeps:
             header = f"wanted > {asked} ? {header} : {unchanged}"
-        elif role.observes and role.copies is None:
-            fits = f"wanted == sizeof({self._context.spelling})"
-            body += [
-                f"/* {self._callee} looks at the size, so it is given the old one. */",
-                f"void *header = {fits} ? {unchanged} : {header};",
-            ]
-            header = "header ? memshift_realloc(header, wanted) : NULL"
+        elif is_apart:
+            header = f"wanted == sizeof({self._context.spelling}) ? {unchanged} : {header}"
+            body.insert(0, f"/* {self._callee} looks at the size, so it is given the old one. */")
+        if role.fill is not None:
+            body.append(f"memshift_object_fill(&pending, {role.fill});")
         finish = "memshift_object_finish_or_drop" if role.drops else "memshift_object_finish"
         return body, f"{finish}(&pending, {header})"
+
+    def _through_parameter(self, role: Allocator, stores: int, body: list[str]) -> list[str]:
+        """`header` starts as an address that is no block's, to tell whether anything was stored."""
+        out, call = self._names[stores], self._with_size(role, "wanted", {stores: "&header"})
+        return [
+            *body,
+            f"void *header = {out};",
+            f"{call};"
+            if self._result == "void"
+            else f"{declarator(self._result, 'error')} = {call};",
+            f"if (header == {out}) memshift_object_finish(&pending, NULL);",
+            f"else *{out} = memshift_object_finish(&pending, header);",
+        ]
+
+    def _old_sizes(self, role: Allocator) -> dict[int, str]:
+        """A resize may be told the old size, which has to be what the block was given."""
+        if role.resizes is None or not role.declared:
+            return {}
+        target = self._context.target
+        calls = [call for call in target.usage.allocations if call.callee == self._call.callee]
+        block = self._names[role.resizes]
+        return {
+            index: f"{block} ? {self._granted(index)} : {self._names[index]}"
+            for call in calls
+            for index, argument in enumerate(call.arguments[: len(self._names)])
+            if index not in role.size and argument.type[0] == "i"
+            if target.is_sized_by(argument.nodes)
+        }
+
+    def _granted(self, index: int) -> str:
+        """The size of the block that the twin asks for, when the program says this one."""
+        size, least = self._as_size(index), f"sizeof({self._context.spelling})"
+        if self._context.target.inline:
+            return self._from_size(index, f"memshift_inline_size({self._layout}, {size})")
+        return self._from_size(index, f"{size} < {least} ? {least} : {size}")
 
     def freeing(self, name: str, role: Deallocator, typed: bool) -> str:
         context, header = self._context, self._as_pointer(role.argument)
         release = f"memshift_object_release({self._layout}, {header});"
-        body = (
-            [] if context.target.inline else [release if typed else f"memshift_release({header});"]
-        )
+        body = [release if typed else f"memshift_release({header});"]
         changed = {}
         if role.size is not None and typed:
-            size, least = self._as_size(role.size), f"sizeof({context.spelling})"
-            grown = f"memshift_inline_size({self._layout}, {size})"
-            grown = grown if context.target.inline else f"{size} < {least} ? {least} : {size}"
-            changed[role.size] = self._from_size(role.size, grown)
+            changed[role.size] = self._granted(role.size)
+        elif role.size is not None:
+            released = f"memshift_release_sized({header}, {self._as_size(role.size)})"
+            body, changed[role.size] = [], self._from_size(role.size, released)
         returns = "" if self._result == "void" else "return "
+        body = [] if context.target.inline else body
         return self._text(name, [*body, f"{returns}{self._calling(changed)};"])
 
     def operating(self, name: str, operation: ByteOperation) -> str:
