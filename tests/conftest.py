@@ -28,4 +28,5 @@ def private_cache(tmp_path_factory):
     """No test reads what an earlier run cached, or writes into the user's home."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield

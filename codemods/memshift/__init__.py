@@ -11,6 +11,8 @@ else:
         *("scan", "diff", "apply", "explain", "Options", "MemshiftError", "Result"),
         *("ArrayReport", "AllocationReport", "Finding", "Failure", "Verification", "Explanation"),
         *("ArraySite", "AlignmentCost", "Cause", "FenceReport", "LocalMemoryReport"),
+        *("check", "init", "undo", "CheckResult", "Violation", "Started"),
+        *("Change", "Edit", "Vendored", "run_batch", "BatchResult", "RepositoryResult"),
     ]
 
     def __getattr__(name: str) -> object:

@@ -1,27 +1,48 @@
 """The public Python API. The command line is a thin layer over it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from memshift.edits.write import undo_last_write
 from memshift.errors import MemshiftError
+from memshift.hooks.asking import has_converted_structs, question_for
+from memshift.hooks.checking import accept_all, check_project
 from memshift.kernel_model import FenceReport, LocalMemoryReport
-from memshift.model import AlignmentCost, AllocationReport, ArrayReport, ArraySite, Finding, Plan
-from memshift.project.load import load_project
+from memshift.model import (
+    AlignmentCost,
+    AllocationReport,
+    ArrayReport,
+    ArraySite,
+    Change,
+    Edit,
+    Finding,
+    Plan,
+)
+from memshift.project.config import CONFIG_NAME
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
-from memshift.report import kernels, outcome
+from memshift.report.batch_result import BatchResult, RepositoryResult
 from memshift.report.catalog import Explanation, explain
 from memshift.report.causes import Cause
-from memshift.report.result import Failure, Result, Verification
+from memshift.report.result import CheckResult, Failure, Result, Vendored, Verification, Violation
+from memshift.rewriting import carry_out, described
+from memshift.session import Paths, Progress, held, opened, quiet
 from memshift.source.generated import generated_notes
+from memshift.starter import Started, write_starter_config
+from memshift.vendor.copies import vendor_request
 
 __all__ = [
     "AlignmentCost",
     "AllocationReport",
     "ArrayReport",
     "ArraySite",
+    "BatchResult",
     "Cause",
+    "Change",
+    "CheckResult",
+    "Edit",
     "Explanation",
     "Failure",
     "FenceReport",
@@ -29,24 +50,29 @@ __all__ = [
     "LocalMemoryReport",
     "MemshiftError",
     "Options",
+    "RepositoryResult",
     "Result",
+    "Started",
+    "Vendored",
     "Verification",
+    "Violation",
     "apply",
+    "check",
     "diff",
     "explain",
+    "init",
+    "run_batch",
     "scan",
+    "undo",
 ]
 
-Paths = StrPath | Sequence[StrPath]
-Progress = Callable[[str], None]
 
-
-def scan(paths: Paths = ".", options: Options | None = None) -> Result:
+def scan(
+    paths: Paths = ".", options: Options | None = None, *, progress: Progress | None = None
+) -> Result:
     """Report every trailing array, and with `malloc` every allocation site. Nothing is written."""
-    project = _load(paths, options)
-    plan = _plan(project, survey=True)
-    result = _described(project, plan)
-    return replace(result, notes=(*result.notes, *generated_notes(project, plan.changes)))
+    with opened(paths, options or Options(), False, progress or quiet) as project:
+        return _survey(project)
 
 
 def diff(
@@ -57,18 +83,95 @@ def diff(
     progress: Progress | None = None,
 ) -> Result:
     """Work out the patch that the rules ask for. Nothing is written."""
-    return _rewrite(_load(paths, options), verify=verify, write=False, progress=progress)
+    return _rewrite(paths, options or Options(), verify, False, None, progress or quiet)
 
 
 def apply(
-    paths: Paths = ".", options: Options | None = None, *, progress: Progress | None = None
+    paths: Paths = ".",
+    options: Options | None = None,
+    *,
+    choose: Callable[[Result], Iterable[Change]] | None = None,
+    progress: Progress | None = None,
 ) -> Result:
-    """Verify the changes in a copy of the project, then write those that passed."""
-    return _rewrite(_load(paths, options), verify=True, write=True, progress=progress)
+    """Verify the changes in a copy of the project, then write those that passed.
+
+    `choose` is given what `diff` would return, and picks from its `edits`.
+    """
+    return _rewrite(paths, options or Options(), True, True, choose, progress or quiet)
 
 
-def _load(paths: Paths, options: Options | None) -> Project:
-    return load_project([paths] if isinstance(paths, str | os.PathLike) else paths, options)
+def check(
+    paths: Paths = ".",
+    options: Options | None = None,
+    *,
+    fix: bool = False,
+    baseline: StrPath | bool = True,
+    write_baseline: bool = False,
+    progress: Progress | None = None,
+) -> CheckResult:
+    """Report what the rules would change in `paths`. With `fix`, verify and write those changes."""
+    progress = progress or quiet
+    with opened(paths, options or Options(), fix, progress) as project:
+        if not has_converted_structs(project):
+            _require_rules(project)
+        if write_baseline:
+            whole = replace(project, scope=(".",))
+            return accept_all(whole, _plan(whole, survey=False), baseline)
+        return check_project(
+            project, _plan(question_for(project), survey=False), fix, baseline, progress
+        )
+
+
+def init(
+    path: StrPath = ".",
+    options: Options | None = None,
+    *,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Started:
+    """Write a commented `memshift.toml` from a scan."""
+    options = options or Options()
+    with opened(path, options, True, progress or quiet) as project:
+        if (project.root / CONFIG_NAME).exists() and not force:
+            raise MemshiftError(f"{project.root / CONFIG_NAME} exists: --force replaces it")
+        return write_starter_config(project, _survey(project), options)
+
+
+def undo(path: StrPath = ".", *, progress: Progress | None = None) -> tuple[str, ...]:
+    """Restore the files that the last `apply` changed, and name them."""
+    with held(path, True, progress or quiet) as (root, recovered):
+        # Whoever undoes a write that was cut short means that one, and not the one before it.
+        return () if recovered else undo_last_write(root)
+
+
+def run_batch(
+    manifest: StrPath,
+    options: Options | None = None,
+    *,
+    output: StrPath = "memshift-batch",
+    configure: str | None = None,
+    branch: str | None = None,
+    timeout: float | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
+    watch: Callable[[Sequence[RepositoryResult], int], None] = lambda results, total: None,
+) -> BatchResult:
+    """Migrate each repository of a manifest in a clone, and put the results in `output`."""
+    from memshift.batch.manifest import Steps
+    from memshift.batch.running import run_manifest
+
+    options = options or Options()
+    steps = Steps(
+        configure=configure,
+        build=options.build,
+        test=options.test,
+        leaks=options.leaks or None,
+        database=None if options.database is None else os.fspath(options.database),
+        vendor=None if options.vendor is None else os.fspath(options.vendor),
+        branch=branch,
+        timeout=timeout,
+    )
+    return run_manifest(Path(manifest), steps, options, Path(output), scheduler, fresh, watch)
 
 
 def _plan(project: Project, survey: bool) -> Plan:
@@ -77,15 +180,13 @@ def _plan(project: Project, survey: bool) -> Plan:
     return plan_project(project, survey=survey)
 
 
-def _described(project: Project, plan: Plan) -> Result:
-    notes = tuple(dict.fromkeys((*project.notes, *plan.notes)))
-    result = Result(
-        root=project.root, arrays=plan.arrays, allocations=plan.allocations, notes=notes
-    )
-    return kernels.described(result, project, plan)
+def _survey(project: Project) -> Result:
+    plan = _plan(project, survey=True)
+    result = described(project, plan)
+    return replace(result, notes=(*result.notes, *generated_notes(project, plan.changes)))
 
 
-def _rewrite(project: Project, verify: bool, write: bool, progress: Progress | None) -> Result:
+def _require_rules(project: Project) -> None:
     settings = project.settings
     host_rules = settings.arrays or settings.all_arrays or settings.malloc or settings.round_buffers
     if not (host_rules or settings.kernel_rules):
@@ -94,45 +195,29 @@ def _rewrite(project: Project, verify: bool, write: bool, progress: Progress | N
             "--pack-local, or set one in memshift.toml. `memshift scan` shows what there is to "
             "convert"
         )
-    if verify and settings.leaks and not settings.test:
-        raise MemshiftError("--leaks needs --test CMD, to run the program that might leak")
-    plan = _plan(project, survey=False)
-    result = _described(project, plan)
-    if not plan.changes:
-        return result
 
-    from memshift import edits
 
-    passed = plan.changes
-    failed: outcome.Failed = ()
-    if write:  # before a verification that may take minutes
-        edits.check_writable(project.root, sorted({e.path for c in passed for e in c.edits}))
-    if verify:
-        from memshift.verify import verify_plan
-
-        verdict = verify_plan(project, plan, progress or (lambda message: None))
-        passed, failed = verdict.passed, verdict.failed
-        verification = Verification(
-            compiled=verdict.compiled,
-            build=settings.build,
-            test=settings.test,
-            leaks=settings.leaks,
-            kernels=verdict.kernels,
+def _rewrite(
+    paths: Paths,
+    options: Options,
+    verify: bool,
+    write: bool,
+    choose: Callable[[Result], Iterable[Change]] | None,
+    progress: Progress,
+) -> Result:
+    with opened(paths, options, write, progress) as project:
+        vendor = vendor_request(project.root, options)
+        if vendor is None:  # a project that was migrated before may want only the runtime
+            _require_rules(project)
+        if verify and project.settings.leaks and not project.settings.test:
+            raise MemshiftError("--leaks needs --test CMD, to run the program that might leak")
+        plan = _plan(project, survey=False)
+        chosen = plan.changes
+        if choose and chosen:
+            preview = carry_out(project, plan, chosen, verify=False, write=False, progress=progress)
+            picked = set(choose(preview))
+            chosen = tuple(change for change in chosen if change in picked)
+            vendor = vendor if chosen else None
+        return carry_out(
+            project, plan, chosen, verify=verify, write=write, progress=progress, vendor=vendor
         )
-        result = replace(result, notes=(*result.notes, *verdict.notes), verification=verification)
-    rewritten = edits.apply_changes(plan.originals, passed)
-    result = replace(
-        result,
-        notes=(*result.notes, *generated_notes(project, passed)),
-        arrays=outcome.settle_arrays(plan, passed, failed, write),
-        allocations=outcome.settle_allocations(plan, passed, failed, write),
-        failures=tuple(Failure(change=change.name, finding=cause) for change, cause in failed),
-        changes=tuple(change.name for change in passed),
-        files=tuple(sorted(rewritten)),
-        patch=edits.make_patch(project.root, plan.originals, rewritten),
-        alignment=outcome.largest_alignment(plan, passed, settings),
-    )
-    result = kernels.settled(result, passed, failed, write)
-    if write:
-        edits.write_files(project.root, plan.originals, rewritten)
-    return result

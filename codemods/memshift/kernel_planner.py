@@ -1,34 +1,59 @@
 """Run the rules for device code, and add what they find to a plan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
+from memshift.analysis.kernels.changes import KernelEdit
 from memshift.analysis.kernels.corpus import Corpus
 from memshift.kernel_model import KernelOptions, KernelPlan
-from memshift.model import Plan
+from memshift.model import Change, Plan
 from memshift.project.model import Project
 from memshift.rewrites.fences.rule import FenceRule
+from memshift.rewrites.local_memory.rule import LocalMemoryRule
 from memshift.source.tree import SourceTree
 
 
 def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bool) -> Plan:
     settings = project.settings
-    if not settings.kernel_rules:
+    if not (settings.kernel_rules or survey):
         return plan
 
     @cache
     def options(path: str) -> KernelOptions:
         given = settings.for_kernels(path)
-        return given if project.in_scope(path) else replace(given, fences=False, pack_local=False)
+        if not project.in_scope(path) or given.keep:
+            return replace(given, fences=False, pack_local=False)
+        return replace(given, fences=True, pack_local=True) if survey else given
 
     corpus = Corpus(tree)
-    fences = FenceRule(corpus, options, settings.config.kernels, settings.config.fence_calls).plan()
-    checks = {change.name: (check,) for change, check in fences.changes.items()}
-    edited = {edit.path: project.sources[edit.path] for c in fences.changes for edit in c.edits}
+    uses_usm = any(
+        b"memshift_usm_" in text or b"MEMSHIFT_USM" in text for text in _texts(project, plan)
+    )
+    fence_rule = FenceRule(corpus, options, settings.config.kernels, settings.config.fence_calls)
+    fences = fence_rule.plan(uses_usm)
+    packing = LocalMemoryRule(corpus, options, project.root).plan()
+    checks = {**fences.changes, **packing.changes}
+    changes = [_with_units(project, tree, change, check) for change, check in checks.items()]
+    edited = {edit.path: project.sources[edit.path] for c in changes for edit in c.edits}
+    by_name = {change.name: (check,) for change, check in checks.items()}
     return replace(
         plan,
-        changes=(*plan.changes, *fences.changes),
+        changes=(*plan.changes, *changes),
         notes=(*plan.notes, *fences.notes),
         originals={**plan.originals, **edited},
-        kernels=KernelPlan(tuple(fences.reports), (), checks, corpus),
+        kernels=KernelPlan(tuple(fences.reports), tuple(packing.reports), by_name, corpus),
     )
+
+
+def _texts(project: Project, plan: Plan) -> Sequence[bytes]:
+    return [*project.sources.values(), *(e.text for change in plan.changes for e in change.edits)]
+
+
+def _with_units(project: Project, tree: SourceTree, change: Change, check: KernelEdit) -> Change:
+    """Host code that changes, a string included, is compiled by the project's own compiler too."""
+    edited = {edit.path for edit in change.edits}
+    if not check.piece.parts and check.machine != "host":
+        edited.discard(check.piece.path)
+    units = (u for u in project.units if u.path in tree and edited & tree.included_by(u.path))
+    return replace(change, units=tuple(units) if edited else ())

@@ -102,6 +102,7 @@ def test_a_full_disk_is_an_error():
 def test_loading_a_project_does_not_wait_for_the_slow_libraries(source):
     script = """if True:
         import sys, memshift.cli.main, memshift.cli.rewrite_commands, memshift.api
-        memshift.api.load_project()
+        from memshift.project.load import load_project
+        load_project()
         print(sorted({"clang", "pathspec", "memshift.verify"} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

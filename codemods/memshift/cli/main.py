@@ -9,11 +9,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from memshift.cli.console import BAD_INPUT
 from memshift.cli.parser import build_parser
 from memshift.errors import MemshiftError
+from memshift.interrupts import Interrupted, interruptible
 from memshift.report.terminal import Style, printable, printable_lines
 
-_BAD_INPUT = 2
 _KILLED_BY = 128
 
 
@@ -21,7 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _dispatch(_parse(argv))
+        with interruptible():
+            status = _dispatch(_parse(argv))
         sys.stdout.flush()
         return status
     except MemshiftError as error:
@@ -33,9 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if error.filename is None:
             _discard_output()
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("memshift: interrupted", file=sys.stderr)
-        return _KILLED_BY + signal.SIGINT
+        return _KILLED_BY + (stop.number if isinstance(stop, Interrupted) else signal.SIGINT)
     except Exception:
         # Python would exit with 1, which a script takes for "diff found changes".
         sys.excepthook(*sys.exc_info())
@@ -53,7 +55,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         arguments.paths += rest
     if not arguments.command and not arguments.version:
         parser.print_help(sys.stderr)
-        parser.exit(_BAD_INPUT)
+        parser.exit(BAD_INPUT)
     return arguments
 
 
@@ -66,6 +68,14 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         _runtime(arguments.cflags, arguments.libs, arguments.export)
     elif arguments.command == "explain":
         _explain(arguments.code)
+    elif arguments.command in ("check", "init", "undo"):
+        from memshift.cli.project_commands import check, init, undo
+
+        return {"check": check, "init": init, "undo": undo}[arguments.command](arguments)
+    elif arguments.command == "batch":
+        from memshift.cli.batch_command import batch
+
+        return batch(arguments)
     else:
         from memshift.cli.rewrite_commands import run
 
@@ -102,7 +112,7 @@ def _explain(code: str | None) -> None:
 def _fail(message: str) -> int:
     label = Style.of(sys.stderr).paint("error:", "red")
     print(f"memshift: {label} {printable_lines(message, '    ')}", file=sys.stderr)
-    return _BAD_INPUT
+    return BAD_INPUT
 
 
 def _discard_output() -> None:

@@ -1,43 +1,65 @@
 """`scan`, `diff` and `apply`: options in, a report and an exit status out."""
 
 import argparse
+import os
 import sys
-from dataclasses import fields
+from pathlib import Path
 
 from memshift import api
+from memshift.cli.console import BLOCKED, FOUND_CHANGES, show_progress
+from memshift.edits.disk import replace_file
+from memshift.errors import MemshiftError
+from memshift.project.rule_flags import options_from
+from memshift.report.annotations import annotate_result, render_annotations
 from memshift.report.json_report import render_json
-from memshift.report.terminal import Style, printable
-from memshift.report.text import render_text
-
-_FOUND_CHANGES = 1
-_BLOCKED = 3
+from memshift.report.terminal import Style
+from memshift.report.text import Command, render_text
 
 
 def run(arguments: argparse.Namespace) -> int:
-    command = arguments.command
-    names = {field.name for field in fields(api.Options)}
-    options = api.Options(**{k: v for k, v in vars(arguments).items() if k in names})
-    if command == "scan":
-        result = api.scan(arguments.paths, options)
-    elif command == "diff":
-        verify = any((arguments.verify, options.build, options.test, options.leaks))
-        result = api.diff(arguments.paths, options, verify=verify, progress=_show_progress)
-    else:
-        result = api.apply(arguments.paths, options, progress=_show_progress)
+    command: Command = arguments.command
+    page = Path(arguments.html) if command != "scan" and arguments.html else None
+    if page and (page.is_dir() or not os.path.isdir(page.parent)):  # before anything is written
+        raise MemshiftError(f"--html {page}: name a file in a folder that exists")
+    result = _result(arguments)
+    _print(result, command, arguments.format)
+    if page:
+        from memshift.report.review_page import render_review_page
 
-    if arguments.format == "json":
+        replace_file(page, render_review_page(result, command))
+        show_progress(f"wrote the review to {page}")
+    if command != "scan" and not result.ok:
+        return BLOCKED
+    return FOUND_CHANGES if command == "diff" and result.files else 0
+
+
+def _result(arguments: argparse.Namespace) -> api.Result:
+    options = options_from(arguments)
+    if arguments.command == "scan":
+        return api.scan(arguments.paths, options, progress=show_progress)
+    if arguments.command == "diff":
+        verify = any((arguments.verify, options.build, options.test, options.leaks))
+        return api.diff(arguments.paths, options, verify=verify, progress=show_progress)
+    from memshift.cli.interactive import ask_about_each
+
+    choose = ask_about_each if arguments.interactive else None
+    return api.apply(arguments.paths, options, choose=choose, progress=show_progress)
+
+
+def _print(result: api.Result, command: Command, form: str) -> None:
+    if form == "json":
         sys.stdout.write(render_json(result, command))
+    elif form != "text":
+        annotations = annotate_result(result, is_written=command == "apply")
+        sys.stdout.write(render_annotations(form, result.root, annotations))
     elif command == "diff":
-        sys.stdout.buffer.write(result.patch)
+        if sys.stdout.isatty():
+            from memshift.report.review_text import render_changes
+
+            sys.stdout.write(render_changes(result, Style.of(sys.stdout)))
+        else:
+            sys.stdout.buffer.write(result.patch)
         sys.stdout.flush()
         sys.stderr.write(render_text(result, command, Style.of(sys.stderr)))
     else:
         sys.stdout.write(render_text(result, command, Style.of(sys.stdout)))
-
-    if command != "scan" and not result.ok:
-        return _BLOCKED
-    return _FOUND_CHANGES if command == "diff" and result.files else 0
-
-
-def _show_progress(message: str) -> None:
-    print(f"memshift: {printable(message)}", file=sys.stderr)

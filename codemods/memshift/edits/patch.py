@@ -14,13 +14,16 @@ _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]')
 
 
 def make_patch(root: Path, originals: Mapping[str, bytes], rewritten: Mapping[str, bytes]) -> bytes:
-    """A patch that `git apply` takes in `root`. It names no mode, so each file keeps its own."""
-    paths = sorted(path for path in rewritten if rewritten[path] != originals[path])
-    prefix = _place_in_work_tree(root) if paths else b""
+    """A patch that `git apply` takes in `root`. A path that `originals` lacks is a new file.
+
+    It names no other file's mode, so each keeps its own.
+    """
+    paths = sorted(path for path in rewritten if rewritten[path] != originals.get(path, b""))
+    prefix = place_in_work_tree(root) if paths else b""
     pieces = []
     for path in paths:
-        pieces.append(_file_header(prefix + os.fsencode(path)))
-        old, new = split_lines(originals[path]), split_lines(rewritten[path])
+        pieces.append(_file_header(prefix + os.fsencode(path), is_new=path not in originals))
+        old, new = split_lines(originals.get(path, b"")), split_lines(rewritten[path])
         hunks = list(_hunks(changed_blocks(old, new)))
         for lines in (old, new):
             if lines and not lines[-1].endswith(b"\n"):
@@ -29,7 +32,7 @@ def make_patch(root: Path, originals: Mapping[str, bytes], rewritten: Mapping[st
     return b"".join(pieces)
 
 
-def _place_in_work_tree(root: Path) -> bytes:
+def place_in_work_tree(root: Path) -> bytes:
     """git reads paths from the top of the work tree, and skips the others without a word."""
     if (root / ".git").exists() or not shutil.which("git"):
         return b""
@@ -37,10 +40,11 @@ def _place_in_work_tree(root: Path) -> bytes:
     return asked.stdout.removesuffix(b"\n")
 
 
-def _file_header(path: bytes) -> bytes:
+def _file_header(path: bytes, is_new: bool) -> bytes:
     old, new = _quoted(b"a/" + path), _quoted(b"b/" + path)
     end = b"\t\n" if b" " in path else b"\n"
-    return b"diff --git %b %b\n--- %b%b+++ %b%b" % (old, new, old, end, new, end)
+    before = b"new file mode 100644\n--- /dev/null\n" if is_new else b"--- " + old + end
+    return b"diff --git %b %b\n%b+++ %b%b" % (old, new, before, new, end)
 
 
 def _quoted(name: bytes) -> bytes:

@@ -1,104 +1,185 @@
-"""Write all the rewritten files, or none."""
+"""Write all the rewritten files, or none, whatever stops the process on the way."""
 
 import os
-import shutil
-import stat
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from memshift.edits.disk import install, stage, sync_folder, unstage
+from memshift.edits.journal import Entry, Journal, Record
+from memshift.edits.places import check_unchanged, check_writable, hard_links, place_of, read_file
 from memshift.errors import MemshiftError
 
-
-def check_writable(root: Path, paths: Iterable[str]) -> None:
-    """Raise `MemshiftError` unless each path is a writable file of the project."""
-    top = root.resolve()
-    read_only = []
-    for path in sorted(paths):
-        file = (top / path).resolve()
-        if not file.is_relative_to(top):
-            raise MemshiftError(f"{path} lies outside the project, at {file}")
-        try:
-            mode = file.stat().st_mode
-        except OSError as error:
-            raise MemshiftError(f"cannot write {path}: {error.strerror}") from error
-        # The superuser may write anything, but the bits still say what the owner wants.
-        if not mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH) or not os.access(file, os.W_OK):
-            read_only.append(path)
-    if read_only:
-        verb, them = ("is", "it") if len(read_only) == 1 else ("are", "them")
-        raise MemshiftError(f"{', '.join(read_only)} {verb} read-only: make {them} writable")
+Contents = Mapping[str, bytes | None]
+"""By path. None stands for no file."""
 
 
-def write_files(root: Path, originals: Mapping[str, bytes], rewritten: Mapping[str, bytes]) -> None:
-    """Replace `originals` by `rewritten` on disk. After any failure, every file is as it was."""
-    check_writable(root, rewritten)
-    files = {path: (root / path).resolve() for path in sorted(rewritten)}
-    _check_unchanged(files, originals)
-    _check_links_agree(files, rewritten)
-    begun = []
+@dataclass(frozen=True)
+class Written:
+    detached: tuple[str, ...] = ()
+    """Files whose hard links outside the project have kept the old contents."""
+
+
+def write_files(root: Path, originals: Contents, rewritten: Contents) -> Written:
+    """Replace `originals` by `rewritten` on disk. A path that `originals` lacks is a new file.
+
+    Nothing is written unless all of `originals` are still there, also those that stay.
+    """
+    return _transact(root.resolve(), originals, rewritten, is_undo=False)
+
+
+def undo_last_write(root: Path) -> tuple[str, ...]:
+    """Put back what the last write replaced, and name those files."""
+    record = Journal(root).last()
+    if record is None or record.is_undo:
+        return ()
+    now = {name: read_file(root, name) for entry in record.entries for name in entry.names}
+    pairs = [(name, entry) for entry in record.entries for name in entry.names]
+    if edited := [name for name, entry in pairs if now[name] not in (entry.new, entry.old)]:
+        verb = "has" if len(edited) == 1 else "have"
+        raise MemshiftError(
+            f"{', '.join(edited)} {verb} been edited since the last apply, and undoing it would "
+            "lose that work. Nothing was restored"
+        )
+    restored = {name: entry.old for name, entry in pairs if now[name] != entry.old}
+    if restored:
+        _transact(root, now, restored, is_undo=True)
+        _remove_new_folders(root, record)
+    return tuple(sorted(restored))
+
+
+def recover(root: Path) -> int | None:
+    """Take back a write that was cut short. The number of its files, or None if there was none."""
+    journal = Journal(root)
+    record = journal.pending()
+    if record is None:
+        return None
+    for entry in record.entries:
+        for name in entry.names:
+            if not _is_ours(read_file(root, name), entry):
+                raise MemshiftError(
+                    f"an earlier write was cut short, and {name} has been edited since. Set that "
+                    "edit aside and run again, to get the old files back. To keep the project as "
+                    f"it is, perhaps half rewritten, delete {journal.pending_path}"
+                )
     try:
-        for path, file in files.items():
-            begun.append(path)
-            _store(file, rewritten[path])
+        _roll_back(root, record, journal)
+    except OSError as error:
+        raise MemshiftError(
+            f"an earlier write was cut short, and cannot be taken back: {_cause(error, root)}"
+        ) from error
+    return len(record.entries)
+
+
+def _transact(root: Path, originals: Contents, rewritten: Contents, is_undo: bool) -> Written:
+    expected = {**dict.fromkeys(rewritten), **originals}
+    files = {path: place_of(root, path) for path in sorted(rewritten)}
+    check_unchanged(root, expected)
+    check_writable(root, [path for path in files if expected[path] is not None])
+    if not files:
+        return Written()
+    links = hard_links(root, files.values())
+    detached = tuple(
+        p for p, f in files.items() if f.exists() and f.stat().st_nlink > len(links[f])
+    )
+    entries = _entries(
+        root, {path: links[file] for path, file in files.items()}, expected, rewritten
+    )
+    missing = {folder for file in files.values() for folder in file.parents if not folder.exists()}
+    record = Record(entries=entries, new_folders=_encoded(root, sorted(missing)), is_undo=is_undo)
+    journal = Journal(root)
+    try:
+        journal.begin(record)
+        _carry_out(root, record, expected)
+        journal.commit()
     except BaseException as error:
-        stuck = [path for path in begun if not _restore(files[path], originals[path])]
+        outcome = "no file was changed"
+        try:
+            if journal.pending_path.exists():
+                _roll_back(root, record, journal)
+        except OSError:
+            outcome = "the next run of memshift will put the old files back"
         if not isinstance(error, OSError):
             raise
-        outcome = f"could not restore {', '.join(stuck)}" if stuck else "no file was changed"
-        raise MemshiftError(f"cannot write {begun[-1]}: {error.strerror}; {outcome}") from error
+        raise MemshiftError(f"{_cause(error, root)}; {outcome}") from error
+    return Written(detached)
 
 
-def _check_unchanged(files: Mapping[str, Path], originals: Mapping[str, bytes]) -> None:
-    for path, file in files.items():
-        try:
-            current = file.read_bytes()
-        except OSError as error:
-            raise MemshiftError(f"cannot read {path}: {error.strerror}") from error
-        if current != originals[path]:
-            raise MemshiftError(f"{path} changed since it was read: run memshift again")
-
-
-def _check_links_agree(files: Mapping[str, Path], rewritten: Mapping[str, bytes]) -> None:
-    names: dict[tuple[int, int], str] = {}
-    for path, file in files.items():
-        status = file.stat()
-        other = names.setdefault((status.st_dev, status.st_ino), path)
-        if rewritten[other] != rewritten[path]:
+def _entries(
+    root: Path, links: Mapping[str, tuple[Path, ...]], old: Contents, new: Contents
+) -> tuple[Entry, ...]:
+    first_names: dict[tuple[Path, ...], str] = {}
+    for path, names in links.items():
+        other = first_names.setdefault(names, path)
+        if new[other] != new[path]:
             raise MemshiftError(
                 f"{other} and {path} are links to one file, but need different edits: "
                 "make one of them a copy"
             )
+    return tuple(Entry(_encoded(root, names), old[p], new[p]) for names, p in first_names.items())
 
 
-def _restore(file: Path, original: bytes) -> bool:
-    with suppress(OSError):
-        if file.read_bytes() != original:
-            _store(file, original)
+def _encoded(root: Path, places: Iterable[Path]) -> tuple[bytes, ...]:
+    return tuple(os.fsencode(place.relative_to(root)) for place in places)
+
+
+def _links(root: Path, entry: Entry) -> list[Path]:
+    return [place_of(root, name) for name in entry.names]
+
+
+def _carry_out(root: Path, record: Record, expected: Contents) -> None:
+    """Everything that takes space comes first, so that a full disk finds the old files intact."""
+    for folder in record.new_folders:
+        (root / os.fsdecode(folder)).mkdir()
+    work = [(_links(root, entry), entry.new) for entry in record.entries]
+    staged = [new is not None and stage(links, new) for links, new in work]
+    check_unchanged(root, expected)  # staging waits for the disk, which leaves time for an edit
+    for (links, new), is_staged in zip(work, staged, strict=True):
+        install(links, new, is_staged)
+    _sync(root, record)
+
+
+def _roll_back(root: Path, record: Record, journal: Journal) -> None:
+    for entry in record.entries:
+        unstage(_links(root, entry))
+    for entry in record.entries:
+        links = _links(root, entry)
+        now = [read_file(root, name) for name in entry.names]
+        is_intact = all(contents == entry.old for contents in now)
+        if is_intact and (entry.old is None or all(map(links[0].samefile, links))):
+            continue
+        if all(_is_ours(contents, entry) for contents in now):
+            install(links, entry.old, entry.old is not None and stage(links, entry.old))
+    _remove_new_folders(root, record)
+    _sync(root, record)
+    journal.abandon()
+
+
+def _is_ours(contents: bytes | None, entry: Entry) -> bool:
+    """Whether it is the old file, the new one, or one of them half written over the other."""
+    old, new = entry.old, entry.new
+    if contents in (old, new):
         return True
-    return False
+    if contents is None or old is None or new is None:
+        return False
+    shortest, longest = sorted((len(old), len(new)))
+    return shortest <= len(contents) <= longest and all(
+        bytes([byte]) in (old[at : at + 1], new[at : at + 1]) for at, byte in enumerate(contents)
+    )
 
 
-def _store(file: Path, contents: bytes) -> None:
-    """Rename into place, which no crash can leave half done, unless that loses links or owner."""
-    status = file.stat()
-    if status.st_nlink == 1:
-        with suppress(PermissionError):
-            return _replace(file, contents, status)
-    with file.open("r+b") as stream:
-        stream.write(contents)
-        stream.truncate()
+def _remove_new_folders(root: Path, record: Record) -> None:
+    for folder in reversed(record.new_folders):
+        with suppress(OSError):  # the user has put something there
+            place_of(root, os.fsdecode(folder)).rmdir()
 
 
-def _replace(file: Path, contents: bytes, status: os.stat_result) -> None:
-    descriptor, name = tempfile.mkstemp(prefix=".memshift-", dir=file.parent)
-    try:
-        with open(descriptor, "wb") as stream:
-            stream.write(contents)
-        os.chown(name, status.st_uid, status.st_gid)
-        shutil.copystat(file, name)
-        os.utime(name)  # so that make rebuilds
-        os.replace(name, file)
-    finally:
-        Path(name).unlink(missing_ok=True)
+def _sync(root: Path, record: Record) -> None:
+    for folder in {link.parent for entry in record.entries for link in _links(root, entry)}:
+        sync_folder(folder)
+
+
+def _cause(error: OSError, root: Path) -> str:
+    place = os.path.dirname(os.fsdecode(error.filename)) if error.filename else root
+    return f"cannot write in {place}: {error.strerror}"

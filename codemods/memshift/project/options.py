@@ -41,6 +41,10 @@ class Options:
     build: str | None = None
     test: str | None = None
     leaks: bool = False
+    vendor: StrPath | None = None
+    """The folder to copy the runtime into."""
+    untrusted: bool = False
+    """Take no command, compiler or plugin from the project's config or compile database."""
 
     def __post_init__(self) -> None:
         # A string is a sequence of strings too, and would be read letter by letter.

@@ -14,7 +14,7 @@ from memshift.project.root import relative_path
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 _SOURCE = re.compile(
     r"\.(?:[chCH]|cc|hh|[ch]pp|[ch]xx|[ch]\+\+|inc|inl|ipp|tcc|def|tbl|y|yy|ypp|l|ll|lex"
-    r"|cu|cuh|hip|cl|m|mm)(?:\.in|\.cmake|\.cmakein|\.meson)?\Z"
+    r"|cu|cuh|hip|cl|clh|ocl|opencl|m|mm)(?:\.in|\.cmake|\.cmakein|\.meson)?\Z"
 )
 _COMPANION = re.compile(r"\.(?:pyw?|pyx|pxd|pxi|cdef|i|swg|rs|[fF](?:90|95|03|08|or|pp)?)\Z")
 _TEMPLATE_SUFFIX = re.compile(r"\.(?:in|cmake|cmakein|meson)\Z")

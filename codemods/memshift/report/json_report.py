@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from memshift.report.result import Result
+from memshift.report.result import CheckResult, Result
 from memshift.report.text import Command
 
 FORMAT_VERSION = 1
@@ -29,7 +29,30 @@ def render_json(result: Result, command: Command) -> str:
             "failures": [asdict(failure) for failure in result.failures],
             "alignment": result.alignment,
             "verification": result.verification and asdict(result.verification),
+            "vendored": result.vendored and asdict(result.vendored),
         }
     if command == "diff":
         report["patch"] = result.patch.decode(errors="surrogateescape")
+    return json.dumps(report, indent=2) + "\n"
+
+
+def render_check_json(result: CheckResult) -> str:
+    report = {
+        "version": FORMAT_VERSION,
+        "command": "check",
+        "root": str(result.root),
+        "ok": result.ok,
+        "violations": [
+            asdict(each.finding) | {"subject": each.subject, "fixable": each.fixable}
+            for each in result.violations
+        ],
+        "baseline": result.baseline and str(result.baseline),
+        "accepted": result.accepted,
+        "unneeded": result.unneeded,
+        "blocked": result.blocked,
+        "fixed": result.fixed,
+        "files": result.fixes.files if result.fixes else (),
+        "failures": [asdict(failure) for failure in result.failures],
+        "notes": [asdict(note) for note in result.notes],
+    }
     return json.dumps(report, indent=2) + "\n"

@@ -5,17 +5,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from memshift.kernel_model import FenceReport, LocalMemoryReport
-from memshift.model import Change, Finding, Plan
-from memshift.project.model import Project
+from memshift.model import Change, Finding
 from memshift.report.result import Result
 
 _Report = TypeVar("_Report", FenceReport, LocalMemoryReport)
-
-
-def described(result: Result, project: Project, plan: Plan) -> Result:
-    if not plan.kernels:
-        return result
-    return replace(result, fences=plan.kernels.fences, local_memory=plan.kernels.local_memory)
 
 
 def settled(

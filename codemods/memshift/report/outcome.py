@@ -1,9 +1,10 @@
 """A plan's reports, brought up to date with what became of its changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from memshift.edits.line_index import LineIndex
 from memshift.model import AllocationReport, ArrayReport, Change, Finding, Plan
 from memshift.project.options import Alignment
 from memshift.project.placement import least_bytes
@@ -29,17 +30,27 @@ def settle_allocations(
 ) -> tuple[AllocationReport, ...]:
     if not plan.allocations:
         return ()
+    lines = LineIndex(plan.originals)
     moved = [change for change in passed if _is_malloc(change)]
     causes = {
         place: finding
         for change, finding in failed
         if _is_malloc(change)
-        for place in _edited_lines(change, plan.originals)
+        for place in _edited_lines(change, lines)
     }
     # With no change left, every site has failed, also one whose edit lies in a macro elsewhere.
     common = next(iter(causes.values()), None) if not moved else None
+    made = {edit for change in passed for edit in change.edits}
+    lost = {id(change) for change, _ in failed}
+    skipped = {
+        (change.path, change.line)
+        for change in plan.changes
+        if _is_malloc(change) and id(change) not in lost and not made.issuperset(change.edits)
+    }
     return tuple(
-        _settled(site, causes.get((site.path, site.line), common), written and bool(moved))
+        site
+        if (site.path, site.line) in skipped
+        else _settled(site, causes.get((site.path, site.line), common), written and bool(moved))
         for site in plan.allocations
     )
 
@@ -76,11 +87,9 @@ def _is_malloc(change: Change) -> bool:
     return change.name.partition(" ")[0] == "malloc"
 
 
-def _edited_lines(change: Change, originals: Mapping[str, bytes]) -> set[tuple[str, int]]:
-    lines = {(change.path, change.line)}
+def _edited_lines(change: Change, lines: LineIndex) -> set[tuple[str, int]]:
+    edited = {(change.path, change.line)}
     for edit in change.edits:
-        text = originals[edit.path]
-        first = text.count(b"\n", 0, edit.start) + 1
-        last = first + text.count(b"\n", edit.start, edit.end)
-        lines.update((edit.path, line) for line in range(first, last + 1))
-    return lines
+        first, last = (lines.position(edit.path, at)[0] for at in (edit.start, edit.end))
+        edited.update((edit.path, line) for line in range(first, last + 1))
+    return edited

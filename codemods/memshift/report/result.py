@@ -1,10 +1,11 @@
 """What a run found and did."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from memshift.kernel_model import FenceReport, LocalMemoryReport
-from memshift.model import AllocationReport, ArrayReport, Finding
+from memshift.model import AllocationReport, ArrayReport, Change, Finding
 from memshift.project.options import Alignment
 from memshift.report.causes import Cause, rank_causes
 
@@ -31,6 +32,19 @@ class Failure:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Vendored:
+    """The project's own copy of the runtime."""
+
+    folder: str
+    wired: tuple[str, ...] = ()
+    """The build systems that link it: `CMake`, `Meson` or `Make`."""
+    built: tuple[str, ...] = ()
+    """The commands that built a copy of the project with it."""
+    instructions: str = ""
+    """What to add to a build that could not be wired."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result:
     """Paths are relative to `root`. After `apply`, what it wrote has the status `converted`."""
 
@@ -49,6 +63,11 @@ class Result:
     alignment: Alignment | None = None
     """The largest that the changes ask for."""
     verification: Verification | None = None
+    vendored: Vendored | None = None
+    edits: tuple[Change, ...] = field(default=(), repr=False)
+    """The changes in the patch, each with its byte edits."""
+    originals: Mapping[str, bytes] = field(default_factory=dict, repr=False, compare=False)
+    """The bytes that those edits apply to."""
 
     @property
     def causes(self) -> tuple[Cause, ...]:
@@ -62,8 +81,54 @@ class Result:
         return tuple(dict.fromkeys(blocker for report in reports for blocker in report.blockers))
 
     @property
+    def blockers(self) -> tuple[Finding, ...]:
+        """Of every rule, each once."""
+        reports: list[ArrayReport | AllocationReport] = [*self.arrays, *self.allocations]
+        own = (blocker for report in reports for blocker in report.blockers)
+        return tuple(dict.fromkeys((*own, *self.kernel_blockers)))
+
+    @property
     def ok(self) -> bool:
         """Nothing that was asked for by name is blocked, and nothing failed verification."""
         refused = any(array.named and array.status == "blocked" for array in self.arrays)
         refused |= any(fence.asserted and fence.status == "blocked" for fence in self.fences)
         return not refused and not self.failures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation:
+    """A place that `check` objects to."""
+
+    finding: Finding
+    subject: str
+    """The array, or the function that holds the allocation."""
+    source: str
+    """The text of its line."""
+    fixable: bool
+    is_blocked: bool = False
+    """It blocks something that was asked for by name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    root: Path
+    violations: tuple[Violation, ...] = ()
+    """Without those that the baseline accepts, and those that were fixed."""
+    baseline: Path | None = None
+    accepted: int = 0
+    unneeded: int = 0
+    """The baseline's entries that excuse nothing any more."""
+    blocked: int = 0
+    """The arrays and allocations that the rules cover, but have to leave as they are."""
+    fixed: int = 0
+    fixes: Result | None = None
+    notes: tuple[Finding, ...] = ()
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        return self.fixes.failures if self.fixes else ()
+
+    @property
+    def ok(self) -> bool:
+        """Nothing that was asked for by name is blocked, and no fix failed verification."""
+        return not self.failures and not any(each.is_blocked for each in self.violations)

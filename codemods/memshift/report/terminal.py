@@ -4,8 +4,11 @@ import os
 from dataclasses import dataclass
 from typing import Literal, TextIO
 
-_STYLES = {"bold": "1", "red": "1;31", "green": "1;32", "yellow": "1;33", "cyan": "1;36"}
-Colour = Literal["bold", "red", "green", "yellow", "cyan"]
+_STYLES = {
+    **{"bold": "1", "red": "1;31", "green": "1;32", "yellow": "1;33", "cyan": "1;36"},
+    **{"faint": "2", "removed": "31", "added": "32"},
+}
+Colour = Literal["bold", "red", "green", "yellow", "cyan", "faint", "removed", "added"]
 
 
 def printable(text: str) -> str:

@@ -8,13 +8,13 @@ from memshift.model import AlignmentCost, AllocationReport, ArrayReport, Finding
 from memshift.project.placement import SMALLEST_PAGE, least_bytes
 from memshift.report import kernel_text
 from memshift.report.causes import Cause
-from memshift.report.result import Result, Verification
+from memshift.report.result import Result, Vendored, Verification
 from memshift.report.terminal import Colour, Style, printable, printable_lines
+from memshift.report.wording import count, some
 from memshift.source.generated import GENERATED_FILE
 
 Command = Literal["scan", "diff", "apply"]
 _INDENT = "    "
-_MOST_NAMES = 4
 _MOST_CAUSES = 10
 _STATUS_COLOURS: dict[Status, Colour] = {
     "convertible": "green",
@@ -24,30 +24,26 @@ _STATUS_COLOURS: dict[Status, Colour] = {
 
 
 def render_text(result: Result, command: Command, style: Style) -> str:
-    lines = [line for note in result.notes for line in _finding(note, style, "note: ")]
+    lines = [line for note in result.notes for line in finding_lines(note, style, is_note=True)]
     for array in result.arrays:
         lines += _array(array, command, style)
     lines += _allocations(result.allocations, command, style)
-    lines += kernel_text.entries(result, command, style, _place, _finding)
+    lines += kernel_text.entries(result, command, style, _place, finding_lines)
     reports: list[ArrayReport | AllocationReport] = [*result.arrays, *result.allocations]
     shown = {blocker for report in reports for blocker in report.blockers}
     shown.update(result.kernel_blockers)
     for failure in result.failures:
         if failure.finding not in shown:
-            lines += _finding(failure.finding, style)
+            lines += finding_lines(failure.finding, style)
     if command == "scan":
         lines += _causes(result.causes, style)
     if lines:
         lines.append("")
-    lines += _summary(result, command)
+    lines += summary_lines(result, command)
     causes = [c.finding for c in result.causes] + [f.finding for f in result.failures]
     if causes := causes or list(result.kernel_blockers):
         lines.append(f"To learn more about a finding, run `memshift explain {causes[0].code}`.")
     return "".join(line + "\n" for line in lines)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 
 
 def _place(style: Style, path: str, *numbers: int) -> str:
@@ -55,11 +51,11 @@ def _place(style: Style, path: str, *numbers: int) -> str:
     return style.paint(":".join(parts) + ":", "bold")
 
 
-def _finding(finding: Finding, style: Style, kind: str = "") -> Iterator[str]:
+def finding_lines(finding: Finding, style: Style, is_note: bool = False) -> Iterator[str]:
     place = _place(style, finding.path, finding.line, finding.column)
-    code = style.paint(f"{kind}{finding.code}:", "yellow" if kind else "red")
+    code = style.paint(f"{'note: ' * is_note}{finding.code}:", "yellow" if is_note else "red")
     first, *rest = printable_lines(finding.message, _INDENT).split("\n")
-    sites = f" ({_count(finding.sites, 'site')})" if finding.sites > 1 else ""
+    sites = f" ({count(finding.sites, 'site')})" if finding.sites > 1 else ""
     yield f"{place} {code} {first}{sites}"
     yield from rest
     if finding.remedy:
@@ -70,14 +66,9 @@ def _ranked(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (-finding.sites, finding))
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return printable(", ".join(names[:_MOST_NAMES])) + more
-
-
 def _array(array: ArrayReport, command: Command, style: Style) -> Iterator[str]:
     counts = {"access": array.accesses, "allocation": array.allocations, "free": array.frees}
-    uses = ", ".join(_count(number, noun) for noun, number in counts.items())
+    uses = ", ".join(count(number, noun) for noun, number in counts.items())
     word = "already converted" if array.already_converted else array.status
     status = style.paint(f"{word}:", _STATUS_COLOURS[array.status])
     line = f"{_place(style, array.path, array.line)} {status} {printable(array.name)}"
@@ -85,12 +76,12 @@ def _array(array: ArrayReport, command: Command, style: Style) -> Iterator[str]:
     if command == "scan":
         for kind, verb in (("allocation", "allocated"), ("free", "freed")):
             places = (f"{site.path}:{site.line}" for site in array.sites if site.kind == kind)
-            if listed := _some(list(dict.fromkeys(places))):
+            if listed := some(list(dict.fromkeys(places))):
                 yield f"{_INDENT}{verb} at {listed}"
         if array.cost:
             yield f"{_INDENT}cost: {_cost(array.cost)}"
     for blocker in _ranked(array.blockers):
-        yield from _finding(blocker, style)
+        yield from finding_lines(blocker, style)
 
 
 def _cost(cost: AlignmentCost) -> str:
@@ -112,11 +103,11 @@ def _causes(causes: Sequence[Cause], style: Style) -> Iterator[str]:
         message = printable(finding.message.partition("\n")[0])
         code = style.paint(f"{finding.code}:", "red")
         yield f"{cause.blocked_sites:7,}  {place} {code} {message}"
-        blocked = [_some(cause.arrays)] if cause.arrays else []
-        blocked += [_count(cause.allocations, "allocation site")] if cause.allocations else []
+        blocked = [some(cause.arrays)] if cause.arrays else []
+        blocked += [count(cause.allocations, "allocation site")] if cause.allocations else []
         line = f"{'':9}blocks {'; '.join(blocked)}"
         if alone := cause.only_blocker_of:
-            which = "" if alone == cause.arrays else f" for {_some(alone)}"
+            which = "" if alone == cause.arrays else f" for {some(alone)}"
             line += f" (the only blocker found{which})"
         yield line
     if len(causes) > _MOST_CAUSES:
@@ -136,7 +127,7 @@ def _allocations(
     for blockers, group in sorted(groups.items(), key=lambda item: -len(item[1])):
         yield from (_allocation(site, style) for site in group)
         for blocker in _ranked(blockers):
-            yield from _finding(blocker, style)
+            yield from finding_lines(blocker, style)
 
 
 def _allocation(site: AllocationReport, style: Style) -> str:
@@ -148,11 +139,11 @@ def _allocation(site: AllocationReport, style: Style) -> str:
 def _tally(statuses: Sequence[Status], earlier: int, noun: str, command: Command) -> str:
     """`earlier` of them were converted before this run."""
     if earlier == len(statuses):
-        return f"{_count(earlier, noun)} {'is' if earlier == 1 else 'are'} already converted."
+        return f"{count(earlier, noun)} {'is' if earlier == 1 else 'are'} already converted."
     wanted: Status = "converted" if command == "apply" else "convertible"
     verb = "converted" if command == "apply" else "can be converted"
     now = statuses.count(wanted) - (earlier if command == "apply" else 0)
-    parts = [f"{now:,} of {_count(len(statuses), noun)} {verb}"]
+    parts = [f"{now:,} of {count(len(statuses), noun)} {verb}"]
     if earlier:
         parts.append(f"{earlier:,} already converted")
     if "blocked" in statuses:
@@ -160,7 +151,7 @@ def _tally(statuses: Sequence[Status], earlier: int, noun: str, command: Command
     return ", ".join(parts) + "."
 
 
-def _summary(result: Result, command: Command) -> Iterator[str]:
+def summary_lines(result: Result, command: Command) -> Iterator[str]:
     if result.arrays:
         earlier = sum(array.already_converted for array in result.arrays)
         yield _tally([array.status for array in result.arrays], earlier, "trailing array", command)
@@ -170,37 +161,52 @@ def _summary(result: Result, command: Command) -> Iterator[str]:
         statuses = [site.status for site in result.allocations]
         earlier = 0 if command == "apply" and result.files else statuses.count("converted")
         yield _tally(statuses, earlier, "allocation site", command)
-    yield from kernel_text.summary(result, command, _count)
+    yield from kernel_text.summary(result, command, count)
     if command == "scan":
         return
     if result.failures:
         names = [failure.change for failure in result.failures]
-        yield f"Left out after failing verification: {_some(names)}."
+        yield f"Left out after failing verification: {some(names)}."
     if not result.files:
         yield "Nothing to change." if result.ok else "Nothing was changed."
         return
-    files = _count(len(result.files), "file")
+    files = count(len(result.files), "file")
     root = printable(str(result.root))
     yield (
         f"Changed {files} in {root}." if command == "apply" else f"Would change {files} in {root}."
     )
     if generated := [note.path for note in result.notes if note.code == GENERATED_FILE]:
-        yield f"Edits to generated files will be lost: {_some(generated)}. Edit their sources too."
+        yield f"Edits to generated files will be lost: {some(generated)}. Edit their sources too."
     if result.verification:
         yield _verified(result.verification)
-    else:
+    elif command == "diff":
         yield "Not compiled: add --verify for that."
     if result.alignment is not None and least_bytes(result.alignment) >= SMALLEST_PAGE:
         cost = "one page" if result.alignment == "page" else f"{result.alignment:,} bytes"
         yield f"At this alignment each payload takes at least {cost}, however small it is."
-    if command == "apply" and (result.alignment is not None or kernel_text.needs_runtime(result)):
+    if result.vendored:
+        yield from _vendored(result.vendored, command)
+    elif command == "apply":
+        yield from runtime_advice(result)
+
+
+def runtime_advice(result: Result) -> Iterator[str]:
+    if result.alignment is not None or kernel_text.needs_runtime(result):
         yield "The build now needs the flags that `memshift runtime --cflags --libs` prints."
 
 
+def _vendored(vendored: Vendored, command: Command) -> Iterator[str]:
+    where = f"The runtime {'is' if command == 'apply' else 'goes'} in {printable(vendored.folder)}"
+    yield f"{where}, wired into {' and '.join(vendored.wired)}." if vendored.wired else f"{where}."
+    for build in vendored.built:
+        yield f"A copy of the result builds with `{printable(build)}`."
+    yield from map(printable, vendored.instructions.splitlines())
+
+
 def _verified(verification: Verification) -> str:
-    steps = [f"compiled {_count(verification.compiled, 'unit')}"]
+    steps = [f"compiled {count(verification.compiled, 'unit')}"]
     if verification.kernels:
-        kernels = _count(verification.kernels, "piece") + " of device code"
+        kernels = count(verification.kernels, "piece") + " of device code"
         steps = [f"{steps[0]} and {kernels}" if verification.compiled else f"compiled {kernels}"]
     if verification.build:
         steps.append(f"built with `{printable(verification.build)}`")

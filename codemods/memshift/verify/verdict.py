@@ -9,6 +9,7 @@ from memshift.model import Change, Finding, Plan
 from memshift.project.model import Project
 from memshift.verify.build_check import BuildCheck
 from memshift.verify.compile_check import CompileCheck
+from memshift.verify.device_check import check_device_code
 from memshift.verify.isolate import isolate
 
 
@@ -27,13 +28,18 @@ def verify_plan(project: Project, plan: Plan, progress: Callable[[str], None]) -
     """Try the changes in a copy. The project itself is only read."""
     with tempfile.TemporaryDirectory(prefix="memshift-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
-        compiling = CompileCheck(project, plan, scratch, progress)
-        passed, failed = isolate(plan.changes, compiling.attempt)
-        notes: list[Finding] = []
+        device = check_device_code(project, plan.kernels, plan.changes, scratch, progress)
+        passed, failed, notes = device.passed, device.failed, device.notes
+        compiling = None
+        if any(change.units for change in passed):
+            compiling = CompileCheck(project, plan, scratch, progress)
+            passed, broken = isolate(passed, compiling.attempt)
+            failed += broken
         if passed and (project.settings.build or project.settings.test):
             building = BuildCheck(project, plan, scratch, progress)
             passed, broken = isolate(passed, building.attempt)
             failed += broken
             notes += building.notes(passed)
-        notes += compiling.notes(passed)
-        return Verdict(tuple(passed), tuple(failed), tuple(notes), compiling.count(passed))
+        notes += compiling.notes(passed) if compiling else ()
+        compiled = compiling.count(passed) if compiling else 0
+        return Verdict(tuple(passed), tuple(failed), tuple(notes), compiled, device.pieces)

@@ -1,5 +1,6 @@
 """Edits to a piece become a change to its file, with what a compiler needs to check it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -31,6 +32,16 @@ class KernelEdit:
     """What C and C++ must be compiled for."""
     cl_std: str | None = None
     needs_sdk: bool = False
+
+    @property
+    def names(self) -> set[str]:
+        """Those that the new text uses."""
+        text = b" ".join(splice.text for splice in self.splices).decode(errors="replace")
+        return set(re.findall(r"[A-Za-z_]\w*", re.sub(r"/\*.*?\*/", "", text)))
+
+
+def where(token: Token) -> str:
+    return f"{token.piece.path}:{token.piece.position(token.start)[0]}"
 
 
 def file_edits(place: Token, splices: Sequence[Splice]) -> tuple[Edit, ...]:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from memshift.analysis.kernels.c_strings import (
@@ -43,11 +43,16 @@ class Corpus:
     def file(self, path: str) -> Piece:
         return self.pieces_in(path)[0]
 
-    def matching(self, pattern: re.Pattern[bytes]) -> Iterator[Piece]:
+    def matching(
+        self, pattern: re.Pattern[bytes], wanted: Callable[[str], bool] = bool
+    ) -> Iterator[Piece]:
         """The pieces whose text has the pattern. Other files are not even lexed."""
-        paths = (path for path, text in self.tree.texts.items() if pattern.search(text.data))
+        texts = self.tree.texts.items()
+        paths = (path for path, text in texts if wanted(path) and pattern.search(text.data))
         pieces = (piece for path in paths for piece in self.pieces_in(path))
-        return (p for p in (*pieces, *self._extra) if pattern.search(p.text.data))
+        return (
+            p for p in (*pieces, *self._extra) if wanted(p.path) and pattern.search(p.text.data)
+        )
 
     def _pieces_in(self, path: str) -> list[Piece]:
         """The file itself, then the kernels in its strings."""

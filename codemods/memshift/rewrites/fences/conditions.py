@@ -6,15 +6,10 @@ from collections.abc import Callable
 from memshift.analysis.kernels.changes import Refusal, require_room
 from memshift.analysis.kernels.cl_version import BuildOptions, has_new_names
 from memshift.analysis.kernels.piece import Piece
-from memshift.analysis.kernels.tokens import Token
 from memshift.kernel_model import KernelOptions
 from memshift.rewrites.fences.flags import UNKNOWN, possible_flags
 from memshift.rewrites.fences.sites import Site, SiteFinder
 from memshift.rewrites.fences.spelling import Spelling
-
-
-def where(token: Token) -> str:
-    return f"{token.piece.path}:{token.piece.position(token.start)[0]}"
 
 
 class Conditions:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from memshift.analysis.kernels.changes import Refusal
+from memshift.analysis.kernels.changes import Refusal, where
 from memshift.analysis.kernels.piece import Splice
 from memshift.fence_rules import Scope
 from memshift.kernel_model import KernelOptions
 from memshift.model import Finding
 from memshift.rewrites.fences import merges
 from memshift.rewrites.fences.assertions import Asserted, Assertions, is_kept
-from memshift.rewrites.fences.conditions import Conditions, where
+from memshift.rewrites.fences.conditions import Conditions
 from memshift.rewrites.fences.hand_offs import flag_after, hand_off_near
 from memshift.rewrites.fences.markers import Marker
 from memshift.rewrites.fences.polling import polled_at

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from memshift.analysis.kernels.changes import where
 from memshift.analysis.kernels.syntax import declaration_of
 from memshift.fence_rules import Scope
 from memshift.model import Finding
 from memshift.rewrites.fences.assertions import is_kept
-from memshift.rewrites.fences.conditions import where
 from memshift.rewrites.fences.decisions import HOST_NEEDS_SYSTEM, Decision
 from memshift.rewrites.fences.hand_offs import flag_after
 from memshift.rewrites.fences.polling import polled_at

@@ -1,0 +1,1 @@
+"""`check`: what the rules would change in some files, less what a baseline has accepted."""

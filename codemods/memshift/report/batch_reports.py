@@ -1,0 +1,87 @@
+"""A batch's summary, as a table, as JSON and as a page."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from urllib.parse import quote
+
+from memshift.report.batch_result import BatchResult, RepositoryResult
+from memshift.report.json_report import FORMAT_VERSION
+from memshift.report.page import filter_bar, render_frame, text, tiles
+from memshift.report.terminal import Colour, Style, printable
+
+_COLOURS: Mapping[str, Colour] = {"changed": "green", "unchanged": "cyan", "blocked": "yellow"}
+_CLASSES = {"changed": "good", "unchanged": ""}
+_HEADINGS = ("Repository", "Status", "Changes", "Files", "Blockers")
+
+
+def tally(results: Sequence[RepositoryResult]) -> str:
+    return ", ".join(f"{number:,} {status}" for status, number in _counts(results).items())
+
+
+def _counts(results: Sequence[RepositoryResult]) -> dict[str, int]:
+    return dict(Counter(each.status for each in results).most_common())
+
+
+def _figures(result: RepositoryResult) -> list[str]:
+    numbers = (result.changes, result.files, result.blockers)
+    return [f"{number:,}" if result.is_finished else "" for number in numbers]
+
+
+def render_batch_table(batch: BatchResult, style: Style) -> str:
+    width = max(len(_HEADINGS[0]), *(len(each.name) for each in batch.repositories))
+
+    def row(name: str, status: str, figures: Sequence[str]) -> str:
+        return f"{name:{width}}  {status} " + "".join(f"{figure:>9}" for figure in figures)
+
+    lines = [style.paint(row(_HEADINGS[0], f"{_HEADINGS[1]:9}", _HEADINGS[2:]), "bold")]
+    for each in batch.repositories:
+        status = style.paint(f"{each.status:9}", _COLOURS.get(each.status, "red"))
+        remark = printable(each.message.partition("\n")[0])
+        lines.append(f"{row(each.name, status, _figures(each))}  {remark}".rstrip())
+    reused = sum(each.reused for each in batch.repositories)
+    earlier = f" {reused:,} kept from an earlier run." if reused else ""
+    lines += ["", f"{tally(batch.repositories)}.{earlier}"]
+    lines.append(f"Start at {printable(str(batch.output / 'summary.html'))}.")
+    if not all(each.is_finished for each in batch.repositories):
+        lines.append("The same command tries those again that did not finish.")
+    return "".join(line + "\n" for line in lines)
+
+
+def render_batch_json(batch: BatchResult) -> str:
+    report = {
+        "version": FORMAT_VERSION,
+        "command": "batch",
+        "output": str(batch.output),
+        "ok": batch.ok,
+        "counts": _counts(batch.repositories),
+        "repositories": [asdict(each) for each in batch.repositories],
+    }
+    return json.dumps(report, indent=2) + "\n"
+
+
+def render_batch_page(batch: BatchResult) -> bytes:
+    counts = _counts(batch.repositories)
+    headings = "".join(f"<th>{name}</th>" for name in (*_HEADINGS, "Results", "Remark"))
+    body = [
+        tiles((number, status, _CLASSES.get(status, "bad")) for status, number in counts.items()),
+        filter_bar((status, status.capitalize()) for status in counts),
+        f'<table class="group listing"><tr>{headings}</tr>',
+        *map(_row, batch.repositories),
+        "</table>",
+    ]
+    return render_frame("memshift batch", body)
+
+
+def _row(result: RepositoryResult) -> str:
+    files = {"review": result.review, "patch": result.patch, "JSON": result.report}
+    links = " ".join(f'<a href="{quote(path)}">{name}</a>' for name, path in files.items() if path)
+    cells = (
+        f'<span title="{text(result.source)}">{text(result.name)}</span>',
+        f'<b class="{_CLASSES.get(result.status, "bad")}">{result.status}</b>',
+        *_figures(result),
+        links,
+        text(result.message),
+    )
+    return f'<tr class="item" data-kind="{result.status}"><td>{" </td><td>".join(cells)}</td></tr>'

@@ -1,0 +1,1 @@
+"""`--pack-local`: several OpenCL local buffers become one."""
