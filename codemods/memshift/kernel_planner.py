@@ -1,17 +1,23 @@
 """Run the rules for device code, and add what they find to a plan."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
+from memshift.analysis.kernels.c_strings import language_of_text
 from memshift.analysis.kernels.changes import KernelEdit
 from memshift.analysis.kernels.corpus import Corpus
+from memshift.analysis.kernels.piece import Piece
 from memshift.kernel_model import KernelOptions, KernelPlan
-from memshift.model import Change, Plan
+from memshift.model import Change, Finding, Plan
 from memshift.project.model import Project
+from memshift.project.tree import is_python
 from memshift.rewrites.fences.rule import FenceRule
 from memshift.rewrites.local_memory.rule import LocalMemoryRule
 from memshift.source.tree import SourceTree
+
+_FENCE = re.compile(rb"fence|barrier|memshift:")
 
 
 def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bool) -> Plan:
@@ -26,7 +32,8 @@ def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bo
             return replace(given, fences=False, pack_local=False)
         return replace(given, fences=True, pack_local=True) if survey else given
 
-    corpus = Corpus(tree)
+    pieces, unread = _python_kernels(project, options)
+    corpus = Corpus(tree, pieces)
     uses_usm = any(
         b"memshift_usm_" in text or b"MEMSHIFT_USM" in text for text in _texts(project, plan)
     )
@@ -40,10 +47,33 @@ def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bo
     return replace(
         plan,
         changes=(*plan.changes, *changes),
-        notes=(*plan.notes, *fences.notes),
+        notes=(*plan.notes, *fences.notes, *unread),
         originals={**plan.originals, **edited},
         kernels=KernelPlan(tuple(fences.reports), tuple(packing.reports), by_name, corpus),
     )
+
+
+def _python_kernels(
+    project: Project, options: Callable[[str], KernelOptions]
+) -> tuple[list[Piece], list[Finding]]:
+    pieces: list[Piece] = []
+    notes: list[Finding] = []
+    for path, data in project.sources.items():
+        if (
+            is_python(path)
+            and language_of_text(data)
+            and _FENCE.search(data)
+            and options(path).fences
+        ):
+            from memshift.analysis.mirrors.kernels import pieces_of  # loads libcst
+            from memshift.analysis.mirrors.syntax import parse
+
+            if isinstance(file := parse(path, data), tuple):
+                message = f"its kernels were not read, since {file[1]}"
+                notes.append(Finding(path, file[0], "unread-python", message, "Fix its syntax."))
+            else:
+                pieces += pieces_of(file)
+    return pieces, notes
 
 
 def _texts(project: Project, plan: Plan) -> Sequence[bytes]:

@@ -54,6 +54,8 @@ PACKED = {
         ("(kernel", "(state.tally"),
         (", kernel,", ", state.tally,"),
     ),
+    "beside_another_program": FILES
+    | {"other.c": FILES["host.c"].replace('"tally"', 'getenv("A")').replace("tally.cl", "b.cl")},
     "in_a_string": {
         "host.c": FILES["host.c"]
         .replace(

@@ -1,7 +1,7 @@
 """A loaded project: its files, how they compile, and what the user asks of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from memshift.model import Finding, Unit
@@ -23,3 +23,6 @@ class Project:
 
     def in_scope(self, path: str) -> bool:
         return any(top in (".", path) or path.startswith(top + "/") for top in self.scope)
+
+    companions: Mapping[str, bytes] = field(default_factory=dict)
+    """The files in other languages, once the rules for C have had them taken out of `sources`."""

@@ -32,7 +32,9 @@ def without_companions(project: Project) -> Project:
     sources = {
         p: data for p, data in project.sources.items() if p in compiled or not is_companion(p)
     }
-    return replace(project, sources=sources, public_headers=project.public_headers & set(sources))
+    companions = {path: data for path, data in project.sources.items() if path not in sources}
+    public = project.public_headers & set(sources)
+    return replace(project, sources=sources, public_headers=public, companions=companions)
 
 
 def _c_sources(

@@ -82,6 +82,8 @@ class Escapes:
 
     def check_place(self, step: Step[str]) -> None:
         node = step.node
+        if self._scene.freed_by_python:
+            self._check_python(step)
         if node[0] == "r" and step.entry is None:
             self._check_return(step, function_of(node))
         elif node[0] == "c":
@@ -92,6 +94,16 @@ class Escapes:
             self._check_field(step)
         elif node[0] in "gls":
             self._check_variable(step)
+
+    def _check_python(self, step: Step[str]) -> None:
+        node = step.node
+        if node[0] == "*":
+            origins = ["p:" + function for function in self._scene.outputs.sharing(node[1:])]
+        else:
+            is_seen = node[0] in "fg" or (node[0] == "r" and step.entry is None)
+            origins = [":".join(node.split(":")[:2])] if is_seen else []
+        for place in filter(None, map(self._scene.freed_by_python.get, origins)):
+            self._block("python-frees", step.site, f"Python frees it with libc, at {place}")
 
     def _check_field(self, step: Step[str]) -> None:
         name = step.node.split(":")[1]

@@ -7,6 +7,7 @@ from memshift.analysis.allocators.family import Family
 from memshift.analysis.allocators.outputs import Outputs
 from memshift.analysis.allocators.outside import Outside
 from memshift.analysis.allocators.records import Records
+from memshift.analysis.mirrors.search import freed_by_python
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
 from memshift.facts import Function
@@ -30,6 +31,10 @@ class Scene:
         if self.tree[path].kept(offset) or self.project.settings.excludes(path):
             return True
         return any(f.site.path == path and f.span[0] <= offset < f.span[1] for f in self._kept)
+
+    @cached_property
+    def freed_by_python(self) -> dict[str, str]:
+        return freed_by_python(self.program, self.project.companions)
 
     @cached_property
     def _kept(self) -> list[Function]:

@@ -37,6 +37,8 @@ class BuildOptions:
 
     def version_for(self, piece: Piece) -> str | None:
         """The oldest that a build of the piece could use. None if that is unknown."""
+        if piece.path not in self._corpus.tree:
+            return piece.built_as
         loaders = loaders_of(self._corpus, piece)
         building = loaders & self._builds.keys()
         # A loader that builds nothing hands the text to some other file.

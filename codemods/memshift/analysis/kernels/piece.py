@@ -1,14 +1,4 @@
-"""A piece of kernel text, with the way back to the bytes of the file that holds it.
-
-A module for another host language supplies its kernels as pieces, which `kernel_planner` hands to
-the corpus. For each string, it makes one `Part` for each literal, and then:
-
-    language = c_strings.language_of_text(value)  # None if it is no device code
-    Piece.embedded(path, file_bytes, language, parts, fixed_room=False)
-
-What the host fills in, such as an f-string's field, is a part whose `quote` is None. The rules
-then edit, report and compile the piece as they do a C string, and need nothing else from the file.
-"""
+"""A piece of kernel text, with the way back to the bytes of the file that holds it."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -57,6 +47,8 @@ class Piece:
     parts: tuple[Part, ...] = ()
     fixed_room: bool = False
     """It goes into a buffer whose size the host has chosen."""
+    built_as: str | None = None
+    """The OpenCL C version that a host in another language asks for."""
 
     @classmethod
     def embedded(

@@ -11,6 +11,9 @@ from memshift.analysis.arrays.target import Hazard, Target
 from memshift.analysis.arrays.unread import judge_unread
 from memshift.analysis.cxx_hazards import check_cxx
 from memshift.analysis.gather import Gatherer
+from memshift.analysis.mirrors.c_side import CStruct
+from memshift.analysis.mirrors.report import MirrorReport
+from memshift.analysis.mirrors.search import find_mirrors
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.edits import conflicts
@@ -182,26 +185,39 @@ class ArrayRule:
         field_site = target.record.last_field or target.record.site
         name = f"{request.struct if request else display_name(target)}.{target.array}"
         line, _ = tree[field_site.path].position(field_site.offset)
+        mirrors = MirrorReport({})
         if not target.is_ruled_out:
-            self._rewrite(target, request, Change(name, field_site.path, line, ()), outcome)
+            if companions := self._project.companions:
+                new_name = (request and request.new_name) or target.array
+                mirrors = find_mirrors(
+                    CStruct(target, new_name, self._project.settings), companions
+                )
+            self._rewrite(
+                target, request, Change(name, field_site.path, line, ()), mirrors, outcome
+            )
         sites = sites_of(target)
         report = ArrayReport(
             name=name,
             path=field_site.path,
             line=line,
-            status="blocked" if usage.hazards else "convertible",
+            status="blocked" if usage.hazards or mirrors.blockers else "convertible",
             named=request is not None,
             accesses=len(sites["access"]),
             allocations=len(sites["allocation"]),
             frees=len(sites["free"]),
-            blockers=findings(tree, usage.hazards),
+            blockers=(*findings(tree, usage.hazards), *mirrors.blockers),
             sites=tuple(sorted(site for each in sites.values() for site in each)),
             cost=cost_of(target, self._options(target).placement),
         )
         outcome.reports.append(report)
 
     def _rewrite(
-        self, target: Target, request: ArrayRequest | None, empty: Change, outcome: Outcome
+        self,
+        target: Target,
+        request: ArrayRequest | None,
+        empty: Change,
+        mirrors: MirrorReport,
+        outcome: Outcome,
     ) -> None:
         gatherer, new_name = self._gatherer, request.new_name if request else None
         unread = judge_unread(target, gatherer.unread(target.needs.all()), bool(new_name))
@@ -216,9 +232,11 @@ class ArrayRule:
             ]
         rewrite = rewrite_array(context, gatherer.mentions, unread.frees)
         check_cxx(target, bool(new_name))
-        if not target.usage.hazards:
+        outcome.notes += mirrors.notes
+        if not (target.usage.hazards or mirrors.blockers):
             units = gatherer.units_seeing(edit.path for edit in rewrite.edits)
-            change = replace(empty, edits=rewrite.edits, includes=rewrite.includes, units=units)
+            edits = tuple(dict.fromkeys((*rewrite.edits, *mirrors.edits)))
+            change = replace(empty, edits=edits, includes=rewrite.includes, units=units)
             self._add(target, change, rewrite.macros, outcome)
             outcome.notes += findings(self._tree, (*unread.notes, *context.notes))
 

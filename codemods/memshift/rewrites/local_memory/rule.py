@@ -149,7 +149,14 @@ class LocalMemoryRule:
             theirs = loaders_of(corpus, other.piece)
             if other.piece in corpus.visible(name.piece) or not (ours and theirs) or ours & theirs:
                 raise untraced(other, "the kernel is declared, defined or called here too")
-        return ours if others else None
+        return ours if others else self._without_other_programs(ours)
+
+    def _without_other_programs(self, loaders: set[str]) -> set[str] | None:
+        """If its loaders make the program, other files that make one are about their own."""
+        tree = self._corpus.tree
+        related = set().union(*map(tree.included_by, loaders))
+        makers = {path for path, text in tree.texts.items() if b"clCreateProgramWith" in text.data}
+        return set(tree.texts) - (makers - related) if makers & related else None
 
     def _host(
         self, kernel: Routine, order: Sequence[kernels.Buffer], groups: Sequence[Group]

@@ -1,0 +1,1 @@
+"""Python that mirrors the C, or holds its kernels, follows the change."""
