@@ -27,12 +27,13 @@ def render_review_page(result: Result, command: Command) -> bytes:
     failures = _failures(result)
     blockers = {f: names for f, names in _blocked(result).items() if f not in failures}
     figures = [
-        (len(reviews), "changes", "good"),
-        (len(result.files), "files", ""),
-        (sum(len(review.hunks) for review in reviews), "places to review", ""),
-        (sum(hunk.edits for review in reviews for hunk in review.renames), "plain renames", ""),
-        (len(blockers), "blockers", "bad"),
+        (len(reviews), "change", "good"),
+        (len(result.files), "file", ""),
+        (sum(len(review.hunks) for review in reviews), "edited place", ""),
+        (sum(hunk.edits for review in reviews for hunk in review.renames), "plain rename", ""),
+        (len(blockers), "blocker", "bad"),
     ]
+    figures = [(number, noun + "s" * (number != 1), kind) for number, noun, kind in figures]
     if result.verification:
         figures.append((len(result.failures), "failed verification", "bad"))
     summary = "".join(f"<p>{text(line)}</p>" for line in summary_lines(result, command))

@@ -211,7 +211,9 @@ class Foreign:
         return {Data(t, "ctypes", origin) for t in self.types_in({owner}) for origin in origins}
 
     def _origins(self, node: Node | None) -> set[str]:
-        return {v.origin if isinstance(v, Data) else "" for v in self._flow.read(node)}
+        """What is made from an array's address is a view of its own, and no longer that array."""
+        origins = (v.origin if isinstance(v, Data) else "" for v in self._flow.read(node))
+        return {"" if origin.startswith("a:") else origin for origin in origins}
 
     def _cast(self, node: Node | None, types: set[str], via: Via) -> Values:
         found: Values = set()

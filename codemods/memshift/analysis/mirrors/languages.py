@@ -13,7 +13,8 @@ _CYTHON = re.compile(
     rb"(?P<members>(?:(?P=indent)[ \t]+[^\n]*\n?|[ \t\r]*\n)*)"
 )
 _RUST = re.compile(
-    rb"\#\[repr\([^)\]]*\bC\b[^\]]*\][^{};]*?\bstruct\s+(?P<name>\w+)[^{;]*\{(?P<members>[^}]*)\}"
+    rb"\#\[repr\([^)\]]*\bC\b[^\]]*\][^{};]*?"
+    rb"\bstruct\s+(?P<name>\w+)[^{;]*\{(?P<members>[^}]*)\}"
 )
 _FORTRAN = re.compile(
     rb"(?ims)^[ \t]*type\b[^\n]*bind\s*\(\s*c\s*\)[^\n]*::\s*(?P<name>\w+)(?P<members>.*?)end\s*type"
