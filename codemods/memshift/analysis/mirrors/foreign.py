@@ -136,6 +136,7 @@ class Foreign:
         # One helper that sets many functions' types gives each of them all the types.
         if symbol.via == "cffi" or (len(declared) > 1 and in_c):
             declared = set()
+        in_c = "" if any("{py:" in type_ for type_ in declared) else in_c
         types = {type_ for type_ in (in_c, *declared) if type_[:1] in ("*", "{")}
         types -= {"*void"} if len(types) > 1 else set()
         found: Values = {Data(type_, symbol.via, "r:" + name) for type_ in types}

@@ -17,7 +17,8 @@ _RUST = re.compile(
     rb"\bstruct\s+(?P<name>\w+)[^{;]*\{(?P<members>[^}]*)\}"
 )
 _FORTRAN = re.compile(
-    rb"(?ims)^[ \t]*type\b[^\n]*bind\s*\(\s*c\s*\)[^\n]*::\s*(?P<name>\w+)(?P<members>.*?)end\s*type"
+    rb"(?ims)^[ \t]*type\b[^\n]*bind\s*\(\s*c\s*\)[^\n]*::\s*(?P<name>\w+)"
+    rb"(?P<members>.*?)end\s*type"
 )
 _IN_C = re.compile(rb"\bstruct\s*(?P<name>\w*)\s*\{(?P<members>[^}]*)\}\s*(?P<typedef>\w*)")
 _NO_MEMBERS = re.compile(rb"\s*(?:pass|(?:pub\s+)?_\w*\s*:\s*\[\s*\w+\s*;\s*0\s*\]\s*,?)?\s*")
