@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memshift.api import *  # noqa: F403
+    from memshift.batch.api import *  # noqa: F403
 else:
     # Loaded on first use, so that `memshift runtime` and worker processes start fast.
     __all__ = [
@@ -18,7 +19,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'memshift' has no attribute {name!r}")
-        return getattr(import_module("memshift.api"), name)
+        api = import_module("memshift.api")
+        return getattr(api if name in api.__all__ else import_module("memshift.batch.api"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -1,10 +1,9 @@
 """The public Python API. The command line is a thin layer over it."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 
+from memshift.catalog import Explanation, explain
 from memshift.edits.write import undo_last_write
 from memshift.errors import MemshiftError
 from memshift.hooks.asking import has_converted_structs, question_for
@@ -19,16 +18,15 @@ from memshift.model import (
     Edit,
     Finding,
     Plan,
+    Progress,
 )
 from memshift.project.config import CONFIG_NAME
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
-from memshift.report.batch_result import BatchResult, RepositoryResult
-from memshift.report.catalog import Explanation, explain
 from memshift.report.causes import Cause
 from memshift.report.result import CheckResult, Failure, Result, Vendored, Verification, Violation
 from memshift.rewriting import carry_out, described
-from memshift.session import Paths, Progress, held, opened, quiet
+from memshift.session import Paths, held, opened, quiet
 from memshift.source.generated import generated_notes
 from memshift.starter import Started, write_starter_config
 from memshift.vendor.copies import vendor_request
@@ -38,7 +36,6 @@ __all__ = [
     "AllocationReport",
     "ArrayReport",
     "ArraySite",
-    "BatchResult",
     "Cause",
     "Change",
     "CheckResult",
@@ -50,7 +47,6 @@ __all__ = [
     "LocalMemoryReport",
     "MemshiftError",
     "Options",
-    "RepositoryResult",
     "Result",
     "Started",
     "Vendored",
@@ -61,7 +57,6 @@ __all__ = [
     "diff",
     "explain",
     "init",
-    "run_batch",
     "scan",
     "undo",
 ]
@@ -142,36 +137,6 @@ def undo(path: StrPath = ".", *, progress: Progress | None = None) -> tuple[str,
     with held(path, True, progress or quiet) as (root, recovered):
         # Whoever undoes a write that was cut short means that one, and not the one before it.
         return () if recovered else undo_last_write(root)
-
-
-def run_batch(
-    manifest: StrPath,
-    options: Options | None = None,
-    *,
-    output: StrPath = "memshift-batch",
-    configure: str | None = None,
-    branch: str | None = None,
-    timeout: float | None = None,
-    scheduler: str | None = None,
-    fresh: bool = False,
-    watch: Callable[[Sequence[RepositoryResult], int], None] = lambda results, total: None,
-) -> BatchResult:
-    """Migrate each repository of a manifest in a clone, and put the results in `output`."""
-    from memshift.batch.manifest import Steps
-    from memshift.batch.running import run_manifest
-
-    options = options or Options()
-    steps = Steps(
-        configure=configure,
-        build=options.build,
-        test=options.test,
-        leaks=options.leaks or None,
-        database=None if options.database is None else os.fspath(options.database),
-        vendor=None if options.vendor is None else os.fspath(options.vendor),
-        branch=branch,
-        timeout=timeout,
-    )
-    return run_manifest(Path(manifest), steps, options, Path(output), scheduler, fresh, watch)
 
 
 def _plan(project: Project, survey: bool) -> Plan:

@@ -294,6 +294,8 @@ class Reading(Struct, frozen=True):
     templates: Templates | None = None
     borrowers: frozenset[str] = frozenset()
     """The C++ library's functions that it calls, which neither keep nor free their arguments."""
+    outside: tuple[str, ...] = ()
+    """The files that it included and that are not the project's sources."""
 
 
 def stored_type(type_: str) -> str:

@@ -22,8 +22,6 @@ _FENCE = re.compile(rb"fence|barrier|memshift:")
 
 def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bool) -> Plan:
     settings = project.settings
-    if not (settings.kernel_rules or survey):
-        return plan
 
     @cache
     def options(path: str) -> KernelOptions:

@@ -4,7 +4,7 @@ A `path` is relative to the project's root, with forward slashes and symlinks re
 file has one name. Offsets count bytes, and lines and columns start at 1.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -15,6 +15,7 @@ Memory = Literal["aligned", "usm"]
 Layout = Literal["separate", "inline"]
 Status = Literal["convertible", "blocked", "converted"]
 SiteKind = Literal["access", "allocation", "free"]
+Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True, order=True)

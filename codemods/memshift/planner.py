@@ -4,7 +4,6 @@ from contextlib import closing
 
 from memshift.analysis.gather import Gatherer
 from memshift.facts import Site
-from memshift.kernel_planner import with_kernel_rules
 from memshift.model import Change, Plan
 from memshift.project.model import Project
 from memshift.project.sources import without_companions
@@ -46,10 +45,14 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     plan = Plan(
         arrays=tuple(outcome.reports),
         changes=changes,
-        notes=(*outcome.notes, *moved.notes, *buffer_notes),
+        notes=(*gatherer.notes(), *outcome.notes, *moved.notes, *buffer_notes),
         originals={path: whole.sources[path] for path in sorted(edited)},
         allocations=tuple(moved.reports),
     )
+    if not (whole.settings.kernel_rules or survey):
+        return plan
+    from memshift.kernel_planner import with_kernel_rules
+
     return with_kernel_rules(whole, tree, plan, survey)
 
 

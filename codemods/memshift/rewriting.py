@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from memshift import edits
 from memshift.errors import MemshiftError
-from memshift.model import Change, Finding, Plan
+from memshift.model import Change, Finding, Plan, Progress
 from memshift.project.model import Project
 from memshift.project.tree import walk_project
 from memshift.report import kernels, outcome
 from memshift.report.result import Failure, Result, Verification
-from memshift.session import Progress
 from memshift.source.generated import generated_notes
 from memshift.vendor.copies import VendorRequest, vendored_folders
 

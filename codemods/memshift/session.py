@@ -1,7 +1,7 @@
 """A run's hold on a project: locked, recovered from any crash, and loaded."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from memshift.edits.journal import Journal
 from memshift.edits.lock import locked
 from memshift.edits.write import recover
 from memshift.errors import MemshiftError
-from memshift.model import Finding
+from memshift.model import Finding, Progress
 from memshift.project.load import load_project
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
@@ -19,7 +19,6 @@ from memshift.project.trust import distrusted
 from memshift.vendor.copies import without_vendored_runtime
 
 Paths = StrPath | Sequence[StrPath]
-Progress = Callable[[str], None]
 
 
 def quiet(message: str) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from memshift.catalog import explanations
 from memshift.project.placement import profiles
-from memshift.report.catalog import explanations
 
 MANUAL = Path(__file__).parents[2] / "docs/commands.md"
 PROGRAM = """#include "memshift.h"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from memshift.catalog import Explanation, explain, explanations
 from memshift.errors import MemshiftError
-from memshift.report.catalog import Explanation, explain, explanations
 from memshift.report.explanations import render_explanation, render_page
 from memshift.report.terminal import Style
 from memshift.resources import RULES_DIR

@@ -1,21 +1,22 @@
 """Parse what an analysis needs, and no more: which units, how much of them, under which `#if`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
+from memshift import limits
 from memshift.analysis.configurations import Configuration
 from memshift.analysis.mentions import Mention, Mentions
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.analysis.templates import pattern_facts
 from memshift.analysis.ways import Job, Ways, holds, is_other_language
-from memshift.facts import Access, Fact, Reading, Site, Value
+from memshift.facts import Access, Fact, Reading, Site, Span, Value
 from memshift.frontend.pool import Readers
 from memshift.frontend.unit import Request
 from memshift.function_rules import FunctionRule, shipped_rules
-from memshift.model import Unit
+from memshift.model import Finding, Unit
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project
 from memshift.source.macros import Macro
@@ -55,7 +56,7 @@ class Gatherer:
         self.converted = list(converted_arrays(tree))
         self.readings: dict[Job, Reading] = {}
         self._project, self._fields = project, fields
-        self._readers = Readers(tree, project.settings.jobs)
+        self._readers = Readers(tree, project.settings.jobs, project.settings.cache)
         self._units = [unit for unit in project.units if unit.path in tree]
         self._ways = Ways(tree, self._units, self.readings)
         self._units_by_path: dict[str, list[Unit]] = defaultdict(list)
@@ -68,6 +69,8 @@ class Gatherer:
         self._read_places: dict[Job, frozenset[Mention]] = {}
         self._ways_to_define: dict[tuple[Job, Macro], list[Job]] = {}
         self._rounds = 0
+        self._read_functions: set[tuple[str, Span]] = set()
+        self._configurations: Counter[str] = Counter()
         self._settled: set[Mention] = set()
         self._expanded: set[tuple[Mention, Need | None]] = set()
         self._focus: set[bytes] = set()
@@ -76,6 +79,11 @@ class Gatherer:
 
     def close(self) -> None:
         self._readers.close()
+
+    def notes(self) -> list[Finding]:
+        remedy = "Split or simplify the file. MEMSHIFT_PARSE_SECONDS sets the time limit."
+        failures = sorted(self._readers.failures.items())
+        return [Finding(path, 0, "parser-failed", reason, remedy) for path, reason in failures]
 
     def program(self) -> Program:
         readings = self.readings.values()
@@ -141,6 +149,10 @@ class Gatherer:
 
     def _mentions_of(self, need: Need) -> list[Mention]:
         """An amalgamation shows every name to every unit, but one that stands alone means none."""
+        if need.span and self._is_all_read(need.path, need.span):
+            varying = self.mentions.varying.overlapping(need.path, *need.span)
+            if need.weight == "hint" or not varying:
+                return []
         places = self.mentions.of(need)
         if need.span or need.weight == "layout" or need.path not in self.tree:
             return places
@@ -150,6 +162,17 @@ class Gatherer:
             if need.path not in self.tree.included_by(path)
         }
         return [place for place in places if place[0] not in strangers] if strangers else places
+
+    def _is_all_read(self, path: str, span: Span) -> bool:
+        """A function with no directive in it is read whole or not at all."""
+        if (path, span) not in self._read_functions and path in self.tree:
+            text = self.tree[path]
+            is_plain = span[1] <= len(text.data) and not text.directives_in(*span)
+            own = (Job(unit, path) for unit in self._units_by_path.get(path, ()))
+            readings = self._lowered(path, span[0]).values() if is_plain else ()
+            if any(not each.problems for each in readings) and all(j in self.readings for j in own):
+                self._read_functions.add((path, span))
+        return (path, span) in self._read_functions
 
     def _run(self, jobs: Jobs) -> None:
         if any(job.unit.language == "c++" for job in jobs):
@@ -229,7 +252,9 @@ class Gatherer:
         else:
             for job in self._ways.to_compile(path, offset, [*own, *self._by_file[path]]):
                 if job not in self.readings:
-                    jobs.setdefault(job, False)
+                    if job not in jobs and self._configurations[job.path] < limits.CONFIGURATIONS:
+                        self._configurations[job.path] += 1
+                        jobs[job] = False
                     return
 
     def _other_expansions(self, path: str, offset: int, need: Need | None) -> Iterator[Job]:
@@ -293,6 +318,9 @@ class Gatherer:
             missing = [p for p in problems if "file not found" in p.message]
             cause = next(iter(missing), None) or (near or problems[:1])[-1]
             return Unread(need, path, offset, f"the file does not parse: {cause.message}")
+        if self._configurations[path] >= limits.CONFIGURATIONS:
+            reason = f"the file needs more than {limits.CONFIGURATIONS} `#if` configurations"
+            return Unread(need, path, offset, reason)
         if self._by_file[path] and not is_other_language(path):
             return Unread(need, path, offset, "no configuration was found that compiles it")
         return Unread(need, path, offset, "it is not compiled as C or C++")

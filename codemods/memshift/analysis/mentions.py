@@ -1,11 +1,13 @@
 """Where the project's text mentions what an analysis needs, under any `#if`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from memshift.analysis.needs import Need
 from memshift.analysis.varying_macros import VaryingMacros
+from memshift.facts import Span
 from memshift.source.macros import Macro
 from memshift.source.structs import end_of_declaration
 from memshift.source.text import SourceText, words_of
@@ -20,11 +22,17 @@ class Mentions:
     def __init__(self, tree: SourceTree) -> None:
         self._tree = tree
         self.varying = VaryingMacros(tree)
+        self._words_in = cache(self._find_words)
         self._found: dict[Need, list[Mention]] = {}
 
     @cached_property
-    def _words(self) -> dict[str, set[bytes]]:
-        return {path: words_of(text.data) for path, text in self._tree.texts.items()}
+    def _holders(self) -> dict[bytes, list[str]]:
+        """For each word, the files that have it."""
+        holders = defaultdict(list)
+        for path, text in self._tree.texts.items():
+            for word in words_of(text.data):
+                holders[word].append(path)
+        return holders
 
     def of(self, need: Need) -> list[Mention]:
         key = need._replace(weight="hint")
@@ -40,26 +48,30 @@ class Mentions:
         elif not need.definition_only:
             words = macros.leading_to(words if need.span else words | macros.pasting(words))
         if need.span:
-            paths = [need.path] if need.path in tree else []
+            present = words & self._words_in(need.path, need.span) if need.path in tree else ()
+            pairs = [(need.path, word) for word in present]
         else:
-            paths = sorted(tree.viewers(need.path) if need.path in tree else tree.texts)
-        for path in paths:
+            seen_by = tree.viewers(need.path) if need.path in tree else tree.texts
+            pairs = [
+                (p, word) for word in words for p in self._holders.get(word, ()) if p in seen_by
+            ]
+        for path, word in sorted(pairs):
             text = tree[path]
-            for word in sorted(words & self._words[path]):
-                for offset in text.occurrences(word, *(need.span or ())):
-                    is_code = text.directive_at(offset) is None
-                    if need.initializers_only and not _INITIALIZED.match(text.code, offset):
-                        continue
-                    if is_code and (not need.definition_only or _is_definition(text, offset)):
-                        yield path, offset
+            for offset in text.occurrences(word, *(need.span or ())):
+                if need.initializers_only and not _INITIALIZED.match(text.code, offset):
+                    continue
+                is_code = text.directive_at(offset) is None
+                if is_code and (not need.definition_only or _is_definition(text, offset)):
+                    yield path, offset
+
+    def _find_words(self, path: str, span: Span) -> set[bytes]:
+        return words_of(self._tree[path].data[slice(*span)])
 
     def _typedefs(self, need: Need) -> set[bytes]:
         tree, found = self._tree, set()
-        for path in (
-            tree.viewers(need.path) | tree.included_by(need.path) if need.path in tree else ()
-        ):
+        for path in self._holders.get(need.word, ()):
             text = tree[path]
-            for offset in text.occurrences(need.word) if need.word in self._words[path] else ():
+            for offset in text.occurrences(need.word):
                 is_typedef = text.token_before(text.token_before(offset).start).text == b"typedef"
                 if is_typedef and (end := end_of_declaration(text, offset)):
                     found.add(text.token_before(end.start).text)

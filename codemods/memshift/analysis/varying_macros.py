@@ -13,6 +13,7 @@ from memshift.source.tree import SourceTree
 _CALL = re.compile(rb"(\w+)\s*\(")
 _ASSIGNMENT = re.compile(rb"(?<![=!<>])=(?!=)")
 _INERT = re.compile(rb"assert|sizeof|offsetof|if|while|for|switch|return|__builtin_expect")
+_FEW = 20
 _ONLY_READ = (b"->", b"==", b"!=")
 
 
@@ -31,13 +32,17 @@ class VaryingMacros:
 
     def around(self, path: str, offset: int) -> list[MacroUse]:
         """The varying macros that are named at an offset, or whose arguments hold it."""
+        return self.overlapping(path, offset, offset + 1)
+
+    def overlapping(self, path: str, start: int, end: int) -> list[MacroUse]:
         if path not in self._uses:
             self._uses[path] = list(self._uses_in(path))
-        return [use for use in self._uses[path] if use.start <= offset < use.end]
+        return [use for use in self._uses[path] if use.start < end and start < use.end]
 
     def _uses_in(self, path: str) -> Iterator[MacroUse]:
         text = self._tree[path]
-        for name in sorted(self._varying & text.words):
+        few = len(self._varying) < _FEW
+        for name in sorted(self._varying if few else self._varying & text.words):
             for start in text.occurrences(name):
                 after = text.token_at(start + len(name))
                 closer = text.closing(after) if after.text == b"(" else None

@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from memshift import api
+from memshift.batch import api
 from memshift.cli.console import BLOCKED, show_progress
 from memshift.project.rule_flags import options_from
 from memshift.report.batch_reports import render_batch_json, render_batch_table, tally

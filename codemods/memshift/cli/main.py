@@ -100,7 +100,7 @@ def _runtime(cflags: bool, libs: bool, export: str | None) -> None:
 
 
 def _explain(code: str | None) -> None:
-    from memshift.report.catalog import explain, explanations
+    from memshift.catalog import explain, explanations
     from memshift.report.explanations import render_explanation, render_index
 
     if code is None:

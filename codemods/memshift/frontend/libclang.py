@@ -174,7 +174,11 @@ class Library:
 
 @cache
 def library() -> Library:
-    return Library(Config().get_filename())
+    return Library(library_path())
+
+
+def library_path() -> str:
+    return str(Config().get_filename())
 
 
 def builtin_headers() -> str:

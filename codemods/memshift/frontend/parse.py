@@ -16,12 +16,16 @@ from memshift.resources import RUNTIME_INCLUDE_DIR
 
 _PREPROCESSING_RECORD, _INCOMPLETE, _FOR_SERIALIZATION, _KEEP_GOING = 0x1, 0x2, 0x10, 0x200
 _ERROR = 3
+PRECOMPILED = "-memshift-prefix"
+"""Ends the stem of each header that we write to precompile."""
 # Old C is full of what clang now calls errors by default, and none of it changes the tree.
 _LENIENT = ("-w", "-Wno-everything", "-ferror-limit=0", "-fno-spell-checking")
 
 
 @cache
 def _index() -> int:
+    # A crash should end the process: what libclang recovers from is in no state to go on.
+    os.environ["LIBCLANG_DISABLE_CRASH_RECOVERY"] = "1"
     return int(library().createIndex(1, 0))  # 1: visits leave out a precompiled header
 
 

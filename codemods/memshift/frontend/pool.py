@@ -1,85 +1,83 @@
 """Read many units at once, and parse the system headers that they share only once."""
 
 import gc
+import pickle
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
-from memshift.errors import MemshiftError
+from memshift import limits
 from memshift.facts import Reading
+from memshift.frontend.cache import ReadingCache
 from memshift.frontend.libclang import library
-from memshift.frontend.parse import precompile
-from memshift.frontend.unit import Request, read_unit
+from memshift.frontend.parse import PRECOMPILED, precompile
+from memshift.frontend.unit import Request, failed
+from memshift.frontend.workers import ParserFailure, Workers
 from memshift.source.tree import SourceTree
 
 _SYSTEM_INCLUDE = re.compile(rb"\s*(#)[ \t]*include[ \t]*<[\w/.-]+>[ \t]*\r?\n")
 _WORTH_PRECOMPILING = 4
-_WORTH_PROCESSES = 4
 _OBJECTS_PER_COLLECTION = 200_000
 
 _Prefix = tuple[bytes, tuple[str, ...]]
-_Result = TypeVar("_Result")
-_worker_trees: list[SourceTree] = []
-
-
-def _start_worker(root: Path, sources: Mapping[str, bytes]) -> None:
-    _worker_trees.append(SourceTree(root, sources))
-
-
-def _read_in_worker(request: Request) -> Reading:
-    return read_unit(request, _worker_trees[-1])
 
 
 class Readers:
-    def __init__(self, tree: SourceTree, jobs: int) -> None:
-        library()  # a bad library should fail here, once
-        self._tree, self._jobs = tree, jobs
+    def __init__(self, tree: SourceTree, jobs: int, uses_cache: bool) -> None:
+        library()  # a bad library or limit should fail here, once
+        limits.parse_seconds()
+        self.failures: dict[str, str] = {}
+        """For each file that the parser did not survive, what happened."""
+        self._tree = tree
         self._thresholds = gc.get_threshold()
         gc.set_threshold(_OBJECTS_PER_COLLECTION)  # facts are many, and live to the end
-        self._pool: ProcessPoolExecutor | None = None
+        self._workers = Workers(tree, jobs)
+        self._uses_cache = uses_cache
+        self._cache: ReadingCache | None = None
         self._folder = TemporaryDirectory(prefix="memshift-")
         self._precompiled: dict[_Prefix, Path | None] = {}
 
     def close(self) -> None:
         gc.set_threshold(*self._thresholds)
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
+        self._workers.close()
         self._folder.cleanup()
 
     def read(self, requests: Sequence[Request]) -> list[Reading]:
-        prefixes = [self._prefix(request) for request in requests]
+        if requests and self._uses_cache and not self._cache:
+            self._cache = ReadingCache(self._tree)
+        readings = {at: found for at, each in enumerate(requests) if (found := self._known(each))}
+        missing = [at for at in range(len(requests)) if at not in readings]
+        prefixes = [self._prefix(requests[at]) for at in missing]
         self._precompile(prefixes)
+        headers = list(map(self._precompiled.get, prefixes))
         prepared = [
-            replace(request, flags=(*request.flags, "-include-pch", str(header)))
-            if (header := self._precompiled.get(prefix))
-            else request
-            for request, prefix in zip(requests, prefixes, strict=True)
+            replace(requests[at], flags=(*requests[at].flags, "-include-pch", str(header)))
+            if header
+            else requests[at]
+            for at, header in zip(missing, headers, strict=True)
         ]
-        if self._is_worth_processes(len(prepared)):
-            return self._map(_read_in_worker, prepared)
-        return [read_unit(request, self._tree) for request in prepared]
+        for index, answer in self._workers.answers(prepared):
+            readings[missing[index]] = self._take(requests[missing[index]], answer)
+        return [readings[at] for at in range(len(requests))]
 
-    def _is_worth_processes(self, count: int) -> bool:
-        return self._jobs > 1 and count >= _WORTH_PROCESSES
+    def _known(self, request: Request) -> Reading | None:
+        if request.path in self.failures and request.usual is None:
+            return failed(request, self.failures[request.path])
+        return self._cache.load(request) if self._cache else None
 
-    def _map(self, work: Callable[..., _Result], *columns: Iterable[object]) -> list[_Result]:
-        if not self._pool:
-            sources = {path: text.data for path, text in self._tree.texts.items()}
-            self._pool = ProcessPoolExecutor(
-                self._jobs, initializer=_start_worker, initargs=(self._tree.root, sources)
-            )
-        try:
-            return list(self._pool.map(work, *columns))
-        except BrokenProcessPool as error:
-            raise MemshiftError(
-                "a parser process died, probably for lack of memory: try a lower -j"
-            ) from error
+    def _take(self, request: Request, answer: bytes | ParserFailure) -> Reading:
+        reading = pickle.loads(answer) if isinstance(answer, bytes) else answer
+        if isinstance(reading, ParserFailure):
+            self.failures[request.path] = str(reading)
+            return failed(request, str(reading))
+        if not isinstance(reading, Reading):
+            raise reading
+        if self._cache and reading.skipped and isinstance(answer, bytes):
+            self._cache.store(request, reading, answer)
+        return reading
 
     def _prefix(self, request: Request) -> _Prefix:
         """The system includes that a file opens with, and the flags that they depend on."""
@@ -101,5 +99,5 @@ class Readers:
             if prefix[0] and count >= _WORTH_PRECOMPILING and prefix not in self._precompiled
         ]
         for prefix in wanted:
-            output = Path(self._folder.name, f"{len(self._precompiled)}.pch")
+            output = Path(self._folder.name, f"{len(self._precompiled)}{PRECOMPILED}.pch")
             self._precompiled[prefix] = output if precompile(*prefix, output) else None

@@ -55,6 +55,9 @@ class UnitReader:
         self.problems = parse.problems_of(unit, self.syntax)
         skipped = parse.skipped_text(unit, self.syntax)
         self.skipped = {path: spans for path, spans in skipped.items() if path in tree}
+        self.outside = tuple(
+            sorted(p for p in skipped if p not in tree and parse.PRECOMPILED not in p)
+        )
         self.understood: set[tuple[str, int]] = set()
         self.names: list[Holder] = []
 
@@ -83,6 +86,7 @@ class UnitReader:
             problems=self.problems,
             understood=self.understood,
             pointer_size=parse.pointer_size(self.unit),
+            outside=self.outside,
         )
 
     def note_understood(self, top: Node) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ctypes import c_void_p
 from itertools import compress
 
+from memshift import limits
 from memshift.facts import Declared, Holder, Problem, Reading
 from memshift.frontend import kinds, parse
 from memshift.frontend.declarations import Declarations
@@ -14,23 +15,24 @@ from memshift.frontend.repeats import Repeats
 from memshift.frontend.types import Types
 from memshift.source.tree import SourceTree
 
-__all__ = ["Request", "read_unit"]
-
-_DEEPEST_EXPRESSION = 50_000
+__all__ = ["Request", "failed", "read_unit"]
 
 
 def read_unit(request: Request, tree: SourceTree) -> Reading:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_EXPRESSION))
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
     contents = {tree.root / path: data for path, data in request.overlays}
     with parse.parsed(tree.root / request.path, request.flags, contents) as unit:
         if unit is None:
-            problem = Problem(request.path, 0, "the parser does not accept this unit's flags")
-            return Reading([], [], {}, {}, [problem], set())
+            return failed(request, "the parser does not accept this unit's flags")
         if request.is_cxx:
             from memshift.frontend.cxx.unit import CxxReader  # most projects never need it
 
             return CxxReader(request, tree, unit).read()
         return _CReader(request, tree, unit).read()
+
+
+def failed(request: Request, reason: str) -> Reading:
+    return Reading([], [], {}, {}, [Problem(request.path, 0, reason)], set())
 
 
 class _CReader(UnitReader):

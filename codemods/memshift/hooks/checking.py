@@ -7,12 +7,11 @@ from pathlib import Path
 from memshift.hooks.asking import has_converted_structs
 from memshift.hooks.baseline import BASELINE_NAME, new_violations, read_baseline, write_baseline
 from memshift.hooks.violations import find_violations
-from memshift.model import Change, Finding, Plan
+from memshift.model import Change, Finding, Plan, Progress
 from memshift.project.model import Project
 from memshift.project.options import StrPath
 from memshift.report.result import CheckResult, Violation
 from memshift.rewriting import carry_out
-from memshift.session import Progress
 
 
 def accept_all(project: Project, plan: Plan, baseline: StrPath | bool) -> CheckResult:

@@ -1,9 +1,11 @@
 """The bytes of the project's files, and their `#include` lines, each read once."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from memshift import limits
 from memshift.errors import MemshiftError
 
 # Starting at the `#` lets the regex engine skip ahead; `^` would try every byte.
@@ -27,6 +29,11 @@ class SourceReader:
         if path not in self._contents:
             try:
                 with open(f"{self._root}/{path}", "rb") as file:
+                    if os.fstat(file.fileno()).st_size > limits.FILE_BYTES:
+                        raise MemshiftError(
+                            f"{path} is larger than {limits.FILE_BYTES >> 20} MiB, which is the "
+                            "limit: move it out of the project, or have git ignore it"
+                        )
                     self._contents[path] = file.read()
             except OSError as error:
                 raise MemshiftError(f"cannot read {path}: {error.strerror}") from error

@@ -27,6 +27,8 @@ _BANNER = re.compile(
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
 _FILE_NAME = re.compile(rb"[\w./+-]*\w\.[a-zA-Z]\w*")
+_LONGEST_BANNER = 8192
+_MAY_BE_MARKED = re.compile(rb"#[ \t]*(?:line|\d)")
 _LINE_MARK = re.compile(rb'^[ \t]*#[ \t]*(?:line[ \t]+)?(\d{1,9})[ \t]+"([^"\n\0]+)"', re.M)
 
 
@@ -41,8 +43,11 @@ def generated_notes(project: Project, changes: Iterable[Change]) -> Iterator[Fin
         if output := template_output(path):
             templates[posixpath.basename(output)].append(path)
     for path, offsets in sorted(edited.items()):
-        file = _File(project, path, templates[posixpath.basename(path)])
-        if file.is_generated:
+        data, own = project.sources[path], templates[posixpath.basename(path)]
+        head = data[:_LONGEST_BANNER]
+        if not (own or _BANNER.search(head) or _MAY_BE_MARKED.search(data)):
+            continue
+        if (file := _File(project, path, own)).is_generated:
             yield file.note(sorted(offsets))
 
 

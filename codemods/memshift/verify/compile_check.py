@@ -1,10 +1,8 @@
 """Compile each affected unit in a copy, with the project's own compiler and flags."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from memshift.project.model import Project
 from memshift.runtime_build import compile_flags
 from memshift.verify.copy import Copy
 from memshift.verify.diagnostics import Diagnostic, last_lines, new_diagnostics, telling_diagnostics
+from memshift.verify.parallel import in_parallel, run_compiler
 from memshift.verify.paths import PathMap
 from memshift.verify.unit_command import find_compiler, moved_flags
 
@@ -88,8 +87,8 @@ class CompileCheck:
         if not units:
             return {}
         self._copy.write({**self._originals, **rewritten})
-        with ThreadPoolExecutor(self._project.settings.jobs) as pool:
-            return dict(zip(units, pool.map(self._compile, units), strict=True))
+        results = in_parallel(self._compile, units, self._project.settings.jobs)
+        return dict(zip(units, results, strict=True))
 
     def _compile(self, unit: Unit) -> _Compiled:
         command = [self._compilers[unit], *moved_flags(unit, self._paths), *self._runtime_flags]
@@ -99,21 +98,16 @@ class CompileCheck:
         directory = Path(self._paths.move_path(unit.directory))
         with tempfile.TemporaryDirectory(dir=self._scratch) as outputs:
             usable = directory.is_relative_to(self._paths.copy) and directory.is_dir()
+            command += ["-o", os.path.join(outputs, "unit.o")]
             try:
-                done = subprocess.run(
-                    [*command, "-o", os.path.join(outputs, "unit.o")],
-                    cwd=directory if usable else outputs,
-                    env=os.environ | {"LC_ALL": "C"},
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                )
+                folder = directory if usable else Path(outputs)
+                succeeded, printed = run_compiler(command, folder, Path(outputs))
             except OSError as error:
                 raise MemshiftError(
                     f"cannot run the compiler {command[0]}: {error.strerror}"
                 ) from error
-        output = self._paths.for_reader(os.fsdecode(done.stdout))
-        return _Compiled(done.returncode == 0, output, telling_diagnostics(output))
+        output = self._paths.for_reader(printed)
+        return _Compiled(succeeded, output, telling_diagnostics(output))
 
 
 def _units(changes: Iterable[Change]) -> list[Unit]:

@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from memshift.project.root import relative_path
 from memshift.resources import RUNTIME_INCLUDE_DIR
 from memshift.verify.device_compilers import Compiler
 from memshift.verify.diagnostics import Diagnostic, telling_diagnostics
+from memshift.verify.parallel import run_compiler
 
 _MOST_TOPS = 2
 _MOST_MISSING_HEADERS = 60
@@ -131,22 +131,14 @@ class Bench:
         assembly = self._folder / "output.s"
         assembly.unlink(missing_ok=True)
         try:
-            done = subprocess.run(
-                [*command, "-o", str(assembly)],
-                cwd=self._folder,
-                env=os.environ | {"LC_ALL": "C"},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=_PATIENCE_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            reason = error.strerror if isinstance(error, OSError) else "it did not finish"
-            return Compiled(False, f"cannot run {command[0]}: {reason}", (), "")
-        output = os.fsdecode(done.stdout).replace(f"{self._copy}/", "")
+            whole = [*command, "-o", str(assembly)]
+            succeeded, output = run_compiler(whole, self._folder, self._folder, _PATIENCE_SECONDS)
+        except OSError as error:
+            return Compiled(False, f"cannot run {command[0]}: {error.strerror}", (), "")
+        output = output.replace(f"{self._copy}/", "")
         output = _NVCC_PLACE.sub(r"\1:\2: error:", output)
         text = assembly.read_text(errors="replace") if assembly.exists() else ""
-        return Compiled(done.returncode == 0, output, telling_diagnostics(output), text)
+        return Compiled(succeeded, output, telling_diagnostics(output), text)
 
     def _supply_missing(self, output: str) -> bool:
         if not (missing := _MISSING.search(output)):

@@ -7,7 +7,6 @@ edit counts as checked only where a compiler is shown to have read its place and
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -21,6 +20,7 @@ from memshift.verify.device_compilers import Compiler, Compilers, wanted_for
 from memshift.verify.device_reach import Setting, forced_settings, reached
 from memshift.verify.diagnostics import last_lines, new_diagnostics
 from memshift.verify.isolate import isolate
+from memshift.verify.parallel import in_parallel
 
 _UNKNOWN_NAME = re.compile(
     r"""(?:undeclared \w+|member named|template named|declaration of function) '(?:\w+::)*(\w+)'"""
@@ -54,8 +54,7 @@ def check_device_code(
     progress(f"compiling {len(groups):,} piece{'s' * (len(groups) != 1)} of device code")
     compilers = Compilers()
     trials = [_Trial(project, kernels, compilers, edits, scratch) for edits in groups.values()]
-    with ThreadPoolExecutor(project.settings.jobs) as pool:
-        list(pool.map(_Trial.run, trials))
+    in_parallel(_Trial.run, trials, project.settings.jobs)
 
     broken = {change.name: cause for trial in trials for change, cause in trial.broken}
     unchecked = {change.name: cause for trial in trials for change, cause in trial.unchecked()}

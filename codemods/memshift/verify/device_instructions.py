@@ -4,7 +4,6 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -18,6 +17,7 @@ from memshift.verify.device_bench import Bench, Compiled, tops_of
 from memshift.verify.device_compilers import Compiler, Compilers
 from memshift.verify.device_reach import Setting, reached
 from memshift.verify.diagnostics import last_lines
+from memshift.verify.parallel import in_parallel
 
 _ORDERING = re.compile(
     r"""
@@ -57,8 +57,8 @@ def with_instructions(project: Project, kernels: KernelPlan, target: str) -> lis
             lister = _Lister(bench, compilers, target)
             return {name: lister.instructions(kernels.checks[name][0]) for name in groups[piece]}
 
-        with ThreadPoolExecutor(project.settings.jobs) as pool:
-            shown = {name: each for part in pool.map(show, groups) for name, each in part.items()}
+        parts = in_parallel(show, groups, project.settings.jobs)
+    shown = {name: each for part in parts for name, each in part.items()}
     # A change with two sites shows them after the second.
     last = {report.change: report for report in kernels.fences}
     return [

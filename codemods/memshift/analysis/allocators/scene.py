@@ -7,7 +7,7 @@ from memshift.analysis.allocators.family import Family
 from memshift.analysis.allocators.outputs import Outputs
 from memshift.analysis.allocators.outside import Outside
 from memshift.analysis.allocators.records import Records
-from memshift.analysis.mirrors.search import freed_by_python
+from memshift.analysis.mirrors.freeing import freed_by_python
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
 from memshift.facts import Function

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from memshift.analysis.arrays.target import Target
@@ -42,6 +42,7 @@ class Origins:
         self._target, self._program = target, target.program
         self._known: dict[Hashable, _Near] = {}
         self._behind: dict[Hashable, list[Origin]] = {}
+        self._outside_writer = cache(self._find_outside_writer)
         self._wrappers: dict[str, str] = {}
         """For the node of a wrapper's new block, the wrapper."""
         for name in self._program.functions:
@@ -200,7 +201,7 @@ class Origins:
                 site = program.functions[function][0].site
                 yield Origin("outside", site, step.slot, f"a parameter of `{plain_name(function)}`")
 
-    def _outside_writer(self, cell: str) -> Call | None:
+    def _find_outside_writer(self, cell: str) -> Call | None:
         program = self._program
         for pointer in program.cells.pointers_to(cell):
             holds_it = program.type_of(pointer)[1:] == program.type_of(cell)
@@ -247,7 +248,7 @@ class Origins:
             name = value.detail.split(":")[1] if value.detail[:1] in ("l", "g", "s") else ""
             if name and self._is_sentinel(value):
                 return
-            is_struct = stored_type(value.type[1:])[0] == "{"
+            is_struct = stored_type(value.type[1:])[:1] == "{"
             kind: Kind = "literal" if value.detail == '"' else "object" if is_struct else "buffer"
             yield origin(kind, f"`{plain_name(name)}`" if name else "a literal")
             return

@@ -12,10 +12,9 @@ from memshift.analysis.arrays.unread import judge_unread
 from memshift.analysis.cxx_hazards import check_cxx
 from memshift.analysis.gather import Gatherer
 from memshift.analysis.mirrors.c_side import CStruct
-from memshift.analysis.mirrors.report import MirrorReport
-from memshift.analysis.mirrors.search import find_mirrors
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
+from memshift.catalog import explain
 from memshift.edits import conflicts
 from memshift.errors import MemshiftError
 from memshift.facts import Record
@@ -23,11 +22,12 @@ from memshift.model import ArrayReport, Change, Finding
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
 from memshift.project.settings import StructOptions
-from memshift.report.catalog import explain
 from memshift.rewrites.arrays import selection
 from memshift.rewrites.arrays.change import rewrite_array
 from memshift.rewrites.arrays.context import Context, display_name
 from memshift.rewrites.arrays.survey import cost_of, sites_of
+from memshift.rewrites.bindings.report import MirrorReport
+from memshift.rewrites.bindings.search import find_mirrors
 from memshift.rewrites.names import Names
 from memshift.rewrites.respell import Respelled
 from memshift.source.tree import SourceTree

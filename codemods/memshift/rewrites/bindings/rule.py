@@ -7,11 +7,11 @@ import libcst as cst
 from memshift.analysis.mirrors.c_side import CStruct, Interface
 from memshift.analysis.mirrors.flow import Flow
 from memshift.analysis.mirrors.index import PythonIndex
-from memshift.analysis.mirrors.report import MirrorReport
 from memshift.edits.line_index import LineIndex
 from memshift.rewrites.bindings.array_uses import check_array_uses
 from memshift.rewrites.bindings.cdefs import rewrite_cdefs
 from memshift.rewrites.bindings.header_uses import check_header_uses
+from memshift.rewrites.bindings.report import MirrorReport
 from memshift.rewrites.bindings.scene import Scene
 from memshift.rewrites.bindings.structures import rewrite_structures
 

@@ -6,11 +6,11 @@ import libcst as cst
 
 from memshift.analysis.mirrors.c_side import CStruct
 from memshift.analysis.mirrors.flow import Flow
-from memshift.analysis.mirrors.report import MirrorReport
 from memshift.analysis.mirrors.syntax import Node
 from memshift.analysis.mirrors.values import Data
 from memshift.facts import Span
 from memshift.model import Edit
+from memshift.rewrites.bindings.report import MirrorReport
 
 
 @dataclass

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from memshift.analysis.mirrors.c_side import CStruct
-from memshift.analysis.mirrors.report import MirrorReport
+from memshift.rewrites.bindings.report import MirrorReport
 
 # Each finds a name and the members. An opaque handle has none, and so does not match.
 _CYTHON = re.compile(

@@ -1,16 +1,12 @@
-"""Which files could mirror a struct, or free what the C returns. Only those load libcst."""
+"""Which files could mirror a struct. Only those load libcst."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from memshift.analysis.mirrors.c_side import CStruct, Interface, likeness
+from memshift.analysis.mirrors.c_side import CStruct, likeness
 from memshift.analysis.mirrors.index import PythonIndex
-from memshift.analysis.mirrors.languages import check_other_languages
-from memshift.analysis.mirrors.report import MirrorReport
-from memshift.analysis.program import Program
-
-_FREES = re.compile(rb"\b(?:c?free|realloc(?:array)?)\b")
+from memshift.rewrites.bindings.languages import check_other_languages
+from memshift.rewrites.bindings.report import MirrorReport
 
 
 def find_mirrors(struct: CStruct, sources: Mapping[str, bytes]) -> MirrorReport:
@@ -40,14 +36,3 @@ def _may_bind(struct: CStruct, index: PythonIndex, path: str) -> bool:
     plain = text.lower().replace(b"_", b"")
     is_named = any(likeness(name).encode() in plain for name in struct.names)
     return is_named or struct.array in words or header in text
-
-
-def freed_by_python(program: Program, sources: Mapping[str, bytes]) -> dict[str, str]:
-    """Each origin of a pointer that Python gives to libc's `free`, with the place."""
-    index = PythonIndex(sources)
-    freeing = [path for path, text in index.texts.items() if _FREES.search(text)]
-    if not (paths := index.reaching(freeing, index.bindings) if index.bindings else []):
-        return {}
-    from memshift.analysis.mirrors.frees import freed_origins
-
-    return freed_origins(index, Interface(program), paths)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from memshift.catalog import explain
 from memshift.edits.line_index import LineIndex
 from memshift.model import Edit, Finding
-from memshift.report.catalog import explain
 
 
 @dataclass

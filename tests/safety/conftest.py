@@ -1,0 +1,8 @@
+import pytest
+
+from workflow.sample import FILES, write
+
+
+@pytest.fixture
+def root(tmp_path):
+    return write(tmp_path.resolve() / "project", FILES)
