@@ -6,13 +6,14 @@ import pytest
 
 import memshift
 from memshift import api
+from memshift.batch import api as batch_api
 
 MANUAL = Path(__file__).parents[2] / "docs/python-api.md"
 
 
 def test_the_package_offers_the_whole_api():
-    assert sorted(memshift.__all__) == sorted(api.__all__)
-    assert all(getattr(memshift, name) is getattr(api, name) for name in api.__all__)
+    offered = {name: getattr(part, name) for part in (api, batch_api) for name in part.__all__}
+    assert {name: getattr(memshift, name) for name in memshift.__all__} == offered
     assert not hasattr(memshift, "load_project")
 
 

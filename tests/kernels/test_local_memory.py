@@ -9,7 +9,7 @@ from kernels.devices import applied
 from verify.trial import shell
 from workflow.sample import write
 
-FILES = {path.name: path.read_text() for path in (CHECKOUT / "fixtures/local_memory").iterdir()}
+FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/kernels/tally").iterdir()}
 CREATE = 'cl_kernel kernel = clCreateKernel(program, "tally", NULL);'
 MAIN = "/* Prints a checksum"
 

@@ -10,7 +10,7 @@ from harness import memshift, runtime_flags, snapshot
 from verify.trial import shell
 from workflow.sample import write
 
-C_FILES = {path.name: path.read_text() for path in (CHECKOUT / "fixtures/mirrors").iterdir()}
+C_FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/mirrors/trace").iterdir()}
 CTYPES = """\
 import ctypes as ct
 from ctypes import addressof, byref, sizeof
