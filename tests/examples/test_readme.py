@@ -1,0 +1,98 @@
+"""The README's blocks, run as they are written on a project made from its first example."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from verify.trial import shell
+from workflow.sample import commit, write
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+README = (CHECKOUT / "README.md").read_text()
+MAKEFILE = """\
+solver: wave.c
+\t$(CC) $(CPPFLAGS) -o $@ wave.c $(LDLIBS)
+check: solver
+\t./solver
+"""
+
+
+def block(language, holding=""):
+    blocks = re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
+    (found,) = (text for text in blocks if holding in text)
+    return found
+
+
+def example(sign):
+    return [line[1:] for line in block("diff").splitlines() if line.startswith(sign)]
+
+
+def typed(commands, folder):
+    """Each command's status. `pip install` has tests of its own."""
+    lines = [line for line in commands.splitlines() if not line.startswith("pip ")]
+    return [subprocess.run(line, shell=True, cwd=folder).returncode for line in lines]
+
+
+@pytest.fixture(autouse=True)
+def memshift_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.fixture
+def solver(tmp_path):
+    declaration, *statements = example("-")
+    lines = ["#include <stdlib.h>", declaration, "int main(void)", "{", "    int n = 5;"]
+    source = "\n".join([*lines, *statements, "    return 0;", "}", ""])
+    return commit(write(tmp_path / "solver", {"wave.c": source, "Makefile": MAKEFILE}))
+
+
+def test_the_first_commands_give_the_diff_shown(solver):
+    assert typed(block("sh", "pip install"), solver) == [0, 1, 0, 0]
+    assert set(example("+")) <= set((solver / "wave.c").read_text().splitlines())
+    shell("./a.out", solver)
+
+
+def test_review_apply_and_undo(solver):
+    *applying, undoing = block("sh", "memshift undo").splitlines()
+    assert typed("\n".join(applying), solver) == [0, 1, 0]
+    assert "Wave_alloc" in (solver / "review.html").read_text()
+    shell("make check", solver)
+    assert typed(undoing, solver) == [0]
+    assert shell("git diff", solver) == ""
+
+
+def test_the_hook_is_offered_and_takes_those_arguments(solver):
+    (hook,) = yaml.safe_load(block("yaml"))["repos"][0]["hooks"]
+    offered = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())
+    (entry,) = (each["entry"] for each in offered if each["id"] == hook["id"])
+    assert typed(" ".join([entry, *hook["args"], "wave.c"]), solver) == [1]
+
+
+def test_the_batch(solver, tmp_path):
+    write(tmp_path, {"batch.toml": block("toml")})
+    assert typed(block("sh", "memshift batch"), tmp_path) == [0]
+    (patch,) = (tmp_path / "memshift-batch").rglob("*.patch")
+    assert "Wave_alloc" in patch.read_text()
+
+
+def test_the_demo():
+    output = shell("scripts/demo", CHECKOUT)
+    assert output.count("strongest frequency: 5") >= 2
+    assert "wDataPtr" in output
+
+
+@pytest.mark.parametrize(
+    "page", [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles}
