@@ -43,6 +43,16 @@ def overlaps(target: Target, pointer: str, offset: int) -> bool:
     return pointer[1] == "[" or offset + width > target.head
 
 
+def indexes_as_elements(target: Target, step: Step[Place]) -> bool:
+    """Whether a member that has an element's type is indexed, as the element before the first."""
+    element = target.record.fields[-1].type[1:]
+    return (
+        step.state.mode == {"{": "struct", "[": "array"}.get(element[:1])
+        and target.program.type_of(step.node) == "*" + element
+        and any(f.offset == step.state.offset and f.type == element for f in target.record.fields)
+    )
+
+
 def mode_in_callee(target: Target, state: Place, call: Call, index: int) -> Mode:
     argument = call.arguments[index]
     numbers = [a for a in call.arguments[index + 1 :] if a.type[0] == "i"]

@@ -5,6 +5,7 @@ from math import prod
 
 from memshift.analysis.arrays.header_places import (
     Place,
+    indexes_as_elements,
     is_told_apart,
     mode_in_callee,
     overlaps,
@@ -277,8 +278,10 @@ class HeaderUses:
         self._seen_offsets[value.node] += 1
         if moved is None or self._seen_offsets[value.node] > _MOST_OFFSETS:
             may_be_sized = state.mode == "struct" or (state.mode == "array" and not step.slot)
-            if state.mode in ("whole", "scalar") or (
-                may_be_sized and target.is_sized_by(value.amount)
+            if (
+                state.mode in ("whole", "scalar")
+                or indexes_as_elements(target, step)
+                or (may_be_sized and target.is_sized_by(value.amount))
             ):
                 self._hazard(step, "header-arithmetic", value.site, message)
             return
