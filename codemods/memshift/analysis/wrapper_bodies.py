@@ -1,15 +1,15 @@
 """Read a function's role from its body."""
 
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from memshift.analysis.graph import Graph, is_local, is_shared
 from memshift.analysis.role_model import Allocator, ByteOperation, Deallocator
+from memshift.analysis.wrapper_sizes import Leaf, WrapperSizes, parameter_index
 from memshift.facts import Argument, Call, Nodes, Value
 
 _NO_REAL_LIMIT = 2**31 - 1
 _LARGEST_MINIMUM = 1 << 16
-_Leaf = Call | Value | str
 
 
 class KnownRoles(Protocol):
@@ -18,33 +18,15 @@ class KnownRoles(Protocol):
     def byte_operation(self, call: Call) -> ByteOperation | None: ...
 
 
-class _Size(NamedTuple):
-    """A product of parameters, plus between `least` and `most`."""
-
-    factors: tuple[int, ...]
-    least: int = 0
-    most: int = 0
-
-
-def _product(parts: list[_Size | None]) -> _Size | None:
-    known = [part for part in parts if part and part.factors]
-    if len(known) < len(parts) or not known or (len(known) > 1 and any(p.most for p in known)):
-        return None
-    return known[0]._replace(factors=tuple(sorted(f for part in known for f in part.factors)))
-
-
-def _index(parameter: str) -> int:
-    return int(parameter.split(":")[1])
-
-
 class Bodies:
     def __init__(self, graph: Graph, roles: KnownRoles) -> None:
         self._graph, self._roles = graph, roles
+        self._sizes = WrapperSizes(graph, self._leaves)
 
-    def _leaves(self, nodes: Nodes, seen: set[str]) -> list[_Leaf]:
+    def _leaves(self, nodes: Nodes, seen: set[str]) -> list[Leaf]:
         """Where values come from, behind one function's copies and casts."""
         graph = self._graph
-        found: list[_Leaf] = []
+        found: list[Leaf] = []
         for node in nodes:
             if node in seen:
                 continue
@@ -74,7 +56,7 @@ class Bodies:
             for call, index in graph.passed_to.get(pointer, ())
         ]
 
-    def returned(self, function: str, seen: set[str]) -> list[_Leaf]:
+    def returned(self, function: str, seen: set[str]) -> list[Leaf]:
         sources = tuple(edge.source for edge in self._graph.edges_to.get("r:" + function, ()))
         return self._leaves(sources, seen)
 
@@ -97,48 +79,8 @@ class Bodies:
         """The parameter that is passed on unchanged."""
         match self._leaves(argument.nodes, set()):
             case [str(node)] if node[0] == "p":
-                return _index(node)
+                return parameter_index(node)
         return None
-
-    def _size(self, nodes: Nodes, within: Nodes = ()) -> _Size | None:
-        choices = [
-            self._size_of_leaf(leaf, within)
-            for leaf in self._leaves(nodes, set())
-            if not (isinstance(leaf, Value) and leaf.node in within)
-        ]
-        known = [choice for choice in choices if choice]
-        if len(known) < len(choices) or len({size.factors for size in known}) != 1:
-            return None
-        return _Size(known[0].factors, min(s.least for s in known), max(s.most for s in known))
-
-    def _size_of_leaf(self, leaf: _Leaf, within: Nodes) -> _Size | None:
-        if isinstance(leaf, str):
-            return _Size((_index(leaf),)) if leaf[0] == "p" else None
-        if isinstance(leaf, Call) or leaf.operation not in ("math", "size"):
-            return None
-        if leaf.operation == "size":  # with a struct's size in it, this is a constructor
-            return None if "{" in leaf.detail else _Size(())
-        parts = [self._size((operand,), (*within, leaf.node)) for operand in leaf.operands]
-        varying = [part for part in parts if not part or part.factors]
-        if not varying:
-            return _Size(())
-        if leaf.detail == "*" and leaf.constant is None:
-            return _product(varying) if len(varying) == 2 else None
-        size, constant = varying[0], leaf.constant
-        if len(varying) > 1 or not size or constant is None:
-            return None
-        match leaf.detail:
-            case "+" | "-":
-                step = constant if leaf.detail == "+" else -constant
-                return size._replace(least=size.least + step, most=size.most + step)
-            case "&" if constant < 0:
-                return size._replace(least=size.least + constant + 1)
-            case "|" if constant > 0:
-                return size._replace(most=size.most + constant)
-        return None
-
-    def _size_of(self, arguments: list[Argument]) -> _Size | None:
-        return _product([self._size(a.nodes) for a in arguments if a.constant != 1])
 
     def allocator(self, function: str) -> Allocator | None:
         graph = self._graph
@@ -164,7 +106,7 @@ class Bodies:
         ):
             return None
         pairs = list(zip(calls, roles, strict=True))
-        sizes = {self._size_of([c.arguments[i] for i in r.size]) for c, r in pairs}
+        sizes = {self._sizes.of([c.arguments[i] for i in r.size]) for c, r in pairs}
         old = [c.arguments[r.resizes].nodes for c, r in pairs if r.resizes is not None]
         resized = set(self._leaves(sum(old, ()), set()))
         parameters = {leaf for leaf in resized if isinstance(leaf, str) and leaf[0] == "p"}
@@ -178,7 +120,7 @@ class Bodies:
             zeroes=any(role.zeroes for role in roles),
             fill=roles[0].fill,
             stores=stores,
-            resizes=next(map(_index, parameters), None),
+            resizes=next(map(parameter_index, parameters), None),
             slack=size.most + max(role.slack for role in roles),
             minimum=max(role.minimum for role in roles),
             drops=any(role.drops for role in roles),
@@ -215,7 +157,7 @@ class Bodies:
         )
         if is_passed_on or any(site.offset < first for site in reads):
             return None, set()
-        return _index(parameter), outputs
+        return parameter_index(parameter), outputs
 
     def _is_dropped(self, old: str, block: set[str]) -> bool:
         return any(
@@ -250,7 +192,7 @@ class Bodies:
     def _filled(
         self, role: Allocator, call: Call, operation: ByteOperation, index: int
     ) -> Allocator | None:
-        length = self._size_of([call.arguments[operation.length]])
+        length = self._sizes.of([call.arguments[operation.length]])
         if not length or length.factors != role.size or index != operation.objects[0]:
             return None
         role = replace(role, fills=(*role.fills, call), nodes=(*role.nodes, *operation.nodes))

@@ -36,6 +36,10 @@ def _remedy(target: Target, allocations: list[Call]) -> str:
     tables = dict(_allocator_table(target, call) for call in allocations)
     frees = dict(_deallocator_table(target, call, i) for call, i in likely_frees(target))
     if not frees:
+        if not target.may_be_inline:
+            unnamed = "Name the function that frees it under [deallocators]"
+            lines = [line for head, keys in tables.items() for line in (head, *keys)]
+            return "\n".join([f"{unnamed}, and add this." if lines else f"{unnamed}.", *lines])
         if not tables:
             return f"Name the function that frees it under [deallocators]. {_INLINE}"
         tables[f'[structs."{target.record.tag or next(iter(target.typedefs), "")}"]'] = [

@@ -91,7 +91,12 @@ class Allocations:
         pointers -= {"*" + type_ for type_ in self._prefixes()}
         block = (self._program.block_of(call),)
         copies = nearby(self._program, self._target.needs, block, forward=True, slots=1)
+        pointers |= {"*" + view for view in self._target.views if self._holds(view, pointers)}
         return bool(pointers) and any(self._program.type_of(node) in pointers for node in copies)
+
+    def _holds(self, view: str, pointers: set[str]) -> bool:
+        members = (field.type for union in self._program.records[view] for field in union.fields)
+        return any("*" + member in pointers & self._target.rivals for member in members)
 
     def _prefixes(self) -> Iterator[str]:
         record = self._target.record
@@ -101,7 +106,11 @@ class Allocations:
 
     def check(self) -> None:
         """Once the uses are known: each conversion must have headers to convert, and no buffers."""
-        is_shared = any(h.code == "shared-allocation" for h in self._target.usage.hazards)
+        usage = self._target.usage
+        # A pool shows as blocks that serve other things too, or as a cast to its free list.
+        may_be_pooled = not usage.allocations or any(
+            hazard.code in ("shared-allocation", "overlapping-cast") for hazard in usage.hazards
+        )
         for node, sources, site, found in self._conversions:
             others = [origin for origin in found if not self._is_header(origin)]
             mixed = len(others) < len(found)
@@ -109,7 +118,7 @@ class Allocations:
             if wrong and not self._goes_to_supplier(node):
                 self._report(site, min(wrong, key=lambda origin: bool(origin.slot)))
                 self._suspect(sources)
-            elif is_shared:
+            elif may_be_pooled:
                 self._suspect(sources)
 
     def _goes_to_supplier(self, node: str) -> bool:

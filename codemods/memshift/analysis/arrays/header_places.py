@@ -43,11 +43,18 @@ def overlaps(target: Target, pointer: str, offset: int) -> bool:
     return pointer[1] == "[" or offset + width > target.head
 
 
-def indexes_as_elements(target: Target, step: Step[Place]) -> bool:
-    """Whether a member that has an element's type is indexed, as the element before the first."""
-    element = target.record.fields[-1].type[1:]
+def mode_of_member(target: Target, type_: str) -> Mode:
+    """A row that has an element's type is one thing, as a struct is."""
+    if type_[:1] == "[" and type_ != target.element:
+        return "array"
+    return "struct" if type_[:1] in ("{", "[") else "scalar"
+
+
+def is_element_in_header(target: Target, step: Step[Place]) -> bool:
+    """Whether it points at a member that could be indexed as the element before the first."""
+    element = target.element
     return (
-        step.state.mode == {"{": "struct", "[": "array"}.get(element[:1])
+        step.state.mode == "struct"
         and target.program.type_of(step.node) == "*" + element
         and any(f.offset == step.state.offset and f.type == element for f in target.record.fields)
     )

@@ -5,9 +5,10 @@ from math import prod
 
 from memshift.analysis.arrays.header_places import (
     Place,
-    indexes_as_elements,
+    is_element_in_header,
     is_told_apart,
     mode_in_callee,
+    mode_of_member,
     overlaps,
     runs_on,
 )
@@ -132,6 +133,7 @@ class HeaderUses:
             type_ != before
             and mode not in ("array", "sibling")
             and overlaps(self._target, type_, offset)
+            and not is_element_in_header(self._target, step)
         ):
             if mode != "bounded" and step.previous and not self._has_other(step.previous):
                 view = f"`{plain_name(type_[1:])}`" if type_[1] == "{" else "a type"
@@ -261,8 +263,8 @@ class HeaderUses:
         if mode not in ("bounded", "sibling"):
             owner = self._program.record(value.detail.split(":", 2)[2])
             name = value.detail.split(":")[1]
-            kind = next((f.type[0] for f in owner.fields if f.name == name), "") if owner else ""
-            mode = "array" if kind == "[" else "struct" if kind == "{" else "scalar"
+            type_ = next((f.type for f in owner.fields if f.name == name), "") if owner else ""
+            mode = mode_of_member(self._target, type_)
         if offset < self._target.head:
             self._walk.go(step, value.node, state._replace(offset=offset, mode=mode), value.site)
 
@@ -280,7 +282,7 @@ class HeaderUses:
             may_be_sized = state.mode == "struct" or (state.mode == "array" and not step.slot)
             if (
                 state.mode in ("whole", "scalar")
-                or indexes_as_elements(target, step)
+                or is_element_in_header(target, step)
                 or (may_be_sized and target.is_sized_by(value.amount))
             ):
                 self._hazard(step, "header-arithmetic", value.site, message)

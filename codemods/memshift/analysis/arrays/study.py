@@ -14,6 +14,7 @@ from memshift.analysis.arrays.suppliers import find_suppliers
 from memshift.analysis.arrays.target import Target
 from memshift.facts import (
     Access,
+    Call,
     Holder,
     records_in,
 )
@@ -72,10 +73,21 @@ def is_open_ended(target: Target) -> bool:
         factors = [call.arguments[index].constant for index in role.size] if role else []
         if None in factors or prod(filter(None, factors)) > record.size:
             return True
+    if any(_asks_for_more(target, call) for call in target.program.all(Call)):
+        return True
     accesses = [a for a in target.program.all(Access) if a.record == target.type]
     made = any(hazard.code.startswith(("made-", "custom-")) for hazard in target.usage.hazards)
     past = any(a.index is not None and a.index >= record.bound for a in accesses)
     return past or (made and any(access.index is None for access in accesses))
+
+
+def _asks_for_more(target: Target, call: Call) -> bool:
+    """Whether a function that is no known allocator is asked for the struct's size and more."""
+    results = target.program.local_closure([call.node]) if call.type == "*void" else ()
+    if not any(map(target.is_typed, results)):
+        return False
+    sizes = (a.nodes for a in call.arguments if a.type[0] == "i" and a.constant is None)
+    return any(("+", target.record.size) in target.sizes.grown_sizes(size) for size in sizes)
 
 
 def _check_shared_tail(target: Target) -> None:

@@ -74,6 +74,7 @@ class Target:
         """One for each way in which `#if` lays it out."""
         self.record = next(record for record in self.variants if record.last_field)
         self.array = self.record.fields[-1].name
+        self.element = self.record.fields[-1].type[1:]
         self.array_node = f"f:{self.array}:{type_}"
         self.head = min(_head(record, pointer_size) for record in self.variants if record.fields)
         """How many bytes at its start keep their place and meaning."""
@@ -86,6 +87,7 @@ class Target:
         self.usage = Usage()
         self.pointer_size = pointer_size
         self.inline = False
+        self.may_be_inline = True
         self.suppliers: dict[Function, str] = {}
         self.is_ruled_out = False
         """It is blocked for a reason that makes its uses beside the point."""
@@ -173,19 +175,37 @@ class Target:
 
     def is_visible_at(self, site: Site) -> bool:
         """Whether the struct's definition comes before a place."""
-        home = self.record.site
-        if site.path == home.path:
-            return site.offset > home.offset
         if site.path not in self.tree:
             return False
-        includes = self.tree.includes[site.path]
-        direct = [at for at, path in includes if home.path in self.tree.included_by(path)]
-        if direct:
-            return min(direct) < site.offset
+        if (start := self._start_in(site.path)) is not None:
+            return start < site.offset
         # A fragment that relies on what its includers have included first.
         includers = [p for p in self.tree.texts if site.path in self.tree.included_by(p)]
         outermost = [p for p in includers if p != site.path and p.endswith(".c")]
-        return bool(outermost) and all(home.path in self.tree.included_by(p) for p in outermost)
+        return bool(outermost) and all(self._precedes(site.path, unit) for unit in outermost)
+
+    def _start_in(self, path: str) -> int | None:
+        """Where a file defines the struct, or first includes its definition."""
+        home, tree = self.record.site, self.tree
+        if path == home.path:
+            return home.offset
+        reaching = (at for at, each in tree.includes[path] if home.path in tree.included_by(each))
+        return min(reaching, default=None)
+
+    def _precedes(self, fragment: str, unit: str) -> bool:
+        """Follows the first includes that lead from a unit to a fragment."""
+        tree, path, seen = self.tree, unit, {unit}
+        while (start := self._start_in(path)) is not None:
+            onward = (
+                (at, each)
+                for at, each in tree.includes[path]
+                if each not in seen and fragment in tree.included_by(each)
+            )
+            at, path = min(onward, default=(-1, ""))
+            if at != start:
+                return start < at
+            seen.add(path)
+        return False
 
 
 def _head(record: Record, pointer_size: int) -> int:

@@ -142,7 +142,8 @@ class ArrayRule:
             target.block("unsupported-declaration", field_site, "it is declared by a macro")
         target.is_ruled_out = bool(target.usage.hazards)
         target.inline = options.inline
-        if options.inline and (options.placement.memory == "usm" or options.placement.mapped):
+        target.may_be_inline = not (options.placement.memory == "usm" or options.placement.mapped)
+        if options.inline and not target.may_be_inline:
             raise MemshiftError(
                 "the inline layout keeps an array in its header's own block, so it cannot be "
                 "combined with `--memory usm` or the `metal` profile"

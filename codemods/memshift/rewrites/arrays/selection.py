@@ -48,12 +48,23 @@ def candidates(program: Program, tree: SourceTree) -> list[Record]:
 def _stretched(program: Program) -> Iterator[str]:
     """The types that are allocated with a size that is a sum, and not a constant."""
     for call in program.all(Call):
-        role = program.roles.allocator_at(call)
-        sizes = [call.arguments[index] for index in role.size] if role else []
-        nodes = [node for size in sizes if size.constant is None for node in size.nodes]
-        nodes += [edge.source for node in nodes for edge in program.edges_to.get(node, ())]
+        if call.type not in ("*void", "*i1") and not program.roles.allocator_at(call):
+            continue
+        sizes = (a for a in call.arguments if a.type[0] == "i" and a.constant is None)
+        nodes = _copied_from(program, (node for size in sizes for node in size.nodes))
         if any(value.detail == "+" for node in nodes for value in program.made_by.get(node, ())):
             yield from (program.type_of(node)[1:] for node in program.local_closure([call.node]))
+
+
+def _copied_from(program: Program, nodes: Iterable[str]) -> set[str]:
+    """Through locals, and through the results of functions."""
+    found = set(nodes)
+    pending = list(found)
+    while pending:
+        sources = {edge.source for edge in program.edges_to.get(pending.pop(), ())}
+        pending += (fresh := {node for node in sources - found if node[0] in "ltr"})
+        found |= fresh
+    return found
 
 
 def matches(request: ArrayRequest, program: Program, names: dict[str, set[str]]) -> list[Record]:

@@ -146,7 +146,8 @@ class WrapperTwin:
         if role.resizes is None or not role.declared:
             return {}
         target = self._context.target
-        calls = [call for call in target.usage.allocations if call.callee == self._call.callee]
+        own = self._call.callee, callee_name(self._call)
+        calls = [c for c in target.usage.allocations if (c.callee, callee_name(c)) == own]
         block = self._names[role.resizes]
         return {
             index: f"{block} ? {self._granted(index)} : {self._names[index]}"

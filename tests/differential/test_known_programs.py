@@ -1,0 +1,39 @@
+"""Rare combinations that a short seeded run does not reach."""
+
+import pytest
+
+from differential import trial
+from differential.recipe import Recipe
+
+
+def verdict_on(toolchain, line):
+    (verdict,) = trial.Tester(toolchain).judge([Recipe.parse(line)])
+    return verdict
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "layout.inline allocator.plugged_in length=1 step.resize=1",
+        "files.allocator_in_a_header allocator.rounding_wrapper length=1",
+        "bound.four allocator.pool configuration.advised project.all_arrays length=1",
+        "bound.one allocator.pool configuration.advised project.all_arrays length=1",
+    ],
+)
+def test_it_converts_and_behaves_as_before(toolchain, line):
+    verdict = verdict_on(toolchain, line)
+    assert verdict.complaint is None
+    assert verdict.runs
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "allocator.scrubbing owner.union_of_objects length=1",
+        "files.allocator_in_a_header allocator.scrubbing length=1",
+        "element.row length=1 hazard.member_indexed_in_a_callee=1",
+        "placement.metal allocator.plugged_in configuration.advised owner.collector length=1",
+    ],
+)
+def test_it_is_not_rewritten_wrongly(toolchain, line):
+    assert verdict_on(toolchain, line).fault is None
