@@ -30,11 +30,16 @@ def diff(root, **variables):
     return blockers, failed, report["patch"]
 
 
+def long_sum(terms):
+    return "int deep(struct wave *w) { return w->n" + " + w->n" * terms + "; }\n"
+
+
 DOUBLINGS = "".join(f"#define M{n + 1} M{n}, M{n}\n" for n in range(40))
 TOO_MUCH = {
     "crash": ("#pragma clang __debug crash\n", "crashed"),
     "macro_expansion": (f"#define M0 1\n{DOUBLINGS}int many[] = {{M40}};\n", "its macros"),
-    "nesting": ("int deep(struct wave *w) { return w->n" + " + w->n" * 60_000 + "; }\n", "nest"),
+    "nesting_past_our_limit": (long_sum(27_000), "nested too deeply"),
+    "nesting_past_the_parser": (long_sum(60_000), "its nesting"),
 }
 
 
