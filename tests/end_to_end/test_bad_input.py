@@ -82,3 +82,34 @@ def test_a_file_that_does_not_parse_blocks_nothing_else(root, text):
     assert b"wDataPtr" in (root / "include/wave.h").read_bytes()
     assert "src/other.c" in applied.text
     assert (root / "src/other.c").read_bytes() == text
+
+
+PORTABLE = """#include <stdlib.h>
+#ifdef OTHER_HOST
+#include "other_host.h"
+typedef struct { host_handle handle; } request;
+#else
+typedef struct { int handle; } request;
+#endif
+struct job { request pending; char path[1]; };
+int main(void)
+{
+    struct job *job = malloc(sizeof *job + 5);
+    job->path[0] = 0;
+#ifdef OTHER_HOST
+    job->path[1] = 0;
+#endif
+    free(job);
+    return 0;
+}
+"""
+
+
+def test_a_field_type_from_a_missing_header_blocks_until_it_is_there(tmp_path):
+    root = tmp_path / "portable"
+    write(root, {"job.c": PORTABLE})
+    assert_refused(root, ["--array", "job.path"], 3, "unread-code", "none of the struct's fields")
+    write(root, {"other_host.h": "typedef long host_handle;\n"})
+    applied = memshift(root, "apply", "--array", "job.path")
+    assert applied.status == 0, applied.text
+    assert "char *path;" in (root / "job.c").read_text()

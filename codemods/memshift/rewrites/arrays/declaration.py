@@ -20,6 +20,10 @@ def rewrite_declaration(context: Context) -> None:
     target = context.target
     bounds: dict[Site, bytes] = {}
     for record in target.variants:
+        if not record.fields:  # libclang drops them all when one has an unknown type
+            message = "none of the struct's fields can be read in one `#if` configuration"
+            target.block("unread-code", record.site, message)
+            return
         if not record.last_field or record.fields[-1].name != target.array:
             message = f"`{target.array}` is not the last field in every configuration"
             target.block("unsupported-declaration", record.site, message)
