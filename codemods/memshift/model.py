@@ -41,6 +41,11 @@ class Placement:
     mapped: bool = False
     """Whole pages from `mmap`."""
 
+    @property
+    def sits_on_libc(self) -> bool:
+        """Such a block does not record its alignment, so whatever resizes it has to know that."""
+        return self.memory == "aligned" and not self.mapped
+
 
 @dataclass(frozen=True, order=True)
 class Unit:

@@ -46,6 +46,10 @@ def function_of(node: str) -> str:
     return node.split(":", {"r": 1, "p": 2}.get(node[0], 3))[-1]
 
 
+def parameter_index(parameter: str) -> int:
+    return int(parameter.split(":")[1])
+
+
 class Graph:
     def __init__(
         self, facts: Iterable[Fact], types: Mapping[str, str], rules: Mapping[str, FunctionRule]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import permutations
 
 from memshift.analysis.cells import Cells
-from memshift.analysis.graph import Edge, Graph
+from memshift.analysis.graph import Edge, Graph, parameter_index
 from memshift.analysis.roles import Roles
 from memshift.facts import VARIADIC, Argument, Call, Fact, Record, Value, stored_type
 from memshift.function_rules import Callback, DeclaredRoles, FunctionRule
@@ -170,7 +170,7 @@ class Program(Graph):
                     continue
                 if call and kind != "copy" and call.callee:
                     frees = kind == "enter" and self.roles.deallocator(
-                        call.callee, int(target.split(":")[1])
+                        call.callee, parameter_index(target)
                     )
                     if frees or self.roles.allocator(call.callee):
                         continue

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Protocol
 
-from memshift.analysis.graph import Graph, is_local, is_shared
+from memshift.analysis.graph import Graph, is_local, is_shared, parameter_index
 from memshift.analysis.role_model import Allocator, ByteOperation, Deallocator
-from memshift.analysis.wrapper_sizes import Leaf, WrapperSizes, parameter_index
+from memshift.analysis.wrapper_sizes import Leaf, WrapperSizes
 from memshift.facts import Argument, Call, Nodes, Value
 
 _NO_REAL_LIMIT = 2**31 - 1

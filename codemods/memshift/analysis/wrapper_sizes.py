@@ -5,7 +5,7 @@ from itertools import permutations
 from math import gcd
 from typing import NamedTuple
 
-from memshift.analysis.graph import Graph
+from memshift.analysis.graph import Graph, parameter_index
 from memshift.facts import Argument, Call, Nodes, Value
 
 Leaf = Call | Value | str
@@ -30,10 +30,6 @@ def _product(parts: list[Size | None]) -> Size | None:
     if len(known) < len(parts) or not known or (len(known) > 1 and any(p.most for p in known)):
         return None
     return known[0]._replace(factors=tuple(sorted(f for part in known for f in part.factors)))
-
-
-def parameter_index(parameter: str) -> int:
-    return int(parameter.split(":")[1])
 
 
 class WrapperSizes:

@@ -36,23 +36,26 @@ def _remedy(target: Target, allocations: list[Call]) -> str:
     tables = dict(_allocator_table(target, call) for call in allocations)
     frees = dict(_deallocator_table(target, call, i) for call, i in likely_frees(target))
     if not frees:
-        if not target.may_be_inline:
-            unnamed = "Name the function that frees it under [deallocators]"
-            lines = [line for head, keys in tables.items() for line in (head, *keys)]
-            return "\n".join([f"{unnamed}, and add this." if lines else f"{unnamed}.", *lines])
+        unnamed = "Name the function that frees it under [deallocators]"
         if not tables:
-            return f"Name the function that frees it under [deallocators]. {_INLINE}"
+            return f"{unnamed}. {_INLINE}" if target.may_be_inline else f"{unnamed}."
+        if not target.may_be_inline:
+            return _with_toml(f"{unnamed}, and add this.", tables)
         tables[f'[structs."{target.record.tag or next(iter(target.typedefs), "")}"]'] = [
             'layout = "inline"'
         ]
-    lines = [line for head, keys in (tables | frees).items() for line in (head, *keys)]
     asserts = (
         "each allocator returns a new block of that size, and neither fills it with more than "
         "zeros (add `zeroes = true` if it does that) nor moves it"
     )
     if frees:
         asserts += ", and every block ends in one of these deallocators, which always frees it"
-    return "\n".join([f"Add this to memshift.toml. It asserts that {asserts}.", *lines])
+    return _with_toml(f"Add this to memshift.toml. It asserts that {asserts}.", tables | frees)
+
+
+def _with_toml(sentence: str, tables: dict[str, list[str]]) -> str:
+    lines = (line for head, keys in tables.items() for line in (head, *keys))
+    return "\n".join([sentence, *lines])
 
 
 def _sized_arguments(target: Target, call: Call) -> list[int]:

@@ -14,7 +14,7 @@ from memshift.analysis.arrays.header_places import (
 )
 from memshift.analysis.arrays.origins import Origins
 from memshift.analysis.arrays.target import Target
-from memshift.analysis.graph import Edge, function_of, is_shared
+from memshift.analysis.graph import Edge, function_of, is_shared, parameter_index
 from memshift.analysis.role_model import (
     LIBRARY_FREES,
     ByteOperation,
@@ -156,7 +156,7 @@ class HeaderUses:
     def _follow(self, step: Step[Place], edge: Edge) -> None:
         state, call = step.state, edge.call
         if edge.kind == "enter" and call and not self._target.is_typed(edge.target):
-            index = int(edge.target.split(":")[1])
+            index = parameter_index(edge.target)
             if self._is_handled_at_call(step, call, index):
                 return
             state = state._replace(mode=mode_in_callee(self._target, state, call, index))

@@ -83,10 +83,11 @@ def is_open_ended(target: Target) -> bool:
 
 def _asks_for_more(target: Target, call: Call) -> bool:
     """Whether a function that is no known allocator is asked for the struct's size and more."""
-    results = target.program.local_closure([call.node]) if call.type == "*void" else ()
-    if not any(map(target.is_typed, results)):
+    if call.type != "*void":
         return False
-    sizes = (a.nodes for a in call.arguments if a.type[0] == "i" and a.constant is None)
+    sizes = [a.nodes for a in call.arguments if a.type[0] == "i" and a.constant is None]
+    if not sizes or not any(map(target.is_typed, target.program.local_closure([call.node]))):
+        return False
     return any(("+", target.record.size) in target.sizes.grown_sizes(size) for size in sizes)
 
 

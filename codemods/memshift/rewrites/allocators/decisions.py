@@ -9,7 +9,7 @@ from memshift.analysis.allocators.study import Allocation, Study
 from memshift.analysis.allocators.trail import follow
 from memshift.analysis.arrays.target import Hazard
 from memshift.facts import plain_name
-from memshift.rewrites.allocators.families import is_built_in, sits_on_libc
+from memshift.rewrites.allocators.families import is_built_in
 from memshift.rewrites.allocators.tokens import obstacle, obstacle_to
 from memshift.rewrites.allocators.wrappers import obstacle_to_twin
 
@@ -22,7 +22,7 @@ class Decisions:
         """For an allocation in a wrapper: the calls that must get a twin which stays with libc."""
         self._obstacles: dict[FamilyUse, Hazard | None] = {}
         for allocation in study.allocations:
-            if sits_on_libc(allocation.placement) and self._aligns_itself(allocation.use):
+            if allocation.placement.sits_on_libc and self._aligns_itself(allocation.use):
                 continue
             self._check(allocation)
             self.allocations += self._divided(allocation)
@@ -182,14 +182,14 @@ class Decisions:
             use
             for use in uses
             if not use.on_runtime and not self.obstacle_to_following(use)
-            if not (use.allocates and sits_on_libc(allocation.placement))
+            if not (use.allocates and allocation.placement.sits_on_libc)
         ]
 
     def pulled_along(self, movers: list[Allocation]) -> list[Allocation]:
         """The reallocs that were not asked for, but would cost a moved block its alignment."""
         moved = {allocation.use for allocation in movers if not allocation.request}
         pulled: list[Allocation] = []
-        pending = [mover for mover in movers if sits_on_libc(mover.placement)]
+        pending = [mover for mover in movers if mover.placement.sits_on_libc]
         for mover in pending:
             for use in mover.trail.releases:
                 is_free_to_move = use.heap == "libc" and use not in moved and not self.obstacle(use)

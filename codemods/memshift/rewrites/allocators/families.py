@@ -24,11 +24,6 @@ def is_built_in(placement: Placement) -> bool:
     return placement == Placement(placement.memory)
 
 
-def sits_on_libc(placement: Placement) -> bool:
-    """Such a block does not record its alignment, so whatever resizes it has to know that."""
-    return placement.memory == "aligned" and not placement.mapped
-
-
 def heap_name(placement: Placement) -> str:
     return "mapped" if placement.mapped else placement.memory
 

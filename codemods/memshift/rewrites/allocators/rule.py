@@ -10,7 +10,6 @@ from memshift.model import AllocationReport, Change, Finding
 from memshift.project.model import Project
 from memshift.rewrites.allocators import reports
 from memshift.rewrites.allocators.decisions import Decisions
-from memshift.rewrites.allocators.families import sits_on_libc
 from memshift.rewrites.allocators.headers import (
     ArrayChange,
     direct_allocations,
@@ -115,7 +114,7 @@ class MallocRule:
                     )
                     # The twins of an inline layout go on calling libc.
                     is_libc = array.context.target.inline and site in array.own_sites
-                    if is_libc and not sits_on_libc(allocation.placement):
+                    if is_libc and not allocation.placement.sits_on_libc:
                         message = (
                             f"this call is rewritten for {array.change.name}, and stays with libc"
                         )

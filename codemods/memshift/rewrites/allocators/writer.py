@@ -10,7 +10,7 @@ from memshift.analysis.gather import Gatherer
 from memshift.facts import Call, Site, plain_name
 from memshift.model import Edit, IncludeRequest, Placement
 from memshift.rewrites.allocators.decisions import Decisions
-from memshift.rewrites.allocators.families import FOLLOWERS, Families, heap_name, sits_on_libc
+from memshift.rewrites.allocators.families import FOLLOWERS, Families, heap_name
 from memshift.rewrites.allocators.pieces import Pieces
 from memshift.rewrites.allocators.renames import Rename, Renames
 from memshift.rewrites.allocators.tokens import locate, token_of
@@ -46,7 +46,7 @@ class Writer:
         self._families = Families(self._scene.tree, self._names, self._places(movers))
         for use, placement in self._moved.items():
             self._move(use, placement)
-        keep_aligned = any(sits_on_libc(mover.placement) for mover in movers)
+        keep_aligned = any(mover.placement.sits_on_libc for mover in movers)
         for mover in movers:
             self._write_allocation(mover, keep_aligned)
         for twin in list(self._twins):
@@ -77,7 +77,7 @@ class Writer:
                 piece.requires.append(staying.site)
         doubtful = (use for use in self._decisions.doubtful(mover) if use.site not in self._taken)
         for use in (*mover.trail.releases, *doubtful):
-            is_settled = use.on_runtime or (use.allocates and sits_on_libc(mover.placement))
+            is_settled = use.on_runtime or (use.allocates and mover.placement.sits_on_libc)
             if is_settled and use not in self._moved:
                 continue
             if use.site in self._taken or not self._decisions.obstacle(use):

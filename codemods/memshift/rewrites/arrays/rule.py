@@ -142,7 +142,7 @@ class ArrayRule:
             target.block("unsupported-declaration", field_site, "it is declared by a macro")
         target.is_ruled_out = bool(target.usage.hazards)
         target.inline = options.inline
-        target.may_be_inline = not (options.placement.memory == "usm" or options.placement.mapped)
+        target.may_be_inline = options.placement.sits_on_libc
         if options.inline and not target.may_be_inline:
             raise MemshiftError(
                 "the inline layout keeps an array in its header's own block, so it cannot be "
@@ -226,7 +226,7 @@ class ArrayRule:
         context = Context(target, new_name or target.array, placement, self._names)
         context.is_c89 = any(_C89.search(" ".join(unit.arguments)) for unit in self._project.units)
         self._prepare(context)
-        if target.usage.backed and (placement.memory == "usm" or placement.mapped):
+        if target.usage.backed and not placement.sits_on_libc:
             message = "this object's array is aligned, but it is not in the heap that was asked for"
             context.notes += [
                 Hazard("not-on-heap", each.site, message) for each in target.usage.backed
