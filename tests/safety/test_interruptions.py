@@ -1,22 +1,11 @@
 import os
 import signal
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from harness import memshift, snapshot
-from workflow.sample import started, write
-
-
-def processes_marked(mark):
-    found = {}
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if os.fsencode(mark) in (process / "environ").read_bytes():
-                found[process.name] = (process / "cmdline").read_bytes()
-    return found
+from workflow.sample import processes_marked, started, write
 
 
 @pytest.mark.parametrize("stage", ["parsing", "compiling", "testing"])

@@ -8,7 +8,7 @@ import pytest
 
 from harness import memshift
 from memshift import limits
-from workflow.sample import edit, started, write
+from workflow.sample import edit, processes_marked, started, write
 
 USES_WAVE = '#include "shapes.h"\ndouble first(struct wave *w) { return w->data[0]; }\n'
 
@@ -59,6 +59,20 @@ def test_a_hang_costs_one_unit(root, tmp_path):
     blockers, failed, _ = diff(root, MEMSHIFT_PARSE_SECONDS="4")
     assert failed == {"bad.c": "the parser took over 4 seconds"}
     assert (bool(blockers["wave.data"]), blockers["label.text"]) == (True, "")
+
+
+def test_a_parser_caps_its_own_memory(root, tmp_path):
+    """The other tests run under a lower cap, which would hide a missing one."""
+    gate = tmp_path / "gate"
+    os.mkfifo(gate)
+    write(root, {"slow.c": f'{USES_WAVE}#include "{gate}"\n'})
+    run = started(root, "scan", "--no-cache", env=os.environ | {"MARK": str(gate)})
+    with gate.open("w"):  # opens once a parser is reading it
+        parsers = [int(pid) for pid in processes_marked(gate) if int(pid) != run.pid]
+        caps = [resource.prlimit(pid, resource.RLIMIT_AS)[0] for pid in parsers]
+        gate.unlink()
+    run.communicate(timeout=60)
+    assert any(limits.PARSER_BYTES < cap < 2 * limits.PARSER_BYTES for cap in caps), caps
 
 
 def test_too_many_configurations_block(root):

@@ -1,7 +1,10 @@
 """A small real project, and ways to run the installed command on it."""
 
+import os
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from verify.trial import shell
 
@@ -72,3 +75,12 @@ def started(root, *arguments, **options):
         text=True,
         **options,
     )
+
+
+def processes_marked(mark):
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.fsencode(mark) in (process / "environ").read_bytes():
+                found[process.name] = (process / "cmdline").read_bytes()
+    return found
