@@ -21,8 +21,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from memshift import runtime_build
-from memshift.cli.main import main as memshift_main
+from memshift.app.cli.main import main as memshift_main
+from memshift.applying import runtime_build
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 EXPECTATIONS = ("convert", "blocked", "unchanged")

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 from clang.cindex import CursorKind, Index, TypeKind
 
-from memshift.function_rules import FunctionRule, shipped_rules
-from memshift.resources import RULES_DIR
+from memshift.core.resources import RULES_DIR
+from memshift.project.function_rules import FunctionRule, shipped_rules
 
 HEADERS = """
     aio alloca argz arpa/inet assert ctype dirent dlfcn envz err errno error execinfo fcntl fenv

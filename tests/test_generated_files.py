@@ -1,9 +1,9 @@
 import pytest
 
 from harness import memshift
-from memshift.model import Change, Edit
+from memshift.core.model import Change, Edit
+from memshift.project.generated import generated_notes
 from memshift.project.load import load_project
-from memshift.source.generated import generated_notes
 
 CODE = "int before;\nvoid *make(void) { return malloc(8); }\n"
 BISON = "/* A Bison parser, made by GNU Bison 3.8.2.  */\n"

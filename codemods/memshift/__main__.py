@@ -2,7 +2,7 @@
 
 import sys
 
-from memshift.cli.main import main
+from memshift.app.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from memshift import api
-from memshift.cli.main import main
-from memshift.model import Change, Edit, Plan
+from memshift.app import api
+from memshift.app.cli.main import main
+from memshift.core.model import Change, Edit, Plan
 
 SOURCE = b"/* caf\xe9 */\r\nint first = 1;\r\nint second = 2;"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import memshift
-from memshift import api
-from memshift.batch import api as batch_api
+from memshift.app import api
+from memshift.app.batch import api as batch_api
 
 MANUAL = Path(__file__).parents[2] / "docs/python-api.md"
 

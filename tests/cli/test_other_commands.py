@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from memshift.catalog import explanations
+from memshift.core.catalog import explanations
 from memshift.project.placement import profiles
 
 MANUAL = Path(__file__).parents[2] / "docs/commands.md"
@@ -101,8 +101,8 @@ def test_a_full_disk_is_an_error():
 
 def test_loading_a_project_does_not_wait_for_the_slow_libraries(source):
     script = """if True:
-        import sys, memshift.cli.main, memshift.cli.rewrite_commands, memshift.api
+        import sys, memshift.app.cli.main, memshift.app.cli.rewrite_commands, memshift.app.api
         from memshift.project.load import load_project
         load_project()
-        print(sorted({"clang", "pathspec", "memshift.verify"} & set(sys.modules)))"""
+        print(sorted({"clang", "pathspec", "memshift.applying.verify"} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

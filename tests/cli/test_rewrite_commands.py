@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from memshift.model import AllocationReport, ArrayReport, Placement
+from memshift.core.model import AllocationReport, ArrayReport, Placement
 from memshift.project.settings import ArrayRequest
 from report.samples import PAGE, STAYS
 
@@ -172,7 +172,7 @@ def test_a_run_that_is_cut_short_does_not_look_like_a_result(
     def fail(project, survey):
         raise fault
 
-    monkeypatch.setattr("memshift.api._plan", fail)
+    monkeypatch.setattr("memshift.app.api._plan", fail)
     run = memshift("diff", "--all-arrays")
     assert (run.status, run.out) == (status, "")
     assert words in run.err

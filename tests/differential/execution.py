@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from differential.project import CLIENT, UNTOLD_MACRO
-from memshift.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
+from memshift.core.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
 
 _SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 _ERRORS = ["implicit-function-declaration", "incompatible-pointer-types", "int-conversion"]

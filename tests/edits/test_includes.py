@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memshift.edits import apply_changes
-from memshift.model import Change, IncludeRequest
+from memshift.applying.edits import apply_changes
+from memshift.core.model import Change, IncludeRequest
 
 ADD = '+#include "memshift.h"\n'
 ALONE = ADD + "+\n"

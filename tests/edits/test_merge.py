@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memshift.edits import apply_changes, conflicts
-from memshift.model import Change, Edit, IncludeRequest
+from memshift.applying.edits import apply_changes, conflicts
+from memshift.core.model import Change, Edit, IncludeRequest
 
 
 def change(*edits, name="change", includes=()):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memshift.edits import make_patch
-from memshift.edits.line_diff import changed_blocks
+from memshift.applying.edits import make_patch
+from memshift.applying.edits.line_diff import changed_blocks
 
 
 def git_applied(root, originals, rewritten):

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from memshift.edits import check_writable, write_files
-from memshift.errors import MemshiftError
+from memshift.applying.edits import check_writable, write_files
+from memshift.core.errors import MemshiftError
 
 OLD = {"a.c": b"old a\r\n", "b.c": b"old b"}
 NEW = {"a.c": b"a\r\n", "b.c": b"a longer b"}

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from memshift.errors import MemshiftError
-from memshift.function_rules import FunctionRule
-from memshift.model import Placement
+from memshift.core.errors import MemshiftError
+from memshift.core.model import Placement
+from memshift.core.suggest import suggest
 from memshift.project.config import Config
+from memshift.project.function_rules import FunctionRule
 from memshift.project.load import load_project
 from memshift.project.options import Options
 from memshift.project.settings import ArrayRequest
-from memshift.project.suggest import suggest
 from project.layout import write
 
 MANUAL = Path(__file__).parents[2] / "docs/configuration.md"

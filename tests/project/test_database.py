@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 from memshift.project.flags import parse_flags
 from memshift.project.load import load_project
 from memshift.project.options import Options

@@ -1,7 +1,7 @@
 import pytest
 from clang.cindex import Index
 
-from memshift.model import Unit
+from memshift.core.model import Unit
 from memshift.project.flags import parse_flags
 from project.layout import write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 from memshift.project.load import load_project
 from project.layout import MAIN, codes, git_init, write
 

@@ -1,6 +1,6 @@
 """Reports and findings to build plans and results from."""
 
-from memshift.model import AllocationReport, ArrayReport, Finding
+from memshift.core.model import AllocationReport, ArrayReport, Finding
 
 WRITTEN = Finding("src/save.c", 40, "written-whole", "it is written", "Write each part.", column=3)
 GROWN = Finding("src/in.c", 7, "outside-free", "getline may resize it", "Leave it.", sites=2)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from memshift.catalog import Explanation, explain, explanations
-from memshift.errors import MemshiftError
+from memshift.core.catalog import Explanation, explain, explanations
+from memshift.core.errors import MemshiftError
+from memshift.core.resources import RULES_DIR
 from memshift.report.explanations import render_explanation, render_page
 from memshift.report.terminal import Style
-from memshift.resources import RULES_DIR
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from memshift.model import Finding
+from memshift.core.model import Finding
 from memshift.report.result import Failure, Result, Verification
 from memshift.report.terminal import Style, printable
 from memshift.report.text import render_text

@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from memshift import runtime_build
+from memshift.applying import runtime_build
 from runtime.toolchain import ASAN, C_TESTS, CLANG, INCLUDE, LIBRARY_SOURCE, WARNINGS, run
 
 # Per build: the compiler, and whether the library gets its flags too. Users link it without.

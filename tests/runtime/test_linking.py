@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from memshift import runtime_build
-from memshift.errors import MemshiftError
+from memshift.applying import runtime_build
+from memshift.core.errors import MemshiftError
 from runtime.toolchain import ASAN, C_TESTS, CLANG, LIBRARY_SOURCE, WARNINGS, attempt, run, stats_of
 
 SOURCES = C_TESTS / "linking"

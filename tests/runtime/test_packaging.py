@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from memshift.errors import MemshiftError
-from memshift.runtime_build import export_runtime
+from memshift.applying.runtime_build import export_runtime
+from memshift.core.errors import MemshiftError
 from runtime.toolchain import C_TESTS, attempt, run, stats_of
 
 USER = C_TESTS / "linking" / "header_user.c"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from memshift.resources import RUNTIME_DIR
+from memshift.core.resources import RUNTIME_DIR
 from runtime.toolchain import C_TESTS, CLANG, attempt, cases_of, run, stats_of
 
 CONSTANTS = RUNTIME_DIR / "src" / "providers" / "driver_constants.h"

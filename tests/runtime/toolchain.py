@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from memshift.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
+from memshift.core.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
 
 C_TESTS = RUNTIME_DIR / "tests"
 LIBRARY_SOURCE = RUNTIME_DIR / "src" / "memshift.c"

@@ -8,8 +8,8 @@ import signal
 import pytest
 
 from harness import memshift, snapshot
-from memshift.edits import write_files
-from memshift.errors import MemshiftError
+from memshift.applying.edits import write_files
+from memshift.core.errors import MemshiftError
 from workflow.sample import write
 
 OLD = {"a.c": b"int a;\n", "src/b.c": b"int b;\n", "src/link.c": b"int b;\n"}

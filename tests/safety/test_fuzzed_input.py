@@ -12,8 +12,8 @@ from harness import memshift
 from kernels.test_fences import LEFT, REWRITTEN
 from kernels.test_local_memory import ENQUEUES
 from kernels.test_local_memory import FILES as LOCAL
-from memshift.batch.manifest import Steps, read_manifest
-from memshift.errors import MemshiftError
+from memshift.app.batch.manifest import Steps, read_manifest
+from memshift.core.errors import MemshiftError
 from mirrors.library import C_FILES, CFFI, CTYPES
 from workflow.sample import FILES
 from workflow.test_vendor import PROJECTS

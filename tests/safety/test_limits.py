@@ -7,7 +7,7 @@ import resource
 import pytest
 
 from harness import memshift
-from memshift import limits
+from memshift.core import limits
 from workflow.sample import edit, processes_marked, started, write
 
 USES_WAVE = '#include "shapes.h"\ndouble first(struct wave *w) { return w->data[0]; }\n'

@@ -1,7 +1,7 @@
 import pytest
 
-from memshift.errors import MemshiftError
-from memshift.verify import build_check
+from memshift.applying.verify import build_check
+from memshift.core.errors import MemshiftError
 from verify.trial import outcome, shell, state, verify, write
 
 SOURCES = {

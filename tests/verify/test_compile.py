@@ -1,6 +1,6 @@
 import pytest
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 from verify.trial import outcome, state, verify, write, write_database
 
 FILES = {

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memshift.model import Change, Finding
-from memshift.verify.isolate import isolate
+from memshift.applying.verify.isolate import isolate
+from memshift.core.model import Change, Finding
 
 
 def changes(count):

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from memshift.applying.verify.paths import PathMap
 from memshift.project.model import Project
 from memshift.project.settings import Settings
-from memshift.verify.paths import PathMap
 
 
 def moved(root, text):

@@ -4,10 +4,10 @@ import json
 import subprocess
 
 from harness import snapshot
-from memshift.model import Change, Edit, IncludeRequest, Plan
+from memshift.applying.verify import verify_plan
+from memshift.core.model import Change, Edit, IncludeRequest, Plan
 from memshift.project.load import load_project
 from memshift.project.options import Options
-from memshift.verify import verify_plan
 
 
 def write(root, files):

@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from harness import memshift, snapshot
-from memshift.batch import cluster as cluster_module
+from memshift.app.batch import cluster as cluster_module
 from workflow.repositories import batch, manifest, statuses
 from workflow.sample import FILES, commit, write
 

@@ -5,7 +5,7 @@ from collections.abc import Set
 from memshift.analysis.graph import function_of
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
-from memshift.source.tree import SourceTree
+from memshift.csource.tree import SourceTree
 
 
 class Exports:

@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from memshift import limits
-from memshift.analysis.configurations import Configuration
 from memshift.analysis.mentions import Mention, Mentions
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
 from memshift.analysis.templates import pattern_facts
 from memshift.analysis.ways import Job, Ways, holds, is_other_language
+from memshift.core import limits
+from memshift.core.model import Finding, Unit
+from memshift.csource.configurations import Configuration
+from memshift.csource.macros import Macro
+from memshift.csource.structs import converted_arrays
+from memshift.csource.tree import SourceTree
 from memshift.facts import Access, Fact, Reading, Site, Span, Value
 from memshift.frontend.pool import Readers
 from memshift.frontend.unit import Request
-from memshift.function_rules import FunctionRule, shipped_rules
-from memshift.model import Finding, Unit
 from memshift.project.flags import parse_flags
+from memshift.project.function_rules import FunctionRule, shipped_rules
 from memshift.project.model import Project
-from memshift.source.macros import Macro
-from memshift.source.structs import converted_arrays
-from memshift.source.tree import SourceTree
 
 _FOCUSED_ROUNDS = 4
 _ASSERTING = Configuration(((b"NDEBUG", None),))

@@ -17,7 +17,7 @@ from memshift.facts import (
     plain_name,
     stored_type,
 )
-from memshift.function_rules import FunctionRule
+from memshift.project.function_rules import FunctionRule
 
 _Kind = TypeVar("_Kind", bound=Fact)
 _DECORATED = re.compile(r"(?:__builtin_)?__(\w+)_chk|__builtin_(\w+)")

@@ -7,11 +7,11 @@ from functools import cache, cached_property
 
 from memshift.analysis.needs import Need
 from memshift.analysis.varying_macros import VaryingMacros
+from memshift.csource.macros import Macro
+from memshift.csource.structs import end_of_declaration
+from memshift.csource.text import SourceText, words_of
+from memshift.csource.tree import SourceTree
 from memshift.facts import Span
-from memshift.source.macros import Macro
-from memshift.source.structs import end_of_declaration
-from memshift.source.text import SourceText, words_of
-from memshift.source.tree import SourceTree
 
 Mention = tuple[str, int]
 

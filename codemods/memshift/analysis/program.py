@@ -8,7 +8,7 @@ from memshift.analysis.cells import Cells
 from memshift.analysis.graph import Edge, Graph, parameter_index
 from memshift.analysis.roles import Roles
 from memshift.facts import VARIADIC, Argument, Call, Fact, Record, Value, stored_type
-from memshift.function_rules import Callback, DeclaredRoles, FunctionRule
+from memshift.project.function_rules import Callback, DeclaredRoles, FunctionRule
 
 
 class Program(Graph):

@@ -13,7 +13,7 @@ from memshift.analysis.role_model import (
 )
 from memshift.analysis.wrapper_bodies import Bodies
 from memshift.facts import Call, plain_name
-from memshift.function_rules import DeclaredRoles, shipped_roles
+from memshift.project.function_rules import DeclaredRoles, shipped_roles
 
 __all__ = ["LIBRARY_ALLOCATORS", "LIBRARY_FREES", "Allocator", "Roles", "libc_name"]
 

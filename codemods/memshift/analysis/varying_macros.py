@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memshift.analysis.needs import Need
-from memshift.source.macros import Macro
-from memshift.source.text import words_of
-from memshift.source.tree import SourceTree
+from memshift.csource.macros import Macro
+from memshift.csource.text import words_of
+from memshift.csource.tree import SourceTree
 
 _CALL = re.compile(rb"(\w+)\s*\(")
 _ASSIGNMENT = re.compile(rb"(?<![=!<>])=(?!=)")

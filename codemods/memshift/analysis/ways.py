@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from memshift.analysis.configurations import Configuration, solve
+from memshift.core.model import Unit
+from memshift.csource.branches import Branch
+from memshift.csource.configurations import Configuration, solve
+from memshift.csource.tree import SourceTree
 from memshift.facts import Reading, Span
-from memshift.model import Unit
-from memshift.source.branches import Branch
-from memshift.source.tree import SourceTree
 
 _OTHER_LANGUAGES = (".y", ".l", ".yy", ".ll", ".cu", ".cuh", ".m", ".mm", ".cl")
 _CXX_HEADERS = (".hpp", ".hh", ".hxx", ".h++", ".H", ".ipp", ".tcc")

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import platformdirs
 
+from memshift.csource.tree import SourceTree
 from memshift.facts import Reading
 from memshift.frontend.libclang import library_path
 from memshift.frontend.reader import Request
 from memshift.project.command_line import INCLUDE_DIR_OPTIONS, parse_arguments
-from memshift.source.tree import SourceTree
 
 _KEPT_SECONDS = 14 * 24 * 3600
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
@@ -50,7 +50,7 @@ def _status(path: str | Path) -> tuple[int, ...]:
 def _own_code() -> list[object]:
     """Stands for the version, and for any edit to a checkout."""
     package = Path(__file__).parents[1]
-    files = [*package.glob("frontend/**/*.py"), *package.glob("source/*.py"), package / "facts.py"]
+    files = [*package.glob("frontend/**/*.py"), *package.glob("csource/*.py"), package / "facts.py"]
     return [(path, _status(path)) for path in (*sorted(map(str, files)), library_path())]
 
 

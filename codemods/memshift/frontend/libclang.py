@@ -22,7 +22,7 @@ from typing import Any
 
 from clang.cindex import Config
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 
 
 class Cursor(Structure):

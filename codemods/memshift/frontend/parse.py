@@ -9,10 +9,10 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from memshift.core.resources import RUNTIME_INCLUDE_DIR
 from memshift.facts import Problem, Span
 from memshift.frontend.libclang import InclusionVisitor, UnsavedFile, builtin_headers, library
 from memshift.frontend.syntax import Syntax
-from memshift.resources import RUNTIME_INCLUDE_DIR
 
 _PREPROCESSING_RECORD, _INCOMPLETE, _FOR_SERIALIZATION, _KEEP_GOING = 0x1, 0x2, 0x10, 0x200
 _ERROR = 3

@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from memshift import limits
+from memshift.core import limits
+from memshift.csource.tree import SourceTree
 from memshift.facts import Reading
 from memshift.frontend.cache import ReadingCache
 from memshift.frontend.libclang import library
 from memshift.frontend.parse import PRECOMPILED, precompile
 from memshift.frontend.unit import Request, failed
 from memshift.frontend.workers import ParserFailure, Workers
-from memshift.source.tree import SourceTree
 
 _SYSTEM_INCLUDE = re.compile(rb"\s*(#)[ \t]*include[ \t]*<[\w/.-]+>[ \t]*\r?\n")
 _WORTH_PRECOMPILING = 4

@@ -6,12 +6,12 @@ from ctypes import c_void_p
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from memshift.csource.tree import SourceTree
 from memshift.facts import Holder, Reading, Span, records_in, stored_type
 from memshift.frontend import kinds, parse
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.recorder import Recorder
 from memshift.frontend.syntax import Node, Syntax
-from memshift.source.tree import SourceTree
 
 _NAMING = (kinds.NAME, kinds.MEMBER, kinds.TYPE_NAME, kinds.FIELD_NAME)
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from memshift.csource.tree import SourceTree
 from memshift.facts import Fact, Flow, Instance, Nodes, Operation, Site, Value, stored_type
 from memshift.frontend import kinds
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Node, Syntax
 from memshift.frontend.types import Types
-from memshift.source.tree import SourceTree
 
 
 class Recorder:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from memshift.csource.text import words_of
+from memshift.csource.tree import SourceTree
 from memshift.facts import Span
 from memshift.frontend import kinds
 from memshift.frontend.reader import Request, TopLevel
-from memshift.source.text import words_of
-from memshift.source.tree import SourceTree
 
 
 class Repeats:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from ctypes import c_void_p
 from itertools import compress
 
-from memshift import limits
+from memshift.core import limits
+from memshift.csource.tree import SourceTree
 from memshift.facts import Declared, Holder, Problem, Reading
 from memshift.frontend import kinds, parse
 from memshift.frontend.declarations import Declarations
@@ -13,7 +14,6 @@ from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.recorder import Recorder
 from memshift.frontend.repeats import Repeats
 from memshift.frontend.types import Types
-from memshift.source.tree import SourceTree
 
 __all__ = ["Request", "failed", "read_unit"]
 

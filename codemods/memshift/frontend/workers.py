@@ -9,9 +9,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import NoReturn
 
-from memshift import limits
+from memshift.core import limits
+from memshift.csource.tree import SourceTree
 from memshift.frontend.unit import Request, read_unit
-from memshift.source.tree import SourceTree
 
 
 class ParserFailure(Exception):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 
 _IDENTIFIER = r"(?!\d)[\w$]+"
 _REQUEST = re.compile(rf"(?:struct\s+)?({_IDENTIFIER})\.({_IDENTIFIER})(?:\s*=\s*(.*))?", re.DOTALL)

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 
 INCLUDE_DIR_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 FORCED_INCLUDE_OPTIONS = ("-include", "-imacros")

@@ -9,16 +9,16 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from memshift.errors import MemshiftError
-from memshift.fence_rules import Assertion, CallRule
-from memshift.function_rules import AllocatorRule, DeallocatorRule, FunctionRule
-from memshift.model import Layout, Memory
+from memshift.core.errors import MemshiftError
+from memshift.core.model import Layout, Memory
+from memshift.core.suggest import suggest
 from memshift.project.array_requests import parse_requests
+from memshift.project.fence_rules import Assertion, CallRule
+from memshift.project.function_rules import AllocatorRule, DeallocatorRule, FunctionRule
 from memshift.project.kernel_settings import check_kernel_keys
 from memshift.project.options import Alignment
 from memshift.project.patterns import path_matcher
 from memshift.project.placement import choose_placement
-from memshift.project.suggest import suggest
 
 CONFIG_NAME = "memshift.toml"
 _FORMAT_VERSION = 1

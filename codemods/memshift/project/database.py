@@ -10,8 +10,8 @@ from typing import Literal
 
 import msgspec
 
-from memshift.errors import MemshiftError
-from memshift.model import Unit
+from memshift.core.errors import MemshiftError
+from memshift.core.model import Unit
 from memshift.project.command_line import (
     anchored,
     drop_launchers,

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from memshift.model import Unit
+from memshift.core.model import Unit
 from memshift.project.command_line import (
     FORCED_INCLUDE_OPTIONS,
     INCLUDE_DIR_OPTIONS,

@@ -5,8 +5,8 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from memshift.errors import MemshiftError
-from memshift.model import Unit
+from memshift.core.errors import MemshiftError
+from memshift.core.model import Unit
 from memshift.project.command_line import drop_launchers, parse_arguments, split_command
 from memshift.project.config import CONFIG_NAME, Config
 from memshift.project.include_search import IncludeSearch

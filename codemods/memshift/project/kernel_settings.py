@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from memshift.errors import MemshiftError
-from memshift.fence_rules import Assertion, check_call_rule
-from memshift.kernel_model import KernelOptions
+from memshift.core.errors import MemshiftError
+from memshift.core.kernel_model import KernelOptions
+from memshift.project.fence_rules import Assertion, check_call_rule
 
 if TYPE_CHECKING:
     from memshift.project.config import PathTable

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 from memshift.project.config import read_config
 from memshift.project.database import find_database, read_database
 from memshift.project.guessed_units import guess_units

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memshift.model import Finding, Unit
+from memshift.core.model import Finding, Unit
 from memshift.project.settings import Settings
 
 

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from memshift.model import Finding, Unit
+from memshift.core.model import Finding, Unit
 from memshift.project.database import DATABASE_NAME, Database
 from memshift.project.include_search import IncludeSearch
 from memshift.project.model import Project

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Literal
 
-from memshift.model import Layout, Memory
+from memshift.core.model import Layout, Memory
 
 StrPath = str | PathLike[str]
 Alignment = int | Literal["page"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 
 
 @cache

@@ -6,11 +6,11 @@ from functools import cache
 
 import msgspec
 
-from memshift.errors import MemshiftError
-from memshift.model import Memory, Placement
+from memshift.core.errors import MemshiftError
+from memshift.core.model import Memory, Placement
+from memshift.core.resources import RULES_DIR
+from memshift.core.suggest import suggest
 from memshift.project.options import Alignment
-from memshift.project.suggest import suggest
-from memshift.resources import RULES_DIR
 
 SMALLEST_PAGE = 4096
 _LARGEST_ALIGNMENT = 1 << 30

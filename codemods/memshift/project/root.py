@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from memshift.errors import MemshiftError
+from memshift.core.errors import MemshiftError
 from memshift.project.config import CONFIG_NAME
 from memshift.project.options import StrPath
 

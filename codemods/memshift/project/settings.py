@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from memshift.errors import MemshiftError
-from memshift.function_rules import DeclaredRoles, FunctionRule
-from memshift.kernel_model import KernelOptions
-from memshift.model import Placement
+from memshift.core.errors import MemshiftError
+from memshift.core.kernel_model import KernelOptions
+from memshift.core.model import Placement
 from memshift.project.array_requests import ArrayRequest, parse_requests
 from memshift.project.config import CONFIG_NAME, Config, Layer, PathTable, errors_in
+from memshift.project.function_rules import DeclaredRoles, FunctionRule
 from memshift.project.kernel_settings import check_kernel_keys, check_target, kernel_options
 from memshift.project.options import Options
 from memshift.project.patterns import path_matcher

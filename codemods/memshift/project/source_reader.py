@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from memshift import limits
-from memshift.errors import MemshiftError
+from memshift.core import limits
+from memshift.core.errors import MemshiftError
 
 # Starting at the `#` lets the regex engine skip ahead; `^` would try every byte.
 _INCLUDE = re.compile(rb'#[ \t]*(?:include|import)[ \t]*([<"])([^>"\r\n]+)[>"]')

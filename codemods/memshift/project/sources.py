@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from memshift.model import Unit
+from memshift.core.model import Unit
 from memshift.project.command_line import FORCED_INCLUDE_OPTIONS, INCLUDE_DIR_OPTIONS
 from memshift.project.flags import preprocessor_arguments
 from memshift.project.include_search import IncludeSearch

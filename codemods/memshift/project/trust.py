@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from memshift.model import Unit
+from memshift.core.model import Unit
 from memshift.project.command_line import drop_launchers, parse_arguments, split_command
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memshift.model import AllocationReport, ArrayReport, Finding
+from memshift.core.model import AllocationReport, ArrayReport, Finding
 
 _Report = ArrayReport | AllocationReport
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Collection
 
-from memshift.catalog import Explanation
+from memshift.core.catalog import Explanation
 from memshift.report.terminal import Style
 
 _WIDTH = 100

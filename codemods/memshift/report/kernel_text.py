@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 
-from memshift.kernel_model import FenceReport, Instructions, LocalMemoryReport
-from memshift.model import Finding
+from memshift.core.kernel_model import FenceReport, Instructions, LocalMemoryReport
+from memshift.core.model import Finding
 from memshift.report.result import Result
 from memshift.report.terminal import Colour, Style, printable
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from memshift.kernel_model import FenceReport, LocalMemoryReport
-from memshift.model import Change, Finding
+from memshift.core.kernel_model import FenceReport, LocalMemoryReport
+from memshift.core.model import Change, Finding
 from memshift.report.result import Result
 
 _Report = TypeVar("_Report", FenceReport, LocalMemoryReport)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from memshift.edits.line_index import LineIndex
-from memshift.model import AllocationReport, ArrayReport, Change, Finding, Plan
+from memshift.applying.edits.line_index import LineIndex
+from memshift.core.model import AllocationReport, ArrayReport, Change, Finding, Plan
 from memshift.project.options import Alignment
 from memshift.project.placement import least_bytes
 from memshift.project.settings import Settings

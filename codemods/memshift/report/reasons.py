@@ -2,7 +2,7 @@
 
 import re
 
-from memshift.model import Change, Edit
+from memshift.core.model import Change, Edit
 
 RENAME = "rename"
 _BY_RULE = {

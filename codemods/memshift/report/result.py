@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memshift.kernel_model import FenceReport, LocalMemoryReport
-from memshift.model import AllocationReport, ArrayReport, Change, Finding
+from memshift.core.kernel_model import FenceReport, LocalMemoryReport
+from memshift.core.model import AllocationReport, ArrayReport, Change, Finding
 from memshift.project.options import Alignment
 from memshift.report.causes import Cause, rank_causes
 

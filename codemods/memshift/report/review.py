@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from memshift.edits.line_diff import changed_blocks
-from memshift.edits.line_index import LineIndex
-from memshift.model import Change, Edit
+from memshift.applying.edits.line_diff import changed_blocks
+from memshift.applying.edits.line_index import LineIndex
+from memshift.core.model import Change, Edit
 from memshift.report.reasons import RENAME, reason_for
 from memshift.report.terminal import printable
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import zip_longest
 
-from memshift.model import Finding
+from memshift.core.model import Finding
 from memshift.report.page import filter_bar, render_frame, text, tiles
 from memshift.report.result import Result
 from memshift.report.review import Hunk, Line, Review, Reviewer

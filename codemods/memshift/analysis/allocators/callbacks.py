@@ -7,8 +7,8 @@ from memshift.analysis.graph import is_shared
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
 from memshift.analysis.walk import Walk
+from memshift.csource.tree import SourceTree
 from memshift.facts import Call
-from memshift.source.tree import SourceTree
 
 
 class Callbacks:

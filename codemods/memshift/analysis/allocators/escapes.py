@@ -8,7 +8,7 @@ from memshift.analysis.arrays.target import Hazard
 from memshift.analysis.graph import function_of, is_shared
 from memshift.analysis.walk import Step
 from memshift.facts import Call, Function, Site, plain_name
-from memshift.function_rules import FunctionRule
+from memshift.project.function_rules import FunctionRule
 
 _ONLY_READ_BY_LIBC = ("g:environ", "g:optarg")
 

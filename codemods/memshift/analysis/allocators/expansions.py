@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from memshift.analysis.gather import Gatherer
 from memshift.analysis.needs import Need
 from memshift.analysis.varying_macros import VaryingMacros
+from memshift.csource.macros import Macro
 from memshift.facts import Site
-from memshift.function_rules import FunctionRule, shipped_rules
-from memshift.source.macros import Macro
+from memshift.project.function_rules import FunctionRule, shipped_rules
 
 _CALLED = re.compile(rb"\b([A-Za-z_]\w*)\s*\(")
 _STORES = re.compile(rb"[^-+*/%&|^<>=!]=[^=]|\breturn\b")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
 from memshift.analysis.walk import flood
+from memshift.csource.tree import SourceTree
 from memshift.facts import Call, Function, Site, Value
-from memshift.source.tree import SourceTree
 
 ALLOCATORS = frozenset((
     "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "posix_memalign",

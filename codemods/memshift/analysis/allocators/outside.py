@@ -10,9 +10,9 @@ from memshift.analysis.graph import function_of, is_shared
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
 from memshift.analysis.walk import Walk, flood
+from memshift.csource.tree import SourceTree
 from memshift.facts import Call, Function, plain_name, stored_type
 from memshift.project.model import Project
-from memshift.source.tree import SourceTree
 
 _DEFINITION = re.compile(
     rb"\b(\w+)\s*\((?:[^(){};]|\([^(){};]*\))*\)\s*(?:const\s*)?\{|define\s+(\w+)"

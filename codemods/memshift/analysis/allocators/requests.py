@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from memshift.analysis.allocators.family import FamilyUse
 from memshift.analysis.allocators.scene import Scene
+from memshift.core.model import Placement
 from memshift.facts import Call, Site, Value, plain_name
-from memshift.model import Placement
 from memshift.project.config import PathTable
 
 _FLOATS = {"f4": "float", "f8": "double", "f16": "long double"}

@@ -7,12 +7,12 @@ from memshift.analysis.allocators.family import Family
 from memshift.analysis.allocators.outputs import Outputs
 from memshift.analysis.allocators.outside import Outside
 from memshift.analysis.allocators.records import Records
-from memshift.analysis.mirrors.freeing import freed_by_python
 from memshift.analysis.needs import Needs
 from memshift.analysis.program import Program
+from memshift.csource.tree import SourceTree
 from memshift.facts import Function
 from memshift.project.model import Project
-from memshift.source.tree import SourceTree
+from memshift.transforms.python.freeing import freed_by_python
 
 
 class Scene:

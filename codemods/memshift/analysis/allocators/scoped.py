@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 
 from memshift.analysis.allocators.scene import Scene
+from memshift.csource.text import SourceText, Token
 from memshift.facts import Call
-from memshift.source.text import SourceText, Token
 
 _ASSIGNED = re.compile(rb"(?<![\w.>])(\w+)\s*=\s*(?:\([^()]*\)\s*)?$")
 _LOOPS = (b"for", b"while", b"do")

@@ -22,8 +22,8 @@ from memshift.analysis.allocators.unread import UnreadCode
 from memshift.analysis.arrays.target import Hazard
 from memshift.analysis.gather import Gatherer
 from memshift.analysis.needs import Need
+from memshift.core.model import Placement
 from memshift.facts import Site
-from memshift.model import Placement
 from memshift.project.model import Project
 
 _MAY_BE_FREED_OUTSIDE = ("library-may-free", "caller-frees", "unread-code")

@@ -10,8 +10,8 @@ from memshift.analysis.allocators.scene import Scene
 from memshift.analysis.arrays.target import Hazard
 from memshift.analysis.gather import Gatherer
 from memshift.analysis.needs import Need
+from memshift.csource.text import SourceText, Token
 from memshift.facts import Site
-from memshift.source.text import SourceText, Token
 
 _BEFORE_AN_EXPRESSION = (b"return", b"else", b"do", b"case")
 _NOT_CALLS = (b"if", b"while", b"for", b"switch", b"sizeof", b"return", b"assert", b"defined")

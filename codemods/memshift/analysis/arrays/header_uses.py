@@ -24,7 +24,7 @@ from memshift.analysis.role_model import (
 )
 from memshift.analysis.walk import Step, Walk, flood, nearby
 from memshift.facts import Call, Site, Value, plain_name
-from memshift.function_rules import FunctionRule
+from memshift.project.function_rules import FunctionRule
 
 _MOST_OFFSETS = 4
 _TAGGING = ("|", "&", "^")

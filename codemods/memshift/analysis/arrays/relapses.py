@@ -8,9 +8,9 @@ from memshift.analysis.gather import Gatherer
 from memshift.analysis.needs import Need, Needs
 from memshift.analysis.program import Program
 from memshift.analysis.role_model import callee_name
+from memshift.csource.structs import Converted
+from memshift.csource.tree import SourceTree
 from memshift.facts import Call, Holder, Record, records_in
-from memshift.source.structs import Converted
-from memshift.source.tree import SourceTree
 
 
 def find_relapses(

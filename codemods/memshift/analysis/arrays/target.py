@@ -15,6 +15,7 @@ from memshift.analysis.role_model import (
     libc_name,
 )
 from memshift.analysis.sizes import Sizes
+from memshift.csource.tree import SourceTree
 from memshift.facts import (
     Call,
     Function,
@@ -27,7 +28,6 @@ from memshift.facts import (
     Value,
     plain_name,
 )
-from memshift.source.tree import SourceTree
 
 
 class Hazard(NamedTuple):

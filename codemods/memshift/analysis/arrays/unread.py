@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from memshift.analysis.arrays.target import Hazard, Target
 from memshift.analysis.gather import Unread
+from memshift.csource.text import SourceText, Token
 from memshift.facts import Site
-from memshift.source.text import SourceText, Token
 
 _TESTING = (b"==", b"!=", b"&&", b"||", b"?")
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from memshift.csource.tree import SourceTree
 from memshift.facts import Obstacle, Site
 from memshift.frontend import kinds
 from memshift.frontend.cxx.scopes import Scopes, digest
@@ -9,7 +10,6 @@ from memshift.frontend.cxx.types import CxxTypes
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.recorder import Recorder
 from memshift.frontend.syntax import Syntax
-from memshift.source.tree import SourceTree
 
 
 class CxxRecorder(Recorder):

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Iterator
 
+from memshift.csource.tree import SourceTree
 from memshift.frontend import kinds
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Syntax
-from memshift.source.tree import SourceTree
 
 _STANDARD = ("std", "__gnu_cxx", "__gnu_debug")
 

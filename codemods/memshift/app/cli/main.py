@@ -1,0 +1,120 @@
+"""The `memshift` command. Each subcommand imports only what it needs, to start fast."""
+
+import argparse
+import io
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from memshift.app.cli.console import BAD_INPUT
+from memshift.app.cli.parser import build_parser
+from memshift.core.errors import MemshiftError
+from memshift.core.interrupts import Interrupted, interruptible
+from memshift.report.terminal import Style, printable, printable_lines
+
+_KILLED_BY = 128
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with interruptible():
+            status = _dispatch(_parse(argv))
+        sys.stdout.flush()
+        return status
+    except MemshiftError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        _discard_output()
+        return _KILLED_BY + signal.SIGPIPE
+    except OSError as error:
+        if error.filename is None:
+            _discard_output()
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt as stop:
+        print("memshift: interrupted", file=sys.stderr)
+        return _KILLED_BY + (stop.number if isinstance(stop, Interrupted) else signal.SIGINT)
+    except Exception:
+        # Python would exit with 1, which a script takes for "diff found changes".
+        sys.excepthook(*sys.exc_info())
+        print("memshift: internal error: this is a fault in memshift", file=sys.stderr)
+        return os.EX_SOFTWARE
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    # argparse takes only the first run of paths, and leaves those that follow an option.
+    if rest and (not hasattr(arguments, "paths") or any(word[:1] == "-" for word in rest)):
+        parser.error(f"unrecognized arguments: {printable(' '.join(rest))}")
+    if rest:
+        arguments.paths += rest
+    if not arguments.command and not arguments.version:
+        parser.print_help(sys.stderr)
+        parser.exit(BAD_INPUT)
+    return arguments
+
+
+def _dispatch(arguments: argparse.Namespace) -> int:
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(f"memshift {version('memshift')}")
+    elif arguments.command == "runtime":
+        _runtime(arguments.cflags, arguments.libs, arguments.export)
+    elif arguments.command == "explain":
+        _explain(arguments.code)
+    elif arguments.command in ("check", "init", "undo"):
+        from memshift.app.cli.project_commands import check, init, undo
+
+        return {"check": check, "init": init, "undo": undo}[arguments.command](arguments)
+    elif arguments.command == "batch":
+        from memshift.app.cli.batch_command import batch
+
+        return batch(arguments)
+    else:
+        from memshift.app.cli.rewrite_commands import run
+
+        return run(arguments)
+    return 0
+
+
+def _runtime(cflags: bool, libs: bool, export: str | None) -> None:
+    if not (cflags or libs or export):
+        raise MemshiftError("`memshift runtime` needs --cflags, --libs or --export DIR")
+    if export and (cflags or libs):
+        raise MemshiftError("--cflags and --libs describe the installed runtime, not an export")
+    from memshift.applying import runtime_build
+
+    if export:
+        runtime_build.export_runtime(Path(export))
+        print(f"Exported the runtime to {printable(export)}.")
+        return
+    flags = runtime_build.compile_flags() if cflags else []
+    flags = flags + runtime_build.link_flags() if libs else flags
+    sys.stdout.buffer.write(os.fsencode(shlex.join(flags)) + b"\n")
+
+
+def _explain(code: str | None) -> None:
+    from memshift.core.catalog import explain, explanations
+    from memshift.report.explanations import render_explanation, render_index
+
+    if code is None:
+        sys.stdout.write(render_index(explanations().values()))
+    else:
+        sys.stdout.write(render_explanation(explain(code), Style.of(sys.stdout)))
+
+
+def _fail(message: str) -> int:
+    label = Style.of(sys.stderr).paint("error:", "red")
+    print(f"memshift: {label} {printable_lines(message, '    ')}", file=sys.stderr)
+    return BAD_INPUT
+
+
+def _discard_output() -> None:
+    """Otherwise Python tries to flush it again at exit, and complains."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

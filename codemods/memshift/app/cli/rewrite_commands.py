@@ -1,0 +1,65 @@
+"""`scan`, `diff` and `apply`: options in, a report and an exit status out."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from memshift.app import api
+from memshift.app.cli.console import BLOCKED, FOUND_CHANGES, show_progress
+from memshift.applying.edits.disk import replace_file
+from memshift.core.errors import MemshiftError
+from memshift.project.rule_flags import options_from
+from memshift.report.annotations import annotate_result, render_annotations
+from memshift.report.json_report import render_json
+from memshift.report.terminal import Style
+from memshift.report.text import Command, render_text
+
+
+def run(arguments: argparse.Namespace) -> int:
+    command: Command = arguments.command
+    page = Path(arguments.html) if command != "scan" and arguments.html else None
+    if page and (page.is_dir() or not os.path.isdir(page.parent)):  # before anything is written
+        raise MemshiftError(f"--html {page}: name a file in a folder that exists")
+    result = _result(arguments)
+    _print(result, command, arguments.format)
+    if page:
+        from memshift.report.review_page import render_review_page
+
+        replace_file(page, render_review_page(result, command))
+        show_progress(f"wrote the review to {page}")
+    if command != "scan" and not result.ok:
+        return BLOCKED
+    return FOUND_CHANGES if command == "diff" and result.files else 0
+
+
+def _result(arguments: argparse.Namespace) -> api.Result:
+    options = options_from(arguments)
+    if arguments.command == "scan":
+        return api.scan(arguments.paths, options, progress=show_progress)
+    if arguments.command == "diff":
+        verify = any((arguments.verify, options.build, options.test, options.leaks))
+        return api.diff(arguments.paths, options, verify=verify, progress=show_progress)
+    from memshift.app.cli.interactive import ask_about_each
+
+    choose = ask_about_each if arguments.interactive else None
+    return api.apply(arguments.paths, options, choose=choose, progress=show_progress)
+
+
+def _print(result: api.Result, command: Command, form: str) -> None:
+    if form == "json":
+        sys.stdout.write(render_json(result, command))
+    elif form != "text":
+        annotations = annotate_result(result, is_written=command == "apply")
+        sys.stdout.write(render_annotations(form, result.root, annotations))
+    elif command == "diff":
+        if sys.stdout.isatty():
+            from memshift.report.review_text import render_changes
+
+            sys.stdout.write(render_changes(result, Style.of(sys.stdout)))
+        else:
+            sys.stdout.buffer.write(result.patch)
+        sys.stdout.flush()
+        sys.stderr.write(render_text(result, command, Style.of(sys.stderr)))
+    else:
+        sys.stdout.write(render_text(result, command, Style.of(sys.stdout)))

@@ -1,0 +1,109 @@
+"""From a plan to a result: verify the chosen changes, make the patch, and write."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memshift.applying import edits
+from memshift.applying.vendor.copies import VendorRequest, vendored_folders
+from memshift.core.errors import MemshiftError
+from memshift.core.model import Change, Finding, Plan, Progress
+from memshift.project.generated import generated_notes
+from memshift.project.model import Project
+from memshift.project.tree import walk_project
+from memshift.report import kernels, outcome
+from memshift.report.result import Failure, Result, Verification
+
+
+def described(project: Project, plan: Plan) -> Result:
+    notes = tuple(dict.fromkeys((*project.notes, *plan.notes)))
+    result = Result(
+        root=project.root, arrays=plan.arrays, allocations=plan.allocations, notes=notes
+    )
+    if not plan.kernels:
+        return result
+    fences = plan.kernels.fences
+    if target := project.settings.show_instructions:
+        from memshift.applying.verify.device_instructions import with_instructions
+
+        fences = tuple(with_instructions(project, plan.kernels, target))
+    return replace(result, fences=fences, local_memory=plan.kernels.local_memory)
+
+
+def carry_out(
+    project: Project,
+    plan: Plan,
+    chosen: Sequence[Change],
+    *,
+    verify: bool,
+    write: bool,
+    progress: Progress,
+    vendor: VendorRequest | None = None,
+) -> Result:
+    result, settings = described(project, plan), project.settings
+    passed: tuple[Change, ...] = tuple(chosen)
+    failed: outcome.Failed = ()
+    if write:  # before a verification that may take minutes
+        edits.check_writable(project.root, sorted({e.path for c in passed for e in c.edits}))
+    if verify and passed:
+        from memshift.applying.verify import verify_plan
+
+        verdict = verify_plan(project, replace(plan, changes=passed), progress)
+        passed, failed = verdict.passed, verdict.failed
+        verification = Verification(
+            compiled=verdict.compiled,
+            build=settings.build,
+            test=settings.test,
+            leaks=settings.leaks,
+            kernels=verdict.kernels,
+        )
+        result = replace(result, notes=(*result.notes, *verdict.notes), verification=verification)
+    originals = dict(plan.originals)
+    rewritten = edits.apply_changes(originals, passed)
+    wiring: tuple[Change, ...] = ()
+    if vendor is not None:
+        from memshift.applying.vendor.vendoring import vendor_runtime
+
+        added = vendor_runtime(project, vendor, rewritten, verify, progress)
+        result = replace(result, notes=(*result.notes, *added.notes), vendored=added.report)
+        if added.failure:  # the rewritten code would not build without it
+            failed = [*failed, *((change, added.failure) for change in (*passed, added.change))]
+            passed, rewritten = (), {}
+        elif added.files:
+            originals |= added.originals
+            rewritten |= added.files
+            wiring = (added.change,)
+    result = replace(
+        result,
+        notes=(*result.notes, *generated_notes(project, passed)),
+        arrays=outcome.settle_arrays(plan, passed, failed, write),
+        allocations=outcome.settle_allocations(plan, passed, failed, write),
+        failures=tuple(Failure(change=change.name, finding=cause) for change, cause in failed),
+        changes=tuple(change.name for change in (*passed, *wiring)),
+        files=tuple(sorted(rewritten)),
+        patch=edits.make_patch(project.root, originals, rewritten),
+        alignment=outcome.largest_alignment(plan, passed, settings),
+        edits=(*passed, *wiring),
+        originals=originals,
+    )
+    result = kernels.settled(result, passed, failed, write)
+    if write and rewritten:
+        _check_no_new_source(project)
+        written = edits.write_files(project.root, {**project.sources, **originals}, rewritten)
+        result = replace(result, notes=(*result.notes, *map(_detached, written.detached)))
+    return result
+
+
+def _check_no_new_source(project: Project) -> None:
+    """It could hold a free that the plan does not know of."""
+    tree = walk_project(project.root, project.scope)
+    runtimes = vendored_folders(tree.files)
+    for path in sorted(tree.files - tree.ignored - project.sources.keys()):
+        if not path.startswith(runtimes):
+            raise MemshiftError(
+                f"{path} appeared while memshift ran, so nothing was written: run it again"
+            )
+
+
+def _detached(path: str) -> Finding:
+    message = "its hard link outside the project keeps the old contents, and is no longer linked"
+    return Finding(path, 0, "outside-hard-link", message, "Link them again if they should agree.")

@@ -1,0 +1,1 @@
+"""From changes to files: merge, verify, write, journal and vendor."""

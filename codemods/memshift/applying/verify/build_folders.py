@@ -1,0 +1,38 @@
+"""Folders that a build system has configured, and so filled with absolute paths."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from memshift.core.errors import MemshiftError
+
+# Where CMake and autoconf record the folder that they ran in.
+_OWN_PLACE = {
+    "CMakeCache.txt": re.compile(rb"^CMAKE_CACHEFILE_DIR:INTERNAL=(/.+)", re.MULTILINE),
+    "config.status": re.compile(rb"^ac_pwd='(/.+)'", re.MULTILINE),
+}
+
+
+def is_configured(folder: Path) -> bool:
+    return any(os.path.isfile(folder / name) for name in (*_OWN_PLACE, "build.ninja"))
+
+
+def former_roots(root: Path) -> Iterator[bytes]:
+    """Where the project lay when it was configured. After a `cp -R`, make would build there."""
+    for name, pattern in _OWN_PLACE.items():
+        for record in (path for depth in range(4) for path in root.glob("*/" * depth + name)):
+            inside = os.fsencode(record.parent).removeprefix(os.fsencode(root))
+            found = os.access(record, os.R_OK) and pattern.search(record.read_bytes())
+            if found and found[1].endswith(inside) and found[1] != inside:
+                yield found[1].removesuffix(inside)
+
+
+def refuse_outside_build_folder(command: str, root: Path) -> None:
+    for word in re.findall(r"(?<![\w.)}/])(?:-[CB])?([/~][^\s\"';&|)]*)", command):
+        folder = Path(os.path.realpath(os.path.expanduser(word)))
+        if not folder.is_relative_to(root) and is_configured(folder):
+            raise MemshiftError(
+                f"`{command}` uses {folder}, which is configured outside the project and would not "
+                "build the copy: name a folder inside it, as in `cmake -B build`"
+            )

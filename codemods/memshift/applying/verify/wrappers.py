@@ -1,0 +1,108 @@
+"""Stand-ins for the compilers, which add the runtime to a build that knows nothing of it."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from memshift.applying.runtime_build import compile_flags, link_flags
+from memshift.applying.verify.paths import PATH_END, replace_paths
+from memshift.core.errors import MemshiftError
+from memshift.project.command_line import drop_launchers, split_command
+
+_NAME = (
+    r"(?:\w+-(?:\w+-)+)?(?:g?cc|[gc]\+\+|c[89]9|clang(?:\+\+)?|icp?[cx])(?:-\d[\d.]*|-posix)?"
+    r"|c[89]9-gcc|musl-gcc"
+)
+_ABSOLUTE = re.compile(rb"/(?:[\w.+-]++/)+(?:%b)%b(?!/)" % (_NAME.encode(), PATH_END))
+_DEFAULTS = {"CC": "cc", "CXX": "c++"}
+_SCRIPT = """\
+#!/bin/sh
+# ccache and its like look for the next compiler on PATH, which must not be this one.
+PATH={path}
+export CPATH="${{CPATH:+$CPATH:}}"{include}
+makes=program inputs= sanitizer={sanitizer}
+for word; do
+    case $word in
+    -c | -S | -E | -M | -MM | -r | -fsyntax-only | -print-* | --print-* | --version) makes=object ;;
+    -shared | -dynamiclib | -bundle) [ $makes = object ] || makes=library ;;
+    -static | -fsanitize=*thread* | -fsanitize=*memory*) sanitizer= ;;
+    -) inputs=yes ;;
+    -*) ;;
+    *.[cC] | *.cc | *.cpp | *.cxx | *.c++) inputs=yes; echo "${{word##*/}}" >>{log} ;;
+    *.o | *.obj | *.a | *.so | *.[sSi] | @*) inputs=yes ;;
+    esac
+done
+case $inputs$makes in
+yesprogram) echo "$sanitizer" >>{log}; exec {compiler} "$@" {libraries} $sanitizer ;;
+yeslibrary) exec {compiler} "$@" {libraries} ;;
+esac
+exec {compiler} "$@"
+"""
+LEAK_SANITIZER = "-fsanitize=leak"
+
+
+class Wrappers:
+    def __init__(self, folder: Path, compilers: Iterable[str], leaks: bool) -> None:
+        self._folder = folder
+        self._log = folder / "log"
+        self._path = os.environ.get("PATH", os.defpath)
+        self._settings = {
+            "path": shlex.quote(self._path),
+            "include": shlex.quote(compile_flags()[0].removeprefix("-I")),
+            "libraries": shlex.join(link_flags()),
+            "sanitizer": LEAK_SANITIZER if leaks else "",
+            "log": shlex.quote(str(self._log)),
+        }
+        (folder / "bin").mkdir(parents=True)
+        self._log.touch()
+        for name in {*_compilers_on(self._path), *compilers}:
+            self._wrap(name)
+
+    def environment(self) -> dict[str, str]:
+        variables = {"PATH": f"{self._folder / 'bin'}{os.pathsep}{self._path}"}
+        for variable, default in _DEFAULTS.items():
+            try:
+                words = drop_launchers(split_command(os.environ.get(variable, ""))) or [default]
+            except ValueError as error:
+                raise MemshiftError(f"cannot read the command in ${variable}: {error}") from error
+            variables[variable] = shlex.join([self._wrap(words[0]), *words[1:]])
+        return variables
+
+    def redirect(self, text: bytes) -> bytes:
+        """Replace compilers' absolute paths, which a configured build has written down."""
+        return replace_paths(text, _ABSOLUTE, lambda p: os.fsencode(self._wrap(os.fsdecode(p))))
+
+    def take_log(self) -> set[str]:
+        """The base names of the sources compiled since the last call, and `LEAK_SANITIZER`."""
+        entries = set(os.fsdecode(self._log.read_bytes()).splitlines()) - {""}
+        self._log.write_bytes(b"")
+        return entries
+
+    def _wrap(self, name: str) -> str:
+        """The wrapper's path, or `name` if that is no program."""
+        real = shutil.which(name, path=self._path)
+        if real is None or Path(real).is_relative_to(self._folder):
+            return name
+        real = os.path.abspath(real)
+        base = os.path.basename(real)
+        # CMake starts afresh if its compiler's name and its compiler's path lead to two places.
+        on_path = shutil.which(base, path=self._path) == real
+        wrapper = self._folder / ("bin/" + base if on_path else "elsewhere" + real)
+        if not wrapper.exists():
+            wrapper.parent.mkdir(parents=True, exist_ok=True)
+            script = _SCRIPT.format(compiler=shlex.quote(real), **self._settings)
+            wrapper.write_bytes(os.fsencode(script))
+            wrapper.chmod(0o755)
+        return str(wrapper)
+
+
+def _compilers_on(path: str) -> set[str]:
+    names: set[str] = set()
+    for folder in path.split(os.pathsep):
+        with suppress(OSError):
+            names.update(filter(re.compile(_NAME).fullmatch, os.listdir(folder)))
+    return names

@@ -1,0 +1,162 @@
+"""The values that pass between stages.
+
+A `path` is relative to the project's root, with forward slashes and symlinks resolved, so that one
+file has one name. Offsets count bytes, and lines and columns start at 1.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from memshift.core.kernel_model import KernelPlan
+
+Memory = Literal["aligned", "usm"]
+Layout = Literal["separate", "inline"]
+Status = Literal["convertible", "blocked", "converted"]
+SiteKind = Literal["access", "allocation", "free"]
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    """One root cause, with the number of sites at which it shows."""
+
+    path: str
+    line: int
+    code: str
+    message: str
+    remedy: str
+    column: int = 1
+    sites: int = 1
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where payloads go."""
+
+    memory: Memory = "aligned"
+    alignment: int | Literal["page"] = 128
+    size_multiple: int = 1
+    mapped: bool = False
+    """Whole pages from `mmap`."""
+
+    @property
+    def sits_on_libc(self) -> bool:
+        """Such a block does not record its alignment, so whatever resizes it has to know that."""
+        return self.memory == "aligned" and not self.mapped
+
+
+@dataclass(frozen=True, order=True)
+class Unit:
+    """One way to compile one source file."""
+
+    path: str
+    directory: str
+    """Absolute: where the command runs."""
+    arguments: tuple[str, ...]
+    """The whole command, compiler first, with launchers dropped and response files expanded."""
+    language: Literal["c", "c++"] = "c"
+    listed: bool = True
+    """The compile database gave exactly this command. Otherwise the flags are our guess."""
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """Replace bytes `start:end` of a file. A bare LF in `text` becomes the file's own line end."""
+
+    path: str
+    start: int
+    end: int
+    text: bytes
+    reason: str = field(default="", compare=False)
+    """For a reviewer: `rename` for a plain rename, else a short phrase."""
+
+
+@dataclass(frozen=True, order=True)
+class IncludeRequest:
+    """The code at `offset` of a file needs `memshift.h`."""
+
+    path: str
+    offset: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """Edits that go in together or not at all. Two changes may share an identical edit."""
+
+    name: str
+    path: str
+    line: int
+    edits: tuple[Edit, ...]
+    includes: tuple[IncludeRequest, ...] = ()
+    units: tuple[Unit, ...] = ()
+    """What to compile to verify it, other `#if` configurations included."""
+
+
+@dataclass(frozen=True, order=True)
+class ArraySite:
+    path: str
+    line: int
+    column: int
+    kind: SiteKind
+
+
+@dataclass(frozen=True)
+class AlignmentCost:
+    """The memory that one object takes once it is converted, beyond what it took before."""
+
+    alignment: int | Literal["page"]
+    layout: Layout
+    bytes_per_object: int
+    """Exact for the inline layout. Otherwise the header's growth and one whole alignment."""
+    doubles_array: bool = False
+    """Its allocator counts bytes, so the header's block keeps the room that the array had."""
+
+
+@dataclass(frozen=True)
+class ArrayReport:
+    """One trailing array. Its change, if it has one, has the same name, path and line."""
+
+    name: str
+    path: str
+    line: int
+    status: Status
+    named: bool = False
+    """Asked for by name, so that a blocker is a failure."""
+    accesses: int = 0
+    allocations: int = 0
+    frees: int = 0
+    blockers: tuple[Finding, ...] = ()
+    sites: tuple[ArraySite, ...] = ()
+    cost: AlignmentCost | None = None
+    already_converted: bool = False
+    """Before this run. Its sites and cost are not worked out again."""
+
+
+@dataclass(frozen=True)
+class AllocationReport:
+    """One place that names an allocator of the malloc family."""
+
+    path: str
+    line: int
+    function: str
+    """The function or macro that it stands in. Empty at file scope."""
+    allocator: str
+    status: Status
+    blockers: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the rules would do. No two of its changes conflict."""
+
+    arrays: tuple[ArrayReport, ...]
+    changes: tuple[Change, ...]
+    notes: tuple[Finding, ...]
+    """Worth knowing, but blocking nothing."""
+    originals: Mapping[str, bytes]
+    """The bytes of each edited file, as they were analysed."""
+    allocations: tuple[AllocationReport, ...] = ()
+    kernels: "KernelPlan | None" = None
+    """The part of it that concerns device code."""

@@ -1,0 +1,56 @@
+"""The `#if` structure of a file."""
+
+from dataclasses import dataclass
+
+from memshift.csource.text import Directive, SourceText
+
+_OPENERS = (b"if", b"ifdef", b"ifndef")
+_ALTERNATIVES = (b"elif", b"elifdef", b"elifndef", b"else")
+
+
+@dataclass(frozen=True)
+class Branch:
+    path: str
+    directive: Directive
+    end: int
+    condition: bytes
+    """As an `#if` expression; `1` for an `#else`."""
+    earlier: tuple["Branch", ...]
+    """The branches of the same `#if` that must fail first."""
+
+    @property
+    def start(self) -> int:
+        return self.directive.end
+
+    @property
+    def dead(self) -> bool:
+        """No configuration compiles it."""
+        return self.condition in (b"0", b"(0)") or any(
+            sibling.condition in (b"1", b"(1)") for sibling in self.earlier
+        )
+
+
+def _condition(text: SourceText, directive: Directive) -> bytes:
+    written = text.code[directive.rest : directive.end].strip()
+    if directive.keyword == b"else":
+        return b"1"
+    if directive.keyword.endswith(b"ndef"):
+        return b"!defined " + written
+    return b"defined " + written if directive.keyword.endswith(b"def") else written
+
+
+def branches_of(text: SourceText) -> list[Branch]:
+    """Every branch, outer ones before those inside them."""
+    found: list[Branch] = []
+    open_groups: list[tuple[Directive, tuple[Branch, ...]]] = []
+    for directive in text.directives:
+        if directive.keyword in _OPENERS:
+            open_groups.append((directive, ()))
+        elif open_groups and directive.keyword in (*_ALTERNATIVES, b"endif"):
+            opener, earlier = open_groups.pop()
+            found.append(
+                Branch(text.path, opener, directive.start, _condition(text, opener), earlier)
+            )
+            if directive.keyword != b"endif":
+                open_groups.append((directive, (*earlier, found[-1])))
+    return sorted(found, key=lambda branch: branch.start)

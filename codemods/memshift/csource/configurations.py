@@ -1,0 +1,144 @@
+"""Find settings of the preprocessor under which some inactive text is compiled."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+
+from memshift.csource.branches import Branch
+from memshift.csource.tree import SourceTree
+
+_DEFINED = re.compile(rb"defined\s*(?:\(\s*(\w+)\s*\)|(\w+))")
+_NUMBER = re.compile(rb"\b(0[xX][0-9a-fA-F]+|\d+)[uUlL]*\b")
+_NAME = re.compile(rb"\b[A-Za-z_]\w*")
+_RESERVED = re.compile(rb"_[_A-Z]")
+_TESTS = (b"if", b"ifdef", b"ifndef", b"elif", b"elifdef", b"elifndef")
+_MOST_TRIES = 4096
+_OPERATORS: dict[type, Callable[[int, int], int]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Eq: operator.eq,
+    ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.NotEq: operator.ne,
+    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
+}  # fmt: skip
+
+_Values = Mapping[bytes, int | None]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    macros: tuple[tuple[bytes, int | None], ...] = ()
+    """A value of None means undefined."""
+    forced: tuple[Branch, ...] = ()
+    """Branches to take whatever their conditions say."""
+
+    def flags(self, tree: SourceTree) -> tuple[str, ...]:
+        """For a real compiler. The implementation's own macros are not ours to set."""
+        return tuple(
+            f"-U{name.decode()}" if value is None else f"-D{_head(tree, name)}={value}"
+            for name, value in self.macros
+            if not _RESERVED.match(name)
+        )
+
+    def for_parser(
+        self, tree: SourceTree, files: Iterable[str]
+    ) -> tuple[tuple[str, ...], tuple[tuple[str, bytes], ...]]:
+        """Flags, and file contents in which `#if` tests stand-ins that nothing can redefine."""
+        flags = [f"-D{_stand_in(n).decode()}={v}" for n, v in self.macros if v is not None]
+        overlays = []
+        for path in files if self.macros or self.forced else ():
+            text = tree[path]
+            data = bytearray(text.data)
+            for name in (name for name, _ in self.macros if name in text.data):
+                for offset in text.occurrences(name):
+                    directive = text.directive_at(offset)
+                    if directive and directive.keyword in _TESTS:
+                        data[offset : offset + len(name)] = _stand_in(name)
+            for branch in (branch for branch in self.forced if branch.path == path):
+                for each in (*branch.earlier, branch):
+                    _force(data, each, each is branch)
+            if data != text.data:
+                overlays.append((path, bytes(data)))
+        return (*self.flags(tree), *flags), tuple(overlays)
+
+
+def _head(tree: SourceTree, name: bytes) -> str:
+    """A macro that the project defines with parameters is used with arguments."""
+    takes_arguments = any(macro.parameters is not None for macro in tree.macros.named(name))
+    return name.decode() + "(...)" * takes_arguments
+
+
+def _stand_in(name: bytes) -> bytes:
+    return b"$" + name[1:]
+
+
+def _force(data: bytearray, branch: Branch, taken: bool) -> None:
+    directive = branch.directive
+    if directive.keyword != b"else":
+        keyword = b"#elif" if branch.earlier else b"#if"
+        line = (keyword + (b" 1" if taken else b" 0")).ljust(directive.end - directive.start)
+        if len(line) == directive.end - directive.start:
+            data[directive.start : directive.end] = line
+
+
+def solve(base: Configuration, branches: Sequence[Branch]) -> Configuration | None:
+    """`base`, with the fewest macros defined that make every branch the one taken."""
+    wanted = [(each.condition, each is b) for b in branches for each in (*b.earlier, b)]
+    try:
+        tests = [(_parsed(condition), truth) for condition, truth in wanted]
+    except (SyntaxError, ValueError):
+        return None
+    text = b" ".join(condition for condition, _ in wanted)
+    names = sorted(set(_NAME.findall(_NUMBER.sub(b"", text))) - {b"defined"})
+    numbers = {_integer(n) + step for n in _NUMBER.findall(text) for step in (0, 1, -1)}
+    candidates = [None, 1, *sorted(number for number in numbers if number > 1), 0]
+    for choice in islice(_choices(len(names), candidates), _MOST_TRIES):
+        values = dict(zip(names, choice, strict=True))
+        try:
+            if all(bool(_evaluate(test, values)) == truth for test, truth in tests):
+                return Configuration(
+                    tuple(sorted({**dict(base.macros), **values}.items())), base.forced
+                )
+        except KeyError:  # a function-like macro, or an operator that conditions hardly use
+            return None
+    return None
+
+
+def _choices(count: int, candidates: list[int | None]) -> Iterator[tuple[int | None, ...]]:
+    yield from product(candidates[:2], repeat=count)
+    yield from product(candidates, repeat=count)
+
+
+def _integer(digits: bytes) -> int:
+    return int(digits, 16 if digits[1:2] in (b"x", b"X") else 8 if digits[:1] == b"0" else 10)
+
+
+def _parsed(condition: bytes) -> ast.expr:
+    text = _NUMBER.sub(lambda match: b"%d" % _integer(match[1]), condition)
+    text = _NAME.sub(lambda m: m[0] if m[0] == b"defined" else b"v_" + m[0], text)
+    text = _DEFINED.sub(lambda match: b"d" + (match[1] or match[2])[1:], text)
+    # `~` has the precedence of C's `!`, which Python's `not` lacks.
+    text = re.sub(rb"!(?!=)", b"~", text).replace(b"&&", b" and ").replace(b"||", b" or ")
+    return ast.parse(b" ".join(text.split()), mode="eval").body
+
+
+def _evaluate(test: ast.expr, values: _Values) -> int:
+    match test:
+        case ast.Constant(value=int(number)):
+            return number
+        case ast.Name(id=name):
+            value = values[name[2:].encode()]
+            return int(value is not None) if name[0] == "d" else value or 0
+        case ast.UnaryOp(op=ast.Invert(), operand=operand):
+            return not _evaluate(operand, values)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_evaluate(operand, values)
+        case ast.BoolOp(op=joiner, values=parts):
+            return (all if isinstance(joiner, ast.And) else any)(
+                _evaluate(p, values) for p in parts
+            )
+        case ast.BinOp(left=left, op=sign, right=right):
+            return _OPERATORS[type(sign)](_evaluate(left, values), _evaluate(right, values))
+        case ast.Compare(left=left, ops=[comparison], comparators=[right]):
+            return _OPERATORS[type(comparison)](_evaluate(left, values), _evaluate(right, values))
+    raise KeyError(type(test))

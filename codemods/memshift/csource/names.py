@@ -1,0 +1,29 @@
+"""Names for generated code that nothing in the project has taken."""
+
+from itertools import count
+
+from memshift.csource.tree import SourceTree
+
+
+class Names:
+    def __init__(self, tree: SourceTree) -> None:
+        self._tree = tree
+        self._given: set[str] = set()
+
+    def fresh(self, *choices: str) -> str:
+        """The first free choice, or else the last one with a number."""
+        numbered = (f"{choices[-1]}_{number}" for number in count(2))
+        name = next((n for n in choices if self._is_free(n)), None) or next(
+            filter(self._is_free, numbered)
+        )
+        self._given.add(name)
+        return name
+
+    def copy(self) -> "Names":
+        """For an attempt that may be thrown away."""
+        other = Names(self._tree)
+        other._given = set(self._given)
+        return other
+
+    def _is_free(self, name: str) -> bool:
+        return name not in self._given and not self._tree.has_word(name.encode())

@@ -1,0 +1,125 @@
+"""The project's files as text, and who could include whom under any `#if`."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from memshift.core.model import Finding
+from memshift.csource.branches import Branch, branches_of
+from memshift.csource.macros import MacroTable
+from memshift.csource.text import SourceText
+
+_INCLUDE = re.compile(rb"""#[ \t]*include(?:_next)?[ \t]*(?:["<]([^">\r\n]+)[">]|(\w+))""")
+_QUOTED = re.compile(rb"""["<]([^">\r\n]+)[">]""")
+
+
+class SourceTree:
+    def __init__(self, root: Path, sources: Mapping[str, bytes]) -> None:
+        self.root = root
+        self.texts = {path: SourceText(path, data) for path, data in sources.items()}
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for path in sources:
+            self._by_name[posixpath.basename(path)].append(path)
+        self._branches: dict[str, list[Branch]] = {}
+        self._closures: dict[str, frozenset[str]] = {}
+        self._viewers: dict[str, frozenset[str]] = {}
+
+    def __getitem__(self, path: str) -> SourceText:
+        return self.texts[path]
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.texts
+
+    @cached_property
+    def macros(self) -> MacroTable:
+        return MacroTable(self.texts.values())
+
+    def has_word(self, word: bytes) -> bool:
+        return any(word in text.data and word in text.words for text in self.texts.values())
+
+    def branches_at(self, path: str, offset: int) -> list[Branch]:
+        """The branches around an offset, outermost first."""
+        if path not in self._branches:
+            self._branches[path] = branches_of(self.texts[path])
+        return [branch for branch in self._branches[path] if branch.start <= offset < branch.end]
+
+    def is_guard(self, branch: Branch) -> bool:
+        """Whether it is a header's include guard."""
+        text = self.texts[branch.path]
+        first, second, last = (text.directives[index] for index in (0, 1, -1))
+        return (
+            branch.directive == first
+            and branch.end == last.start
+            and second.keyword == b"define"
+            and text.token_at(second.rest).text in branch.condition
+            and not text.code[: first.start].strip()
+        )
+
+    def finding(self, path: str, offset: int, code: str, message: str, remedy: str) -> Finding:
+        line, column = self.texts[path].position(offset) if path in self.texts else (1, 1)
+        return Finding(path, line, code, message, remedy, column)
+
+    @cached_property
+    def includes(self) -> dict[str, list[tuple[int, str]]]:
+        """For each file, the offset of each `#include` and a file that it could name."""
+        return {
+            path: [
+                (match.start(), target)
+                for match in _INCLUDE.finditer(text.data)
+                for written in ([match[1]] if match[1] else self._computed(match[2]))
+                for target in self._resolve(path, written.decode(errors="surrogateescape"))
+            ]
+            for path, text in self.texts.items()
+        }
+
+    def _computed(self, name: bytes) -> list[bytes]:
+        bodies = (self[m.path].data[m.body : m.end] for m in self.macros.reachable_from(name))
+        return [written for body in bodies for written in _QUOTED.findall(body)]
+
+    def _resolve(self, includer: str, written: str) -> list[str]:
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), written))
+        if beside in self.texts:
+            return [beside]
+        named = self._by_name.get(posixpath.basename(written), [])
+        tail = "/" + posixpath.normpath(written).replace("../", "")
+        return [path for path in named if ("/" + path).endswith(tail)] or named
+
+    def learn_includes(self, unit: str, files: frozenset[str]) -> None:
+        """Add what a compiler really included: it knows about `-include` and symlinks."""
+        unexpected = files - self.included_by(unit)
+        if unexpected:
+            self.includes[unit] += [(0, path) for path in sorted(unexpected)]
+            self._closures.clear()
+            self._viewers.clear()
+
+    def included_by(self, path: str) -> frozenset[str]:
+        """The file, and all that it could include."""
+        if path not in self._closures:
+            found, pending = {path}, [path]
+            while pending:
+                fresh = {target for _, target in self.includes[pending.pop()]} - found
+                found |= fresh
+                pending += fresh
+            self._closures[path] = frozenset(found)
+        return self._closures[path]
+
+    def viewers(self, path: str) -> frozenset[str]:
+        """The files that could be compiled together with this one."""
+        if path not in self._viewers:
+            closures = (self.included_by(other) for other in self.texts)
+            self._viewers[path] = frozenset().union(*(c for c in closures if path in c))
+        return self._viewers[path]
+
+    def include_chain(self, start: str, goal: str) -> list[tuple[str, int]]:
+        """The `#include` lines on a shortest way from one file to another."""
+        chains: dict[str, list[tuple[str, int]]] = {start: []}
+        queue = [start]
+        for path in queue:
+            for offset, target in self.includes[path]:
+                if target not in chains:
+                    chains[target] = [*chains[path], (path, offset)]
+                    queue.append(target)
+        return chains.get(goal, [])

@@ -1,8 +1,0 @@
-"""Changes become new file contents, a patch, or files on disk."""
-
-from memshift.edits.merge import apply_changes, conflicts
-from memshift.edits.patch import make_patch
-from memshift.edits.places import check_writable
-from memshift.edits.write import write_files
-
-__all__ = ["apply_changes", "check_writable", "conflicts", "make_patch", "write_files"]

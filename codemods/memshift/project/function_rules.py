@@ -1,0 +1,106 @@
+"""What functions outside the project do with their pointer arguments.
+
+`rules/functions/*.toml` describes ISO C and POSIX, and `[functions.NAME]` in `memshift.toml` takes
+the same keys. Arguments count from 0. A described function reads or writes the bytes behind every
+pointer argument that is not in `ignores` or `keeps`, and keeps or frees only what its keys say.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated
+
+import msgspec
+
+from memshift.core.resources import RULES_DIR
+
+Argument = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Keep(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An argument is stored, unread, in a place that the library owns."""
+
+    argument: Argument
+    slot: str
+
+
+class Give(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a slot holds comes back: as the result, or through a pointer argument."""
+
+    slot: str
+    through: Argument | None = None
+
+
+class Callback(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The function in `argument` is called."""
+
+    argument: Argument
+    passes: tuple[Argument | str, ...] = ()
+    """For each of its parameters: one of our arguments, or a slot. An empty name means neither."""
+    result: str | None = None
+    """The slot that takes what it returns."""
+
+
+class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    ignores: tuple[Argument, ...] = ()
+    """Used as an address only."""
+    length: tuple[Argument, ...] = ()
+    """Their product bounds the bytes that it touches."""
+    returns: Argument | None = None
+    """The result is this argument."""
+    returns_into: Argument | None = None
+    """The result points somewhere into this argument."""
+    returns_through: Argument | None = None
+    """The result is the pointer that this argument points at, as with `strsep`."""
+    points: tuple[Argument, Argument] | None = None
+    """The first argument receives a pointer into the second, as with `strtol`."""
+    copies: tuple[Argument, Argument] | None = None
+    """Bytes move from the second argument to the first."""
+    frees: tuple[Argument, ...] = ()
+    """It may pass these to libc's `free` or `realloc`, now or later."""
+    frees_through: tuple[Argument, ...] = ()
+    """The same for the pointers that these point at, as with `getline`."""
+    keeps: tuple[Keep, ...] = ()
+    gives: tuple[Give, ...] = ()
+    calls: tuple[Callback, ...] = ()
+
+
+class AllocatorRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`[allocators.NAME]`: it returns a new block, whatever its body looks like."""
+
+    size: Argument | Annotated[tuple[Argument, ...], msgspec.Meta(min_length=1, max_length=2)]
+    zeroes: bool = False
+    resizes: Argument | None = None
+    counts: bool = False
+
+
+class DeallocatorRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`[deallocators.NAME]`: it always ends the life of the block."""
+
+    block: Argument = 0
+    size: Argument | None = None
+
+
+class DeclaredRoles(msgspec.Struct, frozen=True):
+    """By the name of a function, or of the variable or field through which one is called."""
+
+    allocators: Mapping[str, AllocatorRule] = {}
+    deallocators: Mapping[str, DeallocatorRule] = {}
+
+
+class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
+    borrowers: tuple[str, ...] = ()
+    functions: dict[str, FunctionRule] = {}
+
+
+@cache
+def shipped_rules() -> Mapping[str, FunctionRule]:
+    rules: dict[str, FunctionRule] = {}
+    for path in sorted((RULES_DIR / "functions").glob("*.toml")):
+        described = msgspec.toml.decode(path.read_bytes(), type=_RuleFile)
+        rules |= dict.fromkeys(described.borrowers, FunctionRule()) | described.functions
+    return rules
+
+
+@cache
+def shipped_roles() -> DeclaredRoles:
+    return msgspec.toml.decode((RULES_DIR / "allocators.toml").read_bytes(), type=DeclaredRoles)

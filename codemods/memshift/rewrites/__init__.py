@@ -1,1 +1,0 @@
-"""Facts in, changes out."""

@@ -1,0 +1,1 @@
+"""One folder a rule, and what rules share."""

@@ -1,0 +1,127 @@
+"""Where every size is a plain sum, write what a person would: `Wave_alloc(n * sizeof(double))`."""
+
+import re
+
+from memshift.csource.text import SourceText, Token
+from memshift.facts import Access, Assignment, Call, Measure, Site
+from memshift.transforms.arrays import twins
+from memshift.transforms.arrays.context import Context
+from memshift.transforms.arrays.old_layout import element_spelling, formulas
+
+_TWINS = {"malloc": "alloc", "calloc": "alloc_zeroed", "realloc": "resize"}
+_ARITHMETIC = {b"+", b"-", b"*", b"/", b"->", b"."}
+_Replacement = tuple[int, int, str]
+
+
+def rewrite_plainly(context: Context) -> bool:
+    """Rewrites every allocation and its size, or nothing."""
+    target, program, usage = context.target, context.program, context.target.usage
+    measures = [m for m in program.all(Measure) if m.type == target.type]
+    by_place = {(m.site.path, m.site.offset): m for m in measures if m.what != "member-offset"}
+    if (
+        context.tracked
+        or target.inline
+        or usage.whole_object
+        or usage.backed
+        or len(target.variants) > 1
+        or len(by_place) != len(usage.allocations)
+        or formulas(context, target.record, "") is None
+        or any(each.type == target.type for each in program.all(Assignment))
+        or any(a.null_base for a in program.all(Access) if a.record == target.type)
+    ):
+        return False
+    plans = {call: _plan(context, call, by_place) for call in usage.allocations}
+    if not all(plans.values()):
+        return False
+    context.is_plain = True
+    for call, replacements in plans.items():
+        twin = twins.library_twin(context, _TWINS[call.callee])
+        context.replace_token(call.site, (call.callee.encode(),), twin)
+        for start, end, new in replacements or ():
+            site = Site(call.site.path, start, call.site.path, start)
+            context.wish(site, context.tree[site.path], (start, end), new)
+    return True
+
+
+def _plan(
+    context: Context, call: Call, measures: dict[tuple[str, int], Measure]
+) -> list[_Replacement] | None:
+    text = context.tree[call.site.path]
+    if call.callee not in _TWINS or call.site.in_macro or not context.target.is_libc(call):
+        return None
+    opener = text.token_at(call.site.offset + len(call.callee))
+    spans = text.arguments(opener) if opener.text == b"(" else []
+    if len(spans) != len(call.arguments) or text.directives_in(spans[0][0], spans[-1][1]):
+        return None
+    if any(
+        context.tree.macros.named(word.text) and word.text != b"offsetof"
+        for word in text.enclosing_calls(opener.start)
+    ):
+        return None
+    size, replacements = spans[-1], []
+    if call.callee == "calloc":
+        if text.code[slice(*spans[0])].strip() != b"1":
+            return None
+        replacements.append((spans[0][0], text.token_at(size[0]).start, ""))
+    terms = _terms(context, text, size)
+    own = [term for term in terms or () if (text.path, term[0].start) in measures]
+    if not terms or len(terms) < 2 or len(own) != 1 or own[0] not in (terms[0], terms[-1]):
+        return None
+    payload = _without(context, text, terms, own[0], measures[text.path, own[0][0].start])
+    return None if payload is None else replacements + payload
+
+
+def _terms(context: Context, text: SourceText, span: tuple[int, int]) -> list[list[Token]] | None:
+    """The tokens of each summand. None if an operator binds more loosely than `+`."""
+    terms: list[list[Token]] = [[]]
+    depth = 0
+    for token in text.tokens(*span):
+        depth -= token.text in (b")", b"]")
+        is_other = not token.is_word and token.text not in (*_ARITHMETIC, b"(", b")", b"[", b"]")
+        if not depth and (is_other or _may_hide_an_operator(context, token)):
+            return None
+        if not depth and token.text == b"+":
+            terms.append([])
+        else:
+            terms[-1].append(token)
+        depth += token.text in (b"(", b"[")
+    return terms if all(terms) else None
+
+
+def _may_hide_an_operator(context: Context, token: Token) -> bool:
+    macros = context.tree.macros.reachable_from(token.text)
+    bodies = (context.tree[m.path].code[m.body : m.end] for m in macros if m.name != b"offsetof")
+    return any(re.search(rb"[<>?&|^]", body) for body in bodies)
+
+
+def _without(
+    context: Context, text: SourceText, terms: list[list[Token]], own: list[Token], measure: Measure
+) -> list[_Replacement] | None:
+    record = context.target.record
+    array, written = record.fields[-1], text.code[own[0].start : own[-1].end]
+    is_offset = measure.what == "array-offset"
+    shape = (
+        rb"offsetof\s*\([\w\s]+,\s*\w+\s*\)"
+        if is_offset
+        else rb"sizeof\s*(\([\w\s*>.-]+\)|\*\s*\w+)"
+    )
+    if measure.what == "array-size" or not re.fullmatch(shape, written):
+        return None
+    if not is_offset and (record.size != array.offset + array.size or (record.bound or 0) > 1):
+        return None
+    is_first = own is terms[0]
+    removal = (own[0].start, terms[1][0].start) if is_first else (terms[-2][-1].end, own[-1].end)
+    if is_offset or not record.bound:
+        return [(*removal, "")]
+    element = f"sizeof({element_spelling(context)})"
+    other = terms[is_first] if len(terms) == 2 else own
+    words = b" ".join(token.text for token in other)
+    one = re.escape(b" ".join(re.findall(rb"\w+|\S", element.encode())))
+    less_one = rb"\( \w+ - 1 \)"
+    if re.fullmatch(rb"%b \* %b|%b \* %b" % (less_one, one, one, less_one), words):
+        first = 0 if other[0].text == b"(" else len(other) - 5
+        return [
+            (*removal, ""),
+            (other[first].start, other[first + 4].end, other[first + 1].text.decode()),
+        ]
+    return [(own[0].start, own[-1].end, element)]

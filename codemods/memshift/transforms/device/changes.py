@@ -1,0 +1,69 @@
+"""Edits to a piece become a change to its file, with what a compiler needs to check it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from memshift.core.model import Edit, Finding
+from memshift.transforms.device.piece import Piece, Splice
+from memshift.transforms.device.text import Span
+from memshift.transforms.device.tokens import Token
+
+Machine = Literal["host", "amdgpu", "device"]
+
+
+class Refusal(Exception):
+    """Why a site or a kernel stays as it is."""
+
+    def __init__(self, place: Token, code: str, message: str, remedy: str) -> None:
+        super().__init__(message)
+        self.finding: Finding = place.piece.finding(place.start, code, message, remedy)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelEdit:
+    piece: Piece
+    splices: tuple[Splice, ...]
+    probe: Span
+    """A name in an expression, or an empty span where a statement may go, that the edit is about.
+    A compiler has checked the edit only if it objects to an undeclared name put there."""
+    machine: Machine = "device"
+    """What C and C++ must be compiled for."""
+    cl_std: str | None = None
+    needs_sdk: bool = False
+
+    @property
+    def names(self) -> set[str]:
+        """Those that the new text uses."""
+        text = b" ".join(splice.text for splice in self.splices).decode(errors="replace")
+        return set(re.findall(r"[A-Za-z_]\w*", re.sub(r"/\*.*?\*/", "", text)))
+
+
+def where(token: Token) -> str:
+    return f"{token.piece.path}:{token.piece.position(token.start)[0]}"
+
+
+def file_edits(place: Token, splices: Sequence[Splice]) -> tuple[Edit, ...]:
+    edits: list[Edit] = []
+    for splice in splices:
+        mapped = place.piece.file_edits(splice)
+        if mapped is None:
+            raise Refusal(
+                place,
+                "kernel-fragment",
+                "a macro of the host supplies part of the text that would change",
+                "Write that part out in the string, or edit it by hand.",
+            )
+        edits += mapped
+    return tuple(edits)
+
+
+def require_room(place: Token) -> None:
+    if place.piece.fixed_room:
+        raise Refusal(
+            place,
+            "kernel-fragment",
+            "the host copies this string into a buffer, which longer text might overflow",
+            "Check the buffer's size, then pass --allow-unverified.",
+        )

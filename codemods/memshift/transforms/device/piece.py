@@ -1,0 +1,141 @@
+"""A piece of kernel text, with the way back to the bytes of the file that holds it."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from memshift.core.model import Edit, Finding
+from memshift.csource.branches import Branch, branches_of
+from memshift.transforms.device.outline import Outline
+from memshift.transforms.device.text import KernelText, Span
+
+Language = Literal["c", "c++", "opencl", "cuda", "hip"]
+
+
+class Splice(NamedTuple):
+    """An edit in a piece's own offsets."""
+
+    start: int
+    end: int
+    text: bytes = b""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One literal of a string, or what stands between two of them."""
+
+    text: bytes
+    offsets: Sequence[int]
+    """The file offset of each byte of `text`, and of its end."""
+    quote: Callable[[bytes], bytes] | None
+    """How new text is spelt here. None if nothing may be changed."""
+    whole: Span | None = None
+    """What to delete from the file when all of `text` goes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A whole file, or with `parts`, the value of a string in it."""
+
+    path: str
+    source: bytes
+    """The file's bytes."""
+    language: Language
+    text: KernelText
+    parts: tuple[Part, ...] = ()
+    fixed_room: bool = False
+    """It goes into a buffer whose size the host has chosen."""
+    built_as: str | None = None
+    """The OpenCL C version that a host in another language asks for."""
+
+    @classmethod
+    def embedded(
+        cls, path: str, source: bytes, language: Language, parts: Sequence[Part], fixed_room: bool
+    ) -> "Piece":
+        text = KernelText(path, b"".join(part.text for part in parts))
+        return cls(path, source, language, text, tuple(parts), fixed_room)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self)
+
+    @cached_property
+    def _branches(self) -> list[Branch]:
+        return branches_of(self.text)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        starts = [0]
+        for part in self.parts[:-1]:
+            starts.append(starts[-1] + len(part.text))
+        return starts
+
+    def branches_at(self, offset: int) -> list[Branch]:
+        """The `#if` branches around an offset, include guards aside, outermost first."""
+        around = (b for b in self._branches if b.start <= offset < b.end)
+        return [branch for branch in around if not self._is_guard(branch)]
+
+    def alternatives(self, branch: Branch) -> list[Branch]:
+        """The other branches of the same `#if`."""
+        return [*branch.earlier, *(b for b in self._branches if branch in b.earlier)]
+
+    def _is_guard(self, branch: Branch) -> bool:
+        inside = self.text.directives_in(branch.start, branch.end)
+        return (
+            bool(inside)
+            and inside[0].keyword == b"define"
+            and branch.condition.startswith(b"!")
+            and self.text.token_at(inside[0].rest).text in branch.condition
+            and not self.text.code[: branch.directive.start].strip()
+        )
+
+    def file_offset(self, offset: int) -> int:
+        if not self.parts:
+            return offset
+        index = bisect_right(self._starts, offset) - 1
+        return self.parts[index].offsets[offset - self._starts[index]]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column in the file."""
+        at = self.file_offset(offset)
+        return self.source.count(b"\n", 0, at) + 1, at - self.source.rfind(b"\n", 0, at)
+
+    def finding(self, offset: int, code: str, message: str, remedy: str) -> Finding:
+        line, column = self.position(offset)
+        return Finding(self.path, line, code, message, remedy, column)
+
+    def file_edits(self, splice: Splice) -> list[Edit] | None:
+        """None if it would change something that is not in a literal."""
+        if not self.parts:
+            return [Edit(self.path, *splice)]
+        edits: list[Edit] = []
+        for part, start, end in self._touched(splice):
+            if part.quote is None:
+                return None
+            text = b"" if edits else part.quote(splice.text)
+            emptied = part.whole if not text and end - start == len(part.text) else None
+            edits.append(
+                Edit(self.path, *(emptied or (part.offsets[start], part.offsets[end])), text)
+            )
+        return edits
+
+    def _touched(self, splice: Splice) -> Iterator[tuple[Part, int, int]]:
+        # An insertion between two literals joins the text that it follows.
+        anchor = splice.start - (0 < splice.start == splice.end)
+        first = bisect_right(self._starts, anchor) - 1
+        for index in range(first, len(self.parts)):
+            part, base = self.parts[index], self._starts[index]
+            if index > first and base >= splice.end:
+                return
+            yield part, max(0, splice.start - base), min(len(part.text), splice.end - base)
+
+
+def spliced(data: bytes, splices: Sequence[Splice]) -> bytes:
+    """Identical splices count once."""
+    pieces, position = [], 0
+    for start, end, text in sorted(dict.fromkeys(splices), key=lambda splice: splice[:2]):
+        pieces += [data[position:start], text]
+        position = max(position, end)
+    return b"".join([*pieces, data[position:]])

@@ -1,0 +1,114 @@
+"""Whether the host spins on a flag while the kernel that writes it runs."""
+
+import re
+from collections.abc import Iterator
+
+from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.outline import routine_of
+from memshift.transforms.device.piece import Piece
+from memshift.transforms.device.syntax import (
+    base_name,
+    call_around,
+    declaration_of,
+    expression_from,
+    opener_after,
+    statement_end,
+    statement_start,
+)
+from memshift.transforms.device.tokens import NOTHING, Token, texts
+
+# A loop that launches, waits or copies reads the flag between kernels.
+_WAITS = re.compile(
+    rb"<<<|.*(Synchronize|Memcpy|LaunchKernel).*|clFinish|clWaitForEvents|clEnqueue.*"
+)
+_DEVICE_POINTER = re.compile(rb"\w*HostGetDevicePointer\w*")
+_LAUNCH_MACRO_ARGUMENTS = 5
+
+
+def polled_at(corpus: Corpus, flag: Token) -> Token:
+    """The host's read of the flag in a waiting loop. False if none is seen."""
+    names = [flag] if flag else []
+    for name in names:
+        uses = list(_same_variable(corpus, name))
+        if polling := next(filter(_is_polling, uses), None):
+            return polling
+        sources = (*_arguments_for(corpus, name), *(s for use in uses for s in _aliases(use)))
+        names += dict.fromkeys(source for source in sources if source and source not in names)
+    return NOTHING
+
+
+def _same_variable(corpus: Corpus, name: Token) -> Iterator[Token]:
+    declaration = declaration_of(name)
+    is_local = declaration and routine_of(declaration)
+    pieces = [name.piece] if is_local else corpus.visible(name.piece)
+    for token in corpus.mentions(name.text, pieces):
+        other = declaration_of(token)
+        if other is declaration or not (is_local or (other and routine_of(other))):
+            yield token
+
+
+def _aliases(use: Token) -> Iterator[Token]:
+    """The names that are given the same address here."""
+    if use.next.text == b"=" and (use.previous.text != b"*" or declaration_of(use) is use):
+        yield base_name(expression_from(use.next.next))
+    first = statement_start(use)
+    for token in first.through(use):
+        if token.text == b"=" and base_name(expression_from(token.next)) is use:
+            address = texts(expression_from(token.next))
+            if token.previous.is_name and b"[" not in address and token.next.text != b"*":
+                yield token.previous
+    callee, _ = call_around(use)
+    if _DEVICE_POINTER.fullmatch(callee.text):
+        yield from map(base_name, use.parent.items()[:2])
+
+
+def _arguments_for(corpus: Corpus, name: Token) -> Iterator[Token]:
+    """What callers and launches pass, if the name is a parameter."""
+    routine = routine_of(name)
+    if not routine or name.text not in routine.parameter_names:
+        return
+    index = routine.parameter_names.index(name.text)
+    launchers = corpus.matching(re.compile(re.escape(routine.name.text)))
+    hosts = [piece for piece in launchers if not piece.parts]
+    for use in corpus.mentions(routine.name.text, dict.fromkeys([name.piece, *hosts])):
+        if call_around(use)[0].text == b"hipLaunchKernelGGL":
+            yield from map(base_name, use.parent.items()[_LAUNCH_MACRO_ARGUMENTS + index :][:1])
+        elif routine_of(use) and (opener := opener_after(use)):
+            yield from map(base_name, opener.items()[index:][:1])
+    if routine.is_kernel and name.piece.language == "opencl":
+        yield from (token for host in hosts for token in _svm_arguments(host, index))
+
+
+def _svm_arguments(host: Piece, index: int) -> Iterator[Token]:
+    for call in host.outline.named.get(b"clSetKernelArgSVMPointer", ()):
+        arguments = call.next.items()
+        if len(arguments) == 3 and texts(arguments[1]) == [b"%d" % index]:
+            yield base_name(arguments[2])
+
+
+def _is_polling(use: Token) -> bool:
+    routine = routine_of(use)
+    if not routine or routine.is_macro or routine.is_kernel or use.piece.language == "opencl":
+        return False
+    if b"__device__" in routine.qualifiers:
+        return False
+    for opener in use.ancestors():
+        if opener.previous.text in (b"while", b"for") and opener.text == b"(":
+            return _only_waits(opener)
+        if opener.previous.text == b"if" and b"break" in texts(_body(opener)):
+            loops = (block.previous.partner for block in opener.ancestors())
+            loop = next((o for o in loops if o.previous.text in (b"while", b"for")), NOTHING)
+            return bool(loop) and _only_waits(loop)
+    return False
+
+
+def _body(condition: Token) -> list[Token]:
+    before, after = condition.previous.previous, condition.partner.next
+    if after.text == b";" and before.text == b"}" and before.partner.previous.text == b"do":
+        return before.partner.inside()
+    return list(after.through(statement_end(after)))
+
+
+def _only_waits(condition: Token) -> bool:
+    counts = condition.previous.text == b"for" and condition.partner.previous.text != b";"
+    return not counts and not any(_WAITS.fullmatch(token.text) for token in _body(condition))

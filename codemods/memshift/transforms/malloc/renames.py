@@ -1,0 +1,122 @@
+"""New names for callees, written where each is spelled: in code, in a macro, or in its twin."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from memshift.analysis.allocators.study import Study
+from memshift.analysis.gather import Gatherer
+from memshift.analysis.needs import Need
+from memshift.core.model import Edit, IncludeRequest
+from memshift.facts import Call, Site, Value
+from memshift.transforms.malloc.pieces import Pieces
+from memshift.transforms.respell import Wish, respell
+
+
+@dataclass(frozen=True)
+class Rename:
+    site: Site
+    token: Edit
+    name: str
+    heap: str = ""
+    """Empty if the new name is right for any expansion of a macro, asked for or not."""
+    needs_header: bool = True
+
+    @property
+    def edit(self) -> Edit:
+        return replace(self.token, text=self.name.encode())
+
+
+class Renames:
+    """Each rename becomes the piece whose key is its site."""
+
+    def __init__(self, study: Study, gatherer: Gatherer, fresh: Callable[[str], str]) -> None:
+        self._study, self._gatherer, self._fresh = study, gatherer, fresh
+        self._tree = gatherer.tree
+        self._expansions: dict[tuple[str, int], set[Site]] = defaultdict(set)
+        program = study.scene.program
+        facts: list[Call | Value] = [*program.all(Call)]
+        facts += [value for value in program.all(Value) if value.operation == "function"]
+        for site in (fact.site for fact in facts if fact.site.in_macro):
+            text = self._tree.texts.get(site.spelled_path)
+            start = text.start_with_std(site.spelled_offset) if text else site.spelled_offset
+            self._expansions[site.spelled_path, start].add(site)
+
+    def write(self, renames: list[Rename], taken: set[Site], pieces: Pieces) -> list[Site]:
+        """`taken` are the sites of other rules. Returns those that could not be renamed."""
+        in_macros = []
+        for rename in renames:
+            token, piece = rename.token, pieces[rename.site]
+            piece.includes += [IncludeRequest(token.path, token.start)] * rename.needs_header
+            if self._tree.macros.containing(token.path, token.start):
+                in_macros.append(rename)
+            else:
+                piece.edits.append(rename.edit)
+        refused = []
+        for group in _connected(in_macros):
+            heap = next((rename.heap for rename in group if rename.heap), "")
+
+            def twin_name(macro: str, heap: str = heap) -> str:
+                return self._fresh(f"{macro}_{heap.upper() if macro.isupper() else heap}")
+
+            wishes = list(self._wishes(group, taken))
+            result = respell(wishes, self._tree, self._gatherer.mentions, twin_name)
+            failed = {(site.path, site.offset) for site, _ in result.refused}
+            refused += [r.site for r in group if r.heap and (r.site.path, r.site.offset) in failed]
+            key = ("macros", group[0].site)
+            pieces[key].edits += result.edits
+            for rename in group:
+                pieces[rename.site].requires.append(key)
+                pieces[key].requires.append(rename.site)
+                if rename.heap:
+                    pieces[key].requires += sorted(self._expansions_of(rename.token) & taken)
+        return refused
+
+    def _expansions_of(self, token: Edit) -> set[Site]:
+        return self._expansions[token.path, token.start]
+
+    def _wishes(self, group: list[Rename], taken: set[Site]) -> Iterator[Wish]:
+        by_token: dict[Edit, list[Rename]] = defaultdict(list)
+        for rename in group:
+            by_token[rename.token].append(rename)
+        for token, renames in by_token.items():
+            chosen = [rename for rename in renames if rename.heap]
+            covered = {rename.site for rename in chosen} | taken
+            in_place = len({rename.name for rename in chosen}) == 1
+            in_place = in_place and self._expansions_of(token) <= covered and self._is_closed(token)
+            for rename in chosen if in_place else renames:
+                shared = in_place or not rename.heap
+                yield Wish(rename.site, rename.edit, universal=shared, private=not shared)
+
+    def _is_closed(self, token: Edit) -> bool:
+        """Whether every expansion of the macro is known."""
+        macro = self._tree.macros.containing(token.path, token.start)
+        assert macro
+        leading = self._tree.macros.leading_to([macro.name])
+        homes = {each.path for name in leading for each in self._tree.macros.named(name)}
+        return homes.isdisjoint(self._study.scene.project.public_headers) and all(
+            self._gatherer.is_read(*use) or self._study.unread.is_dead(*use)
+            for use in self._gatherer.mentions.of(Need(macro.name, "hint", macro.path))
+        )
+
+
+def _connected(renames: list[Rename]) -> Iterator[list[Rename]]:
+    """Those that share a token or a use of a macro have to be written together."""
+    sharing: dict[tuple[str, int], list[Rename]] = defaultdict(list)
+    for rename in renames:
+        for place in _places(rename):
+            sharing[place].append(rename)
+    seen: set[Rename] = set()
+    for first in renames:
+        group = [] if first in seen else [first]
+        seen.add(first)
+        for rename in group:
+            for other in (each for place in _places(rename) for each in sharing.pop(place, ())):
+                group += [] if other in seen else [other]
+                seen.add(other)
+        if group:
+            yield group
+
+
+def _places(rename: Rename) -> tuple[tuple[str, int], ...]:
+    return (rename.site.path, rename.site.offset), (rename.token.path, rename.token.start)

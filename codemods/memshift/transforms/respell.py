@@ -1,0 +1,153 @@
+"""Turn wishes about expanded code into edits of the text that spells it.
+
+A token in a macro's body is edited in place only if every use of the macro wants that edit.
+Otherwise the uses that want it get a twin of the macro, and the others keep the original.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from memshift.analysis.mentions import Mention, Mentions
+from memshift.analysis.needs import Need
+from memshift.core.model import Edit
+from memshift.csource.macros import Macro
+from memshift.csource.tree import SourceTree
+from memshift.facts import Site
+
+
+@dataclass(frozen=True)
+class Wish:
+    site: Site
+    edit: Edit
+    universal: bool = False
+    """It is right for every expansion, whether that asked for it or not."""
+    private: bool = False
+    """It can be right for this use of the macro alone."""
+
+
+@dataclass
+class Respelled:
+    edits: list[Edit] = field(default_factory=list)
+    refused: list[tuple[Site, str]] = field(default_factory=list)
+    redirected: set[Mention] = field(default_factory=set)
+    """The macro uses that now name a twin."""
+    in_bodies: set[Mention] = field(default_factory=set)
+    """The macro uses that rely on an edit of the original."""
+
+    def clashes_with(self, other: "Respelled") -> bool:
+        """A twin is a copy of the macro as it was, without the other change's edits."""
+        return bool(self.redirected & other.in_bodies or other.redirected & self.in_bodies)
+
+
+def respell(
+    wishes: Iterable[Wish], tree: SourceTree, mentions: Mentions, twin_name: Callable[[str], str]
+) -> Respelled:
+    result = Respelled()
+    by_use: dict[Mention, set[Edit]] = defaultdict(set)
+    universal, private = set(), set()
+    for wish in _outermost(list(dict.fromkeys(wishes))):
+        if tree.macros.containing(wish.edit.path, wish.edit.start):
+            by_use[wish.site.path, wish.site.offset].add(wish.edit)
+            universal |= {wish.edit} if wish.universal else set()
+            private |= {wish.edit} if wish.private else set()
+        else:
+            result.edits.append(wish.edit)
+    shared = {
+        edit
+        for edit in set().union(*by_use.values()) - private
+        if edit in universal
+        or all(edit in by_use.get(use, ()) for use in _uses(edit, tree, mentions))
+    }
+    result.edits += sorted(shared)
+    twins = _Twins(tree, twin_name, shared, result)
+    for use, edits in sorted(by_use.items()):
+        if edits <= shared:
+            result.in_bodies.add(use)
+        else:
+            twins.redirect(use, frozenset(edits - shared))
+    return result
+
+
+def _outermost(wishes: list[Wish]) -> list[Wish]:
+    """Without the wishes about text that another one replaces."""
+    wide: dict[str, list[Wish]] = defaultdict(list)
+    for wish in wishes:
+        if wish.edit.end - wish.edit.start > len(b"sizeof") and not wish.edit.text.islower():
+            wide[wish.edit.path].append(wish)
+    return [wish for wish in wishes if not any(_covers(w, wish) for w in wide[wish.edit.path])]
+
+
+def _covers(outer: Wish, inner: Wish) -> bool:
+    one, other = outer.edit, inner.edit
+    inside = one.start <= other.start and other.end <= one.end and other.start < one.end
+    same_use = not outer.site.in_macro or outer.site.offset == inner.site.offset
+    return inside and same_use and (one.start, one.end) != (other.start, other.end)
+
+
+def _uses(edit: Edit, tree: SourceTree, mentions: Mentions) -> list[Mention]:
+    macro = tree.macros.containing(edit.path, edit.start)
+    assert macro
+    return mentions.of(Need(macro.name, "hint", macro.path))
+
+
+class _Twins:
+    def __init__(
+        self, tree: SourceTree, name: Callable[[str], str], shared: set[Edit], result: Respelled
+    ) -> None:
+        self._tree, self._name, self._shared, self._result = tree, name, shared, result
+        self._made: dict[tuple[bytes, frozenset[Edit]], bytes] = {}
+
+    def redirect(self, use: Mention, edits: frozenset[Edit]) -> None:
+        path, offset = use
+        token = self._tree[path].token_at(offset)
+        if self._within(token.text, edits) != edits:
+            site = Site(path, offset, path, offset)
+            self._result.refused.append(
+                (site, "the macro that needs the edit is chosen indirectly")
+            )
+            return
+        twin, reason = self._twin(token.text, edits), min(edits).reason
+        self._result.edits.append(Edit(path, offset, token.end, twin, reason))
+        self._result.redirected.add(use)
+
+    def _within(self, name: bytes, edits: frozenset[Edit]) -> frozenset[Edit]:
+        macros = self._tree.macros.reachable_from(name)
+        return frozenset(edit for edit in edits if any(_is_in(edit, macro) for macro in macros))
+
+    def _twin(self, name: bytes, edits: frozenset[Edit]) -> bytes:
+        if (name, edits) not in self._made:
+            twin = self._made[name, edits] = self._name(name.decode()).encode()
+            for macro in self._tree.macros.named(name):
+                self._define(macro, twin, edits)
+        return self._made[name, edits]
+
+    def _define(self, macro: Macro, twin: bytes, edits: frozenset[Edit]) -> None:
+        text = self._tree[macro.path]
+        taken = {(edit.path, edit.start, edit.end) for edit in edits if edit.start < edit.end}
+        shared = {edit for edit in self._shared if (edit.path, edit.start, edit.end) not in taken}
+        own = [edit for edit in edits | shared if _is_in(edit, macro)]
+        own.append(Edit(macro.path, macro.name_start, macro.name_start + len(macro.name), twin))
+        for word in sorted(macro.words - {macro.name}):
+            if inner := self._within(word, edits):
+                places = text.occurrences(word, macro.body, macro.end)
+                own += [
+                    Edit(macro.path, at, at + len(word), self._twin(word, inner)) for at in places
+                ]
+        end = macro.start + len(text.code[macro.start : macro.end].rstrip())
+        if text.data[end : macro.end].strip()[:1] not in (b"", b"/"):
+            end = macro.end
+        copy, position = [], macro.start
+        for edit in sorted(own):
+            if edit.start >= position:
+                copy += [text.data[position : edit.start], edit.text]
+                position = edit.end
+        definition = b"".join([*copy, text.data[position:end]]).replace(b"\r\n", b"\n")
+        reason = "a copy of the macro, for the uses that have to change"
+        self._result.edits.append(
+            Edit(macro.path, macro.end, macro.end, b"\n" + definition, reason)
+        )
+
+
+def _is_in(edit: Edit, macro: Macro) -> bool:
+    return edit.path == macro.path and macro.body <= edit.start < macro.end
