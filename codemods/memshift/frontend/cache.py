@@ -17,9 +17,9 @@ from pathlib import Path
 import platformdirs
 
 from memshift.csource.tree import SourceTree
-from memshift.facts import Reading
 from memshift.frontend.libclang import library_path
 from memshift.frontend.reader import Request
+from memshift.ir.functions import Reading
 from memshift.project.command_line import INCLUDE_DIR_OPTIONS, parse_arguments
 
 _KEPT_SECONDS = 14 * 24 * 3600

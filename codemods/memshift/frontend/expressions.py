@@ -1,381 +1,360 @@
-"""Expressions to facts: the nodes that one may evaluate to, designate, or be the address of."""
+"""Expressions to operations: the value that each has, or the place that it designates."""
 
-import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
 
-from msgspec.structs import replace
-
-from memshift.facts import VARIADIC, Argument, Call, Nodes, Signature
 from memshift.frontend import kinds, layout_uses
-from memshift.frontend.layout_uses import operator_of, without_conversions
-from memshift.frontend.recorder import Recorder
+from memshift.frontend.lowering import Lowering, Place
 from memshift.frontend.syntax import Node
+from memshift.ir.declarations import Field
+from memshift.ir.ops import (
+    NOTHING,
+    Compare,
+    Difference,
+    FunctionAddress,
+    Math,
+    Opaque,
+    Shift,
+    Text,
+    Value,
+    VarArg,
+)
+from memshift.ir.types import (
+    INT,
+    UNKNOWN,
+    VOID,
+    Array,
+    Code,
+    Integer,
+    Pointer,
+    Struct,
+    Type,
+    as_value,
+    pointer_to,
+    target_of,
+)
 
 _COMPARISONS = frozenset(("<", ">", "<=", ">=", "==", "!="))
-_LITERALS = (kinds.INTEGER, kinds.FLOATING, kinds.CHARACTER)
-_LVALUES = (kinds.NAME, kinds.MEMBER, kinds.SUBSCRIPT, kinds.COMPOUND_LITERAL, kinds.STRING)
+_ARITHMETIC = frozenset(("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"))
+_LVALUES = frozenset((kinds.MEMBER, kinds.SUBSCRIPT, kinds.COMPOUND_LITERAL, kinds.STRING))
+Ends = tuple[list[int], list[int]]
+"""The blocks in which a condition has held, and those in which it has failed."""
 
 
-class Expressions(ABC):
-    def __init__(self, out: Recorder) -> None:
-        self.out = out
-        self.clang = out.clang
-        self.type_of = out.types.of_node
-        self._signatures: dict[str, Signature] = {}
+class Expressions(Lowering, ABC):
+    @abstractmethod
+    def statement(self, node: Node) -> Value:
+        """Returns the value of its last expression, for `({ ... })`."""
 
     @abstractmethod
-    def statement(self, node: Node) -> Nodes: ...
+    def initialize(self, place: Place, node: Node) -> None: ...
 
     @abstractmethod
-    def initialize(self, slot: str, type_: str, node: Node) -> None: ...
+    def call(self, node: Node) -> Value: ...
 
-    def values(self, node: Node) -> Nodes:
-        """Only pointers and integers have nodes: a struct's fields have their own."""
+    def value(self, node: Node) -> Value:
         kind = node.kind
-        if kind in _LITERALS:
-            return ()
-        if kind == kinds.PARENTHESES:
-            return self._each(node.operands)
-        type_ = self.type_of(node)
-        if kind in _LVALUES or (kind == kinds.UNARY and operator_of(self.out, node) == "*"):
-            return self._load(node, type_)
+        if kind == kinds.NAME:
+            if (number := node.constant) is not None:
+                return self.out.constant(number, self.type_of(node))
+            return self.read(self.place(node), node)
+        if kind in _LVALUES:
+            return self.read(self.place(node), node)
         match kind:
+            case kinds.INTEGER:
+                number, type_ = node.constant, self.type_of(node)
+                return self.out.new(type_) if number is None else self.out.constant(number, type_)
             case kinds.UNEXPOSED:
-                return self._unexposed(node, type_)
-            case kinds.CAST:
-                self.unevaluated(node.operands[:-1])
-                return self._convert(node, node.operands[-1], type_) if node.operands else ()
-            case kinds.UNARY:
-                return self._unary(node, type_)
+                return self._unexposed(node, self.type_of(node))
             case kinds.BINARY | kinds.COMPOUND_ASSIGNMENT if len(node.children) == 2:
-                return self._binary(node, type_)
-            case kinds.CONDITIONAL:
-                self.condition(node.children[0])
-                return self._each(node.children[1:])
+                return self._binary(node, node.operator)
             case kinds.CALL:
-                return self._call(node, type_)
+                return self.call(node)
+            case kinds.UNARY if node.children:
+                return self._unary(node, node.operator)
+            case kinds.CAST if operands := node.operands:
+                self.unevaluated(operands[:-1])
+                return self.cast(node, operands[-1])
+            case kinds.FLOATING | kinds.LABEL_ADDRESS:
+                return NOTHING
+            case kinds.CONDITIONAL if len(node.children) == 3:
+                return self._conditional(node)
             case kinds.SIZE_OF:
                 self.unevaluated(node.operands)
-                return layout_uses.measure_size(self.out, node)
+                return layout_uses.measure_size(self, node)
             case kinds.STATEMENT_EXPRESSION:
                 return self.statement(node.children[0])
             case kinds.GENERIC:
                 self.unevaluated(node.operands[:1])
-                return self._each(node.operands[1:])
-            case kinds.INITIALIZER_LIST:
-                return self._each(node.operands)
+                return self.any_of(node, node.operands[1:])
+            case kinds.PARENTHESES | kinds.INITIALIZER_LIST:
+                return self.any_of(node, node.operands)
         return self.opaque(node)
 
-    def _each(self, nodes: list[Node]) -> Nodes:
-        return tuple(dict.fromkeys(value for node in nodes for value in self.values(node)))
+    def any_of(self, node: Node, choices: list[Node]) -> Value:
+        """One of them is evaluated, and the tree does not say which."""
+        if len(choices) == 1:
+            return self.value(choices[0])
+        out, type_ = self.out, as_value(self.type_of(node))
+        start, values, ends = out.current, [], []
+        for choice in choices:
+            out.current = out.block([start])
+            value = self.value(choice)
+            fits = type(out.types[value]) is type(type_)
+            values.append(self.converted(value, type_, choice) if fits else NOTHING)
+            ends.append(out.current)
+        out.join(ends or [start])
+        return out.choice(type_, values, ends) if values else NOTHING
 
-    def unevaluated(self, nodes: list[Node]) -> None:
-        with self.out.unevaluated():
-            self._each(nodes)
+    def unevaluated(self, nodes: Iterable[Node]) -> None:
+        before, self.evaluated = self.evaluated, False
+        for node in nodes:
+            self.value(node)
+        self.evaluated = before
 
-    def opaque(self, node: Node) -> Nodes:
-        parts, type_ = self._each(node.operands), self.type_of(node)
-        return self.out.value(node, "opaque", parts, type_) if parts or type_[0] == "*" else ()
+    def opaque(self, node: Node) -> Value:
+        operands, out = tuple(map(self.value, node.operands)), self.out
+        value = out.new(as_value(self.type_of(node)))
+        return self.emit(Opaque(value, out.current, operands, self.site(node)))
 
-    def constant(self, node: Node) -> int | None:
-        return self.out.syntax.integer(node.cursor) if self.type_of(node)[0] == "i" else None
+    def cast(self, node: Node, operand: Node) -> Value:
+        type_, value = self.type_of(node), self.value(operand)
+        source = self.type_of(operand)
+        if isinstance(type_, Struct) and type_ is not source:  # GNU's cast to a union
+            record = self.types.record(type_)
+            union = self.temporary(type_, self.site(node))
+            for field in record.fields if record else ():
+                if as_value(field.type) is as_value(source):
+                    self.write(Place(field.type, union, field), value, node)
+            return union
+        return NOTHING if type_ is VOID else self.converted(value, type_, node)
 
-    def _load(self, node: Node, type_: str) -> Nodes:
-        if node.kind == kinds.NAME:
-            declaration = self.clang.getCursorReferenced(node.cursor)
-            if declaration.kind == kinds.PARAMETER and type_[0] in "[(":
-                return (self.out.variable(declaration),)
-        if type_[0] in "[(":
-            return self.address(node, "*" + type_.removeprefix("["))
-        slots = self.slots(node)
-        return slots if type_[0] in "*i" else ()
+    def place(self, node: Node) -> Place:
+        kind, type_, out = node.kind, self.type_of(node), self.out
+        if kind == kinds.NAME:
+            if not isinstance(type_, Code) or (declared := self.named(node)).symbol is None:
+                return self.variable(node)
+            value = out.new(Pointer(type_))
+            self.emit(FunctionAddress(value, out.current, declared.symbol, self.site(node)))
+            return Place(type_, value)
+        if kind == kinds.MEMBER and node.children and (field := self.types.field_named_by(node)):
+            if field.trailing or not self.evaluated:
+                layout_uses.note_field(self, node, field)
+            return self.member(self.value(node.operands[0]), field, node)
+        if kind == kinds.SUBSCRIPT and len(node.children) == 2:
+            base, index = node.children
+            if isinstance(self.type_of(base), Integer):
+                base, index = index, base
+            pointer, stride = self.value(base), self.types.size_of(node)
+            return Place(type_, self.shift(node, pointer, self.value(index), stride, base))
+        if kind == kinds.UNARY and node.operator == "*":
+            return Place(type_, self.value(node.children[0]))
+        if kind == kinds.STRING:
+            size, value = self.types.size_of(node), out.new(pointer_to(type_))
+            return Place(type_, self.emit(Text(value, out.current, size, self.site(node))))
+        if kind == kinds.COMPOUND_LITERAL:
+            if not layout_uses.is_assigned_literal(node):
+                self.note_instance(type_, node, "a compound literal")
+            self.unevaluated(node.operands[:-1])
+            place = Place(type_, self.temporary(type_, self.site(node)))
+            self.initialize(place, node.children[-1])
+            return place
+        if kind == kinds.PARENTHESES or (kind == kinds.UNARY and node.operator == "+"):
+            return self.place(node.children[0])
+        if isinstance(type_, (Struct, Array, Code)) and kind not in _LVALUES:
+            return Place(type_, self.value(node))
+        operands = tuple(map(self.value, node.operands))
+        address = Opaque(out.new(pointer_to(type_)), out.current, operands, self.site(node))
+        return Place(type_, self.emit(address))
 
-    def slots(self, node: Node) -> Nodes:
-        node, out = node.bare(), self.out
-        if node.kind == kinds.NAME:
-            declaration = self.clang.getCursorReferenced(node.cursor)
-            is_variable = declaration.kind in (kinds.VARIABLE, kinds.PARAMETER)
-            return (out.variable(declaration),) if is_variable else ()
-        if node.kind == kinds.MEMBER:
-            return self._field(node, self._base(node.operands[0]) if node.operands else ())
-        if node.kind == kinds.SUBSCRIPT and len(node.children) == 2:
-            base, index = self._subscript_parts(node)
-            array = without_conversions(base)
-            if self._is_array(array) and not self._may_be_negative(index):
-                self.values(index)
-                return self.slots(array)
-            return tuple("*" + pointer for pointer in self.address(node, self.decayed(base)))
-        if node.kind == kinds.UNARY and operator_of(out, node) == "*":
-            return tuple("*" + pointer for pointer in self._each(node.operands))
-        if node.kind == kinds.COMPOUND_LITERAL:
-            type_ = self.type_of(node)
-            if not layout_uses.is_assigned_literal(out, node):
-                out.instance(type_, node.cursor, "a compound literal")
-            slot = out.temporary(out.syntax.site(node.cursor), type_)
-            self.initialize(slot, type_, node.children[-1])
-            return (slot,)
-        if node.kind not in _LVALUES:
-            self.values(node)
-        return ()
+    def member(self, base: Value, field: Field, node: Node) -> Place:
+        """libclang leaves out the anonymous members on the way to a field."""
+        outer = target_of(self.out.types[base])
+        if outer is not field.owner and outer is not None:
+            for step in self.path_to(outer, field.owner):
+                base = self.address_of(Place(step.type, base, step), node)
+        return Place(field.type, base, field)
 
-    def _is_array(self, node: Node) -> bool:
-        if self.type_of(node)[0] != "[":
-            return False
-        is_name = node.kind == kinds.NAME
-        return not is_name or self.clang.getCursorReferenced(node.cursor).kind != kinds.PARAMETER
+    def path_to(self, outer: Type, inner: Type) -> list[Field]:
+        record = self.types.record(outer)
+        for field in record.fields if record else ():
+            if not field.name.isidentifier():
+                if field.type is inner:
+                    return [field]
+                if rest := self.path_to(field.type, inner):
+                    return [field, *rest]
+        return []
 
-    def decayed(self, node: Node) -> str:
-        """libclang gives an array parameter its written type, also after the conversion."""
-        type_ = self.type_of(node)
-        return {"[": "*" + type_[1:], "(": "*" + type_}.get(type_[0], type_)
-
-    def _may_be_negative(self, index: Node) -> bool:
-        return operator_of(self.out, without_conversions(index)) == "-" and (
-            without_conversions(index).kind == kinds.UNARY or (self.constant(index) or 0) < 0
-        )
-
-    def _subscript_parts(self, node: Node) -> tuple[Node, Node]:
-        first, second = node.children
-        return (second, first) if self.type_of(first)[0] == "i" else (first, second)
-
-    def _base(self, base: Node) -> Nodes:
-        """The address of the struct whose member is taken, where that can matter."""
-        type_ = self.type_of(base)
-        if type_[0] != "{":
-            return self.values(base)
-        if self.out.types.has_trailing_array(type_):
-            return self.address(base, "*" + type_)
-        self.slots(base)
-        return ()
-
-    def _field(self, member: Node, base: Nodes) -> Nodes:
-        declaration = self.clang.getCursorReferenced(member.cursor)
-        if declaration.kind != kinds.FIELD:
-            return ()
-        node, name, record, trailing = self.out.field(declaration)
-        if trailing or name in self.out.watched:
-            layout_uses.record_access(self.out, member, name, record, base)
-        return (node,)
-
-    def address(self, node: Node, type_: str) -> Nodes:
-        node, out = node.bare(), self.out
-        if node.kind == kinds.NAME:
-            declaration = self.clang.getCursorReferenced(node.cursor)
-            if declaration.kind == kinds.FUNCTION:
-                return out.value(node, "function", (), type_, out.function_name(declaration))
-        if node.kind == kinds.MEMBER and node.operands:
-            return self._member_address(node, type_)
-        if node.kind == kinds.SUBSCRIPT and len(node.children) == 2:
-            base, index = self._subscript_parts(node)
-            return self._shift(node, self.values(base), self.decayed(base), index, "+")
-        if node.kind == kinds.UNARY and operator_of(out, node) == "*":
-            return self._each(node.operands)
-        detail = '"' if node.kind == kinds.STRING else "".join(self.slots(node)[:1])
-        return out.value(node, "object", (), type_, detail)
-
-    def _member_address(self, node: Node, type_: str) -> Nodes:
-        base = node.operands[0]
-        base_type = self.decayed(base)
-        is_pointer = base_type[0] == "*"
-        pointers = self.values(base) if is_pointer else self.address(base, "*" + base_type)
-        field = self._field(node, pointers)
-        if not field:
-            return self.out.value(node, "opaque", pointers, type_)
-        bits = self._bit_offset(base, field[0].split(":")[1])
-        offset = bits // 8 if bits >= 0 else None
-        return self.out.value(node, "member", pointers, type_, field[0], offset)
-
-    def _bit_offset(self, base: Node, field: str) -> int:
-        record = self.clang.getCanonicalType(self.clang.getCursorType(base.cursor))
-        if record.kind in kinds.ARRAYS:
-            record = self.clang.getArrayElementType(record)
-        elif record.kind == kinds.POINTER:
-            record = self.clang.getPointeeType(record)
-        return int(self.clang.Type_getOffsetOf(record, os.fsencode(field)))
-
-    def _shift(self, node: Node, pointers: Nodes, type_: str, amount: Node, sign: str) -> Nodes:
-        steps, amounts = self.constant(amount), self.values(amount)
-        if steps == 0 or not pointers:
-            return pointers
-        inner = without_conversions(amount)
-        if steps is None and inner.kind == kinds.UNARY and operator_of(self.out, inner) == "-":
-            sign = "+" if sign == "-" else "-"
-        moved = None if steps is None else steps * self._stride(node) * (-1 if sign == "-" else 1)
-        sign = sign if moved is None else "-" if moved < 0 else "+"
-        return self.out.value(node, "shift", pointers, type_, sign, moved, amounts)
-
-    def _stride(self, node: Node) -> int:
-        type_ = self.clang.getCanonicalType(self.clang.getCursorType(node.cursor))
-        if node.kind != kinds.SUBSCRIPT:
-            is_array = type_.kind in kinds.ARRAYS
-            type_ = (self.clang.getArrayElementType if is_array else self.clang.getPointeeType)(
-                type_
-            )
-        return max(1, int(self.clang.Type_getSizeOf(type_)))
-
-    def _convert(self, node: Node, operand: Node, type_: str) -> Nodes:
-        values, source = self.values(operand), self.decayed(operand)
-        target = self.decayed(node)
-        if source == target or source[0] == target[0] == "i":
-            return values
-        if target[0] == "*":
-            constant = self.constant(operand)
-            if not values and not constant:
-                return ()
-            names = self.out.types.pointee_names(self.clang.getCursorType(node.cursor))
-            return self.out.value(node, "cast", values, target, names, constant)
-        if type_ == "i1" and source[0] == "*":
-            self.out.value(node, "test", values, type_)
-            return ()
-        return self.out.value(node, "cast", values, type_) if values and type_[0] == "i" else ()
-
-    def _unexposed(self, node: Node, type_: str) -> Nodes:
-        operands = node.operands
-        if type_[0] == "i" and any(child.kind == kinds.FIELD_NAME for child in node.children):
-            self._each(operands)
-            return layout_uses.measure_offset(self.out, node)
-        if not operands:
-            return ()
-        first = self.decayed(operands[0])
-        if type_ == "?" or (first.startswith("*(") and len(operands) not in (1, 4)):
-            return self.opaque(node)
-        if "va_list" in self.decayed(operands[-1]) and "va_list" not in type_:
-            return self.out.value(node, "cast", (VARIADIC,), type_) if type_[0] == "*" else ()
-        if len(operands) == 1:
-            return self._convert(node, operands[0], type_)
-        if first[0] == "*" and first != type_:
-            return self._atomic(operands, type_)
-        return self._each(operands)
-
-    def _atomic(self, operands: list[Node], type_: str) -> Nodes:
-        """Whatever the operation, it loads from and stores to what its first operand points at."""
-        pointer = self.decayed(operands[0])
-        cell = tuple("*" + value for value in self.values(operands[0]))
-        for operand in operands[1:]:
-            values = self.values(operand)
-            if self.decayed(operand) == pointer:
-                others = tuple("*" + value for value in values)
-                self.out.flow(others, cell)
-                self.out.flow(cell, others)
-            elif self.decayed(operand) == pointer[1:]:
-                self.out.flow(values, cell)
-        return cell if type_ == pointer[1:] else ()
-
-    def condition(self, node: Node, sense: str = "") -> None:
-        operator = operator_of(self.out, without_conversions(node))
-        values = self.values(node)
-        tests_itself = operator in _COMPARISONS or operator in ("!", "&&", "||")
-        if not tests_itself and (values or self.constant(node) is None):
-            self.out.value(node, "test", values, "i4", sense)
-
-    def _unary(self, node: Node, type_: str) -> Nodes:
-        operator, out = operator_of(self.out, node), self.out
-        if not node.operands:
-            return ()
-        operand = node.operands[0]
-        if operator == "&":
-            return self.address(operand, type_)
-        if operator == "!":
-            self.condition(operand, "!")
-            return ()
-        if operator in ("++", "--"):
-            slots, type_ = self.slots(operand), self.decayed(node)
-            if type_[0] == "*":
-                moved = self._stride(node) * (1 if operator == "++" else -1)
-                out.flow(out.value(node, "shift", slots, type_, operator[0], moved), slots)
-            elif type_[0] == "i":
-                out.flow(out.value(node, "math", slots, type_, operator[0], 1), slots)
-            return slots if type_[0] in "*i" else ()
-        values = self.values(operand)
-        if operator in ("-", "~") and values:
-            return out.value(node, "math", values, type_, "negate")
-        return values
-
-    def _binary(self, node: Node, type_: str) -> Nodes:
-        operator, out = operator_of(self.out, node), self.out
-        left, right = node.children
-        if operator == ",":
-            self.values(left)
-            return self.values(right)
-        if operator in ("&&", "||"):
-            self.condition(left)
-            self.condition(right)
-            return ()
-        if operator in _COMPARISONS:
-            known = self.constant(right)
-            known = self.constant(left) if known is None else known
-            out.value(node, "test", self._each([left, right]), type_, operator, known)
-            return ()
-        if operator == "=" and out.evaluated and out.types.has_trailing_array(type_):
-            objects = self._base(left) + self._base(without_conversions(right))
-            layout_uses.record_assignment(out, node, type_, objects)
-            return ()
-        if operator == "=":
-            values = self.values(right)
-            out.flow(values, self.slots(left))
-            return values
-        if node.kind == kinds.COMPOUND_ASSIGNMENT:
-            slots = self.slots(left)
-            result = self._arithmetic(node, slots, left, right, operator[:-1])
-            out.flow(result, slots)
-            return result
-        if self.decayed(right)[0] == "*" and self.decayed(left)[0] != "*":
-            left, right = right, left
-        return self._arithmetic(node, self.values(left), left, right, operator)
-
-    def _arithmetic(self, node: Node, first: Nodes, left: Node, right: Node, sign: str) -> Nodes:
-        type_ = self.decayed(node)
-        if type_[0] == "*":
-            return self._shift(node, first, type_, right, sign)
-        operands = first + self.values(right)
-        if not operands or type_[0] != "i":
-            return ()
-        if self.decayed(left)[0] == "*":
-            return self.out.value(node, "difference", operands, type_)
-        constant = self.constant(right)
-        if constant is None and sign in "+*&|":
-            constant = self.constant(left)
-        return self.out.value(node, "math", operands, type_, sign, constant)
-
-    def _call(self, node: Node, type_: str) -> Nodes:
+    def shift(self, node: Node, base: Value, amount: Value, stride: int, pointer: Node) -> Value:
         out = self.out
-        if not node.operands:
-            return ()
-        callee, *rest = node.operands
-        name = without_conversions(callee)
-        while name.kind == kinds.UNARY and operator_of(out, name) in "*&" and name.operands:
-            name = without_conversions(name.operands[0])
-        declaration = self.clang.getCursorReferenced(name.cursor)
-        is_direct = name.kind == kinds.NAME and declaration.kind == kinds.FUNCTION
-        function = out.function_name(declaration) if is_direct else ""
-        if function.startswith("__sync_") and rest:
-            return self._atomic(rest, type_)
-        pointer = () if is_direct else self.values(callee)
-        arguments = tuple(map(self._argument, rest))
-        if not out.evaluated:
-            return ()
-        if is_direct and function not in self._signatures:
-            declared = self.clang.getCursorType(declaration)
-            self._signatures[function] = out.types.signature(declared)
-        site = out.syntax.site(name.cursor)
-        result = out.temporary(site, type_)
-        signature, start = self._signatures.get(function), None
-        if not is_direct:
-            signature, start = self._signature_behind(callee), out.syntax.start(node.cursor)
-        call = Call(result, function, pointer, arguments, type_, site, out.function, signature)
-        out.facts.append(replace(call, if_null=out.if_null, start=start))
-        return (result,) if type_[0] in "*i" else ()
+        if out.constants.get(amount) == 0:
+            return base
+        if not stride:  # a row of a variable-length array
+            amount, stride = out.new(INT), 1
+        array = pointer.bare()
+        in_array = array.kind != kinds.NAME and isinstance(self.type_of(array), Array)
+        value = out.new(out.types[base] if base else as_value(self.type_of(pointer)))
+        return self.emit(Shift(value, out.current, base, amount, stride, self.site(node), in_array))
 
-    def _signature_behind(self, callee: Node) -> Signature:
-        type_ = self.clang.getCursorType(callee.cursor)
-        function = self.clang.getPointeeType(type_)
-        if not function.kind:
-            canonical = self.clang.getCanonicalType(type_)
-            function = self.clang.getPointeeType(canonical)
-            function = function if function.kind else canonical
-        return self.out.types.signature(function)
+    def condition(self, node: Node) -> Ends:
+        out, operator = self.out, node.operator
+        if operator == "!":
+            return self.condition(node.children[0])[::-1]
+        if operator in ("&&", "||"):
+            held, failed = self.condition(node.children[0])
+            out.join(held if operator == "&&" else failed)
+            then, otherwise = self.condition(node.children[1])
+            return (then, failed + otherwise) if operator == "&&" else (held + then, otherwise)
+        if node.kind == kinds.CALL and len(node.children) == 3:
+            callee = node.children[0].bare()
+            if callee.kind == kinds.NAME and self.named(callee).name == "__builtin_expect":
+                return self.condition(node.children[1])
+        if operator in ("==", "!=") and node.children[1].constant == 0:
+            tested = node.children[0]
+            if tested.operator in ("!", "&&", "||", *_COMPARISONS):
+                return self.condition(tested)[:: 1 if operator == "!=" else -1]
+        value = self.truth(node)
+        if value in out.constants:  # another configuration may give it another value
+            value = NOTHING
+        start = out.current
+        return [out.block([start], value, True)], [out.block([start], value, False)]
 
-    def _argument(self, node: Node) -> Argument:
-        type_ = self.decayed(node)
-        read_only = type_[0] == "*" and self.out.types.points_at_const(node.cursor)
-        return Argument(self.values(node), type_, self.constant(node), read_only)
+    def truth(self, node: Node) -> Value:
+        """The value that a condition tests."""
+        return self.value(node)
+
+    def _conditional(self, node: Node) -> Value:
+        out, type_ = self.out, as_value(self.type_of(node))
+        values, ends = [], []
+        for starts, branch in zip(self.condition(node.children[0]), node.children[1:], strict=True):
+            out.join(starts)
+            values.append(self.converted(self.value(branch), type_, branch))
+            ends.append(out.current)
+        out.join(ends)
+        return NOTHING if type_ is VOID else out.choice(type_, values, ends)
+
+    def _unexposed(self, node: Node, type_: Type) -> Value:
+        operands, out = node.operands, self.out
+        if isinstance(type_, Integer) and any(c.kind == kinds.FIELD_NAME for c in node.children):
+            for index in operands:
+                self.value(index)
+            return layout_uses.measure_offset(self, node)
+        if not operands:
+            return self.opaque(node) if type_ is UNKNOWN else NOTHING
+        first = as_value(self.type_of(operands[0]))
+        is_broken_call = isinstance(target_of(first), Code) and len(operands) not in (1, 4)
+        if type_ is UNKNOWN or is_broken_call:
+            return self.opaque(node)
+        if self._is_va_arg(node, operands[-1], type_):
+            self.value(operands[-1])
+            return self.emit(VarArg(out.new(as_value(type_)), out.current, self.site(node)))
+        if len(operands) == 1:
+            return self.cast(node, operands[0])
+        if len(operands) == 4 and self.site(operands[0]) == self.site(operands[1]):
+            return self._otherwise(node, operands)
+        if isinstance(first, Pointer) and first is not type_:
+            return self.atomic(node, operands)
+        return self.any_of(node, operands)
+
+    def _otherwise(self, node: Node, operands: list[Node]) -> Value:
+        """GNU's `a ?: b`, which libclang shows with `a` three times."""
+        out, type_ = self.out, as_value(self.type_of(node))
+        first, start = self.converted(self.value(operands[0]), type_, node), out.current
+        out.current = out.block([start])
+        second, end = self.converted(self.value(operands[3]), type_, node), out.current
+        out.join([start, end])
+        return out.choice(type_, [first, second], [start, end])
+
+    def _is_va_arg(self, node: Node, operand: Node, type_: Type) -> bool:
+        """Where `va_list` is a `char *`, only the text tells."""
+        listed = as_value(self.type_of(operand))
+        target = target_of(listed)
+        if isinstance(target, Struct):
+            return "va_list" in target.name and listed is not as_value(type_)
+        site = node.row[7], node.row[9]
+        if operand.kind != kinds.NAME or site == (operand.row[7], operand.row[9]):
+            return False
+        return "va_list" in self.types.spelling(self.clang.getCursorType(operand.cursor))
+
+    def atomic(self, node: Node, operands: list[Node]) -> Value:
+        """Whatever the operation, it loads from and stores to what its first operand points at."""
+        pointer = self.value(operands[0])
+        stored = target_of(self.out.types[pointer]) or UNKNOWN
+        cell = Place(stored, pointer)
+        old = self.read(cell, node)
+        for operand in operands[1:]:
+            value = self.value(operand)
+            type_ = self.out.types[value]
+            if target_of(type_) is stored:
+                self.write(cell, self.read(Place(stored, value), node), node)
+                self.write(Place(stored, value), old, node)
+            elif type(type_) is type(stored):
+                self.write(cell, value, node)
+        return self.converted(old, self.type_of(node), node)
+
+    def _unary(self, node: Node, operator: str) -> Value:
+        operand, out = node.children[-1], self.out
+        if operator == "*":
+            return self.read(self.place(node), node)
+        if operator == "&":
+            return self.address_of(self.place(operand), operand)
+        if operator == "!":
+            return self._logical(node)
+        if operator in ("++", "--", "x++", "x--"):
+            place = self.place(operand)
+            old = self.read(place, operand)
+            new = self._arithmetic(node, operator[-1], old, out.constant(1, INT), operand)
+            new = self.write(place, new, operand)
+            return old if operator[0] == "x" else new
+        value = self.value(operand)
+        if operator in ("-", "~"):
+            zero = out.constant(0 if operator == "-" else -1, INT)
+            return self._arithmetic(node, "-", zero, value, operand)
+        return value
+
+    def _logical(self, node: Node) -> Value:
+        out = self.out
+        held, failed = self.condition(node)
+        out.join(held + failed)
+        values = [out.constant(1, INT)] * len(held) + [out.constant(0, INT)] * len(failed)
+        return out.choice(INT, values, held + failed)
+
+    def _binary(self, node: Node, operator: Any) -> Value:
+        (left, right), out = node.children, self.out
+        if operator == "=":
+            layout_uses.note_assignment(self, node, self.type_of(node))
+            value = self.value(right)
+            return self.write(self.place(left), value, left)
+        if operator in _COMPARISONS:
+            first, second = self.value(left), self.value(right)
+            value = out.new(INT)
+            return self.emit(Compare(value, out.current, operator, first, second, self.site(node)))
+        if operator in _ARITHMETIC:
+            if operator == "+" and isinstance(self.type_of(right), (Pointer, Array)):
+                left, right = right, left
+            return self._arithmetic(node, operator, self.value(left), self.value(right), left)
+        if operator in ("&&", "||"):
+            return self._logical(node)
+        if operator == ",":
+            self.value(left)
+            return self.value(right)
+        if node.kind != kinds.COMPOUND_ASSIGNMENT:
+            return self.opaque(node)
+        amount, place = self.value(right), self.place(left)
+        result = self._arithmetic(node, operator[:-1], self.read(place, left), amount, left)
+        return self.write(place, result, left)
+
+    def _arithmetic(self, node: Node, sign: Any, left: Value, right: Value, first: Node) -> Value:
+        type_, out = self.type_of(node), self.out
+        if isinstance(type_, (Pointer, Array)):
+            stride = self.types.size_of(node, of_target=True)
+            return self.shift(node, left, right, -stride if sign == "-" else stride, first)
+        if type_ is UNKNOWN:
+            return self.emit(Opaque(out.new(type_), out.current, (left, right), self.site(node)))
+        if not isinstance(type_, Integer):
+            return NOTHING
+        if isinstance(out.types[left], Pointer) or isinstance(out.types[right], Pointer):
+            stride, value = self.types.size_of(first, of_target=True) or 1, out.new(type_)
+            return self.emit(Difference(value, out.current, left, right, stride, self.site(node)))
+        return self.emit(Math(out.new(type_), out.current, sign, left, right, self.site(node)))

@@ -9,7 +9,8 @@ BINARY, COMPOUND_ASSIGNMENT, CONDITIONAL, CAST = 114, 115, 116, 117
 COMPOUND_LITERAL, INITIALIZER_LIST, STATEMENT_EXPRESSION, GENERIC = 118, 119, 121, 122
 SIZE_OF = 136
 BLOCK, IF, SWITCH, WHILE, DO, FOR, RETURN, ASSEMBLY = 202, 205, 206, 207, 208, 209, 214, 215
-DECLARATION_STATEMENT = 231
+LABEL, CASE, DEFAULT, GOTO, COMPUTED_GOTO, CONTINUE, BREAK = 201, 203, 204, 210, 211, 212, 213
+LABEL_ADDRESS, DECLARATION_STATEMENT = 120, 231
 STATIC_ASSERT = 602
 
 # C++ alone
@@ -32,7 +33,8 @@ PREPROCESSING = range(500, 504)
 
 VOID, POINTER, RECORD, ENUMERATION, ATOMIC = 2, 101, 105, 106, 177
 INTEGERS = range(3, 21)
-FLOATS = (21, 22, 23, 100)
+UNSIGNED = range(3, 13)
+FLOATS = (21, 22, 23, 30, 31, 32, 100, 113, 176)
 FUNCTIONS = (110, 111)
 PROTOTYPED = 111
 ARRAYS = (112, 114, 115)
@@ -46,5 +48,5 @@ BINARY_OPERATORS = (
     *("!=", "&", "^", "|", "&&", "||", "=", "*=", "/=", "%=", "+=", "-=", "<<=", ">>=", "&="),
     *("^=", "|=", ","),
 )
-UNARY_OPERATORS = ("", "++", "--", "++", "--", "&", "*", "+", "-", "~", "!", "", "", "+", "")
+UNARY_OPERATORS = ("", "x++", "x--", "++", "--", "&", "*", "+", "-", "~", "!", "", "", "+", "")
 UNEXPOSED_TYPE = 1

@@ -62,7 +62,7 @@ class UnsavedFile(Structure):
 CursorVisitor = CFUNCTYPE(c_int, Cursor, Cursor, c_void_p)
 FieldVisitor = CFUNCTYPE(c_int, Cursor, c_void_p)
 InclusionVisitor = CFUNCTYPE(None, c_void_p, c_void_p, c_uint, c_void_p)
-CONTINUE, RECURSE = 1, 2
+CONTINUE = 1
 
 _PLACE = (Location, c_void_p, c_void_p, c_void_p, c_void_p)
 _PARSE = (c_void_p, c_char_p, c_void_p, c_int, c_void_p, c_uint, c_uint, c_void_p)
@@ -118,6 +118,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "getCursorBinaryOperatorKind": (c_int, Cursor),
     "getCursorUnaryOperatorKind": (c_int, Cursor),
     "isCursorDefinition": (c_uint, Cursor),
+    "Cursor_hasAttrs": (c_uint, Cursor),
     "isInvalidDeclaration": (c_uint, Cursor),
     "Cursor_isAnonymous": (c_uint, Cursor),
     "Cursor_isBitField": (c_uint, Cursor),

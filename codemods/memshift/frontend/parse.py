@@ -10,9 +10,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from memshift.core.resources import RUNTIME_INCLUDE_DIR
-from memshift.facts import Problem, Span
+from memshift.core.sites import Span
 from memshift.frontend.libclang import InclusionVisitor, UnsavedFile, builtin_headers, library
 from memshift.frontend.syntax import Syntax
+from memshift.ir.functions import Problem
 
 _PREPROCESSING_RECORD, _INCOMPLETE, _FOR_SERIALIZATION, _KEEP_GOING = 0x1, 0x2, 0x10, 0x200
 _ERROR = 3
@@ -88,7 +89,7 @@ def skipped_text(unit: c_void_p, syntax: Syntax) -> dict[str, list[Span]]:
     """For each included file, the text that was skipped every time the file was entered."""
     clang = syntax.clang
     entered: Counter[str] = Counter()
-    visitor = InclusionVisitor(lambda file, *_: entered.update([syntax.path_of(file)]))
+    visitor = InclusionVisitor(lambda file, *_: entered.update([syntax.paths[file or 0]]))
     clang.getInclusions(unit, visitor, None)
     changes: dict[str, Counter[int]] = {path: Counter() for path in entered}
     ranges = clang.getAllSkippedRanges(unit)

@@ -11,12 +11,13 @@ from tempfile import TemporaryDirectory
 
 from memshift.core import limits
 from memshift.csource.tree import SourceTree
-from memshift.facts import Reading
 from memshift.frontend.cache import ReadingCache
+from memshift.frontend.flatten import walker
 from memshift.frontend.libclang import library
 from memshift.frontend.parse import PRECOMPILED, precompile
 from memshift.frontend.unit import Request, failed
 from memshift.frontend.workers import ParserFailure, Workers
+from memshift.ir.functions import Reading
 
 _SYSTEM_INCLUDE = re.compile(rb"\s*(#)[ \t]*include[ \t]*<[\w/.-]+>[ \t]*\r?\n")
 _WORTH_PRECOMPILING = 4
@@ -27,13 +28,14 @@ _Prefix = tuple[bytes, tuple[str, ...]]
 
 class Readers:
     def __init__(self, tree: SourceTree, jobs: int, uses_cache: bool) -> None:
-        library()  # a bad library or limit should fail here, once
+        library()  # a bad library, compiler or limit should fail here, once
+        walker()
         limits.parse_seconds()
         self.failures: dict[str, str] = {}
         """For each file that the parser did not survive, what happened."""
         self._tree = tree
         self._thresholds = gc.get_threshold()
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)  # facts are many, and live to the end
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)  # operations are many, and live to the end
         self._workers = Workers(tree, jobs)
         self._uses_cache = uses_cache
         self._cache: ReadingCache | None = None
@@ -64,7 +66,7 @@ class Readers:
         return [readings[at] for at in range(len(requests))]
 
     def _known(self, request: Request) -> Reading | None:
-        if request.path in self.failures and request.usual is None:
+        if request.path in self.failures and not request.overlays:
             return failed(request, self.failures[request.path])
         return self._cache.load(request) if self._cache else None
 

@@ -5,27 +5,59 @@ from collections.abc import Iterator
 from ctypes import byref, c_uint, c_void_p
 from pathlib import Path
 
-from memshift.facts import Site, Span
-from memshift.frontend import kinds
-from memshift.frontend.libclang import CONTINUE, RECURSE, Cursor, CursorVisitor, Location, library
+from memshift.core.sites import Site, Span
+from memshift.frontend import flatten, kinds
+from memshift.frontend.libclang import Cursor, Location, library
 
 _INTEGER_RESULT = 1
+_OPERATORS = {
+    kinds.UNARY: kinds.UNARY_OPERATORS,
+    kinds.BINARY: kinds.BINARY_OPERATORS,
+    kinds.COMPOUND_ASSIGNMENT: kinds.BINARY_OPERATORS,
+}
 
 
 class Node:
-    __slots__ = ("children", "cursor", "kind", "parent", "type")
+    """Parentheses are left out, except around a struct, and a constant expression is one node."""
 
-    def __init__(self, cursor: Cursor, parent: "Node | None") -> None:
-        self.cursor = cursor
-        self.kind: int = cursor.kind
-        self.parent = parent
-        self.children: list[Node] = []
-        self.type = ""
-        """Filled in on first use."""
+    __slots__ = ("children", "index", "kind", "parent", "row")
+
+    def __init__(self, row: flatten.Row, children: list["Node"], index: int) -> None:
+        self.row = row
+        self.kind = row[0]
+        self.children = children
+        self.index = index
+        """Its place in the tree's nodes. Its descendants come just before it."""
+        self.parent = self
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor.from_buffer_copy(self.row[10])
+
+    @property
+    def declaration(self) -> int:
+        """Stands for what it declares or names, within one unit."""
+        return self.row[3]
+
+    @property
+    def operator(self) -> str:
+        return _OPERATORS[self.kind][self.row[4]] if self.kind in _OPERATORS else ""
+
+    @property
+    def constant(self) -> int | None:
+        """Of a constant expression, a `sizeof`, an `offsetof` or a constant at file scope."""
+        return None if self.row[5] == flatten.NO_VALUE else self.row[5]
 
     @property
     def operands(self) -> list["Node"]:
-        return [child for child in self.children if child.kind in kinds.EXPRESSIONS]
+        return [child for child in self.children if 100 <= child.kind < 200]
+
+    @property
+    def first_index(self) -> int:
+        node = self
+        while node.children:
+            node = node.children[0]
+        return node.index
 
     def walk(self) -> Iterator["Node"]:
         pending = [self]
@@ -35,55 +67,81 @@ class Node:
             pending += reversed(node.children)
 
     def bare(self) -> "Node":
-        """Itself without parentheses."""
+        """Itself without parentheses and implicit conversions."""
         node = self
-        while node.kind == kinds.PARENTHESES and node.children:
+        while node.kind in (kinds.PARENTHESES, kinds.UNEXPOSED) and len(node.children) == 1:
             node = node.children[0]
         return node
 
     def user(self) -> "Node":
         """The nearest ancestor that is more than parentheses."""
-        node = self.parent or self
-        while node.kind == kinds.PARENTHESES and node.parent:
+        node = self.parent
+        while node.kind == kinds.PARENTHESES and node.parent is not node:
             node = node.parent
         return node
 
 
-def _identity(cursor: Cursor) -> tuple[int, int]:
-    kind = cursor.kind
-    return kind, cursor.statement if 100 <= kind < 350 else cursor.declaration
+def nodes_of(rows: bytes) -> list[Node]:
+    """The root comes last."""
+    nodes: list[Node] = []
+    orphans: list[Node] = []
+    for index, row in enumerate(flatten.ROW.iter_unpack(rows)):
+        if row[1]:
+            node = Node(row, orphans[-row[1] :], index)
+            del orphans[-row[1] :]
+            for child in node.children:
+                child.parent = node
+        else:
+            node = Node(row, [], index)
+        nodes.append(node)
+        orphans.append(node)
+    return nodes
+
+
+class _Paths(dict[int, str]):
+    """Relative for a file of the project, else absolute; empty for text that has no file."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__({0: ""})
+        self._prefix = os.path.join(root, "")
+
+    def __missing__(self, file: int) -> str:
+        real = os.path.realpath(library().text(library().getFileName(file)))
+        return self.setdefault(file, real.removeprefix(self._prefix))
 
 
 class Syntax:
     def __init__(self, root: Path) -> None:
         self.clang = library()
-        self._prefix = os.path.join(root, "")
-        self._paths: dict[int | None, str] = {None: ""}
+        self.paths = _Paths(root)
         self._file, self._offset = c_void_p(), c_uint()
         self._outputs = (byref(self._file), None, None, byref(self._offset))
 
-    def path_of(self, file: int | None) -> str:
-        """Relative for a file of the project, else absolute; empty for text that has no file."""
-        if file not in self._paths:
-            real = os.path.realpath(self.clang.text(self.clang.getFileName(file)))
-            self._paths[file] = real.removeprefix(self._prefix)
-        return self._paths[file]
+    def _output(self) -> tuple[str, int]:
+        return self.paths[self._file.value or 0], self._offset.value
 
     def place(self, location: Location) -> tuple[str, int]:
         self.clang.getFileLocation(location, *self._outputs)
-        return self.path_of(self._file.value), self._offset.value
+        return self._output()
 
     def expanded_at(self, location: Location) -> tuple[str, int]:
         self.clang.getExpansionLocation(location, *self._outputs)
-        return self.path_of(self._file.value), self._offset.value
+        return self._output()
 
     def _site(self, location: Location) -> Site:
-        path, offset = self.place(location)
+        place = self.place(location)
         self.clang.getSpellingLocation(location, *self._outputs)
-        return Site(path, offset, self.path_of(self._file.value), self._offset.value)
+        path, offset = self._output()
+        return Site(*place, path, offset if path else 0)
 
     def site(self, cursor: Cursor) -> Site:
         return self._site(self.clang.getCursorLocation(cursor))
+
+    def site_of(self, node: Node) -> Site:
+        row, paths = node.row, self.paths
+        if not row[6]:  # a constant, which seldom needs one
+            return self.site(node.cursor)
+        return Site(paths[row[6]], row[7], paths[row[8]], row[9] if row[8] else 0)
 
     def start(self, cursor: Cursor) -> Site:
         return self._site(self.clang.getRangeStart(self.clang.getCursorExtent(cursor)))
@@ -111,24 +169,8 @@ class Syntax:
         return value
 
     def children(self, cursor: Cursor) -> list[Cursor]:
-        found: list[Cursor] = []
-
-        def visit(child: Cursor, _parent: Cursor, _data: object) -> int:
-            found.append(child)
-            return CONTINUE
-
-        self.clang.visitChildren(cursor, CursorVisitor(visit), None)
-        return found
+        rows = flatten.ROW.iter_unpack(flatten.list_children(cursor))
+        return [Cursor.from_buffer_copy(row[10]) for row in rows]
 
     def tree(self, cursor: Cursor) -> Node:
-        top = Node(cursor, None)
-        nodes = {_identity(cursor): top}
-
-        def visit(child: Cursor, parent: Cursor, _: object) -> int:
-            above = nodes.get(_identity(parent), top)
-            node = nodes[_identity(child)] = Node(child, above)
-            above.children.append(node)
-            return RECURSE
-
-        self.clang.visitChildren(cursor, CursorVisitor(visit), None)
-        return top
+        return nodes_of(flatten.flatten(cursor)[0])[-1]

@@ -1,108 +1,150 @@
-"""libclang's types as type strings, and the records among them as facts."""
+"""libclang's types as the IR's, and the layouts of the structs among them."""
 
-from memshift.facts import Field, Record, Signature, Site
-from memshift.frontend import kinds
-from memshift.frontend.libclang import CONTINUE, Cursor, FieldVisitor, Type
+from memshift.core.sites import Site
+from memshift.frontend import kinds, libclang
+from memshift.frontend.libclang import CONTINUE, Cursor, FieldVisitor
 from memshift.frontend.syntax import Node, Syntax
-
-_NO_SEPARATORS = str.maketrans("{,", "(;")
+from memshift.ir.declarations import Field, Record, Signature
+from memshift.ir.types import (
+    UNKNOWN,
+    VOID,
+    Array,
+    Code,
+    Floating,
+    Integer,
+    Struct,
+    Type,
+    pointer_to,
+)
 
 
 class Types:
     def __init__(self, syntax: Syntax) -> None:
         self._syntax = syntax
         self._clang = syntax.clang
-        self._strings: dict[int, str] = {}
-        self._undescribed: dict[str, Cursor] = {}
-        self._records: dict[str, Record] = {}
+        self._known: dict[int, Type] = {0: UNKNOWN}
+        self._sizes: dict[tuple[int, bool], int] = {}
+        self._constness: dict[int, bool] = {}
+        self._pointee_names: dict[int, tuple[str, ...]] = {}
+        self._signatures: dict[int, Signature] = {}
+        self._structs: dict[int, Struct] = {}
+        self._definitions: dict[Struct, Cursor] = {}
+        self._records: dict[Struct, Record] = {}
+        self._fields: dict[int, Field] = {}
 
-    def of_node(self, node: Node) -> str:
-        if not node.type:
-            node.type = self.of_cursor(node.cursor)
-        return node.type
+    def of_node(self, node: Node) -> Type:
+        return self._known.get(node.row[2]) or self.of_cursor(node.cursor)
 
-    def of_cursor(self, cursor: Cursor) -> str:
+    def of_cursor(self, cursor: Cursor) -> Type:
         return self.of(self._clang.getCursorType(cursor))
 
-    def of(self, type_: Type) -> str:
-        known = self._strings.get(type_.identity)
+    def of(self, type_: libclang.Type) -> Type:
+        known = self._known.get(type_.identity)
         if known is None:
-            known = self._encode(self._clang.getCanonicalType(type_))
-            self._strings[type_.identity] = known
+            known = self._known[type_.identity] = self._convert(self._clang.getCanonicalType(type_))
         return known
 
-    def of_parameter(self, type_: Type) -> str:
+    def of_parameter(self, type_: libclang.Type) -> Type:
         """libclang reports a parameter's type as written, before arrays and functions decay."""
         written = self.of(type_)
-        return {"[": "*" + written[1:], "(": "*" + written}.get(written[0], written)
+        return pointer_to(written) if isinstance(written, (Array, Code)) else written
 
-    def _encode(self, type_: Type) -> str:
+    def _convert(self, type_: libclang.Type) -> Type:
         clang, kind = self._clang, type_.kind
         if kind == kinds.POINTER:
-            return "*" + self.of(clang.getPointeeType(type_))
-        if kind in kinds.ARRAYS:
-            return "[" + self.of(clang.getArrayElementType(type_))
-        if kind in kinds.INTEGERS or kind == kinds.ENUMERATION:
-            return f"i{max(0, clang.Type_getSizeOf(type_))}"
-        if kind in kinds.FLOATS:
-            return f"f{clang.Type_getSizeOf(type_)}"
-        if kind == kinds.RECORD:
-            return self.record_name(clang.getTypeDeclaration(type_))
+            return pointer_to(self.of(clang.getPointeeType(type_)))
         if kind in kinds.FUNCTIONS:
-            parts = [clang.getResultType(type_), *self.parameters(type_)]
-            return "(" + ",".join(map(self.of, parts))
+            parameters = tuple(map(self.of_parameter, self.parameters(type_)))
+            return Code(self.of(clang.getResultType(type_)), parameters, self.is_variadic(type_))
+        if kind in kinds.ARRAYS:
+            count = clang.getArraySize(type_)
+            return Array(self.of(clang.getArrayElementType(type_)), count if count >= 0 else None)
+        if kind in kinds.INTEGERS or kind == kinds.ENUMERATION:
+            return Integer(max(0, clang.Type_getSizeOf(type_)), kind not in kinds.UNSIGNED)
+        if kind in kinds.FLOATS:
+            return Floating(clang.Type_getSizeOf(type_))
+        if kind == kinds.RECORD:
+            return self.struct(clang.getTypeDeclaration(type_))
         if kind == kinds.ATOMIC:
             return self.of(clang.Type_getValueType(type_))
-        return "void" if kind == kinds.VOID else "?"
+        return VOID if kind == kinds.VOID else UNKNOWN
 
-    def parameters(self, function: Type) -> list[Type]:
+    def size_of(self, node: Node, of_target: bool = False) -> int:
+        """Of an expression, or of what it points at. 0 if it is not a constant."""
+        key = (node.row[2], of_target)
+        if key not in self._sizes:
+            clang = self._clang
+            type_ = clang.getCanonicalType(clang.getCursorType(node.cursor))
+            if of_target:
+                is_array = type_.kind in kinds.ARRAYS
+                type_ = (clang.getArrayElementType if is_array else clang.getPointeeType)(type_)
+            size = 1 if type_.kind == kinds.VOID else clang.Type_getSizeOf(type_)
+            self._sizes[key] = max(0, size)
+        return self._sizes[key]
+
+    def parameters(self, function: libclang.Type) -> list[libclang.Type]:
         count = self._clang.getNumArgTypes(function)
         return [self._clang.getArgType(function, index) for index in range(count)]
 
-    def is_variadic(self, function: Type) -> bool:
+    def is_variadic(self, function: libclang.Type) -> bool:
         prototyped = self._clang.getCanonicalType(function).kind == kinds.PROTOTYPED
         return prototyped and bool(self._clang.isFunctionTypeVariadic(function))
 
-    def spelling(self, type_: Type) -> str:
+    def spelling(self, type_: libclang.Type) -> str:
         return self._clang.text(self._clang.getTypeSpelling(type_))
 
-    def signature(self, function: Type) -> Signature:
-        return Signature(
-            self.spelling(self._clang.getResultType(function)),
-            tuple(map(self.spelling, self.parameters(function))),
-            self.is_variadic(function),
-        )
+    def signature(self, callee: Node) -> Signature:
+        """Of a function, or of what a pointer calls."""
+        if callee.row[2] not in self._signatures:
+            clang = self._clang
+            written = clang.getCursorType(callee.cursor)
+            canonical = clang.getCanonicalType(written)
+            pointees = (clang.getPointeeType(each) for each in (written, canonical))
+            function = next((each for each in pointees if each.kind), written)
+            self._signatures[callee.row[2]] = Signature(
+                self.spelling(clang.getResultType(function)),
+                tuple(map(self.spelling, self.parameters(function))),
+                self.is_variadic(function),
+            )
+        return self._signatures[callee.row[2]]
 
-    def pointee_names(self, pointer: Type) -> str:
-        clang = self._clang
-        pointees = (clang.getPointeeType(t) for t in (pointer, clang.getCanonicalType(pointer)))
-        return "|".join(self.spelling(clang.getUnqualifiedType(t)) for t in pointees if t.kind)
+    def pointee_names(self, node: Node) -> tuple[str, ...]:
+        if node.row[2] not in self._pointee_names:
+            clang = self._clang
+            pointer = clang.getCursorType(node.cursor)
+            pointees = (clang.getPointeeType(t) for t in (pointer, clang.getCanonicalType(pointer)))
+            names = (self.spelling(clang.getUnqualifiedType(t)) for t in pointees if t.kind)
+            self._pointee_names[node.row[2]] = tuple(dict.fromkeys(names))
+        return self._pointee_names[node.row[2]]
 
-    def points_at_const(self, cursor: Cursor) -> bool:
-        clang = self._clang
-        pointer = clang.getCanonicalType(clang.getCursorType(cursor))
-        is_array = pointer.kind in kinds.ARRAYS
-        return bool(
-            clang.isConstQualifiedType(pointer if is_array else clang.getPointeeType(pointer))
-        )
+    def points_at_const(self, node: Node) -> bool:
+        if node.row[2] not in self._constness:
+            clang = self._clang
+            pointer = clang.getCanonicalType(clang.getCursorType(node.cursor))
+            target = pointer if pointer.kind in kinds.ARRAYS else clang.getPointeeType(pointer)
+            self._constness[node.row[2]] = bool(clang.isConstQualifiedType(target))
+        return self._constness[node.row[2]]
 
-    def record_name(self, declaration: Cursor) -> str:
+    def struct(self, declaration: Cursor) -> Struct:
+        if declaration.declaration not in self._structs:
+            self._structs[declaration.declaration] = self._identify(declaration)
+        return self._structs[declaration.declaration]
+
+    def _identify(self, declaration: Cursor) -> Struct:
         syntax = self._syntax
         definition = self._clang.getCursorDefinition(declaration)
         if definition.kind not in kinds.CLASSES:
-            return f"{{{syntax.name(declaration)}@"
+            return Struct(syntax.name(declaration), "", "")
         site, name = syntax.site(definition), syntax.name(definition)
-        if not name.isidentifier():
-            name = f"<{site.offset}.{site.spelled_offset}>"
+        if name.isidentifier():
+            type_ = Struct(name, site.path, self._distinction(definition, site))
         else:
-            name += self._distinction(definition, site)
-        type_ = f"{{{name}@{site.path.translate(_NO_SEPARATORS)}"
-        self._undescribed[type_] = definition
+            type_ = Struct("", site.path, f"{site.offset}.{site.spelled_offset}")
+        self._definitions[type_] = definition
         return type_
 
     def _distinction(self, definition: Cursor, site: Site) -> str:
-        """What tells it from other records of its name in its file."""
-        return f"<{site.offset}>" if self._in_function(definition) else ""
+        return str(site.offset) if self._in_function(definition) else ""
 
     def _in_function(self, definition: Cursor) -> bool:
         parent = self._clang.getCursorSemanticParent(definition)
@@ -110,44 +152,42 @@ class Types:
             parent = self._clang.getCursorSemanticParent(parent)
         return bool(parent.kind in kinds.CALLABLES)
 
-    def record(self, type_: str) -> Record | None:
-        if type_ not in self._records and type_ in self._undescribed:
-            self._records[type_] = self._describe(type_, self._undescribed[type_])
-        return self._records.get(type_)
+    def record(self, type_: Type) -> Record | None:
+        if not isinstance(type_, Struct) or type_ not in self._definitions:
+            return None
+        if type_ not in self._records:
+            self._records[type_] = self._describe(type_, self._definitions[type_])
+        return self._records[type_]
 
-    def has_trailing_array(self, type_: str) -> bool:
-        record = self.record(type_) if type_.startswith("{") else None
+    def has_trailing_array(self, type_: Type) -> bool:
+        record = self.record(type_)
         return record is not None and record.last_field is not None
 
     def all_records(self) -> list[Record]:
         """Every record met so far, and those that their fields lead to."""
-        while pending := self._undescribed.keys() - self._records.keys():
+        while pending := [type_ for type_ in self._definitions if type_ not in self._records]:
             for type_ in pending:
                 self.record(type_)
         return list(self._records.values())
 
-    def _field(self, cursor: Cursor, index: int, written: Type | None = None) -> Field:
-        clang = self._clang
-        type_ = clang.getCursorType(cursor)
-        name = self._syntax.name(cursor)
-        return Field(
-            name=name if name.isidentifier() else f"<{index}>",
-            type=self.of(type_),
-            spelling=self.spelling(written or type_),
-            offset=clang.Cursor_getOffsetOfField(cursor) // 8,
-            size=max(0, clang.Type_getSizeOf(type_)),
-            alignment=clang.Type_getAlignOf(written or type_),
-            bit_field=bool(clang.Cursor_isBitField(cursor)),
-        )
+    def field(self, declaration: Cursor) -> Field | None:
+        if declaration.kind == kinds.FIELD and declaration.declaration not in self._fields:
+            owner = self._clang.getCursorSemanticParent(declaration)
+            self._describe(self.struct(owner), owner)
+        return self._fields.get(declaration.declaration)
+
+    def field_named_by(self, node: Node) -> Field | None:
+        known = self._fields.get(node.row[3])
+        return known or self.field(self._clang.getCursorReferenced(node.cursor))
 
     def fields_of(self, definition: Cursor) -> list[Cursor]:
-        clang = self._clang
         cursors: list[Cursor] = []
 
         def visit(cursor: Cursor, _: object) -> int:
             cursors.append(cursor)
             return CONTINUE
 
+        clang = self._clang
         clang.Type_visitFields(clang.getCursorType(definition), FieldVisitor(visit), None)
         return cursors
 
@@ -155,25 +195,40 @@ class Types:
         keyword, _, tag = self.spelling(self._clang.getCursorType(definition)).partition(" ")
         return tag if keyword in ("struct", "union") and tag.isidentifier() else ""
 
-    def _describe(self, name: str, definition: Cursor) -> Record:
-        clang = self._clang
-        type_, cursors = clang.getCursorType(definition), self.fields_of(definition)
-        fields = [self._field(cursor, index) for index, cursor in enumerate(cursors)]
-        last = clang.getCursorType(cursors[-1]) if cursors else None
-        if last and last.kind == kinds.UNEXPOSED_TYPE:  # as `counted_by` makes it
-            last = clang.getCanonicalType(last)
+    def _describe(self, owner: Struct, definition: Cursor) -> Record:
+        clang, cursors = self._clang, self.fields_of(definition)
+        is_union, fields = definition.kind == kinds.UNION, []
         last_field, bound, element_size = None, None, 0
-        if last and last.kind in kinds.ARRAYS and definition.kind != kinds.UNION:
-            element = clang.getArrayElementType(last)
-            fields[-1] = self._field(cursors[-1], len(fields) - 1, element)
-            last_field, element_size = self._syntax.site(cursors[-1]), clang.Type_getSizeOf(element)
-            bound = clang.getArraySize(last) if clang.getArraySize(last) >= 0 else None
+        for index, cursor in enumerate(cursors):
+            type_ = written = clang.getCursorType(cursor)
+            if type_.kind == kinds.UNEXPOSED_TYPE:  # as `counted_by` makes it
+                type_ = clang.getCanonicalType(type_)
+            trailing = index == len(cursors) - 1 and type_.kind in kinds.ARRAYS and not is_union
+            if trailing:
+                written = clang.getArrayElementType(type_)
+                last_field, element_size = self._syntax.site(cursor), clang.Type_getSizeOf(written)
+                bound = clang.getArraySize(type_) if clang.getArraySize(type_) >= 0 else None
+            name = self._syntax.name(cursor)
+            field = self._fields[cursor.declaration] = Field(
+                owner,
+                name if name.isidentifier() else f"<{index}>",
+                self.of(type_),
+                self.spelling(written),
+                clang.Cursor_getOffsetOfField(cursor) // 8,
+                max(0, clang.Type_getSizeOf(type_)),
+                clang.Type_getAlignOf(written),
+                bool(clang.Cursor_isBitField(cursor)),
+                is_union,
+                trailing,
+            )
+            fields.append(field)
+        whole = clang.getCursorType(definition)
         return Record(
-            type=name,
+            type=owner,
             tag=self._tag(definition),
-            is_union=definition.kind == kinds.UNION,
-            size=clang.Type_getSizeOf(type_),
-            alignment=clang.Type_getAlignOf(type_),
+            is_union=is_union,
+            size=clang.Type_getSizeOf(whole),
+            alignment=clang.Type_getAlignOf(whole),
             fields=tuple(fields),
             site=self._syntax.start(definition),
             last_field=last_field,

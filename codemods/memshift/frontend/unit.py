@@ -1,21 +1,23 @@
 """Read one unit in one configuration."""
 
 import sys
-from collections.abc import Iterator
 from ctypes import c_void_p
-from itertools import compress
+from typing import Literal
 
 from memshift.core import limits
 from memshift.csource.tree import SourceTree
-from memshift.facts import Declared, Holder, Problem, Reading
-from memshift.frontend import kinds, parse
-from memshift.frontend.declarations import Declarations
+from memshift.frontend import flatten, kinds, parse
 from memshift.frontend.reader import Request, TopLevel, UnitReader
-from memshift.frontend.recorder import Recorder
-from memshift.frontend.repeats import Repeats
+from memshift.frontend.statements import Statements
+from memshift.frontend.syntax import nodes_of
 from memshift.frontend.types import Types
+from memshift.ir.declarations import Name, Prototype, Symbol
+from memshift.ir.functions import Problem, Reading
+from memshift.ir.types import Code
 
 __all__ = ["Request", "failed", "read_unit"]
+
+_DECLARATION_COLUMN = slice(3, None, flatten.ROW.size // 8)
 
 
 def read_unit(request: Request, tree: SourceTree) -> Reading:
@@ -32,78 +34,69 @@ def read_unit(request: Request, tree: SourceTree) -> Reading:
 
 
 def failed(request: Request, reason: str) -> Reading:
-    return Reading([], [], {}, {}, [Problem(request.path, 0, reason)], set())
+    return Reading(problems=[Problem(request.path, 0, reason)])
 
 
 class _CReader(UnitReader):
     def __init__(self, request: Request, tree: SourceTree, unit: c_void_p) -> None:
         super().__init__(request, tree, unit)
-        self.out = Recorder(self.syntax, tree, Types(self.syntax), request.fields)
-        self.lowering = Declarations(self.out)
+        self._types = Types(self.syntax)
+        self._lowering = Statements(self.syntax, tree, self._types)
 
     def read(self) -> Reading:
-        pending, focus = self._top_level(), self.request.focus
-        repeats = Repeats(self.request, self.tree, self.skipped)
-        if repeats.are_possible:
-            repeats.learn(self._typed_declarations(pending))
-        waiting = [top for top in pending if repeats.is_one(top)]
-        pending = [top for top in pending if not repeats.is_one(top)]
-        if focus is None:
-            for top in pending:
-                self._lower(top)
-            return self.reading(waiting)
-        worded = [(top, repeats.words(top)) for top in pending]
-        while worded:
-            chosen = [_holds(words, focus) or repeats.is_asked_for(top) for top, words in worded]
-            if not any(chosen):
-                break
-            for top, _ in compress(worded, chosen):
-                self._lower(top)
-            worded = [pair for pair, done in zip(worded, chosen, strict=True) if not done]
-            names = {holder.name.encode() for holder in self.holders(self._is_asked_for)}
-            focus = focus | self.tree.macros.leading_to(names)
-        return self.reading([*waiting, *(top for top, _ in worded)])
+        """A header's static function is lowered only if the unit uses it."""
+        pending, unused, elsewhere = [], {}, []
+        for top in self.declarations():
+            self._declare(top)
+            is_function = top.node.kind == kinds.FUNCTION
+            if is_function and not top.is_definition:
+                pending += [top] if self.reading.problems else []
+            elif not is_function or top.path == self.request.path or self._is_asked_for(top):
+                pending.append(top)
+            elif top.path in self.request.elsewhere:
+                elsewhere.append(top)
+            elif top.is_external:
+                pending.append(top)
+            else:
+                unused[top.node.declaration] = top
+        for top in pending:
+            named = memoryview(self._lower(top)).cast("q")[_DECLARATION_COLUMN]
+            pending += [unused.pop(key) for key in dict.fromkeys(named) if key in unused]
+        for top in sorted((*elsewhere, *unused.values()), key=lambda top: top.span):
+            self.reading.deferred.setdefault(top.path, []).append(top.span)
+        self.reading.records = self._types.all_records()
+        return self.reading
 
-    def _typed_declarations(self, tops: list[TopLevel]) -> Iterator[tuple[TopLevel, bytes]]:
-        for top in tops:
-            if top.cursor.kind != kinds.FUNCTION:
-                type_ = self.out.types.of_cursor(top.cursor)
-                if "{" in type_ or "*" in type_:
-                    yield top, self.syntax.name(top.cursor).encode(errors="surrogateescape")
+    def _is_asked_for(self, top: TopLevel) -> bool:
+        start, end = top.span
+        return any(path == top.path and start <= at < end for path, at in self.request.places)
 
-    def _top_level(self) -> list[TopLevel]:
-        found = [top for cursor in self.top_cursors() if (top := self.located(cursor))]
-        for cursor, _, _ in found:
-            if cursor.kind == kinds.FUNCTION and "@" in (name := self.out.function_name(cursor)):
-                self.out.static_functions[name.partition("@")[0]] = name
-        return found
-
-    def _lower(self, top: TopLevel) -> None:
-        cursor, out = top.cursor, self.out
-        node = self.syntax.tree(cursor)
-        self.lowering.top_level(node, top.path, top.span)
-        self.note_understood(node)
-        if cursor.kind not in (kinds.FUNCTION, kinds.VARIABLE, kinds.TYPEDEF):
+    def _declare(self, top: TopLevel) -> None:
+        node = top.node
+        if node.kind not in (kinds.FUNCTION, kinds.VARIABLE, kinds.TYPEDEF):
             return
-        name, type_ = self.syntax.name(cursor), out.types.of_node(node)
-        if "{" in type_:
-            is_typedef = cursor.kind == kinds.TYPEDEF
-            self.names.append(Holder(name, type_, top.path, "typedef" if is_typedef else "value"))
-        if cursor.kind == kinds.FUNCTION and "@" not in out.function_name(cursor):
-            clang = out.clang
-            parameters = out.types.parameters(clang.getCanonicalType(clang.getCursorType(cursor)))
-            read_only = tuple(
-                index
-                for index, parameter in enumerate(parameters)
-                if clang.isConstQualifiedType(clang.getPointeeType(parameter))
-            )
-            out.facts.append(Declared(name, top.path, read_only, type_))
+        cursor = node.cursor
+        name, type_ = self.syntax.name(cursor), self._types.of_node(node)
+        if node.kind == kinds.FUNCTION and isinstance(type_, Code):
+            symbol = Symbol(name) if top.is_external else self._lowering.symbol(cursor)
+            self.reading.prototypes.append(Prototype(symbol, top.path, type_))
+            if not top.is_external:
+                self._lowering.static_functions[name] = symbol
+            return
+        kind: Literal["typedef", "variable", "extern"] = "typedef"
+        if node.kind == kinds.VARIABLE:
+            is_extern = self.syntax.clang.Cursor_hasVarDeclExternalStorage(cursor) == 1
+            kind = "extern" if is_extern and not top.is_definition else "variable"
+        self.reading.names.append(Name(name, top.path, type_, kind))
 
-    def _is_asked_for(self, type_: str) -> bool:
-        record = self.out.types.record(type_)
-        return bool(record and record.last_field and record.fields[-1].name in self.request.fields)
-
-
-def _holds(words: set[bytes], focus: frozenset[bytes]) -> bool:
-    # What a body includes is in no declaration's own text, so it cannot wait.
-    return not focus.isdisjoint(words) or b"include" in words or not words
+    def _lower(self, top: TopLevel) -> bytes:
+        rows, digest = flatten.flatten(top.node.cursor)
+        is_known = digest in self.request.known and top.node.kind == kinds.FUNCTION
+        if is_known and not self.reading.problems:
+            return rows
+        nodes = nodes_of(rows)
+        if self.reading.problems:
+            self.note_understood(nodes)
+        if not is_known and (function := self._lowering.top_level(nodes, top.span)):
+            self.add(function, top, digest)
+        return rows

@@ -1,0 +1,141 @@
+"""Variables and their initializers to operations."""
+
+import re
+from abc import ABC
+from collections import deque
+
+from memshift.frontend import kinds
+from memshift.frontend.calls import Calls
+from memshift.frontend.lowering import Place
+from memshift.frontend.syntax import Node
+from memshift.ir.declarations import Field, Symbol
+from memshift.ir.ops import NOTHING, Call
+from memshift.ir.types import VOID, Array, Struct, element_of
+
+_CLEANUP = re.compile(r"cleanup\((\w+)\)")
+
+
+class Initializers(Calls, ABC):
+    def declare_variable(self, node: Node) -> None:
+        declared, operands = self.named(node), node.operands
+        self.note_variable(node, f"the variable `{declared.name}`")
+        initializer = None
+        if (
+            operands
+            and self.clang.Cursor_getVarDeclInitializer(node.cursor).kind in kinds.EXPRESSIONS
+        ):
+            initializer = operands.pop()
+        if isinstance(declared.type, Array) and declared.type.count is None and not initializer:
+            for bound in operands:
+                self.value(bound)
+        else:
+            self.unevaluated(operands)
+        for child in node.children:
+            if child.kind in kinds.DECLARATIONS:
+                self.declare_other(child)
+        if initializer:
+            self.initialize(self.variable(node), initializer)
+        if not declared.symbol and any(child.kind in kinds.ATTRIBUTES for child in node.children):
+            self._clean_up(node)
+
+    def declare_other(self, node: Node) -> None:
+        if node.kind in kinds.CLASSES:
+            self.types.struct(node.cursor)
+        self.unevaluated(node.operands)
+        for child in node.children:
+            if child.kind in kinds.DECLARATIONS:
+                self.declare_other(child)
+
+    def _clean_up(self, node: Node) -> None:
+        """`__attribute__((cleanup(f)))` is a call that the tree does not show."""
+        printed = self.clang.text(self.clang.getCursorPrettyPrinted(node.cursor, None))
+        for name in _CLEANUP.findall(printed):
+            callee, address = (
+                self.static_functions.get(name, Symbol(name)),
+                self.variable(node).base,
+            )
+            self.emit(Call(NOTHING, self.out.current, callee, NOTHING, (address,), self.site(node)))
+
+    def initialize(self, place: Place, node: Node) -> None:
+        if node.kind != kinds.INITIALIZER_LIST:
+            if not isinstance(place.type, Array) or node.bare().kind != kinds.STRING:
+                self.write(place, self.value(node), node)
+            return
+        items = deque(node.operands)
+        self._fill(place, items, node, braced=True)
+        for extra in items:
+            self.value(extra)
+
+    def _fill(self, place: Place, items: deque[Node], node: Node, braced: bool) -> None:
+        """Takes the items that belong to one object. All of an array's elements are one place."""
+        type_, record = place.type, self.types.record(place.type)
+        if not isinstance(type_, Array) and record is None:
+            if items:
+                self.initialize(place, items.popleft())
+            return
+        base = self.address_of(place, node)
+        parts: list[Place] = []
+        if record:
+            named = [f for f in record.fields if f.name.isidentifier() or not f.bit_field]
+            parts = [Place(field.type, base, field) for field in named]
+        position = 0
+        while items:
+            if self.is_designated(items[0]):
+                if not braced:
+                    return
+                position = self._designated(Place(type_, base), items, parts) + 1
+                continue
+            if isinstance(type_, Array) and (braced or position < (type_.count or len(items))):
+                self._fill_part(Place(type_.element, base), items)
+            elif position < (1 if record and record.is_union else len(parts)) and parts:
+                self._fill_part(parts[position], items)
+            else:
+                return
+            position += 1
+
+    def _fill_part(self, part: Place, items: deque[Node]) -> None:
+        item, count = items[0], len(items)
+        is_whole = item.kind == kinds.INITIALIZER_LIST or self.type_of(item) is part.type
+        is_text = isinstance(part.type, Array) and item.bare().kind == kinds.STRING
+        is_text = is_text and element_of(part.type) is element_of(self.type_of(item.bare()))
+        if not (is_whole or is_text) and isinstance(part.type, (Array, Struct)):
+            self._fill(part, items, item, braced=False)
+        if len(items) == count:
+            self.initialize(part, items.popleft())
+
+    def is_designated(self, node: Node) -> bool:
+        return node.kind == kinds.UNEXPOSED and self.type_of(node) is VOID
+
+    def _designated(self, whole: Place, items: deque[Node], parts: list[Place]) -> int:
+        """Returns the position of the part that the designator starts with."""
+        item = items.popleft()
+        *designators, value = item.children
+        place, position, inner = whole, 0, []
+        for designator in designators:
+            field = (
+                self.types.field_named_by(designator)
+                if designator.kind == kinds.FIELD_NAME
+                else None
+            )
+            if field:
+                inner = self._siblings_after(field) if designator is not designators[0] else []
+                place = self.member(self.address_of(place, item), field, designator)
+                if designator is designators[0]:
+                    first = next(iter(self.path_to(whole.type, field.owner)), field)
+                    position = next((i for i, p in enumerate(parts) if p.field == first), 0)
+            else:
+                self.unevaluated([designator] if designator.kind in kinds.EXPRESSIONS else [])
+                if isinstance(place.type, Array):
+                    place, inner = Place(place.type.element, self.address_of(place, item)), []
+        items.appendleft(value)
+        self._fill_part(place, items)
+        for field in inner:
+            if items and not self.is_designated(items[0]):
+                self._fill_part(Place(field.type, place.base, field), items)
+        return position
+
+    def _siblings_after(self, field: Field) -> list[Field]:
+        record = self.types.record(field.owner)
+        if record is None or record.is_union or field not in record.fields:
+            return []
+        return list(record.fields[record.fields.index(field) + 1 :])
