@@ -113,7 +113,8 @@ MEMSHIFT_API void memshift_object_free(const memshift_layout *, void *);
 /* Frees the payload alone, just before the program's own deallocator frees the header. */
 MEMSHIFT_API void memshift_object_release(const memshift_layout *, void *);
 
-/* As libc's, over the bytes of the old layout. Each object keeps its own pointer. */
+/* As libc's, over the bytes of the old layout. Each object keeps its own pointer. A total that
+ * reaches the array also covers the members that were added since. */
 MEMSHIFT_API void *memshift_object_memset(const memshift_layout *, void *, int, size_t);
 MEMSHIFT_API void *memshift_object_memmove(const memshift_layout *, void *, const void *, size_t);
 MEMSHIFT_API int memshift_object_memcmp(const memshift_layout *, const void *, const void *,
@@ -125,16 +126,17 @@ MEMSHIFT_API void *memshift_object_assign(const memshift_layout *, void *, const
  *
  *     memshift_pending p;
  *     return memshift_object_finish(&p, xmalloc(memshift_object_begin(&p, &layout, NULL, n, 0)));
- */
+ *
+ * The allocator may jump or throw past finish. Nothing leaks, and an old object stays whole. */
 
 typedef struct memshift_pending { /* private to begin and finish */
     const memshift_layout *memshift_shape;
     void *memshift_old_header;
     void *memshift_old_payload;
-    void *memshift_new_payload;
-    void *memshift_spare_header;
+    void *memshift_reservation;
+    size_t memshift_ticket;
     size_t memshift_payload_size;
-    int memshift_failed;
+    int memshift_state;
 } memshift_pending;
 
 /* Returns the size to ask for: the header's, or PTRDIFF_MAX if there is no room for the payload. */

@@ -63,57 +63,30 @@ void memshift_object_free(const memshift_layout *layout, void *object)
 size_t memshift_object_begin(memshift_pending *pending, const memshift_layout *layout, void *old,
                              size_t total, int zero)
 {
-    return core()->object_begin(pending, layout, old, total, zero);
+    return core()->object_begin(pending, layout, old, total, zero ? BEGUN_ZEROED : 0);
 }
 
 size_t memshift_object_begin_apart(memshift_pending *pending, const memshift_layout *layout,
                                    void *old, size_t total, int zero)
 {
-    /* Now, since nothing may fail once the allocator has counted its block. */
-    void *spare = calloc(1, layout->header_size);
-    size_t wanted = core()->object_begin(pending, layout, old, spare ? total : SIZE_MAX, zero);
-    if (pending->memshift_failed)
-        free(spare);
-    else
-        pending->memshift_spare_header = spare;
-    return wanted;
+    return core()->object_begin(pending, layout, old, total,
+                                BEGUN_APART | (zero ? BEGUN_ZEROED : 0));
 }
 
 void memshift_object_fill(memshift_pending *pending, int byte)
 {
-    if (pending->memshift_new_payload)
-        memset(pending->memshift_new_payload, byte, pending->memshift_payload_size);
-}
-
-static void *move_to_spare(const memshift_pending *pending, void *block)
-{
-    void *spare = pending->memshift_spare_header;
-    if (!spare || !block) {
-        free(spare);
-        return block;
-    }
-    memcpy(spare, block, smaller(pending->memshift_shape->header_size, core()->usable_size(block)));
-    core()->free(block);
-    return spare;
+    pending->memshift_state &= ~FILL_BYTE;
+    pending->memshift_state |= BEGUN_FILLED | (byte & FILL_BYTE);
 }
 
 void *memshift_object_finish(memshift_pending *pending, void *header)
 {
-    return core()->object_finish(pending, move_to_spare(pending, header));
+    return core()->object_finish(pending, header, false);
 }
 
 void *memshift_object_finish_or_drop(memshift_pending *pending, void *header)
 {
-    if (header)
-        return memshift_object_finish(pending, header);
-    free(pending->memshift_spare_header);
-    if (pending->memshift_failed && pending->memshift_shape->flags & MEMSHIFT_TRACKED) {
-        core()->release(pending->memshift_old_header); /* unless its free has done so */
-    } else {
-        core()->free(pending->memshift_new_payload);
-        core()->free(pending->memshift_old_payload);
-    }
-    return NULL;
+    return core()->object_finish(pending, header, true);
 }
 
 size_t memshift_sum(size_t a, size_t b) { return a > SIZE_MAX - b ? SIZE_MAX : a + b; }

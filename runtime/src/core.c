@@ -2,7 +2,7 @@
  * several copies of this library, and all of them call through the table of one (see copies.c). */
 
 /* Copies share a core only if they agree on this. Raise it when the table or a flag changes. */
-#define CORE_VERSION 3
+#define CORE_VERSION 4
 
 typedef struct {
     void *(*allocate)(size_t size, size_t alignment, unsigned flags);
@@ -14,7 +14,7 @@ typedef struct {
     void *(*object_resize)(const memshift_layout *, void *, size_t total);
     void (*object_release)(const memshift_layout *, void *);
     size_t (*object_begin)(memshift_pending *, const memshift_layout *, void *, size_t, int);
-    void *(*object_finish)(memshift_pending *, void *);
+    void *(*object_finish)(memshift_pending *, void *, bool drops);
     memshift_oom_handler (*set_oom_handler)(memshift_oom_handler);
     int (*use_provider)(const char *name, const void *argument);
     const char *(*provider_name)(void);
@@ -28,9 +28,10 @@ typedef struct {
 
 static atomic_int loaded_copies;
 
-/* No thread holds two of them at once, so any order will do. */
+/* Only the loans' lock is ever held while another is taken, so it comes first. */
 static void visit_every_lock(lock_action action)
 {
+    action(&loans_lock);
     table_visit_locks(&owners, action);
     table_visit_locks(&aligned_blocks, action);
     table_visit_locks(&mapped_blocks, action);
@@ -52,16 +53,26 @@ static void core_start(void)
     stats_start();
     visit_every_lock(create_lock);
     thread_caches_start();
+    reservations_start();
     watch_for_exit();
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 static void core_add_copy(void) { atomic_fetch_add(&loaded_copies, 1); }
 
+static void release_unfinished(void)
+{
+    cancel_every_reservation();
+    abandon_loans();
+}
+
 /* The last copy to go has outlived the exit handlers and destructors of all that use the core. */
 static void core_remove_copy(void)
 {
-    if (atomic_fetch_sub(&loaded_copies, 1) == 1 && stats_enabled)
+    if (atomic_fetch_sub(&loaded_copies, 1) != 1)
+        return;
+    release_unfinished();
+    if (stats_enabled)
         stats_print(chosen_provider_name());
 }
 

@@ -17,13 +17,22 @@ size_t memshift_inline_size(const memshift_layout *layout, size_t total)
     return total > LARGEST_REQUEST ? PTRDIFF_MAX : total + memshift_inline_room(layout);
 }
 
+static void *array_in_block(const memshift_layout *layout, void *header)
+{
+    uintptr_t start = (uintptr_t)header;
+    size_t offset = round_up(start + layout->header_size, inline_alignment(layout)) - start;
+    return (char *)header + offset;
+}
+
+/* A caller's buffer may be placed again when it already holds an object. */
 void *memshift_inline_place(const memshift_layout *layout, void *header)
 {
-    if (header) {
-        uintptr_t start = (uintptr_t)header;
-        size_t offset = round_up(start + layout->header_size, inline_alignment(layout)) - start;
-        store_payload(layout, header, (char *)header + offset);
-    }
+    if (!header)
+        return NULL;
+    void *array = array_in_block(layout, header);
+    if (has_added_members(layout) && load_payload(layout, header) != array)
+        fill_added_members(layout, header, 0);
+    store_payload(layout, header, array);
     return header;
 }
 
@@ -35,8 +44,10 @@ size_t memshift_inline_offset(const memshift_layout *layout, const void *header)
 void *memshift_inline_moved(const memshift_layout *layout, void *header, size_t offset,
                             size_t total)
 {
-    if (memshift_inline_place(layout, header) && offset &&
-        offset != memshift_inline_offset(layout, header))
+    if (!header || !offset)
+        return memshift_inline_place(layout, header);
+    store_payload(layout, header, array_in_block(layout, header));
+    if (offset != memshift_inline_offset(layout, header))
         memmove(load_payload(layout, header), (char *)header + offset, payload_size(layout, total));
     return header;
 }

@@ -35,9 +35,11 @@
 #include "blocks.c"
 
 #include "object_bytes.c"
+#include "reservations.c"
+#include "loans.c"
 #include "objects.c"
-#include "pending_objects.c"
 #include "untyped.c"
+#include "pending_objects.c"
 
 #include "core.c"
 #include "copies.c"

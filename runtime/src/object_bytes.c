@@ -5,10 +5,33 @@ static size_t payload_size(const memshift_layout *layout, size_t total)
     return total > layout->old_offset ? total - layout->old_offset : 0;
 }
 
-/* Whatever lies between the two offsets is padding. */
+/* The old offset names the member that came last, and so does not follow one added after it. What
+ * lies between it and the pointer is therefore padding, added members, or both. */
+static bool covers_fixed_part(const memshift_layout *layout, size_t total)
+{
+    return total && total >= layout->old_offset;
+}
+
 static size_t head_size(const memshift_layout *layout, size_t total)
 {
-    return smaller(total, smaller(layout->old_offset, layout->pointer_offset));
+    return covers_fixed_part(layout, total) ? layout->pointer_offset
+                                            : smaller(total, layout->pointer_offset);
+}
+
+/* Whether more lies before the pointer than its alignment explains. */
+static bool has_added_members(const memshift_layout *layout)
+{
+    size_t alignment = layout->pointer_offset % _Alignof(void *) ? 1 : _Alignof(void *);
+    return layout->pointer_offset > round_up(layout->old_offset, alignment);
+}
+
+/* For a new header, so that memcmp finds the padding among added members initialised. */
+static void *fill_added_members(const memshift_layout *layout, void *header, int byte)
+{
+    if (has_added_members(layout))
+        memset((char *)header + layout->old_offset, byte,
+               layout->pointer_offset - layout->old_offset);
+    return header;
 }
 
 /* Through memcpy, because in a packed struct the pointer is unaligned. */
@@ -55,6 +78,7 @@ int memshift_object_memcmp(const memshift_layout *layout, const void *a, const v
                            size_t total)
 {
     size_t size = payload_size(layout, total);
-    int order = memcmp(a, b, head_size(layout, total));
+    size_t head = head_size(layout, total);
+    int order = memcmp(a, b, has_added_members(layout) ? head : smaller(head, layout->old_offset));
     return order || !size ? order : memcmp(load_payload(layout, a), load_payload(layout, b), size);
 }

@@ -8,6 +8,8 @@ static bool attach_payload(const memshift_layout *layout, void *header, void *pa
     store_payload(layout, header, payload);
     if (!(layout->flags & MEMSHIFT_TRACKED))
         return true;
+    if (may_be_on_loan(header))
+        release_lent_header(header); /* the address's last owner went to libc's free */
     table_outcome outcome =
         table_put(&owners, header, (table_record){.owner = {hide_address(payload), *layout}});
     if (outcome == TABLE_REPLACED)
@@ -20,9 +22,12 @@ static bool attach_payload(const memshift_layout *layout, void *header, void *pa
 static void *detach_payload(const memshift_layout *layout, void *header)
 {
     table_record record;
-    if (layout->flags & MEMSHIFT_TRACKED && table_take(&owners, header, &record))
+    if (!(layout->flags & MEMSHIFT_TRACKED))
+        return load_payload(layout, header);
+    if (table_take(&owners, header, &record))
         return reveal_address(record.owner.hidden_payload);
-    return load_payload(layout, header);
+    void *lent = may_be_on_loan(header) ? take_lent_payload(header) : NULL;
+    return lent ? lent : load_payload(layout, header);
 }
 
 static void *allocate_header(const memshift_layout *layout, unsigned zeroed)
@@ -39,7 +44,7 @@ static void *wrap_in_header(const memshift_layout *layout, void *payload, unsign
         return NULL;
     void *header = allocate_header(layout, zeroed);
     if (header && attach_payload(layout, header, payload))
-        return header;
+        return fill_added_members(layout, header, 0);
     block_release(header);
     block_release(payload);
     return fail_with(ENOMEM);

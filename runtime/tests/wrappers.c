@@ -1,40 +1,13 @@
 /* begin and finish around a program's own allocator, however that one behaves. */
-#include "layouts.h"
+#include "twins.h"
 
-#include <setjmp.h>
-
-typedef void *(*resizer)(void *, size_t);
-
-static jmp_buf recovery;
-static size_t requested, reported;
-
-static void *twin(const memshift_layout *layout, resizer wrapper, void *old, size_t size, int zero)
-{
-    memshift_pending pending;
-    requested = memshift_object_begin(&pending, layout, old, layout->old_offset + size, zero);
-    return memshift_object_finish(&pending, wrapper(old, requested));
-}
-
-static void *always_move(void *old, size_t size)
-{
-    void *header = malloc(size);
-    if (old)
-        memcpy(header, old, size);
-    memshift_free(old);
-    return header;
-}
+static size_t reported;
 
 static void *refuse(void *old, size_t size)
 {
     (void)old, (void)size;
     errno = EDOM;
     return NULL;
-}
-
-static void *jump_away(void *old, size_t size)
-{
-    (void)old, (void)size;
-    longjmp(recovery, 1);
 }
 
 static void *free_on_failure(void *old, size_t size)
@@ -87,27 +60,11 @@ static void survives_refusal(const memshift_layout *layout)
         CHECK(payload_of(layout, object) == payload && object_holds(layout, object, 5000, 6));
     }
     CHECK(requested == PTRDIFF_MAX);
-    if (layout->flags & MEMSHIFT_TRACKED)
-        memshift_free(object);
-    else
-        memshift_object_free(layout, object);
+    discard(layout, object);
 }
 
 static void resizing(void) { for_each_layout(resizes); }
 static void refusal(void) { for_each_layout(survives_refusal); }
-
-static void longjmp_leaves_the_object_whole(void)
-{
-    static void *object;
-    object = filled_object(&tracked_wave, 5000, 6);
-    if (!setjmp(recovery))
-        twin(&tracked_wave, jump_away, object, SIZE_MAX / 2, 0);
-    CHECK(memshift_usable_size(object) >= 5000);
-    if (!setjmp(recovery))
-        twin(&tracked_wave, jump_away, object, 1, 0);
-    CHECK(object_holds(&tracked_wave, object, 5000, 6));
-    memshift_object_free(&tracked_wave, object);
-}
 
 static void wrapper_may_free_on_failure(void)
 {
@@ -168,6 +125,5 @@ static void impossible_success_calls_the_handler(void)
     CHECK(reported == SIZE_MAX / 2 && memshift_set_oom_handler(NULL) == note_size);
 }
 
-TEST_MAIN(CASE(resizing), CASE(refusal), CASE(longjmp_leaves_the_object_whole),
-          CASE(wrapper_may_free_on_failure), CASE(writes_during_the_wrapper_are_kept),
+TEST_MAIN(CASE(resizing), CASE(refusal), CASE(wrapper_may_free_on_failure), CASE(writes_during_the_wrapper_are_kept),
           CASE(a_dropped_header_takes_its_payload), CASE(impossible_success_calls_the_handler))

@@ -8,6 +8,9 @@ from runtime.toolchain import cases_of, run, stats_of
 COUNTED = {
     "objects": ["plain", "asan"],
     "wrappers": ["plain", "asan"],
+    "unfinished": ["plain", "asan", "tsan"],
+    "coroutines": ["plain"],
+    "added_members": ["asan"],
     "inline_objects": ["asan"],
     "malloc_family": ["plain", "asan"],
     "shipped_faults": ["plain", "asan"],
@@ -20,6 +23,7 @@ COUNTED = {
 UNCOUNTED = {
     "objects": ["plain"],
     "wrappers": ["plain"],
+    "unfinished": ["plain"],
     "malloc_family": ["plain"],
     "shipped_faults": ["plain"],
     "misuse": ["plain", "ubsan"],
