@@ -25,8 +25,9 @@ from memshift.app.cli.main import main as memshift_main
 from memshift.applying import runtime_build
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
-EXPECTATIONS = ("convert", "blocked", "unchanged")
-KEYS = (*EXPECTATIONS, "finding", "also", "flags", "has", "lacks")
+EXPECTATIONS = ("convert", "blocked", "either", "unchanged")
+KEYS = (*EXPECTATIONS, "finding", "also", "flags", "has", "lacks", "later")
+OUTSIDE = "outside/"
 DIRECTIVE = re.compile(rb"(?://|#) (%b):(.*)\n" % "|".join(KEYS).encode())
 SANITIZED = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-pthread"]
 WARNINGS = ["-Wall", "-Wextra"]
@@ -83,6 +84,8 @@ def runtime_flags():
 class Fixture:
     files: dict
     directives: list
+    outside: dict
+    """Built with the project, in a folder beside it that memshift is not given."""
 
     @classmethod
     def read(cls, path):
@@ -95,7 +98,8 @@ class Fixture:
             files[name] = text
         if any(b'probe.h"' in text for text in files.values()):
             files.setdefault("probe.h", (FIXTURES / "probe.h").read_bytes())
-        return cls(files, directives)
+        outside = {name: files.pop(name) for name in list(files) if name.startswith(OUTSIDE)}
+        return cls(files, directives, outside)
 
     def values(self, key):
         return [value for name, value in self.directives if name == key]
@@ -119,18 +123,30 @@ class Fixture:
         return [name for name in names if Path(name).name.encode() not in included]
 
     def write(self, folder):
-        for name, text in self.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(text)
-        if self.flags:
+        for root, files in ((folder, self.files), (folder.parent, self.outside)):
+            for name, text in files.items():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                (root / name).write_bytes(text)
+        if self.flags or any(name.endswith(".h") for name in self.outside):
             (folder / "compile_commands.json").write_text(self._database(folder))
 
-    def include_flags(self):
-        return sorted({f"-I{Path(name).parent}" for name in self.files if name.endswith(".h")})
+    def edit_later(self, folder):
+        """Make the edits that a maintainer would, after the conversion."""
+        for edit in self.values("later"):
+            old, _, new = edit.encode().partition(b" => ")
+            paths = [folder / name for name in self.files if old in (folder / name).read_bytes()]
+            if not paths:
+                raise Wrong(f"nothing in the {folder.name} matches `later: {edit}`")
+            for path in paths:
+                path.write_bytes(path.read_bytes().replace(old, new))
+
+    def include_flags(self, folder):
+        paths = [*map(Path, self.files), *(folder.parent / name for name in self.outside)]
+        return sorted({f"-I{path.parent}" for path in paths if path.suffix == ".h"})
 
     def _database(self, folder):
         def entry(source):
-            flags = flags_for(source, [*self.include_flags(), *self.flags])
+            flags = flags_for(source, [*self.include_flags(folder), *self.flags])
             compiler = "g++" if source.endswith(CXX_SUFFIXES) else "gcc"
             arguments = [compiler, *flags, "-c", source]
             return {"directory": str(folder), "file": source, "arguments": arguments}
@@ -176,10 +192,12 @@ class Program:
 
     def __init__(self, fixture, folder, flags):
         self.folder = folder
-        self.sources = fixture.sources
-        self.flags = [*WARNINGS, *fixture.include_flags(), *fixture.flags, *flags]
+        outside = [f"../{name}" for name in fixture.outside if name.endswith(SOURCE_SUFFIXES)]
+        self.sources = [*fixture.sources, *outside]
+        self.flags = [*WARNINGS, *fixture.include_flags(folder), *fixture.flags, *flags]
         self.flags += runtime_flags()[0]
-        self.has_main = any(re.search(rb"\bmain\s*\(", text) for text in fixture.files.values())
+        texts = (fixture.files | fixture.outside).values()
+        self.has_main = any(re.search(rb"\bmain\s*\(", text) for text in texts)
         self.gcc_output = ""
 
     def execute(self):
@@ -251,13 +269,17 @@ def check_status(expectation, arguments, outcome, changed, fixture):
         raise Wrong(f"exited {outcome.status}: {first_cause(outcome)}")
     if "Left out after failing verification" in outcome.text:
         raise Wrong(f"the rewrite failed verification: {first_cause(outcome)}")
+    # A rule that works site by site may convert some sites and block others.
+    may_block = expectation == "either" or fixture.values("finding")
+    if expectation == "either":
+        expectation = "convert" if changed else "blocked"
     if expectation == "convert" and not changed:
         raise Wrong(f"not converted: {first_cause(outcome)}")
     if expectation in ("blocked", "unchanged") and changed:
         raise Wrong("it had to stay untouched")
     named = any(argument.partition("=")[0] == "--array" for argument in arguments)
     allowed = {
-        "convert": (0, 3) if fixture.values("finding") else (0,),
+        "convert": (0, 3) if may_block else (0,),
         "blocked": (3,) if named else (0, 3),
         "unchanged": (0,),
     }
@@ -292,10 +314,15 @@ def judge(path, scratch, log=None):
 
     check_patterns(fixture, {name: after[name] for name in fixture.files})
     heap = "usm" if re.search(r"\busm\b", " ".join(arguments)) else "aligned"
-    # A memshift.toml may choose either heap.
-    wanted = heap if "memshift.toml" not in fixture.files else None
+    # A memshift.toml may choose either heap, and the sites that run may be the blocked ones.
+    is_partial = expectation == "either" and "blocked" in codes_in(applied)
+    wanted = None if "memshift.toml" in fixture.files or is_partial else heap
+    rewritten = shutil.copytree(project, scratch / "rewrite", symlinks=True)
+    fixture.edit_later(original)
+    fixture.edit_later(rewritten)
     for flags in [[], *map(shlex.split, fixture.values("also"))]:
-        check_behaviour(Program(fixture, original, flags), Program(fixture, project, flags), wanted)
+        programs = (Program(fixture, folder, flags) for folder in (original, rewritten))
+        check_behaviour(*programs, wanted)
     again = memshift(project, "apply", *command)
     if snapshot(project) != after:
         raise Wrong(f"a second run changed it again\n{again.text}")
