@@ -120,7 +120,7 @@ class Expressions(Lowering, ABC):
 
     def cast(self, node: Node, operand: Node) -> Value:
         type_, value = self.type_of(node), self.value(operand)
-        source = self.type_of(operand)
+        source, out = self.type_of(operand), self.out
         if isinstance(type_, Struct) and type_ is not source:  # GNU's cast to a union
             record = self.types.record(type_)
             union = self.temporary(type_, self.site(node))
@@ -128,6 +128,9 @@ class Expressions(Lowering, ABC):
                 if as_value(field.type) is as_value(source):
                     self.write(Place(field.type, union, field), value, node)
             return union
+        if isinstance(out.types[value], Pointer) and self.types.is_boolean(node):
+            null, truth = out.constant(0, out.types[value]), out.new(INT)
+            return self.emit(Compare(truth, out.current, "!=", value, null, self.site(node)))
         return NOTHING if type_ is VOID else self.converted(value, type_, node)
 
     def place(self, node: Node) -> Place:
@@ -198,6 +201,8 @@ class Expressions(Lowering, ABC):
         return self.emit(Shift(value, out.current, base, amount, stride, self.site(node), in_array))
 
     def condition(self, node: Node) -> Ends:
+        while node.kind == kinds.UNEXPOSED and len(node.children) == 1 and self._keeps_truth(node):
+            node = node.children[0]
         out, operator = self.out, node.operator
         if operator == "!":
             return self.condition(node.children[0])[::-1]
@@ -214,15 +219,17 @@ class Expressions(Lowering, ABC):
             tested = node.children[0]
             if tested.operator in ("!", "&&", "||", *_COMPARISONS):
                 return self.condition(tested)[:: 1 if operator == "!=" else -1]
-        value = self.truth(node)
+        value = self.value(node)
         if value in out.constants:  # another configuration may give it another value
             value = NOTHING
         start = out.current
         return [out.block([start], value, True)], [out.block([start], value, False)]
 
-    def truth(self, node: Node) -> Value:
-        """The value that a condition tests."""
-        return self.value(node)
+    def _keeps_truth(self, conversion: Node) -> bool:
+        operand = conversion.children[0]
+        if operand.kind not in kinds.EXPRESSIONS or isinstance(self.type_of(operand), Array):
+            return False
+        return self.types.is_boolean(conversion) or self.types.is_boolean(operand)
 
     def _conditional(self, node: Node) -> Value:
         out, type_ = self.out, as_value(self.type_of(node))

@@ -8,9 +8,9 @@ from memshift.frontend import kinds
 from memshift.frontend.calls import Calls
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
-from memshift.ir.declarations import Field, Symbol
-from memshift.ir.ops import NOTHING, Call
-from memshift.ir.types import VOID, Array, Struct, element_of
+from memshift.ir.declarations import Field, Record, Symbol
+from memshift.ir.ops import NOTHING, Call, Value
+from memshift.ir.types import VOID, Array, Struct, Type, element_of
 
 _CLEANUP = re.compile(r"cleanup\((\w+)\)")
 
@@ -34,9 +34,12 @@ class Initializers(Calls, ABC):
             if child.kind in kinds.DECLARATIONS:
                 self.declare_other(child)
         if initializer:
-            self.initialize(self.variable(node), initializer)
+            self.initialize_variable(node, initializer)
         if not declared.symbol and any(child.kind in kinds.ATTRIBUTES for child in node.children):
             self._clean_up(node)
+
+    def initialize_variable(self, node: Node, initializer: Node) -> None:
+        self.initialize(self.variable(node), initializer)
 
     def declare_other(self, node: Node) -> None:
         if node.kind in kinds.CLASSES:
@@ -74,10 +77,7 @@ class Initializers(Calls, ABC):
                 self.initialize(place, items.popleft())
             return
         base = self.address_of(place, node)
-        parts: list[Place] = []
-        if record:
-            named = [f for f in record.fields if f.name.isidentifier() or not f.bit_field]
-            parts = [Place(field.type, base, field) for field in named]
+        parts = self.parts_of(record, base, node) if record else []
         position = 0
         while items:
             if self.is_designated(items[0]):
@@ -93,12 +93,20 @@ class Initializers(Calls, ABC):
                 return
             position += 1
 
+    def parts_of(self, record: Record, base: Value, node: Node) -> list[Place]:
+        """In the order in which a list gives them values."""
+        named = [f for f in record.fields if f.name.isidentifier() or not f.bit_field]
+        return [Place(field.type, base, field) for field in named]
+
+    def is_aggregate(self, type_: Type) -> bool:
+        return isinstance(type_, (Array, Struct))
+
     def _fill_part(self, part: Place, items: deque[Node]) -> None:
         item, count = items[0], len(items)
         is_whole = item.kind == kinds.INITIALIZER_LIST or self.type_of(item) is part.type
         is_text = isinstance(part.type, Array) and item.bare().kind == kinds.STRING
         is_text = is_text and element_of(part.type) is element_of(self.type_of(item.bare()))
-        if not (is_whole or is_text) and isinstance(part.type, (Array, Struct)):
+        if not (is_whole or is_text) and self.is_aggregate(part.type):
             self._fill(part, items, item, braced=False)
         if len(items) == count:
             self.initialize(part, items.popleft())

@@ -21,7 +21,6 @@ from memshift.ir.types import (
     element_of,
 )
 
-_STATEMENTS = range(200, 300)
 _ADDRESSABLE = (kinds.SUBSCRIPT, kinds.COMPOUND_LITERAL, kinds.NAME, kinds.MEMBER)
 
 
@@ -161,7 +160,7 @@ def note_assignment(at: Lowering, node: Node, type_: Type) -> None:
     target, source = node.children[0], node.children[-1]
     inner, user = source.bare(), node.user()
     has_address = inner.kind in _ADDRESSABLE or (inner.kind, inner.operator) == (kinds.UNARY, "*")
-    unused = user.kind in _STATEMENTS and user.kind != kinds.RETURN
+    unused = user.kind in kinds.STATEMENTS and user.kind != kinds.RETURN
     unused |= "," in (user.operator, user.user().operator)
     sites = at.syntax.start(target.cursor), at.syntax.start(source.cursor)
     fills = inner.kind == kinds.COMPOUND_LITERAL and _fills_array(at, inner.children[-1], type_)

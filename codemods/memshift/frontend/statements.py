@@ -56,18 +56,29 @@ class Statements(Initializers):
         )  # fmt: skip
 
     def _define(self, node: Node, span: Span) -> Function:
-        clang, types, body = self.clang, self.types, node.children[-1]
-        cursor, type_ = node.cursor, self.type_of(node)
+        body, type_, parameters = node.children[-1], self.type_of(node), self.parameters_of(node)
         self.result = type_.result if isinstance(type_, Code) else VOID
-        count = clang.Cursor_getNumArguments(cursor)
-        parameters = [self.syntax.tree(clang.Cursor_getArgument(cursor, i)) for i in range(count)]
         values = tuple(map(self.bind_parameter, parameters))
         self.statement(body)
         self.leave(NOTHING, body)
         function = self.finish(self.named(node).symbol, node, span)
         function.parameters, function.result = values, self.result
+        self.describe(function, node, parameters, body)
+        return function
+
+    def parameters_of(self, node: Node) -> list[Node]:
+        """The tree lacks those of an old-style definition."""
+        clang, cursor = self.clang, node.cursor
+        count = clang.Cursor_getNumArguments(cursor)
+        written = [child for child in node.children if child.kind == kinds.PARAMETER]
+        if count < 0 or count == len(written):
+            return written
+        return [self.syntax.tree(clang.Cursor_getArgument(cursor, i)) for i in range(count)]
+
+    def describe(self, function: Function, node: Node, parameters: list[Node], body: Node) -> None:
+        clang, types = self.clang, self.types
         function.parameter_names = tuple(self.named(each).name for each in parameters)
-        written = clang.getCursorType(cursor)
+        written = clang.getCursorType(node.cursor)
         function.signature = Signature(
             types.spelling(clang.getResultType(written)),
             tuple(types.spelling(clang.getCursorType(each.cursor)) for each in parameters),
@@ -75,7 +86,6 @@ class Statements(Initializers):
         )
         statements = (s for s in body.children if s.kind != kinds.DECLARATION_STATEMENT)
         function.first_statement = next((self.syntax.start(s.cursor) for s in statements), None)
-        return function
 
     def bind_parameter(self, parameter: Node) -> Value:
         type_ = self.named(parameter).type
@@ -192,7 +202,7 @@ class Statements(Initializers):
         out, first, last = self.out, node.first_index, node.index
 
         def may_change(variable: Variable) -> bool:
-            writes = self.writes[variable] if variable in self.writes else []
+            writes = self.writes.get(variable, [])
             at = bisect_left(writes, first)
             return at < len(writes) and writes[at] < last
 

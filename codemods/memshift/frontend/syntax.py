@@ -172,5 +172,12 @@ class Syntax:
         rows = flatten.ROW.iter_unpack(flatten.list_children(cursor))
         return [Cursor.from_buffer_copy(row[10]) for row in rows]
 
+    def leaf(self, cursor: Cursor) -> Node:
+        """A declaration, without what it holds."""
+        type_ = self.clang.getCursorType(cursor).identity
+        first = self.clang.getCanonicalCursor(cursor).declaration
+        row = (cursor.kind, 0, type_, first, 0, flatten.NO_VALUE, 0, 0, 0, 0, bytes(cursor))
+        return Node(row, [], 0)
+
     def tree(self, cursor: Cursor) -> Node:
         return nodes_of(flatten.flatten(cursor)[0])[-1]

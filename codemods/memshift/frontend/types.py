@@ -17,6 +17,8 @@ from memshift.ir.types import (
     pointer_to,
 )
 
+_UNSIGNED_BYTE = Integer(1, False)
+
 
 class Types:
     def __init__(self, syntax: Syntax) -> None:
@@ -81,6 +83,12 @@ class Types:
             size = 1 if type_.kind == kinds.VOID else clang.Type_getSizeOf(type_)
             self._sizes[key] = max(0, size)
         return self._sizes[key]
+
+    def is_boolean(self, node: Node) -> bool:
+        if self.of_node(node) is not _UNSIGNED_BYTE:
+            return False
+        type_ = self._clang.getCanonicalType(self._clang.getCursorType(node.cursor))
+        return bool(type_.kind == kinds.BOOLEAN)
 
     def parameters(self, function: libclang.Type) -> list[libclang.Type]:
         count = self._clang.getNumArgTypes(function)

@@ -1,60 +1,107 @@
-"""C++ calls, written or not: methods, operators, constructors, `new` and `delete`."""
+"""C++ calls: functions, methods, operators, constructors, `new` and `delete`."""
 
 from abc import ABC
 
-from memshift.facts import Argument, Call, Nodes, Site
-from memshift.frontend import kinds, layout_uses
+from memshift.frontend import kinds, layout_uses, libclang
 from memshift.frontend.cxx.library_calls import LibraryCall
-from memshift.frontend.cxx.lvalues import Lvalues, behind
-from memshift.frontend.layout_uses import operator_of, without_conversions
-from memshift.frontend.libclang import Cursor, Type
+from memshift.frontend.cxx.objects import Objects
+from memshift.frontend.cxx.references import THROUGH_MEMBER_POINTER
+from memshift.frontend.cxx.symbols import of_type
+from memshift.frontend.libclang import Cursor
+from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
+from memshift.ir.declarations import Symbol
+from memshift.ir.ops import NOTHING, Call, FunctionAddress, Value
+from memshift.ir.types import (
+    UNKNOWN,
+    VOID,
+    VOID_POINTER,
+    Code,
+    Integer,
+    Pointer,
+    Struct,
+    Type,
+    as_value,
+    element_of,
+    is_byte,
+    pointer_to,
+    target_of,
+)
 
-_IMPLICIT_DEFINITION = (kinds.CONSTRUCTOR, kinds.METHOD)
 
+class Calls(Objects, ABC):
+    borrowers: set[str]
 
-class Calls(Lvalues, ABC):
-    def call(self, node: Node) -> tuple[Nodes, bool]:
-        clang, out = self.clang, self.out
-        callee, type_ = clang.getCursorReferenced(node.cursor), self.type_of(node)
-        if callee.kind not in kinds.CALLABLES:
-            return self._indirect(node, type_)
-        function = clang.getCursorType(callee)
-        result = out.types.of(clang.getResultType(function))
-        name, owner, arguments = self._parts(node, callee)
+    def result_of(self, call: Node) -> tuple[Value, bool]:
+        clang, type_ = self.clang, self.type_of(call)
+        callee = clang.getCursorReferenced(call.cursor)
+        if callee.kind == kinds.CONSTRUCTOR:
+            address = self.temporary(type_, self.site(call))
+            self.construct(address, call, callee)
+            self.destroy(address, type_, call)
+            return address, False
+        if callee.kind not in kinds.CALLABLES or not call.operands:
+            return self._indirect(call)
+        name, owner, arguments = self._parts(call, callee)
+        if name.kind == kinds.CALL:  # `f()(x)` refers to `f`
+            return self._indirect(call)
         if name.kind == kinds.MEMBER:
-            self.note_namesake(name)
-        if name is not node and name.kind == kinds.CALL:  # `f()(x)` refers to `f`
-            return self._indirect(node, type_)
-        parent = out.scopes.parent(callee)
-        if out.scopes.is_standard(callee):
-            values = LibraryCall(self, node, callee, owner).lower(arguments)
-        elif callee.kind == kinds.CONVERSION and parent and out.scopes.is_lambda(parent):
-            self._each([owner] if owner else [])
-            values = self._as_function(node, parent)
-        elif self._is_memberwise(callee):
-            return self._memberwise(node, callee, owner, arguments), False
-        elif out.function_name(callee).startswith("__sync_") and arguments:
-            values = self._atomic(arguments, type_)
+            self.note_member_name(name)
+        this, parent = self._this_argument(call, callee, owner), self.scopes.parent(callee)
+        if self.scopes.is_standard(callee):
+            value = LibraryCall(self, call, callee, self.borrowers).lower(this, arguments)
+        elif callee.kind == kinds.CONVERSION and self.scopes.is_lambda(parent) and parent:
+            value = self._as_function(call, self.types.struct(parent))
+        elif self.classes.is_memberwise(callee):
+            return self._memberwise(call, callee, this, arguments)
+        elif self.syntax.name(callee).startswith("__sync_") and arguments:
+            value = self.atomic(call, arguments)
         else:
-            passed = self._arguments(function, arguments, not out.scopes.is_ours(callee))
-            passed = self._this_argument(node, callee, owner) + passed
-            values = self._direct(out.syntax.site(name.cursor), callee, passed, result)
-        return values, result == "*" + type_
+            value = self._direct(name, callee, this, arguments)
+        return self._returned(value, clang.getResultType(clang.getCursorType(callee)), call)
 
-    def _parts(self, node: Node, callee: Cursor) -> tuple[Node, Node | None, list[Node]]:
+    def _returned(self, value: Value, written: libclang.Type, call: Node) -> tuple[Value, bool]:
+        is_reference = self.types.is_reference(written)
+        if not is_reference:
+            self.destroy(value, self.type_of(call), call)
+        return value, is_reference
+
+    def construct(self, address: Value, call: Node, constructor: Cursor) -> None:
+        type_, arguments = element_of(self.type_of(call)), call.operands
+        if self.scopes.is_standard(constructor):
+            LibraryCall(self, call, constructor, self.borrowers).lower(address, arguments)
+        elif self._is_inherited(constructor, type_):
+            written = [self.clang.getCursorType(each.cursor) for each in arguments]
+            for argument in arguments:
+                self.hand_over(self.value(argument), argument)
+            self.give(address, type_, call)
+            self.mix(self.reach.of(*written), call)
+        elif not self.classes.is_memberwise(constructor):
+            self._direct(call, constructor, address, arguments)
+        elif arguments:
+            self.unsupported("copied-object", type_, call, "the whole struct is copied")
+            self.copy(address, self.value(arguments[0]), type_, call, by_method=True)
+        elif class_ := self.classes.of(type_):
+            self.construct_parts(class_, address, call)
+
+    def _is_inherited(self, constructor: Cursor, type_: Type) -> bool:
+        """By `using Base::Base`, which gives it the base's name."""
+        class_ = self.classes.of(type_)
+        if class_ is None or not class_.bases or self.classes.is_memberwise(constructor):
+            return False
+        return self.syntax.name(constructor).partition("<")[0] != class_.type.name
+
+    def _parts(self, call: Node, callee: Cursor) -> tuple[Node, Node | None, list[Node]]:
         """What names the callee, the object that it is called on, and the arguments."""
-        operands = node.operands
-        if callee.kind == kinds.CONSTRUCTOR or not operands:
-            return node, None, operands
-        names = [self._callee_name(operand) for operand in operands]
+        operands = call.operands
+        names = [self.callee_name(operand) for operand in operands]
         # An operator's name stands among its operands, as it does in the text.
-        is_operator = self.out.syntax.name(callee).startswith("operator")
+        is_operator = self.syntax.name(callee).startswith("operator")
+        first = self.clang.getCanonicalCursor(callee).declaration
         places = (
             index
             for index, name in enumerate(names if is_operator else ())
-            if name.kind in (kinds.NAME, kinds.MEMBER)
-            and self.clang.getCursorReferenced(name.cursor).declaration == callee.declaration
+            if name.kind in (kinds.NAME, kinds.MEMBER) and name.declaration == first
         )
         place = next(places, 0)
         name, rest = names[place], operands[:place] + operands[place + 1 :]
@@ -65,159 +112,199 @@ class Calls(Lvalues, ABC):
         return name, None, rest
 
     def _takes_object(self, method: Cursor) -> bool:
-        is_call = self.out.syntax.name(method) in ("operator()", "operator[]")
+        is_call = self.syntax.name(method) in ("operator()", "operator[]")
         return is_call or not self.clang.CXXMethod_isStatic(method)
 
-    def _callee_name(self, callee: Node) -> Node:
-        name = without_conversions(callee)
-        while name.kind == kinds.UNARY and operator_of(self.out, name) in "*&" and name.operands:
-            name = without_conversions(name.operands[0])
-        return name
-
-    def _this_argument(
-        self, node: Node, callee: Cursor, owner: Node | None
-    ) -> tuple[Argument, ...]:
-        record = self.out.scopes.class_of(callee)
-        if record is None:
-            self._each([owner] if owner else [])
-            return ()
-        type_ = "*" + self.out.types.record_name(record)
-        if owner is None:
-            return (Argument((), type_),)
-        is_pointer = self.decayed(owner)[0] == "*"
-        return (Argument(self.values(owner) if is_pointer else self.address(owner, type_), type_),)
+    def _this_argument(self, call: Node, callee: Cursor, owner: Node | None) -> Value:
+        value, class_ = self.value(owner) if owner else NOTHING, self.scopes.class_of(callee)
+        if class_ is None:
+            return NOTHING
+        pointer = pointer_to(self.types.of_cursor(class_))
+        return self.converted(value if owner else self.this_value(call), pointer, call)
 
     def _arguments(
-        self, function: Type, nodes: list[Node], is_foreign: bool
-    ) -> tuple[Argument, ...]:
-        types, found = self.out.types, []
-        parameters = types.parameters(function)
+        self, function: libclang.Type, nodes: list[Node], callee: Cursor | None = None
+    ) -> tuple[list[Value], list[int]]:
+        """And which of them point at const."""
+        clang, parameters = self.clang, self.types.parameters(function)
+        values, read_only = [], []
         for index, node in enumerate(nodes):
-            declared = types.of_parameter(parameters[index]) if index < len(parameters) else ""
-            if declared != "*" + self.type_of(node) or declared[1] == "(":
-                found.append(self._argument(node))
-                continue
-            address = self.address(node, declared)
-            referent = self.clang.getPointeeType(self.clang.getCanonicalType(parameters[index]))
-            read_only = bool(self.clang.isConstQualifiedType(referent))
-            if is_foreign and read_only and declared[1] in "*i":
-                found.append(Argument(behind(address), declared[1:], self.constant(node)))
+            written = clang.getCanonicalType(parameters[index]) if parameters[index:] else None
+            if callee and node.kind == kinds.UNEXPOSED and not node.children:
+                values.append(self.default_argument(callee, index, node))
+            elif written and written.kind in kinds.REFERENCES:
+                values.append(self.address(node))
+                if clang.isConstQualifiedType(clang.getPointeeType(written)):
+                    read_only.append(index)
             else:
-                found.append(Argument(address, declared, None, read_only))
-        return tuple(found)
+                values.append(self.value(node))  # a struct is a temporary already
+                if isinstance(self.type_of(node), Pointer) and self.types.points_at_const(node):
+                    read_only.append(index)
+        return values, read_only
 
-    def _direct(
-        self, site: Site, callee: Cursor, arguments: tuple[Argument, ...], type_: str
-    ) -> Nodes:
-        out, name = self.out, self.out.function_name(callee)
-        if not out.evaluated:
-            return ()
-        if name not in self._signatures:
-            self._signatures[name] = out.types.signature(self.clang.getCursorType(callee))
-        result, signature = out.temporary(site, type_), self._signatures[name]
-        out.facts.append(
-            Call(result, name, (), arguments, type_, site, out.function, signature, out.if_null)
+    def default_place(self, function: Cursor, index: int, node: Node) -> Place:
+        parameter = self.clang.Cursor_getArgument(function, index)
+        type_ = as_value(self.types.of_parameter(self.clang.getCursorType(parameter)))
+        symbol = self.symbol(function)
+        symbol = symbol._replace(
+            scope=f"{symbol.scope}::default", overload=f"{symbol.overload}.{index}"
         )
-        return (result,) if type_[0] in "*i" else ()
+        return self.global_place(symbol, type_, node)
 
-    def _indirect(self, node: Node, type_: str) -> tuple[Nodes, bool]:
-        out, clang = self.out, self.clang
-        if not node.operands:
-            return (), False
-        callee, *rest = node.operands
-        if operator_of(out, callee.bare()) in (".*", "->*"):
-            self._each(callee.bare().operands)
-            for argument in rest:
-                self.library.keep(self.values(argument), self.decayed(argument))
-                self.library.mix(node, self.library.contents(clang.getCursorType(argument.cursor)))
-            return self.library.supply(node, type_), False
-        if self.decayed(callee)[:2] != "*(":
-            return self.opaque(node), False
+    def default_argument(self, function: Cursor, index: int, node: Node) -> Value:
+        if not self.scopes.is_ours(function) or index >= self.clang.Cursor_getNumArguments(
+            function
+        ):
+            return NOTHING
+        return self.read(self.default_place(function, index, node), node)
+
+    def _direct(self, name: Node, callee: Cursor, this: Value, nodes: list[Node]) -> Value:
+        out, function = self.out, self.clang.getCursorType(callee)
+        arguments, read_only = self._arguments(function, nodes, callee)
+        if self.scopes.class_of(callee):
+            arguments, read_only = [this, *arguments], [index + 1 for index in read_only]
+        symbol, is_function = self.symbol(callee), callee.kind == kinds.FUNCTION
+        if not self.scopes.is_ours(callee):
+            arguments += [each for node in nodes for each in self._callbacks_of(node)]
+        result = self.types.of(self.clang.getResultType(function))
+        value = NOTHING if result is VOID else out.new(as_value(result))
+        signature = self.types.signature(name) if is_function else None
+        self.emit(
+            Call(value, out.current, symbol, NOTHING, tuple(arguments), self.site(name), signature,
+                 tuple(read_only))
+        )  # fmt: skip
+        if is_function and self.evaluated and self.never_returns(name):
+            out.join([])
+        return value
+
+    def _callbacks_of(self, argument: Node) -> list[Value]:
+        """Another library's template may call a function object that it is given."""
+        class_ = self.classes.of(self.type_of(argument))
+        methods = class_.methods if class_ else []
+        called = [each for each in methods if self.syntax.name(each) == "operator()"]
+        return [self.function_address(each, argument) for each in called]
+
+    def function_address(self, function: Cursor, node: Node) -> Value:
+        out, symbol = self.out, self.symbol(function)
+        value = out.new(pointer_to(self.types.of_cursor(function)))
+        return self.emit(FunctionAddress(value, out.current, symbol, self.site(node)))
+
+    def _as_function(self, call: Node, closure: Struct) -> Value:
+        class_, type_ = self.classes.of(closure), self.type_of(call)
+        methods = class_.methods if class_ else []
+        bodies = [each for each in methods if self.syntax.name(each) == "operator()"]
+        if not bodies:
+            return self.opaque(call)
+        return self.either([self.function_address(each, call) for each in bodies], type_, call)
+
+    def _indirect(self, call: Node) -> tuple[Value, bool]:
+        clang, out, type_ = self.clang, self.out, self.type_of(call)
+        if not call.operands:
+            return NOTHING, False
+        callee, *rest = call.operands
+        if callee.bare().operator in THROUGH_MEMBER_POINTER:
+            return self._through_member_pointer(call, callee.bare(), rest)
+        if not isinstance(target_of(as_value(self.type_of(callee))), Code):
+            is_destructor = type_ is VOID and not rest and callee.kind == kinds.MEMBER
+            if is_destructor and self.type_of(callee.children[0]) is not UNKNOWN:
+                self.value(callee.children[0])  # of a scalar, which does nothing
+                return NOTHING, False
+            return self.opaque(call), False
         function = clang.getCanonicalType(clang.getCursorType(callee.cursor))
         function = clang.getPointeeType(function) if function.kind == kinds.POINTER else function
-        declared = out.types.of(clang.getResultType(function))
-        pointer, arguments = self.values(callee), self._arguments(function, rest, False)
-        if not out.evaluated:
-            return (), False
-        site = out.syntax.site(self._callee_name(callee).cursor)
-        result, signature = out.temporary(site, declared), self._signature_behind(callee)
-        start = out.syntax.start(node.cursor)
-        out.facts.append(
-            Call(result, "", pointer, arguments, declared, site, out.function, signature,
-                 out.if_null, start)
+        pointer, (arguments, read_only) = self.value(callee), self._arguments(function, rest)
+        name, written = self.callee_name(callee), clang.getResultType(function)
+        through = self.named(name).name if name.kind in (kinds.NAME, kinds.MEMBER) else ""
+        value = NOTHING if type_ is VOID else out.new(as_value(self.types.of(written)))
+        self.emit(
+            Call(value, out.current, None, pointer, tuple(arguments), self.site(name),
+                 self.types.signature(callee), tuple(read_only), self.syntax.start(call.cursor),
+                 through)
         )  # fmt: skip
-        return (result,) if declared[0] in "*i" else (), declared == "*" + type_
+        return self._returned(value, written, call)
 
-    def _as_function(self, node: Node, closure: Cursor) -> Nodes:
-        members = self.out.syntax.children(closure)
-        bodies = [m for m in members if self.out.syntax.name(m) == "operator()"]
-        if not bodies or bodies[0].kind != kinds.METHOD:
-            return self.out.value(node, "opaque", (), self.type_of(node))
-        name = self.out.function_name(bodies[0])
-        return self.out.value(node, "function", (), self.type_of(node), name)
-
-    def _is_memberwise(self, callee: Cursor) -> bool:
-        """A constructor or an assignment that the compiler writes."""
-        return callee.kind in _IMPLICIT_DEFINITION and bool(
-            self.clang.CXXMethod_isDefaulted(callee)
-        )
+    def _through_member_pointer(
+        self, call: Node, bound: Node, arguments: list[Node]
+    ) -> tuple[Value, bool]:
+        clang, (owner, pointer) = self.clang, bound.operands
+        self.give_object(owner)
+        self.value(pointer)
+        method = clang.getPointeeType(clang.getCanonicalType(clang.getCursorType(pointer.cursor)))
+        for value, node in zip(self._arguments(method, arguments)[0], arguments, strict=True):
+            self.keep(value, node)
+            self.look_behind(value, node)
+        written = clang.getResultType(method)
+        return self.supply_as(written, call), self.types.is_reference(written)
 
     def _memberwise(
-        self, node: Node, callee: Cursor, owner: Node | None, arguments: list[Node]
-    ) -> Nodes:
-        out, type_ = self.out, self.type_of(node)
-        is_whole = out.evaluated and out.types.has_trailing_array(type_)
-        if is_whole and owner and arguments and node.children[0] is owner:
-            objects = self._base(owner) + self._base(without_conversions(arguments[0]))
-            layout_uses.record_assignment(out, node, type_, objects)
-            return ()
-        self._each([owner, *arguments] if owner else arguments)
-        site = out.syntax.site(node.cursor)
-        if arguments and out.evaluated:
-            for copied in {self.type_of(argument) for argument in arguments}:
-                out.obstacle("copied-object", copied, site, "the whole struct is copied")
-        return ()
-
-    def new(self, node: Node) -> Nodes:
-        out, type_ = self.out, self.type_of(node)
-        site, operands = out.syntax.site(node.cursor), node.operands
-        count = self._placement_count(site)
-        placement, rest = operands[:count], operands[count:]
-        message = "placement `new` builds it" if placement else "`new` allocates it"
-        out.obstacle("made-by-new", type_[1:].lstrip("["), site, message)
-        if len(placement) == 1 and self.decayed(placement[0])[0] == "*":
-            block = out.value(node, "cast", self.values(placement[0]), type_)
-        elif type_[:2] == "*{":
-            self.library_call(site, "operator new", placement, "void")
-            block = out.value(node, "object", (), type_)
+        self, call: Node, callee: Cursor, this: Value, arguments: list[Node]
+    ) -> tuple[Value, bool]:
+        """An assignment, a comparison or a destructor that the compiler writes."""
+        type_, values = target_of(self.out.types[this]) or UNKNOWN, list(map(self.value, arguments))
+        if callee.kind == kinds.DESTRUCTOR:
+            self.destroy(this, type_, call)
+            return NOTHING, False
+        if self.syntax.name(callee) != "operator=":
+            self.unsupported("copied-object", type_, call, "the whole struct is compared")
+            for each in (this, *values):
+                self.give(each, type_, call)
+            return self.supply(self.type_of(call), call), False
+        if len(call.operands) == 3:
+            layout_uses.note_assignment(self, call, type_)
         else:
-            block = self.library_call(site, "operator new", placement, type_)
+            self.unsupported("copied-object", type_, call, "the whole struct is copied")
+        self.copy(this, values[0], type_, call, by_method=True)
+        return this, True
+
+    def borrow(self, name: str, values: list[Value], node: Node) -> None:
+        if texts := [each for each in values if is_byte(target_of(self.out.types[each]))]:
+            self.borrowers.add(name)
+            self.emit_call(Symbol(name), texts, VOID, node)
+
+    def new(self, node: Node) -> Value:
+        pointer, operands = self.type_of(node), node.operands
+        type_, count = target_of(pointer) or UNKNOWN, self._placement_count(node)
+        placement, rest = list(map(self.value, operands[:count])), operands[count:]
+        message = "placement `new` builds it" if placement else "`new` allocates it"
+        self.unsupported("made-by-new", type_, node, message)
+        if len(placement) == 1 and isinstance(self.type_of(operands[0]), Pointer):
+            block = self.converted(placement[0], pointer, node)
+        elif isinstance(type_, Struct):
+            if placement:
+                self.emit_call(Symbol("operator new"), placement, VOID, node)
+            block = self.temporary(type_, self.site(node))
+        else:
+            block = self.emit_call(Symbol("operator new"), placement, pointer, node)
         for operand in rest:
-            for slot in behind(block) or ("",):
-                self.initialize(slot, type_[1:] or "?", operand)
+            given = self.type_of(operand)
+            if isinstance(given, Integer) and not isinstance(type_, Integer):
+                self.value(operand)  # an array's length
+            else:
+                self.initialize(
+                    Place(given if element_of(given) is type_ else type_, block), operand
+                )
+        self.destroy(block, type_, node)
         return block
 
-    def _placement_count(self, site: Site) -> int:
+    def _placement_count(self, node: Node) -> int:
         """libclang does not say which of its children are what."""
-        if site.spelled_path not in self.out.tree:
+        site = self.site(node)
+        if site.spelled_path not in self.tree:
             return 0
-        text = self.out.tree[site.spelled_path]
+        text = self.tree[site.spelled_path]
         tokens = text.tokens(site.spelled_offset)
         next((token for token in tokens if token.text == b"new"), None)
         opener = next(tokens, None)
         return len(text.arguments(opener)) if opener and opener.text == b"(" else 0
 
-    def delete(self, node: Node) -> None:
-        site = self.out.syntax.site(node.cursor)
+    def delete(self, node: Node) -> Value:
         for operand in node.operands:
-            type_ = self.decayed(operand)[1:] or "?"
-            self.out.obstacle("freed-by-delete", type_, site, "`delete` frees it")
-        self.library_call(site, "operator delete", node.operands, "void")
+            type_, value = target_of(self.type_of(operand)) or UNKNOWN, self.value(operand)
+            self.unsupported("freed-by-delete", type_, node, "`delete` frees it")
+            self.destroy(value, type_, node)
+            self.emit_call(Symbol("operator delete"), [value], VOID, node)
+        return NOTHING
 
-    def library_call(self, site: Site, name: str, nodes: list[Node], type_: str) -> Nodes:
-        out, arguments = self.out, tuple(map(self._argument, nodes))
-        if not out.evaluated:
-            return ()
-        result = out.temporary(site, type_)
-        out.facts.append(Call(result, name, (), arguments, type_, site, out.function))
-        return (result,)
+    def own_heap(self, node: Node) -> Place:
+        """What the project's own `operator new` returns, and its `operator delete` is given."""
+        return self.global_place(of_type("operator new", VOID), VOID_POINTER, node)

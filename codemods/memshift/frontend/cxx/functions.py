@@ -1,270 +1,263 @@
-"""C++ functions, classes and templates to facts."""
+"""C++ functions to the IR's, with those that stand for calls which the text does not show."""
 
-from ctypes import POINTER, byref, c_uint
+from collections.abc import Iterator
 
-from memshift.facts import (
-    Access,
-    Argument,
-    Call,
-    Declared,
-    Function,
-    Holder,
-    Measure,
-    Signature,
-    Span,
-    Templates,
-)
+from memshift.core.sites import Span
+from memshift.csource.tree import SourceTree
 from memshift.frontend import kinds
+from memshift.frontend.cxx.classes import Class
 from memshift.frontend.cxx.obstacles import Obstacles
-from memshift.frontend.cxx.preparation import prepare
-from memshift.frontend.cxx.recorder import CxxRecorder
+from memshift.frontend.cxx.preparation import Prepared
 from memshift.frontend.cxx.statements import Statements
+from memshift.frontend.cxx.symbols import of_type
 from memshift.frontend.libclang import Cursor
-from memshift.frontend.syntax import Node
+from memshift.frontend.lowering import Place
+from memshift.frontend.syntax import Node, Syntax
+from memshift.ir.declarations import Symbol
+from memshift.ir.functions import Function
+from memshift.ir.layout_uses import FieldUse, Measure
+from memshift.ir.ops import NOTHING, Value
+from memshift.ir.types import VOID, Array, Integer, Type, as_value, pointer_to
 
-_BODIES = (kinds.BLOCK, kinds.TRY)
-_FUNCTIONS = (*kinds.CALLABLES, kinds.FUNCTION_TEMPLATE)
-_NAMED = (kinds.FIELD, kinds.TYPEDEF, kinds.ALIAS, kinds.VARIABLE)
-_OWN_HEAP = "k:operator new"
+FUNCTIONS = (*kinds.CALLABLES, kinds.FUNCTION_TEMPLATE)
+
+
+def body_of(node: Node) -> Node | None:
+    bodies = (child for child in node.children if child.kind in kinds.STATEMENTS)
+    return next(bodies, None) if node.kind in FUNCTIONS else None
 
 
 class Functions(Statements):
-    def __init__(self, out: CxxRecorder) -> None:
-        super().__init__(out)
-        self.templates = Templates({}, set())
-        self.names: list[Holder] = []
-        self._obstacles = Obstacles(out)
-        self._initialized: set[str] = set()
+    def __init__(self, syntax: Syntax, tree: SourceTree) -> None:
+        super().__init__(syntax, tree)
+        self.exposed, self.borrowers = {}, set()
+        self.obstacles = Obstacles(self)
 
-    def top_level(self, node: Node, path: str, span: Span) -> None:
-        """`span` is that of the outermost declaration: a twin may be defined before it."""
-        pending = [(node, False)]
-        for each, in_pattern in pending:
-            in_pattern = in_pattern or self.out.scopes.is_pattern(each.cursor)
-            pending += [(inner, in_pattern) for inner in prepare(self.out, each)]
-            self._lower(each, path, span, in_pattern)
-            pending += [(field, False) for field in self._instantiated_fields()]
+    def start(self, prepared: Prepared, declaration: Cursor) -> None:
+        self.begin(prepared.nodes)
+        self.captures = prepared.captures
+        self.captured = {name.declaration for names in self.captures.values() for name in names}
+        scopes = self.scopes
+        self.in_template = scopes.is_pattern(declaration) or scopes.is_instantiated(declaration)
+        self.returns_reference = False
+        classes = (each for each in scopes.around(declaration) if each.kind in kinds.CLASSES)
+        owner = next((each for each in classes if not scopes.is_lambda(each)), None)
+        self.this_class = self.types.struct(owner) if owner else None
 
-    def _lower(self, node: Node, path: str, span: Span, is_pattern: bool) -> None:
-        out = self.out
-        out.function, out.scope, self.this = "", "@" + path, None
-        body = next((child for child in node.children if child.kind in _BODIES), None)
-        if node.kind in _FUNCTIONS:
-            self._declare(node, path, span)
-        before = len(out.facts)
-        if node.kind in _FUNCTIONS and body:
-            self._define(node, body, span)
-        elif node.kind == kinds.FIELD:
-            self._other_declaration(node)
-        elif node.kind not in _FUNCTIONS:
-            super().top_level(node, path, span)
-        self._sweep(node, before)
-        self._obstacles.check(node)
-        for each in node.walk() if node.kind not in _FUNCTIONS else ():
-            if each.kind in _NAMED:
-                self._note_name(each.cursor, path)
-        if body and is_pattern:
-            self.templates.patterns[out.syntax.start(body.cursor)] = out.facts[before:]
-            del out.facts[before:]
-        elif body:
-            self.templates.instantiated.add(out.syntax.start(body.cursor))
+    def lower(self, prepared: Prepared, span: Span) -> Function | None:
+        """None for a declaration that holds nothing of interest."""
+        node = prepared.nodes[-1]
+        self.start(prepared, node.cursor)
+        if node.kind in FUNCTIONS:
+            self._default_arguments(node)
+        body = body_of(node)
+        is_defaulted = node.kind in kinds.CALLABLES and self._is_defaulted_late(node.cursor)
+        if body or is_defaulted:
+            return self._define(node, body or node, span, prepared.nodes)
+        if node.kind not in FUNCTIONS:
+            self._declare(node)
+        self._sweep(prepared.nodes)
+        return self.finish(None, node, span) if self.out.ops or self.out.layout_uses else None
 
-    def _note_name(self, cursor: Cursor, path: str) -> None:
-        """Code under an inactive `#if` can reach a header through it."""
-        type_ = self.clang.getCursorType(cursor)
-        name, own = self.out.syntax.name(cursor), self.out.types.of(type_)
-        is_type = cursor.kind in (kinds.TYPEDEF, kinds.ALIAS)
-        if "{" in own and name.isidentifier():
-            self.names.append(Holder(name, own, path, "typedef" if is_type else "value"))
-            held = sorted(self.library.contents(type_).pointers) if "<" in own else []
-            self.names += [Holder(name, each, path, "value") for each in held if "{" in each]
+    def _declare(self, node: Node) -> None:
+        if node.kind in kinds.CLASSES:  # its fields' defaults are lowered with the class
+            for child in node.children:
+                if child.kind in (kinds.VARIABLE, *kinds.CLASSES):
+                    self._declare(child)
+        else:
+            self.statement(node)
 
-    def _sweep(self, top: Node, first_fact: int) -> None:
-        """An expression can stand in any type or template argument, where no value goes."""
-        out = self.out
-        seen = {f.site for f in out.facts[first_fact:] if isinstance(f, Access | Measure)}
-        for node in top.walk():
-            is_offset = node.kind == kinds.UNEXPOSED and any(
-                child.kind == kinds.FIELD_NAME for child in node.children
-            )
-            is_measure = node.kind == kinds.SIZE_OF or (is_offset and self.type_of(node)[0] == "i")
-            is_array = node.kind == kinds.MEMBER and self.type_of(node)[0] == "["
-            if (is_measure or is_array) and out.syntax.site(node.cursor) not in seen:
-                self.unevaluated([node])
-            elif node.kind in (kinds.NAME, kinds.FIELD_NAME):
-                self._field_by_name(node)
+    def _is_defaulted_late(self, function: Cursor) -> bool:
+        """Other units see only a declaration of it, and call that."""
+        first = self.clang.getCanonicalCursor(function)
+        return self.classes.is_memberwise(function) and not self.classes.is_memberwise(first)
 
-    def _field_by_name(self, node: Node) -> None:
-        """As in `sizeof(T::array)`, `.array = {...}` or a constructor's `array{...}`."""
-        out = self.out
-        declaration = self.clang.getCursorReferenced(node.cursor)
-        in_offsetof = node.kind == kinds.FIELD_NAME and self.type_of(node.user())[0] == "i"
-        if declaration.kind == kinds.FIELD and not in_offsetof:
-            _, name, record, trailing = out.field(declaration)
-            if trailing and (node.kind == kinds.NAME or node.user().kind == kinds.CONSTRUCTOR):
-                out.facts.append(Access(record, name, out.syntax.site(node.cursor), "other"))
-
-    def _parameters(self, node: Node) -> list[Node]:
-        count = self.clang.Cursor_getNumArguments(node.cursor)
-        written = [child for child in node.children if child.kind == kinds.PARAMETER]
-        if count < 0 or count == len(written):
-            return written
-        cursors = (self.clang.Cursor_getArgument(node.cursor, index) for index in range(count))
-        return [Node(cursor, node) for cursor in cursors]
-
-    def _passed_types(self, function: Cursor) -> list[str]:
-        types, owner = self.out.types, self.out.scopes.class_of(function)
-        declared = map(types.of_parameter, types.parameters(self.clang.getCursorType(function)))
-        return ["*" + types.record_name(owner), *declared] if owner else list(declared)
-
-    def _declare(self, node: Node, path: str, span: Span) -> None:
-        out, clang = self.out, self.clang
-        name, passed = out.function_name(node.cursor), self._passed_types(node.cursor)
-        written = out.types.parameters(clang.getCanonicalType(clang.getCursorType(node.cursor)))
-        first = len(passed) - len(written)
-        read_only = tuple(
-            index
-            for index, parameter in enumerate(written, first)
-            if clang.isConstQualifiedType(clang.getPointeeType(parameter))
-        )
-        if "#" in name or "@" not in name:
-            out.facts.append(Declared(name, path, read_only, self.type_of(node), tuple(passed)))
-        self._note_name(node.cursor, path)
-        for index, parameter in enumerate(self._parameters(node), first):
-            for default in parameter.operands[-1:] if self._has_default(parameter) else ():
-                out.flow(self.passed_as(passed[index], default), (f"p:{index}:{name}",))
-        if clang.CXXMethod_isPureVirtual(node.cursor):
-            site, names = out.syntax.site(node.cursor), ("",) * len(passed)
-            out.facts.append(Function(name, site, span, names, needs_cxx=True))
-        if node.kind == kinds.METHOD:
-            self._override(node, name, passed)
+    def _default_arguments(self, node: Node) -> None:
+        for index, parameter in enumerate(self.parameters_of(node)):
+            if self._has_default(parameter) and parameter.operands and node.kind in kinds.CALLABLES:
+                default = parameter.operands[-1]
+                value = (
+                    self.address(default) if self.is_reference(parameter) else self.value(default)
+                )
+                self.write(self.default_place(node.cursor, index, parameter), value, parameter)
 
     def _has_default(self, parameter: Node) -> bool:
-        return bool(
-            self.clang.Cursor_getVarDeclInitializer(parameter.cursor).kind in kinds.EXPRESSIONS
+        return self.clang.Cursor_getVarDeclInitializer(parameter.cursor).kind in kinds.EXPRESSIONS
+
+    def bind_parameter(self, parameter: Node) -> Value:
+        self.declared.add(parameter.declaration)
+        self.note_container(parameter)
+        if self._has_default(parameter):
+            parameter = self.syntax.leaf(parameter.cursor)
+        if not self.classes.of(type_ := self.named(parameter).type):
+            return super().bind_parameter(parameter)
+        self.note_variable(parameter, "a parameter passed by value")
+        value = self.out.new(as_value(type_))
+        if self.types.has_trailing_array(type_):
+            self.write(self.variable(parameter), value, parameter)
+        else:  # the caller has made the copy, and destroys it
+            self.addresses[parameter.declaration] = value
+        return value
+
+    def _bind_this(self, function: Cursor) -> list[Value]:
+        owner = self.scopes.class_of(function)
+        if owner is None:
+            return []
+        self.this = self.out.new(pointer_to(self.types.of_cursor(owner)))
+        return [self.this]
+
+    def _define(self, node: Node, body: Node, span: Span, nodes: list[Node]) -> Function:
+        cursor, parameters = node.cursor, self.parameters_of(node)
+        written = self.clang.getResultType(self.clang.getCursorType(cursor))
+        self.result, self.returns_reference = (
+            self.types.of(written),
+            self.types.is_reference(written),
         )
-
-    def _override(self, node: Node, name: str, passed: list[str]) -> None:
-        """A virtual call reaches every override, as if the base's method called each."""
-        out, clang = self.out, self.clang
-        bases, count = POINTER(Cursor)(), c_uint()
-        clang.getOverriddenCursors(node.cursor, byref(bases), byref(count))
-        site = out.syntax.site(node.cursor)
-        type_ = out.types.of(clang.getResultType(clang.getCursorType(node.cursor)))
-        for base in (out.function_name(bases[index]) for index in range(count.value)):
-            arguments = tuple(
-                Argument((out.typed(f"p:{i}:{base}", each),) if i and each[0] in "*i" else (), each)
-                for i, each in enumerate(passed)
-            )
-            result = out.typed(f"t:{site.offset}:{name}:{base}", type_)
-            out.facts.append(Call(result, name, (), arguments, type_, site, base))
-            out.flow((result,) if type_[0] in "*i" else (), (out.typed("r:" + base, type_),))
-        if count.value:
-            clang.disposeOverriddenCursors(bases)
-
-    def _define(self, node: Node, body: Node, span: Span) -> None:
-        out, clang, cursor = self.out, self.clang, node.cursor
-        name = out.function = out.scope = out.function_name(cursor)
-        type_, parameters = clang.getCursorType(cursor), self._parameters(node)
-        self.result = out.types.of(clang.getResultType(type_))
-        out.typed("r:" + name, self.result)
-        names = ["this"] if self._bind_this(node) else []
-        for index, parameter in enumerate(parameters, len(names)):
-            written = clang.getCursorType(parameter.cursor)
-            declared = out.types.of_parameter(written)
-            out.named_instance(declared, parameter.cursor, "a parameter passed by value")
-            if declared[0] in "*i":
-                passed = out.typed(f"p:{index}:{name}", declared)
-                out.flow((passed,), (out.variable(parameter.cursor),))
-            self.note_container(parameter, self.library.contents(written).pointers - {declared})
-            names.append(out.syntax.name(parameter.cursor))
-        spellings = tuple(out.types.spelling(clang.getCursorType(p.cursor)) for p in parameters)
-        variadic = out.types.is_variadic(type_)
-        signature = Signature(out.types.spelling(clang.getResultType(type_)), spellings, variadic)
-        statements = (s for s in body.children if s.kind != kinds.DECLARATION_STATEMENT)
-        first = next((out.syntax.start(statement.cursor) for statement in statements), None)
-        out.facts.append(
-            Function(name, out.syntax.site(cursor), span, tuple(names), self.result, variadic,
-                     signature, first, self._needs_cxx(node, parameters))
-        )  # fmt: skip
-        self._link_unseen_callers(node)
-        self._member_initializers(node)
-        self.statement(body)
+        this = self._bind_this(cursor)
+        values = [*this, *map(self.bind_parameter, parameters)]
+        class_ = self.classes.of(self.this_class or VOID) if this else None
+        if node.kind == kinds.DESTRUCTOR and class_:
+            self.destroy_parts(class_, self.this, node)
+        elif body is node and class_ and parameters:
+            self.copy(self.this, values[1], class_.type, node, by_method=True)
+        elif this and node.kind in (kinds.CONSTRUCTOR, kinds.FUNCTION_TEMPLATE):
+            self._member_initializers(node, class_)
+        if body is not node:
+            self.statement(body)
+        self.leave(self.this if body is node and self.returns_reference else NOTHING, body)
+        self._sweep(nodes)
+        function = self.finish(self.symbol(cursor), node, span)
+        function.parameters, function.result = tuple(values), self.result
+        self.describe(function, node, parameters, body)
+        function.parameter_names = ("this",) * len(this) + function.parameter_names
+        function.needs_cxx = self._needs_cxx(node, parameters)
+        return function
 
     def _needs_cxx(self, node: Node, parameters: list[Node]) -> bool:
-        scopes, clang = self.out.scopes, self.clang
-        types = [clang.getCanonicalType(clang.getCursorType(p.cursor)) for p in parameters]
         return (
-            scopes.parent(node.cursor) is not None
-            or scopes.is_instantiated(node.cursor)
-            or not self.out.syntax.name(node.cursor).isidentifier()
-            or any(type_.kind in kinds.REFERENCES for type_ in types)
+            self.scopes.parent(node.cursor) is not None
+            or self.in_template
+            or self.returns_reference
+            or not self.syntax.name(node.cursor).isidentifier()
+            or any(map(self.is_reference, parameters))
             or any(map(self._has_default, parameters))
         )
 
-    def _bind_this(self, node: Node) -> bool:
-        """Returns whether it is a parameter. A lambda shares that of the method around it."""
-        out, scopes = self.out, self.out.scopes
-        if owner := scopes.class_of(node.cursor):
-            type_ = "*" + out.types.record_name(owner)
-            self.this = (out.typed(f"l:this:0:{out.function}", type_), type_)
-            out.flow((out.typed(f"p:0:{out.function}", type_),), self.this[:1])
-            if any(each.kind == kinds.LAMBDA for each in node.walk()):
-                out.flow(self.this[:1], self._shared_this(owner)[:1])
-            return True
-        classes = (s for s in scopes.around(node.cursor) if s.kind in kinds.CLASSES)
-        if owner := next((each for each in classes if not scopes.is_lambda(each)), None):
-            self.this = self._shared_this(owner)
-        return False
-
-    def _shared_this(self, owner: Cursor) -> tuple[str, str]:
-        type_ = "*" + self.out.types.record_name(owner)
-        return self.out.typed(f"k:this:{type_}", type_), type_
-
-    def _link_unseen_callers(self, node: Node) -> None:
-        out, name = self.out, self.out.syntax.name(node.cursor)
-        is_generic = node.kind == kinds.CONSTRUCTOR and out.scopes.is_instantiated(node.cursor)
-        if name == "operator()" or is_generic:
-            self.library.may_call(node, node.cursor)
-        elif name.startswith("operator new"):
-            out.flow(("r:" + out.function,), (out.typed(_OWN_HEAP, "*void"),))
-        elif name.startswith("operator delete"):
-            out.flow((out.typed(_OWN_HEAP, "*void"),), (f"p:0:{out.function}",))
-
-    def _member_initializers(self, node: Node) -> None:
-        if self.out.syntax.name(node.cursor).startswith("operator") or not self.this:
-            return
+    def _member_initializers(self, node: Node, class_: Class | None) -> None:
+        given: set[object] = set()
         for previous, child in zip([node, *node.children], node.children, strict=False):
-            if child.kind in kinds.EXPRESSIONS and previous.kind == kinds.FIELD_NAME:
-                self._initialize_field(self.clang.getCursorReferenced(previous.cursor), child)
-            elif child.kind in kinds.EXPRESSIONS and node.kind == kinds.CONSTRUCTOR:
-                self.values(child)
+            if child.kind not in kinds.EXPRESSIONS:
+                continue
+            field = (
+                self.types.field_named_by(previous) if previous.kind == kinds.FIELD_NAME else None
+            )
+            type_ = self.type_of(child)
+            if field:
+                given.add(field)
+                if field.trailing:
+                    use = FieldUse(field.owner, field.name, self.site(previous), "other")
+                    self.out.layout_uses.append(use)
+                self.initialize(self.member(self.this, field, previous), child)
+            elif self.types.definition(type_) and previous.kind != kinds.FIELD_NAME:
+                given.add(type_)
+                self.initialize(Place(type_, self.converted(self.this, type_, child)), child)
+            else:
+                self.value(child)
+        if class_ and node.kind == kinds.CONSTRUCTOR:
+            self.construct_parts(class_, self.this, node, frozenset(given))
 
-    def _initialize_field(self, field: Cursor, value: Node) -> None:
-        self.initialize(self.out.field(field)[0], self.out.types.of_cursor(field), value)
+    def _sweep(self, nodes: list[Node]) -> None:
+        """An expression can stand in any type or template argument, where no value goes."""
+        uses, checked = self.out.layout_uses, 0
+        seen = set()
+        for node in reversed(nodes):
+            if node.kind == kinds.UNEXPOSED:
+                names_field = any(child.kind == kinds.FIELD_NAME for child in node.children)
+                matters = names_field and isinstance(self.type_of(node), Integer)
+            elif node.kind in (kinds.MEMBER, kinds.NAME):
+                matters = isinstance(self.type_of(node), Array)
+                matters = matters and self.named(node).kind == kinds.FIELD
+            else:
+                matters = node.kind == kinds.SIZE_OF
+            if matters:
+                seen |= {u.site for u in uses[checked:] if isinstance(u, (FieldUse, Measure))}
+                checked = len(uses)
+                if self.site(node) not in seen and self._is_about_layout(node):
+                    self.unevaluated([node])
+        self.obstacles.check(nodes)
 
-    def _other_declaration(self, node: Node) -> None:
-        if node.kind == kinds.VARIABLE:
-            self._variable(node)
-        elif node.kind == kinds.FIELD and node.operands and self._has_initializer(node):
-            self._initialize_field(node.cursor, node.operands[-1])
-        else:
-            if node.kind == kinds.CLASS:
-                self.out.types.record_name(node.cursor)
-            super()._other_declaration(node)
+    def _is_about_layout(self, node: Node) -> bool:
+        field = self.types.field_named_by(node) if node.kind in (kinds.MEMBER, kinds.NAME) else None
+        return field is None or field.trailing
 
-    def _has_initializer(self, field: Node) -> bool:
-        """The other expressions in a field's declaration are bounds and widths."""
-        return self.type_of(field.operands[-1])[0] != "i" or (
-            self.type_of(field)[0] == "i" and not self.clang.Cursor_isBitField(field.cursor)
+    def _begin_unwritten(self, declaration: Cursor) -> Node:
+        node = self.syntax.leaf(declaration)
+        self.start(Prepared([node]), declaration)
+        return node
+
+    def _finish_unwritten(
+        self, symbol: Symbol | None, node: Node, parameters: list[Value], result: Type = VOID
+    ) -> Function:
+        """It has no text, so it holds no site."""
+        offset = self.site(node).offset
+        function = self.finish(symbol, node, (offset, offset))
+        function.parameters, function.parameter_names = tuple(parameters), ("",) * len(parameters)
+        function.result, function.needs_cxx = result, True
+        return function
+
+    def unseen_callers(self, function: Cursor) -> Iterator[Function]:
+        """A virtual call reaches every override, as if the base's method called each."""
+        clang, symbol = self.clang, self.symbol(function)
+        type_ = clang.getCursorType(function)
+        result = self.types.of(clang.getResultType(type_))
+        for base in self.classes.overridden(function):
+            node = self._begin_unwritten(function)
+            if self.scopes.is_ours(base):
+                taken = map(self.types.of_parameter, self.types.parameters(type_))
+                values = [*self._bind_this(base), *(self.out.new(as_value(t)) for t in taken)]
+                this = self.converted(self.this, pointer_to(self.this_class or VOID), node)
+                self.leave(self.emit_call(symbol, [this, *values[1:]], result, node), node)
+                yield self._finish_unwritten(self.symbol(base), node, values, result)
+            elif not self.scopes.is_standard(base):
+                callback = self.function_address(function, node)
+                self.emit_call(self.symbol(base), [callback], VOID, node)
+                yield self._finish_unwritten(None, node, [])
+        if symbol.name.startswith(("operator new", "operator delete")):
+            node = self._begin_unwritten(function)
+            heap, rest = self.own_heap(node), [NOTHING] * (len(self.types.parameters(type_)) - 1)
+            if result is VOID:
+                self.emit_call(symbol, [self.read(heap, node), *rest], VOID, node)
+            else:
+                self.write(heap, self.emit_call(symbol, [NOTHING, *rest], result, node), node)
+            yield self._finish_unwritten(None, node, [])
+
+    def field_default(self, class_: Class, prepared: Prepared) -> Function:
+        """Every constructor calls these."""
+        node = prepared.nodes[-1]
+        self.start(prepared, node.cursor)
+        self.this = self.out.new(pointer_to(class_.type))
+        field, default = self.types.field_named_by(node), node.operands[-1]
+        is_bound = isinstance(self.type_of(default), Integer) and isinstance(
+            self.type_of(node), Array
         )
+        if field and not is_bound:
+            self.initialize(Place(field.type, self.this, field), default)
+        self._sweep(prepared.nodes)
+        function = self._finish_unwritten(of_type("defaults", class_.type), node, [self.this])
+        function.span = self.syntax.span(node.cursor)[1]
+        return function
 
-    def _instantiated_fields(self) -> list[Node]:
-        """libclang lists no members for a class that is made from a template."""
-        out = self.out
-        found: list[Node] = []
-        for type_, definition in self._obstacles.take_instantiated():
-            if type_ not in self._initialized:
-                self._initialized.add(type_)
-                found += map(out.syntax.tree, out.types.fields_of(definition))
-        return found
+    def library_use(self, class_: Class) -> Function:
+        """All that the library may do with the objects of a class that it is given."""
+        node = self._begin_unwritten(class_.definition)
+        for method in filter(self.classes.is_called_unseen, class_.methods):
+            self.call_unseen(method, self.syntax.leaf(method))
+        address = self.held(class_.type, node).base
+        self.construct_by_default(address, class_.type, node)
+        self.destroy(address, class_.type, node)
+        for part in self.class_parts(class_, address, node):
+            if part.field is None:
+                self.give(part.base, part.type, node)
+            else:
+                self.may_copy(self.address_of(part, node), part.type, node)
+        return self._finish_unwritten(None, node, [])

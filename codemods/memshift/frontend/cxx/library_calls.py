@@ -1,11 +1,26 @@
 """A call of the standard library: which arguments it keeps, which it reads, and which it owns."""
 
-from memshift.facts import Argument, Call, Nodes, stored_type
-from memshift.frontend import kinds
-from memshift.frontend.cxx.library import OWNERS, Contents, is_own_deleter
-from memshift.frontend.cxx.lvalues import Lvalues, behind
-from memshift.frontend.libclang import Cursor, Type
+from memshift.frontend import kinds, libclang
+from memshift.frontend.cxx.contents import OWNERS, Contents, slot_type
+from memshift.frontend.cxx.objects import Objects
+from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Node
+from memshift.ir.declarations import Symbol
+from memshift.ir.ops import NOTHING, Call, Value
+from memshift.ir.types import (
+    INT,
+    VOID,
+    VOID_POINTER,
+    Array,
+    Code,
+    Pointer,
+    Struct,
+    Type,
+    as_value,
+    is_byte,
+    pointer_to,
+    target_of,
+)
 
 _GIVE_BACK = frozenset(
     {
@@ -13,137 +28,162 @@ _GIVE_BACK = frozenset(
         *("assume_aligned", "to_address", "min", "max", "clamp"),
     }
 )
-_ASSIGN_TO_ARGUMENTS = ("swap", "exchange", "tie", "ref", "compare_exchange", "align", "out_ptr")
 _MAKERS = ("make_unique", "make_shared", "allocate_shared")
-_OWNER_CALLS = ("std::unique_ptr", "std::shared_ptr")
+_ASSIGNING = ("swap", "exchange", "tie", "ref", "compare_exchange", "align", "out_ptr", "inout_ptr")
+_VIEWS = ("span", "basic_string_view", "__normal_iterator", "reverse_iterator", "move_iterator")
+_NO_DELETER = "`{}` owns a header, with no deleter of the project's own"
 
 
 class LibraryCall:
-    def __init__(self, lowering: Lvalues, node: Node, callee: Cursor, owner: Node | None) -> None:
-        self._lowering, self._library, self._out = lowering, lowering.library, lowering.out
-        self._clang, self._types = lowering.clang, lowering.out.types
-        self._node, self._callee, self._object = node, callee, owner
-        self._name = self._out.syntax.name(callee)
-        self._site = self._out.syntax.site(node.cursor)
-        self._type = self._clang.getCursorType(callee)
-        self._parameters = self._types.parameters(self._type)
-        parent = self._out.scopes.parent(callee)
+    def __init__(self, at: Objects, node: Node, callee: Cursor, borrowers: set[str]) -> None:
+        self._at, self._clang, self._types = at, at.clang, at.types
+        self._node, self._callee, self._borrowers = node, callee, borrowers
+        self._name = at.syntax.name(callee)
+        function = self._clang.getCursorType(callee)
+        self._parameters = self._types.parameters(function)
+        self._result = self._clang.getResultType(function)
+        parent = at.scopes.parent(callee)
         self._class = parent if parent and parent.kind in kinds.CLASSES else None
-        self._kept = Contents()
-        if self._class:
-            self._kept = self._library.contents(self._clang.getCursorType(self._class))
+        self._class_name = at.syntax.name(self._class) if self._class else ""
+        self._kept = at.reach.of(self._clang.getCursorType(parent)) if self._class else Contents()
+        self._given = at.reach.of(*self._parameters, self._result)
+        self._given.add(self._kept)
 
-    def lower(self, arguments: list[Node]) -> Nodes:
+    def lower(self, this: Value, arguments: list[Node]) -> Value:
         """A reference comes back as a pointer."""
-        result = self._types.of(self._clang.getResultType(self._type))
+        at, node, result = self._at, self._node, self._types.of(self._result)
         pairs = list(zip(self._parameters, arguments, strict=False))
-        if self._class is None and self._name in _GIVE_BACK:
-            declared = [(self._types.of(parameter), node) for parameter, node in pairs]
-            if all(type_ == result for type_, _ in declared):
-                return sum((self._lowering.passed_as(*pair) for pair in declared), ())
-        if self._name == "bit_cast" and arguments and result[0] in "*i":
-            return self._out.value(self._node, "cast", self._lowering.values(arguments[0]), result)
-        if self._object:
-            self._lowering.values(self._object)
-        given = Contents()
-        given.add(self._kept)
-        for parameter in self._parameters:
-            given.add(self._library.contents(parameter))
-        if self._class and self._out.syntax.name(self._class) in OWNERS:
-            self._adopt(arguments)
-        elif self._name.startswith(_MAKERS):
-            self._check_made()
-        elif self._name.startswith("emplace") and arguments:
-            self._check_emplaced(self._lowering.decayed(arguments[-1]))
-        read = [self._argument(parameter, node) for parameter, node in pairs]
-        read += [self._read(node, self._lowering.values(node)) for node in arguments[len(pairs) :]]
-        values = self._result(result, tuple(read), given)
-        given.add(self._library.contents(self._clang.getResultType(self._type)))
-        self._library.mix(self._node, given)
-        return values
+        is_free = self._class is None
+        gives_back = is_free and self._name in _GIVE_BACK
+        if gives_back and all(self._types.of(each) is result for each, _ in pairs):
+            by_reference = self._types.is_reference
+            values = [at.address(n) if by_reference(each) else at.value(n) for each, n in pairs]
+            return at.either(values, result, node)
+        if is_free and self._name == "bit_cast" and slot_type(at.type_of(arguments[0])):
+            return at.converted(at.value(arguments[0]), result, node)
+        self._check_owner(arguments)
+        read = [self._argument(parameter, each) for parameter, each in pairs]
+        read += [at.value(each) for each in arguments[len(pairs) :]]
+        value = self._outcome(result, this, read, arguments)
+        at.mix(self._given, node)
+        return value
 
-    def _read(self, node: Node, values: Nodes) -> Argument:
-        type_ = self._lowering.decayed(node)
-        read_only = type_[0] == "*" and self._types.points_at_const(node.cursor)
-        return Argument(values, type_, self._lowering.constant(node), read_only)
-
-    def _argument(self, parameter: Type, node: Node) -> Argument:
-        """Its nodes, if the library may read through it. Iterators are always passed by value."""
-        lowering, library, type_ = self._lowering, self._library, self._lowering.decayed(node)
-        written = lowering.type_of(node)
-        by_reference = self._clang.getCanonicalType(parameter).kind in kinds.REFERENCES
-        if by_reference and self._name.startswith(_ASSIGN_TO_ARGUMENTS) and written[0] in "*i":
-            library.share(lowering.slots(node), type_)
-            return Argument((), type_)
-        values = lowering.values(node)
-        if written[0] == "{":
+    def _argument(self, parameter: libclang.Type, node: Node) -> Value:
+        """Its value, if the library may read through it. Iterators are always passed by value."""
+        at, type_ = self._at, self._at.type_of(node)
+        by_reference = self._types.is_reference(parameter)
+        if isinstance(type_, Struct):
             message = f"`std::{self._name}` is given the whole struct, and may copy it"
-            self._out.obstacle("copied-object", written, self._site, message)
-        elif type_[:2] == "*(":
-            library.calls_through(node, values)
-        elif type_[:2] == "**":
-            library.share(behind(values), type_[1:])
-        is_kept = (by_reference and written[0] != "[") or type_ in self._kept.pointers
-        if is_kept:
-            library.keep(values, type_)
-        is_printed = self._name == "operator<<" and type_ == "*void"
-        # A string can be made from bytes that came by reference, as in `emplace_back`.
-        is_read = type_ == "*i1" or not (is_kept or is_printed or type_[:2] == "*(")
-        return self._read(node, values if is_read else ())
-
-    def _result(self, type_: str, arguments: tuple[Argument, ...], given: Contents) -> Nodes:
-        out = self._out
-        kind = self._clang.getCanonicalType(self._clang.getResultType(self._type)).kind
-        values = self._library.supply(self._node, type_)
-        was_kept = type_ in given.pointers and type_[:2] in ("*{", "*v", "*(")
-        is_slot = type_[0] == "*" and bool(self._library.slot(type_[1:]))
-        is_own = type_[0] == "*" and type_[:2] != "*{" and not was_kept
-        is_own &= not (is_slot and kind in kinds.REFERENCES)
-        inside = tuple(n for a in arguments if a.type == type_ and type_[0] == "*" for n in a.nodes)
-        if inside:
-            values += out.value(self._node, "shift", inside, type_, "+")
-        if out.evaluated and (is_own or any(a.nodes and a.type[0] == "*" for a in arguments)):
-            name = out.function_name(self._callee)
-            self._library.borrowers.add(name)
-            result = self._emit(name, arguments, type_ if is_own else "void")
-            values += (result,) if is_own else ()
-        return values
-
-    def _emit(self, name: str, arguments: tuple[Argument, ...], type_: str) -> str:
-        out = self._out
-        result = out.temporary(self._site, type_)
-        out.facts.append(Call(result, name, (), arguments, type_, self._site, out.function))
-        return result
-
-    def _check_made(self) -> None:
-        for made in list(self._types.arguments(self._callee))[:1]:
-            message = f"`std::{self._name}` allocates it"
-            self._out.obstacle(
-                "smart-pointer", stored_type(self._types.of(made)), self._site, message
-            )
-
-    def _check_emplaced(self, type_: str) -> None:
-        if type_ in self._kept.shared:
-            message = "`std::shared_ptr` owns a header, with no deleter of the project's own"
-            self._out.obstacle("smart-pointer", type_[1:], self._site, message)
-
-    def _adopt(self, arguments: list[Node]) -> None:
-        """A smart pointer may take a header only if the project's own code will free it."""
-        assert self._class
-        type_ = self._lowering.decayed(arguments[0]) if arguments else "?"
-        if type_[0] != "*":
-            return
-        is_unique = self._out.syntax.name(self._class) == "unique_ptr"
-        if is_unique:
-            deleters = list(self._types.arguments(self._class))[1:2]
+            at.unsupported("copied-object", type_, self._node, message)
+            at.give(at.value(node), type_, node)
+            return NOTHING
+        if by_reference and not isinstance(type_, (Array, Code)):
+            place = at.place(node)
+            if self._name.startswith(_ASSIGNING) or self._class_name == "reference_wrapper":
+                at.share(place, node)
+            if self._given.classes and not place.variable:
+                at.keep(at.address_of(place, node), node)
+            value = at.read(place, node)
         else:
-            deleters = [self._clang.getCursorType(node.cursor) for node in arguments[1:2]]
-        values = self._lowering.values(arguments[0])
-        self._library.keep(values, type_)
-        if values and not any(is_own_deleter(self._out, each) for each in deleters):
-            name = _OWNER_CALLS[not is_unique]
-            message = f"`{name}` owns a header, with no deleter of the project's own"
-            if not is_unique:  # whose type says as much
-                self._out.obstacle("smart-pointer", type_[1:], self._site, message)
-            if not any(self._types.of(each).lstrip("*")[0] == "(" for each in deleters):
-                self._emit(name, (Argument(values, type_),), "void")
+            value = at.value(node)
+        type_ = as_value(type_)
+        target = target_of(type_)
+        at.look_behind(value, node)
+        is_owned = self._class_name in OWNERS and self._adopts(value, type_, node)
+        is_kept = is_owned or slot_type(type_) in self._kept.values
+        is_kept |= by_reference and not isinstance(at.type_of(node), Array)
+        if isinstance(target, Struct) and not is_kept:
+            at.give(value, target, node)
+        elif is_kept or self._is_passed_on(type_):
+            at.keep(value, node)
+        is_printed = self._name == "operator<<" and type_ is VOID_POINTER
+        # A string can be made from bytes that came by reference, as in `emplace_back`.
+        is_read = is_byte(target) or not (is_kept or is_printed or isinstance(target, Code))
+        return value if is_read and target else NOTHING
+
+    def _is_passed_on(self, type_: Type) -> bool:
+        """A view or an iterator keeps a pointer, and an algorithm shows it to a callback."""
+        if not isinstance(type_, Pointer):
+            return False
+        result = self._types.of(self._result)
+        if self._class_name in _VIEWS or (isinstance(result, Struct) and self._class is None):
+            return True
+        has_function = any(isinstance(target_of(each), Code) for each in self._given.values)
+        return has_function or bool(self._given.classes)
+
+    def _adopts(self, value: Value, type_: Type, node: Node) -> bool:
+        """A smart pointer may take a header only if the project's own code will free it."""
+        at, target = self._at, target_of(type_)
+        if target is None or isinstance(target, Code) or value in at.out.constants:
+            return False
+        if not any(map(at.reach.is_own_deleter, self._deleters)):
+            name = "std::" + ("unique_ptr" if self._class_name == "unique_ptr" else "shared_ptr")
+            if name != "std::unique_ptr":  # whose type says as much
+                at.unsupported("smart-pointer", target, self._node, _NO_DELETER.format(name))
+            given = (as_value(self._types.of(each)) for each in self._deleters)
+            if not any(isinstance(target_of(each), Code) for each in given):
+                at.emit_call(Symbol(name), [value], VOID, self._node)
+        return True
+
+    def _check_owner(self, arguments: list[Node]) -> None:
+        at = self._at
+        if self._class and self._class_name == "unique_ptr":
+            self._deleters = list(self._types.arguments(self._class))[1:2]
+        else:
+            self._deleters = [self._clang.getCursorType(each.cursor) for each in arguments[1:2]]
+        if self._name.startswith(_MAKERS):
+            for made in list(self._types.arguments(self._callee))[:1]:
+                message = f"`std::{self._name}` allocates it"
+                at.unsupported("smart-pointer", self._types.of(made), self._node, message)
+        elif self._name.startswith("emplace") and arguments:
+            type_ = at.type_of(arguments[-1])
+            if type_ in self._kept.shared:
+                message = _NO_DELETER.format("std::shared_ptr")
+                at.unsupported("smart-pointer", target_of(type_) or VOID, self._node, message)
+
+    def _outcome(self, result: Type, this: Value, read: list[Value], nodes: list[Node]) -> Value:
+        at, node, target = self._at, self._node, target_of(result)
+        is_reference = self._types.is_reference(self._result)
+        is_held = isinstance(target, Struct) or (is_reference and slot_type(target or VOID))
+        was_kept = slot_type(result) in self._kept.values or (
+            result in self._given.values and (target is VOID or isinstance(target, Code))
+            and self._name != "align"
+        )  # fmt: skip
+        is_own = target is not None and not is_held and not (was_kept and not is_byte(target))
+        values = [self._borrow(read, nodes, result if is_own else VOID)] if is_own else []
+        if not is_own:
+            self._borrow(read, nodes, VOID)
+        if isinstance(target, Struct) and (is_reference or not was_kept):
+            values.append(at.held(target, node).base)
+        elif target or was_kept or isinstance(result, Struct) or self._returns_a_callback(result):
+            values.append(at.supply(result, node))
+        elif result is not VOID:
+            values.append(at.out.new(result))
+        inside = [each for each in read if target and at.out.types[each] is result]
+        if self._class_name == "array" and target and not slot_type(target):
+            inside.append(at.converted(this, result, node))
+        for pointer in inside:
+            values.append(at.shift(node, pointer, at.out.new(INT), self._stride(), node))
+        return at.either(values, as_value(result), node)
+
+    def _returns_a_callback(self, result: Type) -> bool:
+        """As `std::invoke`, `std::get` and `std::exchange` do, with an address in an integer."""
+        return self._class is None and bool(slot_type(result))
+
+    def _stride(self) -> int:
+        pointee = self._clang.getPointeeType(self._clang.getCanonicalType(self._result))
+        return 1 if pointee.kind == kinds.VOID else max(1, int(self._clang.Type_getSizeOf(pointee)))
+
+    def _borrow(self, read: list[Value], nodes: list[Node], result: Type) -> Value:
+        at, out = self._at, self._at.out
+        pointers = [i for i, each in enumerate(read) if isinstance(out.types[each], Pointer)]
+        if result is VOID and not pointers:
+            return NOTHING
+        symbol = at.symbol(self._callee)
+        self._borrowers.add(symbol.name)
+        read_only = tuple(i for i in pointers if self._types.points_at_const(nodes[i]))
+        value = NOTHING if result is VOID else out.new(pointer_to(target_of(result) or VOID))
+        site = at.site(self._node)
+        return at.emit(
+            Call(value, out.current, symbol, NOTHING, tuple(read), site, None, read_only)
+        )

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from memshift.facts import Site, plain_name, stored_type
+from memshift.core.sites import Site
 from memshift.frontend import kinds
-from memshift.frontend.cxx.library import OWNERS, is_own_deleter
-from memshift.frontend.cxx.recorder import CxxRecorder
+from memshift.frontend.cxx.classes import Class
+from memshift.frontend.cxx.contents import OWNERS
+from memshift.frontend.cxx.symbols import Symbols
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Node
+from memshift.ir.layout_uses import LayoutUse, Unsupported
+from memshift.ir.types import Array, Pointer, Struct, Type, element_of
 
 _MEASURING = (b"sizeof", b"offsetof", b"__builtin_offsetof")
 _BUILT_IN = frozenset(
@@ -18,27 +21,31 @@ _BUILT_IN = frozenset(
 _TRAITS = ("is_", "remove_", "add_", "enable_if", "conditional", "decay", "reference_wrapper")
 
 
+def _innermost(type_: Type) -> Type:
+    while isinstance(type_, (Pointer, Array)):
+        type_ = type_.target if isinstance(type_, Pointer) else type_.element
+    return type_
+
+
 class Obstacles:
-    def __init__(self, out: CxxRecorder) -> None:
-        self._out, self._clang, self._types = out, out.clang, out.types
-        self._checked: set[str] = set()
-        self._instantiated: list[tuple[str, Cursor]] = []
+    def __init__(self, at: Symbols) -> None:
+        self._at, self._clang, self._types = at, at.clang, at.types
+        self._syntax, self._scopes = at.syntax, at.scopes
+        self._checked: set[Type] = set()
+        self.of_classes: list[LayoutUse] = []
+        """Those that belong to a type, and not to the function in which it was first met."""
+        self.classes: list[Class] = []
+        """The project's, in the order in which they were met."""
 
-    def take_instantiated(self) -> list[tuple[str, Cursor]]:
-        """The project's classes that were made from templates, since the last time."""
-        found, self._instantiated = self._instantiated, []
-        return found
-
-    def check(self, top: Node) -> None:
-        out = self._out
-        is_generic = top.kind in kinds.CALLABLES and out.scopes.is_instantiated(top.cursor)
-        for node in top.walk():
+    def check(self, nodes: list[Node]) -> None:
+        top = nodes[-1]
+        is_generic = top.kind in kinds.CALLABLES and self._scopes.is_instantiated(top.cursor)
+        for node in reversed(nodes):
             if node.kind not in kinds.EXPRESSIONS and node.kind not in kinds.DECLARATIONS:
                 continue
             type_ = self._types.of_node(node)
-            record = type_.lstrip("*[")
-            if record[:1] == "{" and record not in self._checked:
-                self._check_class(record, out.syntax.site(node.cursor))
+            if type_ not in self._checked:
+                self._check_type(type_, self._at.site(node))
             if node.kind == kinds.SIZE_OF and is_generic and not node.operands:
                 self._check_size(top.cursor, node)
             elif node.kind == kinds.NAME and node.children:
@@ -46,101 +53,97 @@ class Obstacles:
             elif self._types.has_trailing_array(type_):
                 self._check_object(node, type_, is_generic)
 
-    def _block(self, code: str, type_: str, node: Node, message: str) -> None:
-        self._out.obstacle(code, type_, self._out.syntax.site(node.cursor), message)
+    def _block_type(self, code: str, type_: Type, site: Site, message: str) -> None:
+        stored = element_of(type_)
+        if isinstance(stored, Struct) and self._types.may_have_array(stored):
+            self.of_classes.append(Unsupported(code, stored, site, message))
 
-    def _check_object(self, node: Node, type_: str, is_generic: bool) -> None:
+    def _check_object(self, node: Node, type_: Type, is_generic: bool) -> None:
+        clang = self._clang
         if node.kind == kinds.VARIABLE and is_generic:
-            self._block("template-conflict", type_, node, "a template declares one by value")
+            self._at.unsupported(
+                "template-conflict", type_, node, "a template declares one by value"
+            )
         elif node.kind == kinds.CALL and node.user().kind not in (kinds.VARIABLE, kinds.NEW):
-            callee = self._clang.getCursorReferenced(node.cursor)
-            result = self._types.of(self._clang.getResultType(self._clang.getCursorType(callee)))
-            if result != "*" + type_:
-                self._block("copied-object", type_, node, "a temporary is made")
+            callee = clang.getCursorReferenced(node.cursor)
+            if not self._types.is_reference(clang.getResultType(clang.getCursorType(callee))):
+                self._at.unsupported("copied-object", type_, node, "a temporary is made")
 
-    def _check_class(self, type_: str, site: Site) -> None:
-        self._checked.add(type_)
-        out, definition = self._out, self._types.definition(type_)
-        if definition is None:
+    def _check_type(self, type_: Type, site: Site) -> None:
+        record = _innermost(type_)
+        is_new = record not in self._checked
+        self._checked |= {type_, record}
+        if not is_new or not isinstance(record, Struct):
             return
-        name, given = plain_name(type_).partition("<")[0], self._given(definition)
-        if not out.scopes.is_ours(definition):
-            self._check_library_class(name, definition, site)
-            return
-        home = out.syntax.site(definition)
-        for base in self._types.bases(definition):
-            is_parameter = base == "?" and self._derives_from_parameter(definition)
-            for record in given if is_parameter else [base]:
-                out.obstacle("derived-class", record, home, f"`{name}` is derived from it")
-        if out.scopes.is_instantiated(definition):
-            self._instantiated.append((type_, definition))
-            if given and (place := self._measure_outside_methods(definition)):
-                for record in given:
-                    message = f"the template `{name}` may measure it"
-                    out.obstacle("template-conflict", record, place, message)
-        if self._types.has_trailing_array(type_) and (why := self._unlike_c(definition)):
-            out.obstacle("cxx-class", type_, home, why)
+        if class_ := self._at.classes.of(record):
+            self._check_class(class_)
+        elif definition := self._types.definition(record):
+            self._check_library_class(record.name, definition, site)
+
+    def _check_class(self, class_: Class) -> None:
+        self.classes.append(class_)
+        name, definition = class_.type.name, class_.definition
+        home = self._syntax.site(definition)
+        for base in class_.bases:
+            self._block_type("derived-class", base, home, f"`{name}` is derived from it")
+            self._check_type(base, home)
+        given = self._given(definition)
+        if given and (place := self._measure_outside_methods(definition)):
+            for record in given:
+                message = f"the template `{name}` may measure it"
+                self._block_type("template-conflict", record, place, message)
+        if self._types.has_trailing_array(class_.type) and (why := self._unlike_c(class_)):
+            self._block_type("cxx-class", class_.type, home, why)
+        described = self._types.record(class_.type)
+        for field in described.fields if described else ():
+            self._check_type(field.type, home)
 
     def _check_library_class(self, name: str, definition: Cursor, site: Site) -> None:
-        out = self._out
-        is_standard = out.scopes.is_standard(definition)
+        is_standard = self._scopes.is_standard(definition)
         arguments = list(self._types.arguments(definition))
-        if is_standard and name == "unique_ptr" and not is_own_deleter(out, arguments[1]):
+        if is_standard and name == "unique_ptr" and not self._at.reach.is_own_deleter(arguments[1]):
             message = "`std::unique_ptr` owns a header, with no deleter of the project's own"
-            out.obstacle("smart-pointer", self._types.of(arguments[0]), site, message)
-        for index, argument in enumerate(arguments):
-            type_ = self._types.of(argument)
-            inner = type_.lstrip("*[")
-            if inner[:1] == "{" and inner not in self._checked:
-                self._check_class(inner, site)
-            is_owned = is_standard and name in OWNERS and index == 0 and type_[0] == "{"
+            self._block_type("smart-pointer", self._types.of(arguments[0]), site, message)
+        for index, type_ in enumerate(map(self._types.of, arguments)):
+            self._check_type(type_, site)
+            is_owned = is_standard and name in OWNERS and index == 0 and isinstance(type_, Struct)
             if not is_owned and not (is_standard and name.startswith(_TRAITS)):
-                message = f"`{out.scopes.qualified_name(definition)}` holds it by value"
-                out.obstacle("copied-object", stored_type(type_), site, message)
+                message = f"`{self._scopes.qualified_name(definition)}` holds it by value"
+                self._block_type("copied-object", type_, site, message)
 
-    def _given(self, declaration: Cursor) -> list[str]:
+    def _given(self, declaration: Cursor) -> list[Type]:
         """The structs with a trailing array that a template's arguments name."""
-        given = (self._types.of(each).lstrip("*[") for each in self._types.arguments(declaration))
-        return [type_ for type_ in given if type_ and self._types.has_trailing_array(type_)]
-
-    def _derives_from_parameter(self, definition: Cursor) -> bool:
-        syntax = self._out.syntax
-        pattern = self._clang.getSpecializedCursorTemplate(definition)
-        bases = (child for child in syntax.children(pattern) if child.kind == kinds.BASE)
-        return any(
-            all(part.kind != kinds.TEMPLATE_NAME for part in syntax.children(base))
-            for base in bases
-        )
+        given = (_innermost(self._types.of(each)) for each in self._types.arguments(declaration))
+        return list(filter(self._types.has_trailing_array, given))
 
     def _measure_outside_methods(self, definition: Cursor) -> Site | None:
         """libclang does not show what a class's constants and bounds come to."""
-        syntax = self._out.syntax
+        syntax = self._syntax
         pattern = self._clang.getSpecializedCursorTemplate(definition)
         members = syntax.children(pattern) if pattern.kind in kinds.DECLARATIONS else []
         data = (m for m in members if m.kind not in (*kinds.CALLABLES, kinds.FUNCTION_TEMPLATE))
         sizes = (n for m in data for n in syntax.tree(m).walk() if n.kind == kinds.SIZE_OF)
-        open_ = (size for size in sizes if syntax.integer(size.cursor) is None)
-        return next((syntax.site(size.cursor) for size in open_), None)
+        return next((syntax.site_of(size) for size in sizes if size.constant is None), None)
 
     def _check_size(self, function: Cursor, size: Node) -> None:
         """In an instantiation, libclang does not say which type `sizeof(T)` measures."""
         words = set(self._operand_text(size))
         if size.children or words & _BUILT_IN or words & {b"*", b"alignof", b"noexcept"}:
             return
-        value, given = self._out.syntax.integer(size.cursor), self._given(function)
+        given = self._given(function)
         # Nor does it list the arguments of a member template, or those in a pack.
-        identity = self._out.scopes.identity(function)
+        identity = self._scopes.identity(function)
         arguments = set(re.findall(r"\w+", identity[identity.find("<") : identity.rfind(">#")]))
         for record in self._types.all_records():
-            is_given = record.type in given or plain_name(record.type) in arguments
-            if is_given and (value in (None, record.size) or b"[" in words):
+            is_given = record.type in given or record.type.name in arguments
+            if is_given and (size.constant in (None, record.size) or b"[" in words):
                 message = "a template measures it as `sizeof(T)`"
-                self._block("template-conflict", record.type, size, message)
+                self._at.unsupported("template-conflict", record.type, size, message)
 
     def _operand_text(self, size: Node) -> Iterator[bytes]:
-        site = self._out.syntax.site(size.cursor)
-        if site.spelled_path in self._out.tree:
-            for token in self._out.tree[site.spelled_path].tokens(site.spelled_offset):
+        site, tree = self._at.site(size), self._at.tree
+        if site.spelled_path in tree:
+            for token in tree[site.spelled_path].tokens(site.spelled_offset):
                 if token.text == b")":
                     return
                 yield token.text
@@ -148,27 +151,29 @@ class Obstacles:
     def _check_variable_template(self, name: Node) -> None:
         declaration = self._clang.getCursorReferenced(name.cursor)
         is_variable = declaration.kind in (kinds.VARIABLE, kinds.OTHER_DECLARATION)
-        if is_variable and self._out.scopes.is_ours(declaration):
-            pattern = self._out.syntax.span(declaration)
-            text = self._out.tree.texts.get(pattern[0])
-            if text and any(word in text.code[slice(*pattern[1])] for word in _MEASURING):
-                own = self._out.scopes.parent(declaration)
-                for child in name.children:
-                    type_ = self._types.of_node(child) if child.kind == kinds.TYPE_NAME else "?"
-                    if own is None or type_ != self._types.of_cursor(own):
-                        self._block(
-                            "template-conflict", type_, name, "a variable template measures it"
-                        )
+        if not is_variable or not self._scopes.is_ours(declaration):
+            return
+        path, span = self._syntax.span(declaration)
+        code = self._at.tree[path].code[slice(*span)] if path in self._at.tree else b""
+        if not any(word in code for word in _MEASURING):
+            return
+        own = self._scopes.parent(declaration)
+        for child in name.children:
+            type_ = self._types.of_node(child)
+            if child.kind == kinds.TYPE_NAME and not (own and type_ is self._types.of_cursor(own)):
+                self._at.unsupported(
+                    "template-conflict", type_, name, "a variable template measures it"
+                )
 
-    def _unlike_c(self, definition: Cursor) -> str:
-        scopes = self._out.scopes
+    def _unlike_c(self, class_: Class) -> str:
+        scopes, definition = self._scopes, class_.definition
         if scopes.is_instantiated(definition):
             return "it is made from a template"
         if any(scope.kind == kinds.NAMESPACE for scope in scopes.around(definition)):
             return "it is defined in a namespace"
-        if definition.kind == kinds.CLASS or self._types.bases(definition):
+        if definition.kind == kinds.CLASS or class_.bases:
             return "it is a class, or has a base class"
-        members = self._out.syntax.children(definition)
+        members = self._syntax.children(definition)
         is_built = any(m.kind in (kinds.CONSTRUCTOR, kinds.DESTRUCTOR) for m in members)
         if is_built or not self._clang.isPODType(self._clang.getCursorType(definition)):
             return "it has a constructor, a destructor or a virtual method"

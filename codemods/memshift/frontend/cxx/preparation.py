@@ -1,72 +1,139 @@
 """Bring a C++ tree as near to C as it goes, and take out the functions that are nested in it."""
 
+from dataclasses import dataclass, field
+
+from memshift.csource.tree import SourceTree
 from memshift.frontend import kinds
-from memshift.frontend.cxx.recorder import CxxRecorder
-from memshift.frontend.syntax import Node
+from memshift.frontend.libclang import Cursor
+from memshift.frontend.syntax import Node, Syntax
 
 _LIKE_C = {
     **dict.fromkeys(kinds.NAMED_CASTS, kinds.CAST),
-    **dict.fromkeys(kinds.KEYWORD_LITERALS, kinds.INTEGER),
     kinds.PARENTHESIZED_LIST: kinds.INITIALIZER_LIST,
 }
 _SEPARATE = (*kinds.CALLABLES, *kinds.TEMPLATES)
+_HIDDEN_ORDER = {"__range": 1, "__begin": 2}
+VARIABLES = (kinds.VARIABLE, kinds.PARAMETER, kinds.OTHER_DECLARATION)
 
 
-def prepare(out: CxxRecorder, top: Node) -> list[Node]:
-    """Returns what has to be lowered by itself."""
-    nested: list[Node] = []
-    for node in top.walk():
-        node.kind = _LIKE_C.get(node.kind, node.kind)
-        if node.kind == kinds.MEMBER and not node.operands:
-            _add_this(out, node)
-        elif node.kind == kinds.LAMBDA:
-            nested += _split_lambda(out, node)
-        elif node.kind == kinds.RANGE_FOR:
-            _drop_repeated_range(out, node)
-        if separate := [child for child in node.children if child.kind in _SEPARATE]:
-            nested += separate
-            node.children = [child for child in node.children if child.kind not in _SEPARATE]
-    return nested
+@dataclass
+class Prepared:
+    nodes: list[Node] = field(default_factory=list)
+    """Children first."""
+    nested: list[Cursor] = field(default_factory=list)
+    """What has to be lowered by itself."""
+    captures: dict[Node, list[Node]] = field(default_factory=dict)
+    """For each lambda, the names in it that it does not declare."""
 
 
-def _add_this(out: CxxRecorder, member: Node) -> None:
-    declaration = out.clang.getCursorReferenced(member.cursor)
-    owner = out.scopes.parent(declaration) if declaration.kind != kinds.VARIABLE else None
-    if owner:
-        this = Node(member.cursor, member)
-        this.kind, this.type = kinds.THIS, "*" + out.types.record_name(owner)
-        member.children.append(this)
+class Preparation:
+    def __init__(self, syntax: Syntax, tree: SourceTree) -> None:
+        self._syntax, self._clang, self._tree = syntax, syntax.clang, tree
 
-
-def _split_lambda(out: CxxRecorder, node: Node) -> list[Node]:
-    """Leaves in it what runs when it is made: the captures."""
-    clang, syntax = out.clang, out.syntax
-    start = syntax.site(node.cursor)
-    captures = []
-    for inner in node.walk():
-        if inner.kind not in (kinds.NAME, kinds.CAPTURE):
-            continue
-        declaration = clang.getCursorReferenced(inner.cursor)
-        site = syntax.site(declaration)
-        if inner.kind == kinds.CAPTURE and site == syntax.site(inner.cursor):
-            out.captured.add(declaration.declaration)
-            if inner.parent is node:
-                captures.append(syntax.tree(declaration))
-        elif site.path != start.path or site.offset <= start.offset:
-            out.captured.add(declaration.declaration)
-    copies = [child for child in node.operands if child.kind == kinds.CALL]
-    node.children = [*captures, *copies]
-    closure = clang.getTypeDeclaration(clang.getCursorType(node.cursor))
-    members = syntax.children(closure) if closure.kind in kinds.CLASSES else []
-    return [syntax.tree(member) for member in members if syntax.name(member) == "operator()"]
-
-
-def _drop_repeated_range(out: CxxRecorder, loop: Node) -> None:
-    """Outside a template, the loop variable's initializer leads to the range anyway."""
-    operands = loop.operands
-    variable = next((c for c in reversed(loop.children) if c.kind in kinds.DECLARATIONS), None)
-    if variable and variable.operands and operands and out.types.of_node(operands[0]) != "?":
-        for node in operands[0].walk():
+    def prepare(self, top: Node) -> Prepared:
+        found, pending = Prepared(), [top]
+        while pending:
+            node = pending.pop()
+            node.kind = _LIKE_C.get(node.kind, node.kind)
             if node.kind == kinds.LAMBDA:
-                return
-        loop.children.remove(operands[0])
+                self._split_lambda(node, found)
+            elif node.kind == kinds.RANGE_FOR:
+                self._show_hidden_variables(node, top)
+            elif node.kind in (kinds.IF, kinds.WHILE, kinds.FOR):
+                self._group_condition(node)
+            elif node.kind == kinds.NAME and node.operands and self._is_substituted(node):
+                node.kind = kinds.PARENTHESES
+                node.children = node.operands[-1:]
+            if separate := [child for child in node.children if child.kind in _SEPARATE]:
+                found.nested += [child.cursor for child in separate]
+                node.children = [child for child in node.children if child.kind not in _SEPARATE]
+            for child in node.children:
+                child.parent = node
+            found.nodes.append(node)
+            pending += node.children
+        found.nodes.reverse()
+        for index, node in enumerate(found.nodes):
+            node.index = index
+        return found
+
+    def _is_substituted(self, name: Node) -> bool:
+        """A template's parameter that is a value, with its argument as a child."""
+        kind = self._clang.getCursorReferenced(name.cursor).kind
+        return kind == kinds.VALUE_PARAMETER or kind not in kinds.DECLARATIONS
+
+    def _split_lambda(self, node: Node, found: Prepared) -> None:
+        """Leaves in it what runs when it is made: the initializers of its captures."""
+        clang, syntax = self._clang, self._syntax
+        inside = list(node.walk())
+        own = {each.declaration for each in inside if each.kind in VARIABLES}
+        names = (each for each in inside if each.kind in (kinds.NAME, kinds.CAPTURE))
+        found.captures[node] = list(
+            {each.declaration: each for each in names if each.declaration not in own}.values()
+        )
+        captures = [child for child in node.children if child.kind == kinds.CAPTURE]
+        declarations = [clang.getCursorReferenced(each.cursor) for each in captures]
+        initialized = [
+            syntax.tree(declaration)
+            for declaration, capture in zip(declarations, captures, strict=True)
+            if syntax.site(declaration) == syntax.site(capture.cursor)
+        ]
+        node.children = initialized
+        closure = clang.getTypeDeclaration(clang.getCursorType(node.cursor))
+        members = syntax.children(closure) if closure.kind in kinds.CLASSES else []
+        found.nested += [member for member in members if syntax.name(member) == "operator()"]
+
+    def _show_hidden_variables(self, loop: Node, top: Node) -> None:
+        """libclang lists only the loop's variable, its range and its body, but those name more."""
+        clang, syntax = self._clang, self._syntax
+        start, hidden = syntax.site_of(loop), list[Node]()
+        seen = {each.declaration for each in top.walk() if each.kind in VARIABLES}
+        pending = list(loop.children)
+        for tree in pending:
+            for name in tree.walk():
+                if name.kind != kinds.NAME or name.declaration in seen:
+                    continue
+                seen.add(name.declaration)
+                declaration = clang.getCursorReferenced(name.cursor)
+                site = syntax.site(declaration)
+                is_local = clang.Cursor_hasVarDeclGlobalStorage(declaration) == 0
+                in_head = (
+                    start.offset <= site.offset <= syntax.start(loop.children[-1].cursor).offset
+                )
+                if is_local and site.path == start.path and in_head:
+                    pending.append(syntax.tree(declaration))
+                    hidden.append(pending[-1])
+        hidden.sort(key=lambda each: _HIDDEN_ORDER.get(syntax.name(each.cursor)[:7], 0))
+        *head, body = loop.children
+        variables = [each for each in head if each.kind in VARIABLES]
+        has_range = any(syntax.name(each.cursor).startswith("__range") for each in hidden)
+        ranges = [] if has_range else [each for each in head if each not in variables]
+        loop.children = [*hidden, *ranges, _group(loop, [*variables, body])]
+
+    def _group_condition(self, node: Node) -> None:
+        """A condition becomes a block if something is declared or done before it."""
+        children = node.children
+        declared = [i for i, child in enumerate(children[:-1]) if child.kind in VARIABLES]
+        if node.kind != kinds.IF:
+            first, last = (declared[0], declared[0] + 1) if declared else (0, 0)
+        elif declared:
+            first, last = 0, declared[0] + 1
+        else:
+            first, last = 0, int(self._has_statement_first(children))
+        if last:
+            children[first : last + 1] = [_group(node, children[first : last + 1])]
+
+    def _has_statement_first(self, children: list[Node]) -> bool:
+        if len(children) != 3 or children[1].kind not in kinds.EXPRESSIONS:
+            return len(children) > 3
+        if children[0].kind not in kinds.EXPRESSIONS:
+            return True
+        second = self._syntax.start(children[1].cursor)
+        if second.spelled_path not in self._tree or second.in_macro:
+            return False
+        return self._tree[second.path].token_before(second.offset).text == b";"
+
+
+def _group(around: Node, children: list[Node]) -> Node:
+    block = Node(around.row, children, 0)
+    block.kind = kinds.BLOCK
+    return block

@@ -1,38 +1,48 @@
-"""C++ types as type strings. A struct that C can also see gets the name that C gives it."""
+"""C++ types as the IR's. A struct that C can also see is the type that C makes of it."""
 
 from collections.abc import Iterator
 
-from memshift.facts import Site
-from memshift.frontend import kinds
+from memshift.core.sites import Site
+from memshift.frontend import kinds, libclang
 from memshift.frontend.cxx.scopes import Scopes, digest
-from memshift.frontend.libclang import Cursor, Type
+from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Syntax
 from memshift.frontend.types import Types
+from memshift.ir.declarations import Field
+from memshift.ir.types import INT, VOID_POINTER, Struct, Type, pointer_to
 
 
 class CxxTypes(Types):
     def __init__(self, syntax: Syntax, scopes: Scopes) -> None:
         super().__init__(syntax)
         self._scopes = scopes
-        self._record_names: dict[int, str] = {}
+        self._references: dict[Struct, set[str]] = {}
 
-    def _encode(self, type_: Type) -> str:
+    def _convert(self, type_: libclang.Type) -> Type:
         if type_.kind in kinds.REFERENCES:
-            return "*" + self.of(self._clang.getPointeeType(type_))
-        return "*void" if type_.kind == kinds.NULL_POINTER else super()._encode(type_)
+            return pointer_to(self.of(self._clang.getPointeeType(type_)))
+        if type_.kind == kinds.MEMBER_POINTER:
+            return INT  # it holds no address
+        return VOID_POINTER if type_.kind == kinds.NULL_POINTER else super()._convert(type_)
 
-    def record_name(self, declaration: Cursor) -> str:
-        if declaration.declaration not in self._record_names:
-            self._record_names[declaration.declaration] = super().record_name(declaration)
-        return self._record_names[declaration.declaration]
+    def is_reference(self, type_: libclang.Type) -> bool:
+        return self._clang.getCanonicalType(type_).kind in kinds.REFERENCES
 
-    def definition(self, type_: str) -> Cursor | None:
-        return self._undescribed.get(type_)
+    def holds_reference(self, field: Field) -> bool:
+        if field.owner not in self._references:
+            definition, type_of = self.definition(field.owner), self._clang.getCursorType
+            cursors = self.fields_of(definition) if definition else []
+            references = (each for each in cursors if self.is_reference(type_of(each)))
+            self._references[field.owner] = set(map(self._syntax.name, references))
+        return field.name in self._references[field.owner]
 
-    def may_have_array(self, type_: str) -> bool:
-        return type_[0] == "{" and (type_.endswith("@") or self.has_trailing_array(type_))
+    def definition(self, type_: Type) -> Cursor | None:
+        return self._definitions.get(type_) if isinstance(type_, Struct) else None
 
-    def arguments(self, declaration: Cursor) -> Iterator[Type]:
+    def may_have_array(self, type_: Type) -> bool:
+        return isinstance(type_, Struct) and (not type_.path or self.has_trailing_array(type_))
+
+    def arguments(self, declaration: Cursor) -> Iterator[libclang.Type]:
         """The types that a template is given, and the templates around it."""
         clang = self._clang
         for cursor in (declaration, *self._scopes.around(declaration)):
@@ -45,22 +55,22 @@ class CxxTypes(Types):
                 found = [clang.Cursor_getTemplateArgumentType(cursor, i) for i in range(count)]
             yield from (clang.getCanonicalType(each) for each in found if each.kind)
 
-    def bases(self, definition: Cursor) -> list[str]:
-        """Those of a template are read from its text, where a parameter shows as `?`."""
-        pattern = self._clang.getSpecializedCursorTemplate(definition)
-        children = self._syntax.children(definition)
-        if not children and pattern.kind in kinds.DECLARATIONS:
-            children = self._syntax.children(pattern)
-        return [self.of_cursor(child) for child in children if child.kind == kinds.BASE]
-
     def fields_of(self, definition: Cursor) -> list[Cursor]:
         return [] if self._scopes.is_standard(definition) else super().fields_of(definition)
 
+    def _identify(self, declaration: Cursor) -> Struct:
+        """A lambda in a template is another class in each instantiation."""
+        type_ = super()._identify(declaration)
+        if type_.name or not type_.path or not self._scopes.is_instantiated(declaration):
+            return type_
+        own = Struct("", type_.path, type_.distinction + digest(self._scopes.identity(declaration)))
+        self._definitions[own] = self._definitions.pop(type_)
+        return own
+
     def _distinction(self, definition: Cursor, site: Site) -> str:
         scopes = self._scopes
-        in_cxx_scope = any(
-            s.kind in (kinds.NAMESPACE, kinds.CLASS) for s in scopes.around(definition)
-        )
+        around = scopes.around(definition)
+        in_cxx_scope = any(scope.kind in (kinds.NAMESPACE, kinds.CLASS) for scope in around)
         if in_cxx_scope or scopes.is_instantiated(definition):
             return f"<{digest(scopes.identity(definition))}>"
         return super()._distinction(definition, site)
