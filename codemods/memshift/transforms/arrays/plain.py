@@ -1,8 +1,10 @@
 """Where every size is a plain sum, write what a person would: `Wave_alloc(n * sizeof(double))`."""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
-from memshift.csource.text import SourceText, Token
+from memshift.csource.text import SourceText, Token, words_of
 from memshift.facts import Access, Assignment, Call, Measure, Site
 from memshift.transforms.arrays import twins
 from memshift.transforms.arrays.context import Context
@@ -89,9 +91,58 @@ def _terms(context: Context, text: SourceText, span: tuple[int, int]) -> list[li
 
 
 def _may_hide_an_operator(context: Context, token: Token) -> bool:
-    macros = context.tree.macros.reachable_from(token.text)
-    bodies = (context.tree[m.path].code[m.body : m.end] for m in macros if m.name != b"offsetof")
-    return any(re.search(rb"[<>?&|^]", body) for body in bodies)
+    """Whether it is a macro that can expand to more than one summand."""
+    for macro in context.tree.macros.reachable_from(token.text):
+        body = bare = context.tree[macro.path].code[macro.body : macro.end]
+        while (flatter := re.sub(rb"\([^()]*\)", b" ", bare)) != bare:
+            bare = flatter
+        is_open = re.search(rb"[-+]", bare) or words_of(bare) & set(macro.parameters or ())
+        if macro.name != b"offsetof" and (is_open or re.search(rb"[<>?&|^]", body)):
+            return True
+    return False
+
+
+def _outermost(term: list[Token]) -> Iterator[Token]:
+    depth = 0
+    for token in term:
+        depth -= token.text in (b")", b"]")
+        if not depth:
+            yield token
+        depth += token.text in (b"(", b"[")
+
+
+def _is_size(context: Context, term: list[Token]) -> bool:
+    """Whether a factor makes the term a `size_t`, unless a cast could narrow that factor."""
+    words = [token.text for token in _outermost(term)]
+    return any(
+        word in (b"sizeof", b"strlen") and before in (b"*", b"/")
+        for before, word in pairwise([b"*", *words])
+        if not context.tree.macros.named(word)
+    )
+
+
+def _removal(
+    context: Context, terms: list[list[Token]], own: list[Token]
+) -> list[_Replacement] | None:
+    """Take a summand out, and leave each partial sum its type."""
+    if any(token.text == b"-" for term in terms for token in _outermost(term)):
+        return None  # what is left could go below zero
+    if own is not terms[0]:
+        return [(terms[-2][-1].end, own[-1].end, "")]
+    first = terms[1]
+    if len(terms) == 2 or any(_is_size(context, term) for term in terms[1:3]):
+        return [(own[0].start, first[0].start, "")]
+    # The size made the whole sum a `size_t`: without it, `len + 1` would wrap at 32 bits.
+    if not any(
+        token.text in (b"*", b"/") or context.tree.macros.named(token.text)
+        for token in _outermost(first)
+    ):
+        return [(own[0].start, first[0].start, "(size_t)")]
+    last = first[-1]
+    return [
+        (own[0].start, first[0].start, "(size_t)("),
+        (last.start, last.end, last.text.decode(errors="surrogateescape") + ")"),
+    ]
 
 
 def _without(
@@ -109,19 +160,16 @@ def _without(
         return None
     if not is_offset and (record.size != array.offset + array.size or (record.bound or 0) > 1):
         return None
-    is_first = own is terms[0]
-    removal = (own[0].start, terms[1][0].start) if is_first else (terms[-2][-1].end, own[-1].end)
+    removal = _removal(context, terms, own)
     if is_offset or not record.bound:
-        return [(*removal, "")]
+        return removal
     element = f"sizeof({element_spelling(context)})"
-    other = terms[is_first] if len(terms) == 2 else own
+    other = terms[own is terms[0]] if len(terms) == 2 else own
     words = b" ".join(token.text for token in other)
     one = re.escape(b" ".join(re.findall(rb"\w+|\S", element.encode())))
     less_one = rb"\( \w+ - 1 \)"
-    if re.fullmatch(rb"%b \* %b|%b \* %b" % (less_one, one, one, less_one), words):
-        first = 0 if other[0].text == b"(" else len(other) - 5
-        return [
-            (*removal, ""),
-            (other[first].start, other[first + 4].end, other[first + 1].text.decode()),
-        ]
+    if removal and re.fullmatch(rb"%b \* %b|%b \* %b" % (less_one, one, one, less_one), words):
+        opener, count, *_, closer = other[:5] if other[0].text == b"(" else other[-5:]
+        if not _may_hide_an_operator(context, count):
+            return [*removal, (opener.start, closer.end, count.text.decode())]
     return [(own[0].start, own[-1].end, element)]
