@@ -71,6 +71,12 @@ def is_companion(path: str) -> bool:
     return _COMPANION.search(path) is not None
 
 
+def is_code(path: str) -> bool:
+    """Whether its name is that of a source or a build file."""
+    name = posixpath.basename(path)
+    return bool(_SOURCE.search(name) or is_companion(name) or _BUILD_FILE.fullmatch(name))
+
+
 def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyw"))
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -10,17 +11,21 @@ from memshift.app.cli.console import BLOCKED, FOUND_CHANGES, show_progress
 from memshift.applying.edits.disk import replace_file
 from memshift.core.errors import MemshiftError
 from memshift.project.rule_flags import options_from
+from memshift.project.tree import is_code
 from memshift.report.annotations import annotate_result, render_annotations
 from memshift.report.json_report import render_json
 from memshift.report.terminal import Style
 from memshift.report.text import Command, render_text
 
+_REVIEW_PAGE = re.compile(rb"<!DOCTYPE html>.*<title>memshift review", re.DOTALL | re.IGNORECASE)
+_LONGEST_HEAD = 4096
+
 
 def run(arguments: argparse.Namespace) -> int:
     command: Command = arguments.command
     page = Path(arguments.html) if command != "scan" and arguments.html else None
-    if page and (page.is_dir() or not os.path.isdir(page.parent)):  # before anything is written
-        raise MemshiftError(f"--html {page}: name a file in a folder that exists")
+    if page:  # before anything is written
+        _check_page(page)
     result = _result(arguments)
     _print(result, command, arguments.format)
     if page:
@@ -31,6 +36,18 @@ def run(arguments: argparse.Namespace) -> int:
     if command != "scan" and not result.ok:
         return BLOCKED
     return FOUND_CHANGES if command == "diff" and result.files else 0
+
+
+def _check_page(page: Path) -> None:
+    if page.is_dir() or not os.path.isdir(page.parent):
+        raise MemshiftError(f"--html {page}: name a file in a folder that exists")
+    if page.is_file():
+        with page.open("rb") as file:
+            start = file.read(_LONGEST_HEAD)
+        # mktemp and the shell's `>` make an empty file first.
+        is_placeholder = not start and not is_code(page.resolve().name)
+        if not (is_placeholder or _REVIEW_PAGE.match(start)):
+            raise MemshiftError(f"--html {page}: that file exists, and is no earlier review page")
 
 
 def _result(arguments: argparse.Namespace) -> api.Result:
