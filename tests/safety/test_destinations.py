@@ -35,3 +35,27 @@ def test_the_review_page_replaces_a_placeholder_and_then_itself(project):
     for name in ("samples", "values"):
         assert memshift(project, "diff", f"--array=wave.data={name}", "--html", page).status == 1
         assert name in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "flags"),
+    [
+        ("memshift-baseline.json", "../notes.json", []),
+        ("memshift-baseline.json", "../missing.json", []),
+        ("memshift-baseline.json", "wave.c", []),
+        ("ci", "..", ["--baseline", "ci/notes.json"]),
+    ],
+)
+def test_a_link_leads_the_baseline_onto_nothing_else(project, link, target, flags):
+    (project.parent / "notes.json").write_text("precious")
+    (project / link).symlink_to(target)
+    before = snapshot(project.parent)
+    refused = memshift(project, "check", "--all-arrays", "--write-baseline", *flags)
+    assert (refused.status, snapshot(project.parent)) == (2, before)
+
+
+def test_a_baseline_may_be_linked_within_the_project_or_named_outside_it(project):
+    (project / "memshift-baseline.json").symlink_to("accepted.json")
+    for flags, file in (([], "accepted.json"), (["--baseline", "../b.json"], "../b.json")):
+        assert memshift(project, "check", "--all-arrays", "--write-baseline", *flags).status == 0
+        assert "wave.data" in (project / file).read_text()

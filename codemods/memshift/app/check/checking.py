@@ -1,5 +1,6 @@
 """From a plan to the verdict on some files, and their fixes."""
 
+import os
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -8,14 +9,17 @@ from memshift.app.check.asking import has_converted_structs
 from memshift.app.check.baseline import BASELINE_NAME, new_violations, read_baseline, write_baseline
 from memshift.app.check.violations import find_violations
 from memshift.app.rewriting import carry_out
+from memshift.core.errors import MemshiftError
 from memshift.core.model import Change, Finding, Plan, Progress
 from memshift.project.model import Project
 from memshift.project.options import StrPath
+from memshift.project.tree import is_code
 from memshift.report.result import CheckResult, Violation
 
 
 def accept_all(project: Project, plan: Plan, baseline: StrPath | bool) -> CheckResult:
     found, path = _violations(project, plan), _baseline_path(project, baseline)
+    _check_destination(project.root, path)
     write_baseline(path, found)
     return CheckResult(root=project.root, baseline=path, accepted=len(found))
 
@@ -57,6 +61,18 @@ def check_project(
 
 def _baseline_path(project: Project, baseline: StrPath | bool) -> Path:
     return project.root / BASELINE_NAME if isinstance(baseline, bool) else Path(baseline)
+
+
+def _check_destination(root: Path, path: Path) -> None:
+    """A link in a checkout is not the user's word that its target may be replaced."""
+    target = Path(os.path.realpath(path))
+    folders = (Path(os.path.realpath(folder)) for folder in Path(os.path.abspath(path)).parents)
+    if not target.is_relative_to(root) and any(each.is_relative_to(root) for each in folders):
+        raise MemshiftError(f"{path} leads out of the project, to {target}, so it is not written")
+    if is_code(target.name) or (
+        path.is_symlink() and target.is_file() and target.suffix != ".json"
+    ):
+        raise MemshiftError(f"{target} is no baseline, so it is not replaced")
 
 
 def _violations(project: Project, plan: Plan) -> dict[Violation, list[Change]]:
