@@ -34,7 +34,8 @@ class Planner:
             start = text.index(old)
             edit = Edit("a.c", start, start + len(old), new)
             line = text.count(b"\n", 0, start) + 1
-            changes.append(Change(name, "a.c", line, (edit,), units=project.units))
+            rule = "malloc" if project.settings.malloc else "arrays"
+            changes.append(Change(name, "a.c", line, (edit,), units=project.units, rule=rule))
         return Plan(self.arrays, tuple(changes), (), {"a.c": text}, self.allocations)
 
 

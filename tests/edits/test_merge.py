@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memshift.applying.edits import apply_changes, conflicts
+from memshift.applying.edits import apply_changes
 from memshift.core.model import Change, Edit, IncludeRequest
+from memshift.core.overlaps import conflicts
 
 
 def change(*edits, name="change", includes=()):

@@ -23,13 +23,14 @@ from memshift.core.model import (
     Finding,
     Plan,
     Progress,
+    Vendored,
 )
 from memshift.project.config import CONFIG_NAME
 from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
 from memshift.report.causes import Cause
-from memshift.report.result import CheckResult, Failure, Result, Vendored, Verification, Violation
+from memshift.report.result import CheckResult, Failure, Result, Verification, Violation
 
 __all__ = [
     "AlignmentCost",

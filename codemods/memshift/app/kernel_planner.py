@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from memshift.core.kernel_model import KernelOptions, KernelPlan
+from memshift.core.kernel_model import KernelOptions
 from memshift.core.model import Change, Finding, Plan
 from memshift.csource.tree import SourceTree
 from memshift.project.model import Project
@@ -14,13 +14,14 @@ from memshift.transforms.device.c_strings import language_of_text
 from memshift.transforms.device.changes import KernelEdit
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.piece import Piece
+from memshift.transforms.device.plan import KernelPlan
 from memshift.transforms.fences.rule import FenceRule
 from memshift.transforms.local_memory.rule import LocalMemoryRule
 
 _FENCE = re.compile(rb"fence|barrier|memshift:")
 
 
-def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bool) -> Plan:
+def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bool) -> KernelPlan:
     settings = project.settings
 
     @cache
@@ -41,13 +42,16 @@ def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bo
     checks = {**fences.changes, **packing.changes}
     changes = [_with_units(project, tree, change, check) for change, check in checks.items()]
     edited = {edit.path: project.sources[edit.path] for c in changes for edit in c.edits}
-    by_name = {change.name: (check,) for change, check in checks.items()}
-    return replace(
-        plan,
+    return KernelPlan(
+        arrays=plan.arrays,
+        allocations=plan.allocations,
         changes=(*plan.changes, *changes),
         notes=(*plan.notes, *fences.notes, *unread),
         originals={**plan.originals, **edited},
-        kernels=KernelPlan(tuple(fences.reports), tuple(packing.reports), by_name, corpus),
+        fences=tuple(fences.reports),
+        local_memory=tuple(packing.reports),
+        checks={change.name: (check,) for change, check in checks.items()},
+        corpus=corpus,
     )
 
 

@@ -12,6 +12,7 @@ from memshift.project.model import Project
 from memshift.project.tree import walk_project
 from memshift.report import kernels, outcome
 from memshift.report.result import Failure, Result, Verification
+from memshift.transforms.device.plan import KernelPlan
 
 
 def described(project: Project, plan: Plan) -> Result:
@@ -19,14 +20,14 @@ def described(project: Project, plan: Plan) -> Result:
     result = Result(
         root=project.root, arrays=plan.arrays, allocations=plan.allocations, notes=notes
     )
-    if not plan.kernels:
+    if not isinstance(plan, KernelPlan):
         return result
-    fences = plan.kernels.fences
+    fences = plan.fences
     if target := project.settings.show_instructions:
         from memshift.applying.verify.device_instructions import with_instructions
 
-        fences = tuple(with_instructions(project, plan.kernels, target))
-    return replace(result, fences=fences, local_memory=plan.kernels.local_memory)
+        fences = tuple(with_instructions(project, plan, target))
+    return replace(result, fences=fences, local_memory=plan.local_memory)
 
 
 def carry_out(

@@ -1,14 +1,9 @@
 """What the rules for device code are asked, and what they report."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from memshift.core.model import Finding, Status
-
-if TYPE_CHECKING:
-    from memshift.transforms.device.changes import KernelEdit
-    from memshift.transforms.device.corpus import Corpus
 
 
 @dataclass(frozen=True)
@@ -77,12 +72,3 @@ class LocalMemoryReport:
     packed_bytes: int | None = None
     change: str = ""
     blockers: tuple[Finding, ...] = ()
-
-
-@dataclass(frozen=True)
-class KernelPlan:
-    fences: tuple[FenceReport, ...]
-    local_memory: tuple[LocalMemoryReport, ...]
-    checks: Mapping[str, tuple["KernelEdit", ...]]
-    """What to compile for each change, by its name."""
-    corpus: "Corpus"

@@ -6,16 +6,18 @@ file has one name. Offsets count bytes, and lines and columns start at 1.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from memshift.core.kernel_model import KernelPlan
+from typing import Literal
 
 Memory = Literal["aligned", "usm"]
 Layout = Literal["separate", "inline"]
 Status = Literal["convertible", "blocked", "converted"]
 SiteKind = Literal["access", "allocation", "free"]
+Rule = Literal["arrays", "malloc", "round-buffers", "fences", "local-memory", "vendor"]
+Span = tuple[int, int]
 Progress = Callable[[str], None]
+
+RENAME = "rename"
+"""The reason for an edit that only renames, which a review folds into a count."""
 
 
 @dataclass(frozen=True, order=True)
@@ -70,7 +72,7 @@ class Edit:
     end: int
     text: bytes
     reason: str = field(default="", compare=False)
-    """For a reviewer: `rename` for a plain rename, else a short phrase."""
+    """For a reviewer: `RENAME` for a plain rename, else a short phrase."""
 
 
 @dataclass(frozen=True, order=True)
@@ -92,6 +94,7 @@ class Change:
     includes: tuple[IncludeRequest, ...] = ()
     units: tuple[Unit, ...] = ()
     """What to compile to verify it, other `#if` configurations included."""
+    rule: Rule = "arrays"
 
 
 @dataclass(frozen=True, order=True)
@@ -147,6 +150,19 @@ class AllocationReport:
     blockers: tuple[Finding, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Vendored:
+    """The project's own copy of the runtime."""
+
+    folder: str
+    wired: tuple[str, ...] = ()
+    """The build systems that link it: `CMake`, `Meson` or `Make`."""
+    built: tuple[str, ...] = ()
+    """The commands that built a copy of the project with it."""
+    instructions: str = ""
+    """What to add to a build that could not be wired."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """What the rules would do. No two of its changes conflict."""
@@ -158,5 +174,3 @@ class Plan:
     originals: Mapping[str, bytes]
     """The bytes of each edited file, as they were analysed."""
     allocations: tuple[AllocationReport, ...] = ()
-    kernels: "KernelPlan | None" = None
-    """The part of it that concerns device code."""

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from memshift.applying.edits.line_index import LineIndex
 from memshift.applying.edits.patch import place_in_work_tree
 from memshift.core.catalog import explanations
 from memshift.core.kernel_model import FenceReport, LocalMemoryReport
+from memshift.core.line_index import LineIndex
 from memshift.core.model import Finding
 from memshift.report.result import CheckResult, Result
 from memshift.report.terminal import printable, printable_lines

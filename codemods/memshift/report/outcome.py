@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from memshift.applying.edits.line_index import LineIndex
+from memshift.core.line_index import LineIndex
 from memshift.core.model import AllocationReport, ArrayReport, Change, Finding, Plan
 from memshift.project.options import Alignment
 from memshift.project.placement import least_bytes
@@ -31,11 +31,11 @@ def settle_allocations(
     if not plan.allocations:
         return ()
     lines = LineIndex(plan.originals)
-    moved = [change for change in passed if _is_malloc(change)]
+    moved = [change for change in passed if change.rule == "malloc"]
     causes = {
         place: finding
         for change, finding in failed
-        if _is_malloc(change)
+        if change.rule == "malloc"
         for place in _edited_lines(change, lines)
     }
     # With no change left, every site has failed, also one whose edit lies in a macro elsewhere.
@@ -45,7 +45,7 @@ def settle_allocations(
     skipped = {
         (change.path, change.line)
         for change in plan.changes
-        if _is_malloc(change) and id(change) not in lost and not made.issuperset(change.edits)
+        if change.rule == "malloc" and id(change) not in lost and not made.issuperset(change.edits)
     }
     return tuple(
         site
@@ -59,13 +59,11 @@ def largest_alignment(plan: Plan, passed: Sequence[Change], settings: Settings) 
     costs = {_identity(array): array.cost for array in plan.arrays}
     alignments: list[Alignment] = []
     for change in passed:
-        if plan.kernels and change.name in plan.kernels.checks:
-            continue
-        if _is_malloc(change):
+        if change.rule == "malloc":
             paths = {site.path for site in plan.allocations if site.status == "convertible"}
             paths &= {edit.path for edit in change.edits}
             alignments += (settings.for_path(path).alignment for path in paths)
-        else:
+        elif change.rule in ("arrays", "round-buffers"):
             cost = costs.get(_identity(change))
             alignments.append((cost or settings.for_path(change.path)).alignment)
     return max(alignments, key=least_bytes, default=None)
@@ -81,10 +79,6 @@ def _settled(report: _Report, cause: Finding | None, written: bool) -> _Report:
 
 def _identity(item: Change | ArrayReport) -> tuple[str, str, int]:
     return item.name, item.path, item.line
-
-
-def _is_malloc(change: Change) -> bool:
-    return change.name.partition(" ")[0] == "malloc"
 
 
 def _edited_lines(change: Change, lines: LineIndex) -> set[tuple[str, int]]:

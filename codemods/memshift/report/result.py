@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memshift.core.kernel_model import FenceReport, LocalMemoryReport
-from memshift.core.model import AllocationReport, ArrayReport, Change, Finding
+from memshift.core.model import AllocationReport, ArrayReport, Change, Finding, Vendored
 from memshift.project.options import Alignment
 from memshift.report.causes import Cause, rank_causes
 
@@ -29,19 +29,6 @@ class Failure:
 
     change: str
     finding: Finding
-
-
-@dataclass(frozen=True, kw_only=True)
-class Vendored:
-    """The project's own copy of the runtime."""
-
-    folder: str
-    wired: tuple[str, ...] = ()
-    """The build systems that link it: `CMake`, `Meson` or `Make`."""
-    built: tuple[str, ...] = ()
-    """The commands that built a copy of the project with it."""
-    instructions: str = ""
-    """What to add to a build that could not be wired."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from memshift.applying.edits.line_diff import changed_blocks
-from memshift.applying.edits.line_index import LineIndex
-from memshift.core.model import Change, Edit
-from memshift.report.reasons import RENAME, reason_for
+from memshift.core.line_index import LineIndex
+from memshift.core.model import RENAME, Change, Edit
 from memshift.report.terminal import printable
 
 _CONTEXT = 2
@@ -69,7 +68,7 @@ class Reviewer:
         hunks = [
             hunk
             for _, in_file in groupby(edits, key=lambda edit: edit.path)
-            for hunk in self._hunks(change, list(in_file))
+            for hunk in self._hunks(list(in_file))
         ]
         needing = sorted({request.path for request in change.includes})
         return Review(
@@ -79,13 +78,11 @@ class Reviewer:
             tuple(path for path in needing if b"memshift.h" not in self._originals[path]),
         )
 
-    def _hunks(self, change: Change, edits: Sequence[Edit]) -> Iterator[Hunk]:
+    def _hunks(self, edits: Sequence[Edit]) -> Iterator[Hunk]:
         path = edits[0].path
-        source = self._originals[path]
-        reasons = {edit: reason_for(change, edit, source[edit.start : edit.end]) for edit in edits}
         reaches = []
         for edit in edits:
-            margin = 0 if reasons[edit] == RENAME else _CONTEXT
+            margin = 0 if edit.reason == RENAME else _CONTEXT
             first, last = (self._lines.position(path, at)[0] for at in (edit.start, edit.end))
             reaches.append((max(1, first - margin), last + margin, edit))
         groups: list[tuple[int, int, list[Edit]]] = []
@@ -98,11 +95,11 @@ class Reviewer:
         order = {edit: index for index, edit in enumerate(edits)}
         for first, last, members in groups:
             members.sort(key=order.__getitem__)
-            own = [edit for edit in members if reasons[edit] != RENAME] or members
+            own = [edit for edit in members if edit.reason != RENAME] or members
             yield Hunk(
                 path,
                 self._lines.position(path, own[0].start)[0],
-                tuple(dict.fromkeys(reasons[edit] for edit in own)),
+                tuple(dict.fromkeys(edit.reason for edit in own if edit.reason)),
                 tuple(self._stretches(path, first, last, members)),
                 len(members),
             )

@@ -4,12 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from memshift.core.model import AlignmentCost, AllocationReport, ArrayReport, Finding, Status
+from memshift.core.model import (
+    AlignmentCost,
+    AllocationReport,
+    ArrayReport,
+    Finding,
+    Status,
+    Vendored,
+)
 from memshift.project.generated import GENERATED_FILE
 from memshift.project.placement import SMALLEST_PAGE, least_bytes
 from memshift.report import kernel_text
 from memshift.report.causes import Cause
-from memshift.report.result import Result, Vendored, Verification
+from memshift.report.result import Result, Verification
 from memshift.report.terminal import Colour, Style, printable, printable_lines
 from memshift.report.wording import count, some
 

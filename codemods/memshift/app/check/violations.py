@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from memshift.applying.edits.line_index import LineIndex
-from memshift.core.model import AllocationReport, ArrayReport, Change, Finding, Plan
+from memshift.core.line_index import LineIndex
+from memshift.core.model import AllocationReport, ArrayReport, Change, Finding, Plan, Rule
 from memshift.project.model import Project
 from memshift.report.result import Violation
+from memshift.transforms.device.plan import KernelPlan
 
 _REMEDY = "Run `memshift check --fix` with the same rules."
+# Baselines and JSON know these rules by other names.
+_SUBJECTS: dict[Rule, str] = {"fences": "fence", "local-memory": "pack-local"}
 
 
 def find_violations(
@@ -37,8 +40,7 @@ def find_violations(
 
     for change in plan.changes:
         array = arrays.get((change.name, change.path, change.line))
-        is_malloc = change.name.startswith("malloc ")
-        here = sites[change.path, change.line] if is_malloc else []
+        here = sites[change.path, change.line] if change.rule == "malloc" else []
         for finding, subject in _describe(change, array, here, lines):
             if project.in_scope(finding.path):
                 add(finding, subject, change)
@@ -48,9 +50,11 @@ def find_violations(
         if array.named and array.status == "blocked" and project.in_scope(array.path):
             for blocker in array.blockers:
                 add(blocker, array.name, is_blocked=True)
-    for fence in plan.kernels.fences if plan.kernels else ():
-        for blocker in fence.blockers if fence.asserted else ():
-            add(blocker, fence.function, is_blocked=True)
+    if isinstance(plan, KernelPlan):
+        for fence in plan.fences:
+            if fence.asserted:
+                for blocker in fence.blockers:
+                    add(blocker, fence.function, is_blocked=True)
     return dict(sorted(found.items(), key=lambda item: _place(item[0].finding)))
 
 
@@ -77,5 +81,5 @@ def _describe(
         for path, line, column in places:
             yield Finding(path, line, "libc-free", message, _REMEDY, column), ""
     else:
-        rule = change.name.partition(" ")[0]
+        rule = _SUBJECTS.get(change.rule, change.rule)
         yield replace(home, message=f"the {rule} rule would change this"), rule

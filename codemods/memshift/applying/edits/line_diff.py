@@ -1,7 +1,6 @@
 """Which lines differ between two versions of a file. difflib is quadratic on repetitive C."""
 
 from collections.abc import Iterator, Sequence
-from io import BytesIO
 from itertools import compress, count
 from operator import ne
 from typing import NamedTuple
@@ -14,11 +13,6 @@ class Block(NamedTuple):
     old_end: int
     new_start: int
     new_end: int
-
-
-def split_lines(source: bytes) -> list[bytes]:
-    """Lines as git sees them: only LF ends one."""
-    return BytesIO(source).readlines()
 
 
 def changed_blocks(old: Sequence[bytes], new: Sequence[bytes]) -> list[Block]:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
-from memshift.applying.edits.includes import add_runtime_include
-from memshift.applying.edits.line_ends import with_line_ends_at
+from memshift.core.line_ends import with_line_ends_at
 from memshift.core.model import Change, Edit
+from memshift.core.overlaps import first_overlap, ordered_edits
+from memshift.csource.runtime_include import add_runtime_include
 
 
 def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> dict[str, bytes]:
@@ -15,7 +16,7 @@ def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> 
     Identical edits count once. Insertions at one offset keep their order, and come before a
     replacement that starts there. Edits that overlap are the planner's fault: a `ValueError`.
     """
-    edits_by_path = _ordered_edits(changes)
+    edits_by_path = ordered_edits(changes)
     requests: dict[str, set[int]] = defaultdict(set)
     for change in changes:
         for request in change.includes:
@@ -34,27 +35,6 @@ def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> 
     return rewritten
 
 
-def conflicts(a: Change, b: Change) -> bool:
-    """Whether an edit of one overlaps a different edit of the other."""
-    shared = {edit.path for edit in a.edits} & {edit.path for edit in b.edits}
-    return bool(shared) and any(
-        _first_overlap(edits) for path, edits in _ordered_edits((a, b)).items() if path in shared
-    )
-
-
-def _ordered_edits(changes: Iterable[Change]) -> dict[str, list[Edit]]:
-    by_path: dict[str, list[Edit]] = defaultdict(list)
-    for edit in dict.fromkeys(edit for change in changes for edit in change.edits):
-        by_path[edit.path].append(edit)
-    for edits in by_path.values():
-        edits.sort(key=lambda edit: (edit.start, edit.end))
-    return by_path
-
-
-def _first_overlap(edits: Sequence[Edit]) -> tuple[Edit, Edit] | None:
-    return next(((a, b) for a, b in pairwise(edits) if b.start < a.end), None)
-
-
 def _check(source: bytes, edits: Sequence[Edit], changes: Sequence[Change]) -> None:
     def describe(edit: Edit) -> str:
         owner = next(change.name for change in changes if edit in change.edits)
@@ -63,7 +43,7 @@ def _check(source: bytes, edits: Sequence[Edit], changes: Sequence[Change]) -> N
     for edit in edits:
         if not 0 <= edit.start <= edit.end <= len(source):
             raise ValueError(f"an edit lies outside {edit.path}: {describe(edit)}")
-    if overlap := _first_overlap(edits):
+    if overlap := first_overlap(edits):
         first, second = overlap
         line = len(source[: second.start + 1].splitlines())
         raise ValueError(

@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from memshift.applying.edits.line_diff import Block, changed_blocks, split_lines
+from memshift.applying.edits.line_diff import Block, changed_blocks
+from memshift.core.line_index import split_lines
 
 _CONTEXT = 3
 _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]')

@@ -17,10 +17,10 @@ from memshift.applying.verify.device_reach import Setting, forced_settings, reac
 from memshift.applying.verify.diagnostics import last_lines, new_diagnostics
 from memshift.applying.verify.isolate import isolate
 from memshift.applying.verify.parallel import in_parallel
-from memshift.core.kernel_model import KernelPlan
 from memshift.core.model import Change, Finding
 from memshift.project.model import Project
 from memshift.transforms.device.changes import KernelEdit
+from memshift.transforms.device.plan import KernelPlan
 
 _UNKNOWN_NAME = re.compile(
     r"""(?:undeclared \w+|member named|template named|declaration of function) '(?:\w+::)*(\w+)'"""

@@ -13,10 +13,11 @@ from memshift.applying.verify.device_compilers import Compiler, Compilers
 from memshift.applying.verify.device_reach import Setting, reached
 from memshift.applying.verify.diagnostics import last_lines
 from memshift.applying.verify.parallel import in_parallel
-from memshift.core.kernel_model import FenceReport, Instructions, KernelPlan
+from memshift.core.kernel_model import FenceReport, Instructions
 from memshift.project.model import Project
 from memshift.transforms.device.changes import KernelEdit
 from memshift.transforms.device.piece import Piece, Splice
+from memshift.transforms.device.plan import KernelPlan
 from memshift.transforms.device.syntax import statement_end, statement_start
 
 _ORDERING = re.compile(

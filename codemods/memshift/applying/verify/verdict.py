@@ -11,6 +11,7 @@ from memshift.applying.verify.device_check import check_device_code
 from memshift.applying.verify.isolate import isolate
 from memshift.core.model import Change, Finding, Plan
 from memshift.project.model import Project
+from memshift.transforms.device.plan import KernelPlan
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ def verify_plan(project: Project, plan: Plan, progress: Callable[[str], None]) -
     """Try the changes in a copy. The project itself is only read."""
     with tempfile.TemporaryDirectory(prefix="memshift-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
-        device = check_device_code(project, plan.kernels, plan.changes, scratch, progress)
+        kernels = plan if isinstance(plan, KernelPlan) else None
+        device = check_device_code(project, kernels, plan.changes, scratch, progress)
         passed, failed, notes = device.passed, device.failed, device.notes
         compiling = None
         if any(change.units for change in passed):

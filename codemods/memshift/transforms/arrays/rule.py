@@ -13,10 +13,10 @@ from memshift.analysis.cxx_hazards import check_cxx
 from memshift.analysis.gather import Gatherer
 from memshift.analysis.needs import Need
 from memshift.analysis.program import Program
-from memshift.applying.edits import conflicts
 from memshift.core.catalog import explain
 from memshift.core.errors import MemshiftError
 from memshift.core.model import ArrayReport, Change, Finding
+from memshift.core.overlaps import conflicts
 from memshift.csource.names import Names
 from memshift.csource.tree import SourceTree
 from memshift.facts import Record

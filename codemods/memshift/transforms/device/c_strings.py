@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from memshift.core.model import Span
 from memshift.transforms.device.piece import Language, Part, Piece
-from memshift.transforms.device.text import KernelText, Span
+from memshift.transforms.device.text import KernelText
 
 OPENCL_SIGNS = re.compile(
     rb"__kernel\b|kernel\s+(?:void|__attribute__)|CLK_\w+_MEM_FENCE|mem_fence\s*\(|memory_scope_"

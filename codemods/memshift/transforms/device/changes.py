@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from memshift.core.model import Edit, Finding
+from memshift.core.model import Edit, Finding, Span
 from memshift.transforms.device.piece import Piece, Splice
-from memshift.transforms.device.text import Span
 from memshift.transforms.device.tokens import Token
 
 Machine = Literal["host", "amdgpu", "device"]
@@ -44,10 +43,10 @@ def where(token: Token) -> str:
     return f"{token.piece.path}:{token.piece.position(token.start)[0]}"
 
 
-def file_edits(place: Token, splices: Sequence[Splice]) -> tuple[Edit, ...]:
+def file_edits(place: Token, splices: Sequence[Splice], reason: str) -> tuple[Edit, ...]:
     edits: list[Edit] = []
     for splice in splices:
-        mapped = place.piece.file_edits(splice)
+        mapped = place.piece.file_edits(splice, reason)
         if mapped is None:
             raise Refusal(
                 place,

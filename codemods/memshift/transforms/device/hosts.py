@@ -3,9 +3,9 @@
 import posixpath
 import re
 
+from memshift.core.model import Span
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.piece import Piece
-from memshift.transforms.device.text import Span
 
 
 def strings_matching(piece: Piece, pattern: re.Pattern[bytes]) -> list[Span]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from memshift.core.model import Edit, Finding
+from memshift.core.model import Edit, Finding, Span
 from memshift.csource.branches import Branch, branches_of
 from memshift.transforms.device.outline import Outline
-from memshift.transforms.device.text import KernelText, Span
+from memshift.transforms.device.text import KernelText
 
 Language = Literal["c", "c++", "opencl", "cuda", "hip"]
 
@@ -106,19 +106,18 @@ class Piece:
         line, column = self.position(offset)
         return Finding(self.path, line, code, message, remedy, column)
 
-    def file_edits(self, splice: Splice) -> list[Edit] | None:
+    def file_edits(self, splice: Splice, reason: str) -> list[Edit] | None:
         """None if it would change something that is not in a literal."""
         if not self.parts:
-            return [Edit(self.path, *splice)]
+            return [Edit(self.path, *splice, reason)]
         edits: list[Edit] = []
         for part, start, end in self._touched(splice):
             if part.quote is None:
                 return None
             text = b"" if edits else part.quote(splice.text)
             emptied = part.whole if not text and end - start == len(part.text) else None
-            edits.append(
-                Edit(self.path, *(emptied or (part.offsets[start], part.offsets[end])), text)
-            )
+            span = emptied or (part.offsets[start], part.offsets[end])
+            edits.append(Edit(self.path, *span, text, reason))
         return edits
 
     def _touched(self, splice: Splice) -> Iterator[tuple[Part, int, int]]:

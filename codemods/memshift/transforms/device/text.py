@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from memshift.core.model import Span
 from memshift.csource.text import SourceText
-
-Span = tuple[int, int]
 
 _LEXEME = re.compile(
     rb"""(?=[/R"'\\\xef])(?:

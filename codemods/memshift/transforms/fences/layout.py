@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from memshift.applying.edits.includes import add_runtime_include
+from memshift.csource.runtime_include import add_runtime_include
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.text import KernelText
 

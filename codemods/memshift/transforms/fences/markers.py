@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from memshift.core.errors import MemshiftError
+from memshift.core.model import Span
 from memshift.project.fence_rules import Assertion
 from memshift.transforms.device.piece import Piece, Splice
-from memshift.transforms.device.text import Span
 from memshift.transforms.device.tokens import Token
 
 MAYBE_MARKED = re.compile(rb"scope\(|merge|[Mm]em[Ss]h|MEMSH")

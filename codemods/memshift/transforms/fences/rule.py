@@ -21,6 +21,7 @@ from memshift.transforms.fences.notes import notes_on
 from memshift.transforms.fences.sites import Site, SiteFinder, scope_named
 from memshift.transforms.fences.spelling import scope_constant
 
+_REASON = "updates the fence"
 _PASTED = re.compile(rb"mem_fence|threadfence")
 
 
@@ -90,18 +91,17 @@ class FenceRule:
             return ""
         inner = [marker.removal() for marker in decision.markers if marker.piece is piece]
         splices = tidied(piece.text, [*splices, *inner])
-        edits = list(file_edits(site.name, splices))
+        edits = list(file_edits(site.name, splices, _REASON))
         for marker in decision.markers:
             if marker.piece is not piece:
-                edits += (
-                    Edit(piece.path, *s) for s in tidied(marker.piece.text, [marker.removal()])
-                )
+                removals = tidied(marker.piece.text, [marker.removal()])
+                edits += (Edit(piece.path, *each, _REASON) for each in removals)
         headers = _headers(decision)
         for header in sorted(headers):
             users = [d.site.first.start for d in siblings if header in _headers(d)]
             includes = include_edit(piece.text, header, users)
             splices += includes
-            edits += file_edits(site.name, includes)
+            edits += file_edits(site.name, includes, "the new fence needs this header")
         machines = {each.entry.dialect.machine for each in decision.sites}
         check = KernelEdit(
             piece,
@@ -123,7 +123,7 @@ class FenceRule:
             check = KernelEdit(
                 piece, (splice,), (start, token.end), dialect.machine, self._cl_std(piece)
             )
-            name = self._add(token, file_edits(token, [splice]), check)
+            name = self._add(token, file_edits(token, [splice], "sets the asserted scope"), check)
             report = replace(
                 report, status="convertible", becomes=splice.text.decode(), change=name
             )
@@ -132,7 +132,7 @@ class FenceRule:
     def _add(self, place: Token, edits: Sequence[Edit], check: KernelEdit) -> str:
         path, (line, column) = place.piece.path, place.piece.position(place.start)
         name = f"fence {path}:{line}:{column}"
-        self._outcome.changes[Change(name, path, line, tuple(edits))] = check
+        self._outcome.changes[Change(name, path, line, tuple(edits), rule="fences")] = check
         return name
 
     def _cl_std(self, piece: Piece) -> str | None:

@@ -97,10 +97,10 @@ class LocalMemoryRule:
         if not options.allow_unverified:
             require_room(place)
         name = f"pack-local {report.path}:{report.line}:{piece.position(place.start)[1]}"
-        edits = (*file_edits(place, splices), *host_edits)
+        edits = (*file_edits(place, splices, "packs the local buffers"), *host_edits)
         version = options.cl_std or self._build_options.version_for(piece)
         version = "CL2.0" if report.kind == "block" and (version or "") < "CL2" else version
-        change = Change(name, report.path, report.line, edits, tuple(includes))
+        change = Change(name, report.path, report.line, edits, tuple(includes), rule="local-memory")
         probe = (body.end, body.end)
         self._outcome.changes[change] = KernelEdit(piece, tuple(splices), probe, cl_std=version)
         self._outcome.reports.append(replace(report, change=name))

@@ -92,4 +92,5 @@ def _change(gatherer: Gatherer, site: Site, own: list[Edit], causes: list[Change
         tuple(dict.fromkeys(edits)),
         tuple(dict.fromkeys(includes)),
         tuple(dict.fromkeys(units)),
+        rule="round-buffers",
     )

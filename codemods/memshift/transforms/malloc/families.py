@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from memshift.applying.edits.includes import add_runtime_include
 from memshift.core.model import Edit, Placement
 from memshift.csource.names import Names
+from memshift.csource.runtime_include import add_runtime_include
 from memshift.csource.tree import SourceTree
 
 _MALLOC_ALIGNMENT = 16

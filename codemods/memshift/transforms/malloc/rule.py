@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from memshift.analysis.allocators.study import Allocation, study_allocations
 from memshift.analysis.gather import Gatherer
-from memshift.applying.edits import conflicts
 from memshift.core.model import AllocationReport, Change, Finding
+from memshift.core.overlaps import conflicts
 from memshift.csource.names import Names
 from memshift.facts import Site
 from memshift.project.model import Project
@@ -154,7 +154,8 @@ class MallocRule:
     def _change(self, mover: Allocation, whole: Piece) -> Change:
         site = mover.site
         line, _ = self._tree[site.path].position(site.offset)
-        return self._filled(Change(f"malloc {site.path}:{line}", site.path, line, ()), whole)
+        change = Change(f"malloc {site.path}:{line}", site.path, line, (), rule="malloc")
+        return self._filled(change, whole)
 
     def _filled(self, change: Change, whole: Piece) -> Change:
         units = self._gatherer.units_seeing({edit.path for edit in whole.edits})

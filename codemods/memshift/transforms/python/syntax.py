@@ -10,7 +10,7 @@ from typing import NamedTuple
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
-from memshift.facts import Span
+from memshift.core.model import Span
 
 Node = cst.CSTNode
 

@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from memshift.core.model import RENAME
 from memshift.transforms.arrays.mirrors.scene import Scene
 from memshift.transforms.python.foreign import array_origin
 from memshift.transforms.python.syntax import Node, only_index, target_of
@@ -107,7 +108,7 @@ def _rename(scene: Scene) -> None:
         ours, owners = scene.headers(node.value, "", "*"), flow.read(node.value)
         if ours and len(ours) == len(owners) and all(each.via == "cffi" for each in ours):
             end = flow.file(node).span(node)[1]
-            scene.edit(node, struct.new_name, "rename", (end - len(struct.array), end))
+            scene.edit(node, struct.new_name, RENAME, (end - len(struct.array), end))
         elif any(each.via == "cffi" for each in ours) or UNKNOWN in owners:
             scene.block("mirror-rename", node, message)
     for call in flow.nodes(cst.Call):

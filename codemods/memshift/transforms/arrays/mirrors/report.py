@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from memshift.applying.edits.line_index import LineIndex
 from memshift.core.catalog import explain
+from memshift.core.line_index import LineIndex
 from memshift.core.model import Edit, Finding
 
 

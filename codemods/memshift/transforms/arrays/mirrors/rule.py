@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from memshift.applying.edits.line_index import LineIndex
+from memshift.core.line_index import LineIndex
 from memshift.transforms.arrays.mirrors.array_uses import check_array_uses
 from memshift.transforms.arrays.mirrors.cdefs import rewrite_cdefs
 from memshift.transforms.arrays.mirrors.header_uses import check_header_uses

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from memshift.core.model import Edit
-from memshift.facts import Span
+from memshift.core.model import Edit, Span
 from memshift.transforms.arrays.mirrors.report import MirrorReport
 from memshift.transforms.python.c_side import CStruct
 from memshift.transforms.python.flow import Flow

@@ -2,9 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
+from io import BytesIO
 from itertools import accumulate
 
-from memshift.applying.edits.line_diff import split_lines
+
+def split_lines(source: bytes) -> list[bytes]:
+    """Lines as git sees them: only LF ends one."""
+    return BytesIO(source).readlines()
 
 
 class LineIndex:

@@ -6,8 +6,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memshift.applying.edits.directives import COMMENT, LINE_END, Directive, read_directives
-from memshift.applying.edits.line_ends import with_line_ends_at
+from memshift.core.line_ends import with_line_ends_at
+from memshift.csource.directives import COMMENT, LINE_END, Directive, read_directives
 
 _INCLUDE_LINE = b'#include "memshift.h"\n'
 _RUNTIME_HEADER = re.compile(rb'["<](?:.*/)?memshift\.h[">]')
