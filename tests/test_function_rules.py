@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from clang.cindex import CursorKind, Index, TypeKind
@@ -12,7 +13,8 @@ from memshift.project.function_rules import FunctionRule, shipped_rules
 
 HEADERS = """
     aio alloca argz arpa/inet assert ctype dirent dlfcn envz err errno error execinfo fcntl fenv
-    fmtmsg fnmatch ftw getopt glob grp iconv ifaddrs inttypes langinfo libgen libintl link locale
+    fmtmsg fnmatch fts ftw getopt glob grp iconv ifaddrs inttypes langinfo libgen libintl link
+    locale
     malloc math monetary mqueue net/if netdb nl_types poll pthread pty pwd regex sched search
     semaphore setjmp signal spawn stdio stdio_ext stdlib string strings sys/epoll sys/eventfd
     sys/inotify sys/ioctl sys/ipc sys/mman sys/msg sys/random sys/resource sys/select sys/sem
@@ -72,6 +74,8 @@ def pointer_arguments(rule):
     return [
         *rule.ignores,
         *rule.frees,
+        *rule.frees_members,
+        *rule.bounds,
         *(rule.copies or ()),
         *(rule.points or ()),
         *(keep.argument for keep in rule.keeps),
@@ -161,7 +165,7 @@ def test_the_compiler_knows_each_builtin():
     ids=["iso", "posix"],
 )
 def test_every_standard_function_that_takes_or_returns_a_pointer_is_described(headers, flags):
-    extensions = "argz envz err error link malloc pty stdio_ext sys/epoll sys/xattr libintl"
+    extensions = "argz envz err error fts link malloc pty stdio_ext sys/epoll sys/xattr libintl"
     headers = " ".join(name for name in headers.split() if name not in extensions.split())
     missing = {
         name
@@ -172,6 +176,20 @@ def test_every_standard_function_that_takes_or_returns_a_pointer_is_described(he
     }
     # No key can say that one argument is stored in another, or passed on through `...`.
     assert missing <= {*KNOWN_TO_THE_ANALYSIS.split(), "insque", "remque", "makecontext"}
+
+
+def test_a_buffer_that_comes_with_its_size_has_a_length(declared):
+    def is_sized(first, second):
+        return first.get_pointee().kind == TypeKind.VOID and second.kind == TypeKind.ULONG
+
+    unbounded = {
+        name
+        for name, rule in shipped_rules().items()
+        if name in declared and not (rule.length or rule.ignores or rule.frees)
+        if not name.startswith(("cl", "cu", "hip"))
+        if any(is_sized(*pair) for pair in pairwise(declared[name].argument_types()))
+    }
+    assert unbounded == {"msgsnd", "msgrcv"}  # their size leaves out the message's type
 
 
 def test_no_function_is_described_twice():

@@ -89,6 +89,7 @@ class Gatherer:
         readings = self.readings.values()
         borrowers = {name: FunctionRule() for reading in readings for name in reading.borrowers}
         rules = {**borrowers, **shipped_rules(), **self._project.settings.functions}
+        rules = {name: rule for name, rule in rules.items() if not rule.frees_members}
         facts = chain(self._facts, dict.fromkeys(pattern_facts(readings)))
         roles = self._project.settings.roles
         return Program(filter(self._counts, facts), self._types, rules, roles)

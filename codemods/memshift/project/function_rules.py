@@ -44,7 +44,10 @@ class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ignores: tuple[Argument, ...] = ()
     """Used as an address only."""
     length: tuple[Argument, ...] = ()
-    """Their product bounds the bytes that it touches."""
+    """Their product bounds the bytes that it touches. A `char *` that it does not bound is a
+    string, and such a `void *` has no bound."""
+    bounds: tuple[Argument, ...] = ()
+    """The arguments that `length` bounds, if not all."""
     returns: Argument | None = None
     """The result is this argument."""
     returns_into: Argument | None = None
@@ -59,6 +62,11 @@ class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """It may pass these to libc's `free` or `realloc`, now or later."""
     frees_through: tuple[Argument, ...] = ()
     """The same for the pointers that these point at, as with `getline`."""
+    frees_members: tuple[Argument, ...] = ()
+    """It may free or resize any pointer that is reachable from what these point at."""
+    follows: tuple[Argument, ...] = ()
+    """It may touch the bytes behind any pointer that is reachable from these, and store any of
+    those pointers there or hand it back, as `readv` and `epoll_wait` do. It frees none."""
     keeps: tuple[Keep, ...] = ()
     gives: tuple[Give, ...] = ()
     calls: tuple[Callback, ...] = ()

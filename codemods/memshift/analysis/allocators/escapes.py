@@ -105,11 +105,15 @@ class Escapes:
         for place in filter(None, map(self._scene.freed_by_python.get, origins)):
             self._block("python-frees", step.site, f"Python frees it with libc, at {place}")
 
-    def _check_field(self, step: Step[str]) -> None:
-        name = step.node.split(":")[1]
-        for call in self._outside.unknown_users(step.node):
+    def _check_unknown_users(self, field: str) -> None:
+        name = field.split(":")[1]
+        for call in self._outside.unknown_users(field):
             message = f"`{plain_name(call.callee)}` is not known, and gets it in the field `{name}`"
             self._block("library-may-free", call.site, message)
+
+    def _check_field(self, step: Step[str]) -> None:
+        name = step.node.split(":")[1]
+        self._check_unknown_users(step.node)
         if self._outside.is_visible(step.node):
             message = f"it is left in the public field `{name}`, and not freed from it"
             self._block("caller-frees", step.site, message, certain=False)
@@ -131,6 +135,8 @@ class Escapes:
     def _check_cell(self, cell: str) -> None:
         """Whoever has a pointer's address can free the pointer."""
         program = self._program
+        for field in (node for node in program.cells.pointers_to(cell) if node[0] == "f"):
+            self._check_unknown_users(field)
         for call, index in self._outside.address_takers(cell):
             for callee in program.callees(call):
                 name, rule = plain_name(callee), self._library_rule(callee)
