@@ -112,9 +112,9 @@ class AlignmentCost:
     alignment: int | Literal["page"]
     layout: Layout
     bytes_per_object: int
-    """Exact for the inline layout. Otherwise the header's growth and one whole alignment."""
+    """Exact for the inline layout. Otherwise the fixed part's growth and one whole alignment."""
     doubles_array: bool = False
-    """Its allocator counts bytes, so the header's block keeps the room that the array had."""
+    """Its allocator counts bytes, so the fixed part's block keeps the room that the array had."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from memshift.core.errors import MemshiftError
 from memshift.core.kernel_model import KernelOptions
@@ -13,7 +13,7 @@ from memshift.core.model import Placement
 from memshift.project.array_requests import ArrayRequest, parse_requests
 from memshift.project.config import CONFIG_NAME, Config, Layer, PathTable, errors_in
 from memshift.project.function_rules import DeclaredRoles, FunctionRule
-from memshift.project.kernel_settings import check_kernel_keys, check_target, kernel_options
+from memshift.project.kernel_settings import check_kernel_keys, check_target
 from memshift.project.options import Options
 from memshift.project.patterns import path_matcher
 from memshift.project.placement import choose_placement
@@ -148,7 +148,7 @@ class Settings:
     def for_kernels(self, path: str) -> KernelOptions:
         """What is asked of the device code in a file."""
         tables = self._path_tables(path)
-        return kernel_options(self.command_line, tables, self.config, self.excludes(path))
+        return _kernel_options(self.command_line, tables, self.config, self.excludes(path))
 
     def _path_tables(self, path: str) -> list[PathTable]:
         """The tables that cover a path, the last in the file first."""
@@ -219,3 +219,23 @@ def _placement(layers: Sequence[Layer]) -> Placement:
 def _bare_type(spelling: str) -> tuple[str, ...]:
     words = re.findall(r"\w+|\S", spelling)
     return tuple(w for w in words if w not in ("const", "volatile", "struct", "union", "enum"))
+
+
+def _kernel_options(
+    command_line: PathTable, tables: Sequence[PathTable], top: PathTable, excluded: bool
+) -> KernelOptions:
+    def first(key: str, *layers: PathTable) -> Any:
+        values = (getattr(layer, key) for layer in layers or (command_line, *tables, top))
+        return next((value for value in values if value is not None), None)
+
+    keep = excluded or bool(first("keep"))
+    # An option turns its rule on for the project, and a path's table may still opt out.
+    return KernelOptions(
+        fences=not keep and bool(first("fences", *tables, command_line, top)),
+        pack_local=not keep and bool(first("pack_local", *tables, command_line, top)),
+        respell=bool(first("respell")),
+        cl_std=first("cl_std"),
+        allow_unverified=bool(first("allow_unverified")),
+        flags=first("kernel_flags") or (),
+        keep=keep,
+    )

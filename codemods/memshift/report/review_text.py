@@ -44,8 +44,9 @@ def _hunk(hunk: Hunk, style: Style) -> Iterator[str]:
                 yield f"{style.paint(f'{number:7}', 'faint')}   {text}".rstrip()
             else:
                 yield f"{style.paint(f'{number:7}', 'faint')} {_line('-', line, style)}"
-        for line in () if stretch.is_context else stretch.new:
-            yield f"{'':7} {_line('+', line, style)}"
+        if not stretch.is_context:
+            for line in stretch.new:
+                yield f"{'':7} {_line('+', line, style)}"
     yield ""
 
 

@@ -85,7 +85,9 @@ class Journal:
         self.pending_path.unlink()
 
     def _forget_old_projects(self) -> None:
-        for record in self._shared.glob("*/last") if self._shared else ():
+        if not self._shared:
+            return
+        for record in self._shared.glob("*/last"):
             if record.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 record.unlink()
                 record.parent.rmdir()

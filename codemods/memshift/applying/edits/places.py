@@ -55,10 +55,12 @@ def check_unchanged(root: Path, expected: Mapping[str, bytes | None]) -> None:
 
 def hard_links(root: Path, files: Iterable[Path]) -> dict[Path, tuple[Path, ...]]:
     """Every name that each file has within the project."""
-    links = {file: (file,) for file in files}
+    links: dict[Path, tuple[Path, ...]] = {file: (file,) for file in files}
     shared = {file: file.stat() for file in links if file.exists() and file.stat().st_nlink > 1}
+    if not shared:
+        return links
     names: dict[tuple[int, int], list[Path]] = defaultdict(list)
-    for folder, subfolders, entries in os.walk(root) if shared else ():
+    for folder, subfolders, entries in os.walk(root):
         subfolders[:] = [name for name in subfolders if name != ".git"]
         for entry in entries:
             status = os.lstat(os.path.join(folder, entry))

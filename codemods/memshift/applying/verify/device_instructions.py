@@ -16,6 +16,7 @@ from memshift.applying.verify.parallel import in_parallel
 from memshift.core.kernel_model import FenceReport, Instructions
 from memshift.project.model import Project
 from memshift.transforms.device.changes import KernelEdit
+from memshift.transforms.device.outline import outline_of
 from memshift.transforms.device.piece import Piece, Splice
 from memshift.transforms.device.plan import KernelPlan
 from memshift.transforms.device.syntax import statement_end, statement_start
@@ -131,7 +132,7 @@ class _Lister:
                 if len(old) > _MOST_ROWS:
                     old, new = old[old_start:old_end], new[new_start:new_end]
                 return Instructions(self._target, tuple(old), tuple(new), caveat)
-        routine = edit.piece.outline.routine_at(edit.probe[0])
+        routine = outline_of(edit.piece).routine_at(edit.probe[0])
         own = [rows for name, rows in before.items() if routine and routine.name.label in name]
         rows = tuple(next(filter(None, (*own, *before.values())), ())[:_MOST_ROWS])
         remark = _SAME if rows else "nothing that orders memory is generated, before or after"
@@ -139,16 +140,16 @@ class _Lister:
 
 
 def _is_in_macro(edit: KernelEdit) -> bool:
-    routine = edit.piece.outline.routine_at(edit.probe[0])
+    routine = outline_of(edit.piece).routine_at(edit.probe[0])
     return bool(routine and routine.is_macro)
 
 
 def _declarations(piece: Piece, line: int) -> Iterator[tuple[int, int]]:
     """The function, or the declaration outside any, that starts or goes on at a line."""
     start = sum(map(len, piece.text.data.splitlines(keepends=True)[: line - 1]))
-    token = next((token for token in piece.outline.tokens if token.start >= start), None)
+    token = next((token for token in outline_of(piece).tokens if token.start >= start), None)
     if token and token.start <= piece.text.line_end(start):
-        routine = piece.outline.routine_at(token.start)
+        routine = outline_of(piece).routine_at(token.start)
         first = statement_start(routine.name if routine else token)
         if last := routine.last if routine else statement_end(first):
             yield first.start, last.end

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from memshift.csource.text import Directive
 from memshift.transforms.device.changes import KernelEdit
-from memshift.transforms.device.outline import Routine
+from memshift.transforms.device.outline import Routine, outline_of
 from memshift.transforms.device.piece import Piece, Splice, spliced
 
 _PROBE = "memshift_probe_"
@@ -31,7 +31,7 @@ class Setting:
         if any(self.conditions.get(key, value) != value for key, value in needed.items()):
             return False
         self.conditions |= needed
-        routine = self.piece.outline.routine_at(offset)
+        routine = outline_of(self.piece).routine_at(offset)
         if routine and routine.is_macro and routine not in self.expanded:
             self.expanded.append(routine)
         return True

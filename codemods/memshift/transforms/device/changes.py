@@ -12,8 +12,8 @@ from memshift.transforms.device.tokens import Token
 Machine = Literal["host", "amdgpu", "device"]
 
 
-class Refusal(Exception):
-    """Why a site or a kernel stays as it is."""
+class Blocked(Exception):
+    """Ends the work on a site or a kernel, and carries the finding that says why."""
 
     def __init__(self, place: Token, code: str, message: str, remedy: str) -> None:
         super().__init__(message)
@@ -48,7 +48,7 @@ def file_edits(place: Token, splices: Sequence[Splice], reason: str) -> tuple[Ed
     for splice in splices:
         mapped = place.piece.file_edits(splice, reason)
         if mapped is None:
-            raise Refusal(
+            raise Blocked(
                 place,
                 "kernel-fragment",
                 "a macro of the host supplies part of the text that would change",
@@ -60,7 +60,7 @@ def file_edits(place: Token, splices: Sequence[Splice], reason: str) -> tuple[Ed
 
 def require_room(place: Token) -> None:
     if place.piece.fixed_room:
-        raise Refusal(
+        raise Blocked(
             place,
             "kernel-fragment",
             "the host copies this string into a buffer, which longer text might overflow",

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.hosts import loaders_of, strings_matching
-from memshift.transforms.device.outline import routine_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.syntax import (
     declaration_of,
@@ -55,7 +55,7 @@ class BuildOptions:
         """Each call that builds a program, with its options."""
         calls = {}
         for piece in self._corpus.matching(_BUILDERS):
-            named = piece.outline.named
+            named = outline_of(piece).named
             for name in (*named.get(b"clBuildProgram", ()), *named.get(b"clCompileProgram", ())):
                 arguments = name.next.items() if name.next.text == b"(" else []
                 if len(arguments) > _OPTIONS_ARGUMENT and routine_of(name):
@@ -96,7 +96,7 @@ class BuildOptions:
             token
             for piece in self._corpus.matching(_OPTION)
             for starts in [{start for start, _ in strings_matching(piece, _OPTION)}]
-            for tokens in piece.outline.named.values()
+            for tokens in outline_of(piece).named.values()
             for token in tokens
             if token.start in starts and token not in followed
         ]
@@ -130,10 +130,10 @@ class BuildOptions:
                 continue
             seen.add(name.text)
             fresh = [token for macro in self._corpus.macros(name) for token in macro.body]
-            declaration = declaration_of(name)
-            for other in name.piece.outline.named[name.text] if declaration else ():
-                if other.start < name.start and declaration_of(other) is declaration:
-                    fresh += _value_given(other)
+            if declaration := declaration_of(name):
+                for other in outline_of(name.piece).named[name.text]:
+                    if other.start < name.start and declaration_of(other) is declaration:
+                        fresh += _value_given(other)
             found |= dict.fromkeys(fresh)
             pending += (token for token in fresh if token.is_name)
         return list(found)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.outline import outline_of
 from memshift.transforms.device.syntax import (
     declaration_of,
     expression_from,
@@ -145,7 +146,7 @@ def meaning_of(corpus: Corpus, name: Token) -> list[Token]:
     )
     if equals.text != b"=" or not is_ours or declaration.parent.text == b"(":
         return []
-    others = (t for t in name.piece.outline.named[name.text] if t is not declaration)
+    others = (t for t in outline_of(name.piece).named[name.text] if t is not declaration)
     uses = (token for token in others if declaration_of(token) is declaration)
     return [] if any(map(may_change, uses)) else expression_from(equals.next)
 

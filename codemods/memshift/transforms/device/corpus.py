@@ -15,7 +15,7 @@ from memshift.transforms.device.c_strings import (
     literal_pieces,
     stringified_pieces,
 )
-from memshift.transforms.device.outline import Routine
+from memshift.transforms.device.outline import Routine, outline_of
 from memshift.transforms.device.piece import Language, Piece
 from memshift.transforms.device.syntax import opener_after, type_before
 from memshift.transforms.device.text import KernelText
@@ -154,14 +154,14 @@ class Corpus:
 
     def routines(self, name: bytes, seen_from: Piece) -> list[Routine]:
         pieces = (piece for piece in self.visible(seen_from) if name in piece.text.data)
-        return [routine for piece in pieces for routine in piece.outline.routines.get(name, [])]
+        return [routine for piece in pieces for routine in outline_of(piece).routines.get(name, [])]
 
     def macros(self, name: Token) -> list[Routine]:
         return [routine for routine in self.routines(name.text, name.piece) if routine.is_macro]
 
     def mentions(self, name: bytes, pieces: Iterable[Piece]) -> list[Token]:
         having = (piece for piece in pieces if name in piece.text.data)
-        return [token for piece in having for token in piece.outline.named.get(name, [])]
+        return [token for piece in having for token in outline_of(piece).named.get(name, [])]
 
     def uses(self, routine: Routine) -> list[Token]:
         """The name, in each call or expansion."""

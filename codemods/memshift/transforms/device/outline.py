@@ -5,12 +5,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.tokens import NOTHING, Token, link
-
-if TYPE_CHECKING:
-    from memshift.transforms.device.piece import Piece
 
 _DEFINE = re.compile(rb"\s*\w+(\([^)]*\))?")
 _ATTRIBUTES = frozenset(
@@ -73,7 +70,7 @@ def declared_name(parameter: list[Token]) -> Token:
 
 
 class Outline:
-    def __init__(self, piece: "Piece") -> None:
+    def __init__(self, piece: Piece) -> None:
         text = piece.text
         self.tokens = link(piece, 0, len(text.data), text.directives)
         """Those outside directives."""
@@ -103,8 +100,12 @@ class Outline:
         return None
 
 
+def outline_of(piece: Piece) -> Outline:
+    return piece.derived(Outline)
+
+
 def routine_of(token: Token) -> Routine | None:
-    return token.piece.outline.routine_at(token.start)
+    return outline_of(token.piece).routine_at(token.start)
 
 
 def _functions(tokens: list[Token]) -> list[Routine]:

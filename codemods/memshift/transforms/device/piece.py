@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from memshift.core.model import Edit, Finding, Span
 from memshift.csource.branches import Branch, branches_of
-from memshift.transforms.device.outline import Outline
 from memshift.transforms.device.text import KernelText
 
 Language = Literal["c", "c++", "opencl", "cuda", "hip"]
+_T = TypeVar("_T")
 
 
 class Splice(NamedTuple):
@@ -57,9 +57,15 @@ class Piece:
         text = KernelText(path, b"".join(part.text for part in parts))
         return cls(path, source, language, text, tuple(parts), fixed_room)
 
+    def derived(self, build: Callable[["Piece"], _T]) -> _T:
+        """`build(self)`, worked out once and kept for as long as the piece."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast(_T, self._derived[build])
+
     @cached_property
-    def outline(self) -> Outline:
-        return Outline(self)
+    def _derived(self) -> dict[object, object]:
+        return {}
 
     @cached_property
     def _branches(self) -> list[Branch]:

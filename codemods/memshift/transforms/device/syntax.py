@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from memshift.transforms.device.outline import routine_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 
 _BEFORE_EXPRESSION = frozenset(
@@ -203,7 +203,7 @@ def declaration_of(use: Token) -> Token:
     """The declaration in the same piece that a name refers to."""
     routine = routine_of(use)
     scopes = {NOTHING, *use.ancestors(), *([routine.opener] if routine else [])}
-    for token in reversed(use.piece.outline.named.get(use.text, [])):
+    for token in reversed(outline_of(use.piece).named.get(use.text, [])):
         # The parameters of a `for` or of a block literal reach into the body that follows.
         reaches = token.parent in scopes or token.parent.partner.next in scopes - {NOTHING}
         if token.start <= use.start and reaches and type_before(token):

@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from memshift.csource.text import Directive
-
-if TYPE_CHECKING:
-    from memshift.transforms.device.piece import Piece
+from memshift.transforms.device.piece import Piece
 
 _TOKEN = re.compile(
     rb"""[\w$\x80-\xff]+|" *"|' *'|::|->|\#\#|\+\+|--|&&|\|\||<<<|>>>"""
@@ -22,7 +19,7 @@ class Token:
     """Past either end of the code, or of a macro's body, lies a token that is false."""
 
     __slots__ = ("end", "next", "parent", "partner", "piece", "previous", "start", "text")
-    piece: "Piece"
+    piece: Piece
     previous: "Token"
     next: "Token"
     partner: "Token"
@@ -96,7 +93,7 @@ def written(tokens: Sequence[Token]) -> bytes:
     )
 
 
-def link(piece: "Piece", start: int, end: int, directives: Sequence[Directive] = ()) -> list[Token]:
+def link(piece: Piece, start: int, end: int, directives: Sequence[Directive] = ()) -> list[Token]:
     """The tokens between two offsets, less those of `directives`.
 
     Each branch of an `#if` starts with the brackets that were open at the `#if`.

@@ -40,8 +40,9 @@ def find_assertions(
     # The file of a site may have a misspelling that no pattern would find.
     pieces = dict.fromkeys((*finder.corpus.matching(MAYBE_MARKED), *finder.pieces()))
     for piece in pieces:
-        for marker in markers_in(piece) if wanted(piece.path) else ():
-            _attach(finder, marker, found)
+        if wanted(piece.path):
+            for marker in markers_in(piece):
+                _attach(finder, marker, found)
     return found
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from memshift.core.kernel_model import KernelOptions
-from memshift.transforms.device.changes import Refusal, require_room
+from memshift.transforms.device.changes import Blocked, require_room
 from memshift.transforms.device.cl_version import BuildOptions, has_new_names
 from memshift.transforms.device.piece import Piece
 from memshift.transforms.fences.flags import UNKNOWN, possible_flags
@@ -34,11 +34,11 @@ class Conditions:
         name = site.entry.name
         if own := self._finder.own_definition(name, site.piece):
             message = f"the project defines `{name}` itself, so its calls stay"
-            raise Refusal(own, "own-fence", message, "Update the definition, if that is wanted.")
+            raise Blocked(own, "own-fence", message, "Update the definition, if that is wanted.")
         if not site.opener:
             message = f"`{name}` is named here, but called somewhere else"
             remedy = "Write out the call, with its arguments, in a function-like macro."
-            raise Refusal(site.name, "fence-not-called", message, remedy)
+            raise Blocked(site.name, "fence-not-called", message, remedy)
 
     def require_whole_kernel(self, site: Site) -> None:
         if not site.piece.parts or self._options(site.piece.path).allow_unverified:
@@ -46,13 +46,13 @@ class Conditions:
         if not site.routine:
             message = "this string is only part of a kernel, so no compiler can check a change"
             remedy = "If it ends up in a kernel as it stands, pass --allow-unverified."
-            raise Refusal(site.name, "kernel-fragment", message, remedy)
+            raise Blocked(site.name, "kernel-fragment", message, remedy)
         require_room(site.name)
 
     def require_new_name(self, site: Site, spelling: Spelling) -> None:
         if spelling.name and (own := self._finder.own_definition(spelling.name, site.piece)):
             message = f"the project defines `{spelling.name}` itself, so no call is given that name"
-            raise Refusal(own, "own-fence", message, "Remove the definition, if it is a stopgap.")
+            raise Blocked(own, "own-fence", message, "Remove the definition, if it is a stopgap.")
         if not spelling.successor:
             return
         self._require_no_fallback(site, spelling.name)
@@ -72,17 +72,17 @@ class Conditions:
             ):
                 message = f"this `#if` branch may be for compilers that lack `{new_name}`"
                 remedy = "Remove the branch once they are no longer supported."
-                raise Refusal(site.name, "fence-fallback", message, remedy)
+                raise Blocked(site.name, "fence-fallback", message, remedy)
 
     def _require_version(self, site: Site) -> None:
         version = self.cl_std(site.piece)
         if version is None:
             message = "the new names need OpenCL C 2.0, and the host's build options do not show it"
             remedy = "If every build passes -cl-std=CL2.0 or later, say so with --cl-std."
-            raise Refusal(site.name, "cl-version", message, remedy)
+            raise Blocked(site.name, "cl-version", message, remedy)
         if not has_new_names(version):
             message = "the new names need OpenCL C 2.0, and this kernel is built as OpenCL C 1.x"
-            raise Refusal(site.name, "cl-version", message, "Build it with -cl-std=CL2.0 first.")
+            raise Blocked(site.name, "cl-version", message, "Build it with -cl-std=CL2.0 first.")
 
     def _require_flags(self, site: Site) -> None:
         values = possible_flags(self._finder.corpus, site.argument(site.rule.flags_argument))
@@ -90,4 +90,4 @@ class Conditions:
             verb = "can be" if frozenset() in values else "cannot be shown not to be"
             message = f"its flags {verb} 0, which is undefined in the new form"
             remedy = "Name the address spaces, or remove a fence that has none."
-            raise Refusal(site.name, "fence-flags", message, remedy)
+            raise Blocked(site.name, "fence-flags", message, remedy)

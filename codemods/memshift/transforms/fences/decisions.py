@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from memshift.core.kernel_model import KernelOptions
 from memshift.core.model import Finding
 from memshift.project.fence_rules import Scope
-from memshift.transforms.device.changes import Refusal, where
+from memshift.transforms.device.changes import Blocked, where
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.fences import merges
 from memshift.transforms.fences.assertions import Asserted, Assertions, is_kept
@@ -66,8 +66,8 @@ class Decider:
             try:
                 if not is_kept(self._finder, site):
                     self._fill(decision)
-            except Refusal as refusal:
-                decision = Decision(site, decision.asserted, blocker=refusal.finding)
+            except Blocked as blocked:
+                decision = Decision(site, decision.asserted, blocker=blocked.finding)
             taken.update(decision.sites)
             decisions.append(decision)
         return decisions
@@ -112,7 +112,7 @@ class Decider:
                 "Mark it `// memshift: scope(device)`. If only its own work-group depends on it, "
                 "mark it `// memshift: keep`."
             )
-            raise Refusal(site.name, "fence-hand-off", message, remedy)
+            raise Blocked(site.name, "fence-hand-off", message, remedy)
         if site.is_legacy and self._precedes_barrier(site):
             decision.dropped = True
         else:
@@ -149,7 +149,7 @@ class Decider:
                 f"the host polls `{flag.target.label}` at {where(poll)}, so device scope is too "
                 "narrow here"
             )
-            raise Refusal(site.name, "host-polls-flag", message, "Remove the assertion.")
+            raise Blocked(site.name, "host-polls-flag", message, "Remove the assertion.")
 
     def _widen_flag(self, decision: Decision) -> None:
         flag = flag_after(self._finder, decision.site)
@@ -167,7 +167,7 @@ class Decider:
         if scope and scope != atomic.scope:
             if is_kept(self._finder, atomic):
                 message = "this fence cannot be merged: its atomic is marked `keep`"
-                raise Refusal(fence.name, "merge-refused", message, "Remove one of the markers.")
+                raise Blocked(fence.name, "merge-refused", message, "Remove one of the markers.")
             self._rescope(decision, atomic, scope)
         elif fence.scope == "system" != atomic.scope:
             self._require_no_polling(atomic)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import routine_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.syntax import (
     declaration_of,
     expression_from,
@@ -70,7 +70,9 @@ def _sources(corpus: Corpus, name: Token) -> Iterator[Sequence[Token]]:
         return
     elif not declaration:
         yield []
-    for other in name.piece.outline.named[name.text] if declaration else ():
+    if not declaration:
+        return
+    for other in outline_of(name.piece).named[name.text]:
         if declaration_of(other) is declaration:
             if other.next.text == b"=":
                 yield expression_from(other.next.next)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memshift.transforms.device.outline import Routine, routine_of
+from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.syntax import (
     LOCAL,
     base_name,
@@ -42,7 +42,7 @@ def accesses_in(finder: SiteFinder, routine: Routine) -> list[Access]:
 
 
 def _volatile_accesses(routine: Routine) -> Iterator[Access]:
-    named = routine.name.piece.outline.named
+    named = outline_of(routine.name.piece).named
     suspects: set[bytes] = set()
     for word in named.get(b"volatile", ()):
         if not is_cast(word.parent):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from memshift.transforms.device.changes import Refusal
+from memshift.transforms.device.changes import Blocked
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.syntax import (
     expression_from,
@@ -59,31 +59,33 @@ def merge_target(finder: SiteFinder, fence: Site) -> Site:
     sites = finder.in_routine(fence.routine) if fence.routine else [fence]
     atomic = next(iter(sites[sites.index(fence) + 1 :]), None)
     if not atomic or not atomic.is_atomic:
-        raise _refused(fence, "no atomic follows it")
+        raise _unmergeable(fence, "no atomic follows it")
     _require_same_threads(fence, atomic)
     name = f"`{atomic.entry.name}`"
     if atomic.rule.kind != "update":
-        raise _refused(fence, f"{name} does not always both read and write, so it is no acq_rel")
+        raise _unmergeable(
+            fence, f"{name} does not always both read and write, so it is no acq_rel"
+        )
     if atomic.order not in ("acq_rel", "seq_cst"):
         known = f"is {atomic.order}" if atomic.order else "has an order that cannot be read"
-        raise _refused(fence, f"{name} {known}, and must be at least acq_rel")
+        raise _unmergeable(fence, f"{name} {known}, and must be at least acq_rel")
     if (
         atomic.scope is None
         or is_narrower(atomic.scope, "device") != is_narrower(fence.scope, "device")
     ) and not is_narrower(fence.scope, atomic.scope):
-        raise _refused(fence, f"{name} is not seen to reach as far as the fence")
+        raise _unmergeable(fence, f"{name} is not seen to reach as far as the fence")
     if fence.piece.language in atomic.entry.dialect.no_merge_in:
-        raise _refused(fence, f"{atomic.entry.dialect.merge_caveat}")
+        raise _unmergeable(fence, f"{atomic.entry.dialect.merge_caveat}")
     if finder.own_definition(atomic.entry.name, atomic.piece):
-        raise _refused(fence, f"the project defines {name} itself")
+        raise _unmergeable(fence, f"the project defines {name} itself")
     if fence.rule.flags_argument is not None:
         space = frozenset({"local" if atomic.on_local_memory else "global"})
         if possible_flags(finder.corpus, fence.argument(fence.rule.flags_argument)) != {space}:
-            raise _refused(fence, f"it orders other memory than the address space of {name}")
+            raise _unmergeable(fence, f"it orders other memory than the address space of {name}")
     for access in _dependants(finder, fence, atomic, sites):
         line, _ = access.place.piece.position(access.place.start)
         which = "later store" if access.place.start > fence.name.start else "earlier load"
-        raise _refused(fence, f"the {which} on line {line} is unordered, and may rely on it")
+        raise _unmergeable(fence, f"the {which} on line {line} is unordered, and may rely on it")
     return atomic
 
 
@@ -94,7 +96,7 @@ def _require_same_threads(fence: Site, atomic: Site) -> None:
     guarded = in_body or not _CONDITIONAL.isdisjoint(texts(lead))
     leads_there = statement_start(atomic.name) is first or first.text in (b"if", b"while")
     if not first or (guarded and leads_there):
-        raise _refused(fence, f"it is not run by the same threads as `{atomic.entry.name}`")
+        raise _unmergeable(fence, f"it is not run by the same threads as `{atomic.entry.name}`")
     writes = (t for t in atomic.opener.inside() if t.text in (b"=", b"++", b"--"))
     calls = (t for t in lead if t.next.text == b"(" and t.is_name and t is not first)
     if (
@@ -102,7 +104,7 @@ def _require_same_threads(fence: Site, atomic: Site) -> None:
         or fence.piece.text.directives_in(first.start, atomic.last.end)
         or any((*writes, *calls))
     ):
-        raise _refused(fence, f"other code stands between it and `{atomic.entry.name}`")
+        raise _unmergeable(fence, f"other code stands between it and `{atomic.entry.name}`")
 
 
 def _dependants(
@@ -145,5 +147,5 @@ def _is_awaited(access: Access) -> bool:
     return not access.writes and any(word in (b"while", b"if") for word in tests)
 
 
-def _refused(fence: Site, reason: str) -> Refusal:
-    return Refusal(fence.name, "merge-refused", f"this fence cannot be merged: {reason}", _KEEP_IT)
+def _unmergeable(fence: Site, reason: str) -> Blocked:
+    return Blocked(fence.name, "merge-refused", f"this fence cannot be merged: {reason}", _KEEP_IT)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import routine_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.syntax import (
     base_name,
@@ -80,7 +80,7 @@ def _arguments_for(corpus: Corpus, name: Token) -> Iterator[Token]:
 
 
 def _svm_arguments(host: Piece, index: int) -> Iterator[Token]:
-    for call in host.outline.named.get(b"clSetKernelArgSVMPointer", ()):
+    for call in outline_of(host).named.get(b"clSetKernelArgSVMPointer", ()):
         arguments = call.next.items()
         if len(arguments) == 3 and texts(arguments[1]) == [b"%d" % index]:
             yield base_name(arguments[2])

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from memshift.core.kernel_model import FenceReport, KernelOptions
 from memshift.core.model import Change, Edit, Finding
 from memshift.project.fence_rules import Assertion, CallRule, Dialect, Scope
-from memshift.transforms.device.changes import KernelEdit, Refusal, file_edits
+from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import routine_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece, Splice, spliced
 from memshift.transforms.device.tokens import Token
 from memshift.transforms.fences.assertions import find_assertions
@@ -70,8 +70,8 @@ class FenceRule:
         blocker, name = decision.blocker, ""
         try:
             name = self._add_change(decision, siblings)
-        except Refusal as refusal:
-            blocker = refusal.finding
+        except Blocked as blocked:
+            blocker = blocked.finding
         for site in decision.sites:
             report = replace(_report(site.first, site.spelling), asserted=decision.asserted)
             if blocker:
@@ -142,7 +142,7 @@ class FenceRule:
         if b"##" not in piece.text.code or not _PASTED.search(piece.text.code):
             return
         known = {site.name for site in self._finder.in_piece(piece)}
-        for paste in piece.outline.named.get(b"##", ()):
+        for paste in outline_of(piece).named.get(b"##", ()):
             for token in {paste.previous, paste.next} - known:
                 if _PASTED.search(token.text) and b"flags" not in token.text:
                     message = "a macro pastes the name of a fence together here"

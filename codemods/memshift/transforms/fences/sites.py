@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memshift.project.fence_rules import CallRule, Dialect, Scope, shipped_fence_rules
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import Routine, routine_of
+from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.syntax import (
     LOCAL,
@@ -167,7 +167,9 @@ class SiteFinder:
     def _in_piece(self, piece: Piece) -> list[Site]:
         words = piece.text.words & self._entries.keys()
         words = {w for w in words if any(_applies(entry, piece) for entry in self._entries[w])}
-        sites = (self._site(token) for word in words for token in piece.outline.named.get(word, ()))
+        sites = (
+            self._site(token) for word in words for token in outline_of(piece).named.get(word, ())
+        )
         return sorted(filter(None, sites), key=lambda site: site.name.start)
 
     def _site(self, name: Token) -> Site | None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from memshift.project.fence_rules import SCOPES, Dialect, Scope, Successor
-from memshift.transforms.device.changes import Refusal
+from memshift.transforms.device.changes import Blocked
+from memshift.transforms.device.outline import outline_of
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.syntax import (
     GLOBAL,
@@ -67,7 +68,7 @@ def with_scope(site: Site, scope: Scope) -> Spelling:
         return Spelling((scope_constant(dialect, site.scope_tokens[-1], scope),))
     if site.scope_tokens:
         message = f"a macro or a variable gives the scope of `{site.entry.name}`"
-        raise Refusal(site.name, "fence-scope", message, "Put the marker where the scope is named.")
+        raise Blocked(site.name, "fence-scope", message, "Put the marker where the scope is named.")
     if site.atomic_type:
         closer = site.atomic_type[-1].start
         return Spelling((Splice(closer, closer, b", " + _spelt(dialect, scope).encode()),))
@@ -76,7 +77,7 @@ def with_scope(site: Site, scope: Scope) -> Spelling:
     if rule.successor and dialect.scopes:
         return as_successor(site, scope)
     message = f"`{site.entry.name}` has no form that takes a scope and the same arguments"
-    raise Refusal(site.name, "fence-scope", message, _BY_HAND)
+    raise Blocked(site.name, "fence-scope", message, _BY_HAND)
 
 
 def scope_constant(dialect: Dialect, token: Token, scope: Scope) -> Splice:
@@ -107,7 +108,9 @@ def _require_own_type(site: Site) -> None:
     if receiver.is_name:
         declaration = declaration_of(receiver)
         uses = [
-            t for t in site.piece.outline.named[receiver.text] if declaration_of(t) is declaration
+            t
+            for t in outline_of(site.piece).named[receiver.text]
+            if declaration_of(t) is declaration
         ]
         if (
             len(uses) > 2
@@ -117,7 +120,7 @@ def _require_own_type(site: Site) -> None:
             message = (
                 f"the scope is part of the type of `{receiver.label}`, which other code shares"
             )
-            raise Refusal(site.name, "fence-scope", message, "Put the marker on its declaration.")
+            raise Blocked(site.name, "fence-scope", message, "Put the marker on its declaration.")
 
 
 def _cast_to_atomic(site: Site) -> list[Splice]:
@@ -132,7 +135,7 @@ def _cast_to_atomic(site: Site) -> list[Splice]:
     atomic = _ATOMIC_TYPES.get(tuple(word for word in words if word not in _PLAIN))
     if not atomic or GLOBAL.isdisjoint(words):
         message = f"`{site.entry.name}` is not seen to work on a global `int`, `uint` or `float`"
-        raise Refusal(site.name, "fence-scope", message, "Cast its first argument to its type.")
+        raise Blocked(site.name, "fence-scope", message, "Cast its first argument to its type.")
     space = b"__global" if b"__global" in words else b"global"
     cast, start, end = b"(volatile %b %b *)" % (space, atomic), pointer[0].start, pointer[-1].end
     operand = pointer[1] if pointer[0].text == b"&" else pointer[0]

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memshift.core.kernel_model import LocalBuffer
-from memshift.transforms.device.changes import Refusal
+from memshift.transforms.device.changes import Blocked
 from memshift.transforms.device.constants import alignment_of, value_of
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import declared_name
+from memshift.transforms.device.outline import declared_name, outline_of
 from memshift.transforms.device.piece import Piece, Splice
 from memshift.transforms.device.syntax import LOCAL, declaration_of, is_cast, type_before
 from memshift.transforms.device.tokens import NOTHING, Token, texts, written
@@ -29,7 +29,7 @@ class Block:
 
 
 def blocks_in(piece: Piece) -> Iterator[Block]:
-    for call in piece.outline.named.get(b"enqueue_kernel", ()):
+    for call in outline_of(piece).named.get(b"enqueue_kernel", ()):
         arguments = call.next.items() if call.next.text == b"(" else []
         for at in (at for at in (3, 6) if len(arguments) > at + 2):
             first = arguments[at][0] if arguments[at] else NOTHING
@@ -42,7 +42,7 @@ def blocks_in(piece: Piece) -> Iterator[Block]:
 
 def _literal_behind(name: Token) -> Token:
     """For `void (^name)(...) = ^(...) {...}`, or the same through a typedef."""
-    declarators = (t for t in name.piece.outline.named[name.text] if t.previous.text == b"^")
+    declarators = (t for t in outline_of(name.piece).named[name.text] if t.previous.text == b"^")
     ends = (token.next.next.partner for token in declarators if token.start < name.start)
     value = next(ends, declaration_of(name)).next.next
     return value if value.text == b"^" else NOTHING
@@ -105,17 +105,19 @@ def _require_movable(block: Block, buffers: Sequence[LocalBuffer]) -> None:
     call = block.call
     if not block.is_literal or call.piece.text.directives_in(call.start, call.next.partner.end):
         message = "this block is not written out in the call, or holds a directive"
-        raise Refusal(call, "local-caller", message, _REMEDY)
+        raise Blocked(call, "local-caller", message, _REMEDY)
     own = {declared_name(parameter).text for parameter in block.opener.items()}
     for buffer, size in zip(buffers, block.sizes, strict=True):
         if buffer.size == 0:
-            raise Refusal(
+            raise Blocked(
                 size[0], "local-caller", "a local size of 0 is an error", "Give it a size."
             )
-        for token in size if buffer.size is None else ():
+        if buffer.size is not None:
+            continue
+        for token in size:
             if token.text in own or not _is_capturable(token):
                 message = f"the size of `{buffer.name}` could come out differently inside the block"
-                raise Refusal(token, "local-caller", message, _REMEDY)
+                raise Blocked(token, "local-caller", message, _REMEDY)
 
 
 def _is_capturable(token: Token) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from memshift.transforms.device.c_strings import string_value
-from memshift.transforms.device.changes import Refusal
+from memshift.transforms.device.changes import Blocked
 from memshift.transforms.device.constants import meaning_of
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import Routine, declared_name, routine_of
+from memshift.transforms.device.outline import Routine, declared_name, outline_of, routine_of
 from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.syntax import (
     call_around,
@@ -34,8 +34,8 @@ _REMEDY = (
 )
 
 
-def untraced(place: Token, message: str) -> Refusal:
-    return Refusal(place, "local-caller", message, _REMEDY)
+def untraced(place: Token, message: str) -> Blocked:
+    return Blocked(place, "local-caller", message, _REMEDY)
 
 
 class Hosts:
@@ -154,7 +154,7 @@ class Handle:
         pieces = (
             {token.piece: None for token in self._hosts.mentions(callee.text)} if callee else {}
         )
-        return [r for piece in pieces for r in piece.outline.routines.get(callee.text, [])]
+        return [r for piece in pieces for r in outline_of(piece).routines.get(callee.text, [])]
 
     def _first_time(self, key: object) -> bool:
         is_new = key not in self._followed
@@ -198,7 +198,9 @@ class Handle:
             return
         if is_local:
             uses = [
-                t for t in name.piece.outline.named[name.text] if declaration_of(t) is declaration
+                t
+                for t in outline_of(name.piece).named[name.text]
+                if declaration_of(t) is declaration
             ]
             uses = [t for t in uses if t.previous.text not in (b".", b"->")]
         else:

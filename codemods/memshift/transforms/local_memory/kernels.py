@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from memshift.core.model import Edit
-from memshift.transforms.device.changes import Refusal
+from memshift.transforms.device.changes import Blocked
 from memshift.transforms.device.constants import Alignment, alignment_of
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import Routine, declared_name
@@ -55,7 +55,7 @@ def in_packing_order(buffers: Sequence[Buffer]) -> list[Buffer]:
         if not (is_plain and is_covered):
             message = f"the alignment of `{buffer.name.label}` is not known, or varies"
             remedy = "Give it a built-in type, or one that the project defines."
-            raise Refusal(buffer.name, "local-type", message, remedy)
+            raise Blocked(buffer.name, "local-type", message, remedy)
     return [buffer for buffer, _ in known]
 
 

@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 
 from memshift.core.kernel_model import KernelOptions, LocalBuffer, LocalMemoryReport
-from memshift.core.model import Change, Edit, IncludeRequest
+from memshift.core.model import Change, Edit, Finding, IncludeRequest
 from memshift.csource.names import Names
-from memshift.transforms.device.changes import KernelEdit, Refusal, file_edits, require_room
+from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits, require_room
 from memshift.transforms.device.cl_version import BuildOptions
 from memshift.transforms.device.constants import value_of
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.hosts import loaders_of
 from memshift.transforms.device.other_files import read_other_hosts
-from memshift.transforms.device.outline import Routine, routine_of
+from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.syntax import statement_start
 from memshift.transforms.device.tokens import Token
@@ -42,7 +42,7 @@ class LocalMemoryRule:
     def plan(self) -> PackingOutcome:
         for piece in self._corpus.matching(_LOCAL, lambda path: self._options(path).pack_local):
             if piece.language == "opencl":
-                for kernel in (each for each in piece.outline.functions if each.is_kernel):
+                for kernel in (each for each in outline_of(piece).functions if each.is_kernel):
                     self._kernel(kernel)
                 for block in blocks.blocks_in(piece):
                     self._block(block)
@@ -66,8 +66,8 @@ class LocalMemoryRule:
             self._add(
                 report, kernel.name, kernel.first, splices, *self._host(kernel, order, groups)
             )
-        except Refusal as refusal:
-            self._block_with(report, refusal)
+        except Blocked as blocked:
+            self._report_blocked(report, blocked.finding)
 
     def _block(self, block: blocks.Block) -> None:
         if _is_kept(block.call):
@@ -78,11 +78,11 @@ class LocalMemoryRule:
         try:
             splices = blocks.block_splices(block, buffers)
             self._add(report, block.call, block.opener.partner.next, splices, [], [])
-        except Refusal as refusal:
-            self._block_with(report, refusal)
+        except Blocked as blocked:
+            self._report_blocked(report, blocked.finding)
 
-    def _block_with(self, report: LocalMemoryReport, refusal: Refusal) -> None:
-        self._outcome.reports.append(replace(report, status="blocked", blockers=(refusal.finding,)))
+    def _report_blocked(self, report: LocalMemoryReport, blocker: Finding) -> None:
+        self._outcome.reports.append(replace(report, status="blocked", blockers=(blocker,)))
 
     def _add(
         self,
@@ -133,7 +133,7 @@ class LocalMemoryRule:
         for call in (setter.call for group in groups for setter in group):
             if _is_kept(call) or self._options(call.piece.path).keep:
                 message = "this line needs an edit, and is marked `keep` or excluded"
-                raise Refusal(
+                raise Blocked(
                     call, "kept", message, "Remove the mark, or leave the kernel as it is."
                 )
         return groups

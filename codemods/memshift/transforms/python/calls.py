@@ -1,13 +1,11 @@
 """What a call gives, and what it passes to the project's own functions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from memshift.transforms.python import containers, names
+from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.statements import assign
 from memshift.transforms.python.syntax import argument, parameters_of
 from memshift.transforms.python.values import (
@@ -29,9 +27,6 @@ from memshift.transforms.python.values import (
     Values,
     base_of,
 )
-
-if TYPE_CHECKING:
-    from memshift.transforms.python.flow import Flow
 
 DEFERRING = {"weakref.finalize": 1, "atexit.register": 0, "functools.partial": 0}
 """Each takes a function at this position, and then its arguments."""
@@ -155,8 +150,9 @@ def _outside_result(flow: Flow, name: str, call: cst.Call) -> Values:
         found: Values = third
         for member in flow.texts(argument(call, 1)):
             found = found | names.attribute(flow, first, member, call)
-            for owner in first if name == "setattr" else ():
-                names.set_attribute(flow, owner, member, third)
+            if name == "setattr":
+                for owner in first:
+                    names.set_attribute(flow, owner, member, third)
         return found | ({UNKNOWN} if not all(isinstance(v, Text) for v in second) else set())
     if name == "type":
         return {

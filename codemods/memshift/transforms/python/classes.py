@@ -1,12 +1,10 @@
 """The project's Python classes: their ancestry, their attributes, and their ctypes fields."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from memshift.transforms.python.store import Store
 from memshift.transforms.python.syntax import dotted_name, parameters_of
 from memshift.transforms.python.values import (
     Class,
@@ -22,15 +20,12 @@ from memshift.transforms.python.values import (
     Values,
 )
 
-if TYPE_CHECKING:
-    from memshift.transforms.python.flow import Flow
-
 _PROPERTIES = {"property", "cached_property"}
 
 
 class Classes:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self.types: dict[cst.CSTNode, str] = {}
         self._nodes: dict[str, cst.ClassDef] = {}
 
@@ -44,7 +39,7 @@ class Classes:
         return self._nodes.get(type_)
 
     def bases(self, node: cst.ClassDef) -> list[cst.ClassDef]:
-        return [base.node for each in node.bases for base in self._flow.of_kind(each.value, Class)]
+        return [base.node for each in node.bases for base in self._store.of_kind(each.value, Class)]
 
     def lineage(self, node: cst.ClassDef) -> list[cst.ClassDef]:
         """The class, then its ancestors."""
@@ -56,7 +51,7 @@ class Classes:
     def kind(self, node: cst.ClassDef) -> str:
         """The ctypes class that it derives from, such as `Structure`, if there is one."""
         bases = (base.value for each in self.lineage(node) for base in each.bases)
-        names = (value.name for base in bases for value in self._flow.of_kind(base, Outside))
+        names = (value.name for base in bases for value in self._store.of_kind(base, Outside))
         kinds = [name[7:] for name in names if name.startswith("ctypes.")]
         return min((kind for kind in kinds if kind.endswith(("Structure", "Union"))), default="")
 
@@ -73,41 +68,41 @@ class Classes:
 
     def define(self, node: cst.ClassDef) -> None:
         """Any method of the class, inherited or not, may be called on one of its instances."""
-        flow = self._flow
+        store = self._store
         self.type_of(node)
         for ancestor in self.lineage(node):
-            flow.add(("descendants", ancestor), [Class(node)])
+            store.add(("descendants", ancestor), [Class(node)])
             for method in self._methods(ancestor):
                 decorators, parameters = decorators_of(method), parameters_of(method)
                 if parameters and not parameters[0].star and "staticmethod" not in decorators:
                     takes_class = "classmethod" in decorators or method.name.value == "__new__"
                     first: Values = {Class(node)} if takes_class else self.instances({Class(node)})
-                    flow.add(
-                        ("variable", flow.inner_scope(method), parameters[0].name.value), first
+                    store.add(
+                        ("variable", store.inner_scope(method), parameters[0].name.value), first
                     )
 
     def _methods(self, node: cst.ClassDef) -> Iterator[cst.FunctionDef]:
-        scope = self._flow.inner_scope(node)
+        scope = self._store.inner_scope(node)
         for name in scope.names:
-            for function in self._flow.of_kind(("variable", scope, name), Function):
-                is_own = self._flow.scope(function.node) is scope
+            for function in self._store.of_kind(("variable", scope, name), Function):
+                is_own = self._store.scope(function.node) is scope
                 if is_own and isinstance(function.node, cst.FunctionDef):
                     yield function.node
 
     def declared(self, node: cst.ClassDef, name: str) -> Values:
         """What the class itself gives a name, in its body or afterwards."""
-        return self._flow.read(("variable", self._flow.inner_scope(node), name))
+        return self._store.read(("variable", self._store.inner_scope(node), name))
 
     def inherited(self, node: cst.ClassDef, name: str) -> Values:
         found: Values = set()
         for each in self.lineage(node):
             found |= self.declared(each, name)
-            if name in self._flow.inner_scope(each).names:
+            if name in self._store.inner_scope(each).names:
                 break
         return found
 
     def attribute(self, owner: Class | Object, name: str) -> Values:
-        flow, is_instance = self._flow, isinstance(owner, Object)
+        store, is_instance = self._store, isinstance(owner, Object)
         node = owner.of if isinstance(owner, Object) else owner.node
         if name == "__class__":
             return {Class(node)}
@@ -115,7 +110,7 @@ class Classes:
         for value in self.inherited(node, name):
             found |= self._bound(value, is_instance) if isinstance(value, Function) else {value}
         if is_instance:
-            found |= flow.read(("attribute", node, name)) | flow.read(("attribute", None, name))
+            found |= store.read(("attribute", node, name)) | store.read(("attribute", None, name))
             if not found and name not in self.fields(node):
                 found = self.special_result(owner, "__getattr__")
         elif name in self.fields(node):
@@ -125,37 +120,37 @@ class Classes:
     def _bound(self, function: Function, is_instance: bool) -> Values:
         decorators = decorators_of(function.node)
         if decorators & {*_PROPERTIES, "setter"}:
-            return self._flow.read(("result", function.node))
+            return self._store.read(("result", function.node))
         is_bound = "classmethod" in decorators or (is_instance and "staticmethod" not in decorators)
         return {Function(function.node, is_bound)}
 
     def special_result(self, owner: Class | Object, method: str) -> Values:
         node = owner.of if isinstance(owner, Object) else owner.node
         functions = (each for each in self.inherited(node, method) if isinstance(each, Function))
-        return set().union(*(self._flow.read(("result", each.node)) for each in functions))
+        return set().union(*(self._store.read(("result", each.node)) for each in functions))
 
     def set_attribute(self, owner: Value, name: str, values: Values) -> None:
-        flow = self._flow
+        store = self._store
         if isinstance(owner, Class):
-            flow.add(("variable", flow.inner_scope(owner.node), name), values)
+            store.add(("variable", store.inner_scope(owner.node), name), values)
         node = owner.of if isinstance(owner, Object) else None
         if node := self.node_of(owner.type) if isinstance(owner, Data) else node:
-            flow.add(("attribute", node, name), values)
-            flow.add(("any-attribute", name), values)
+            store.add(("attribute", node, name), values)
+            store.add(("any-attribute", name), values)
             for each in self.inherited(node, name):
                 if isinstance(each, Function) and "setter" in decorators_of(each.node):
                     last = parameters_of(each.node)[-1].name.value
-                    flow.add(("variable", flow.inner_scope(each.node), last), values)
+                    store.add(("variable", store.inner_scope(each.node), last), values)
 
     def fields(self, node: cst.ClassDef) -> dict[str, Values]:
         """The types that `_fields_` gives each name, in the class and its ancestors."""
-        flow = self._flow
+        store = self._store
         found: dict[str, Values] = {}
         lists = (value for each in self.lineage(node) for value in self.declared(each, "_fields_"))
         for fields in (each for each in lists if isinstance(each, Container)):
-            for entry in flow.of_kind(("items", fields), Container):
-                for name in flow.of_kind(("item", entry, 0), Text):
-                    found.setdefault(name.text, set()).update(flow.read(("item", entry, 1)))
+            for entry in store.of_kind(("items", fields), Container):
+                for name in store.of_kind(("item", entry, 0), Text):
+                    found.setdefault(name.text, set()).update(store.read(("item", entry, 1)))
         return found
 
 

@@ -1,11 +1,8 @@
 """What tuples, lists, dicts and generators hold. Items under constant keys are kept apart."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import libcst as cst
 
+from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.syntax import Node
 from memshift.transforms.python.values import (
     OTHER,
@@ -18,9 +15,6 @@ from memshift.transforms.python.values import (
     Unparsed,
     Values,
 )
-
-if TYPE_CHECKING:
-    from memshift.transforms.python.flow import Flow
 
 Key = int | str | None
 

@@ -1,13 +1,10 @@
 """The values of a Python expression, from those of its parts."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import libcst as cst
 
 from memshift.transforms.python import containers, names
 from memshift.transforms.python.calls import call_result
+from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.literals import text_of
 from memshift.transforms.python.statements import assign
 from memshift.transforms.python.syntax import only_index
@@ -23,9 +20,6 @@ from memshift.transforms.python.values import (
     Values,
     wrapped,
 )
-
-if TYPE_CHECKING:
-    from memshift.transforms.python.flow import Flow
 
 
 def evaluate(flow: Flow, node: cst.BaseExpression) -> Values:
@@ -91,8 +85,9 @@ def _subscript(flow: Flow, node: cst.Subscript) -> Values:
         slices: Values = {Data(each.type, each.via) for each in owners if isinstance(each, Data)}
         return slices | {each if isinstance(each, Container | Text) else OTHER for each in owners}
     found = containers.items(flow, owners - libraries, containers.key_of(flow, index))
-    for name in flow.texts(index) if libraries else ():
-        found |= names.attribute(flow, libraries, name, node)
+    if libraries:
+        for name in flow.texts(index):
+            found |= names.attribute(flow, libraries, name, node)
     return found
 
 

@@ -1,16 +1,15 @@
 """What ctypes and cffi make of their arguments, and what the C functions behind them return."""
 
-from __future__ import annotations
-
 import ctypes
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from memshift.transforms.python.c_side import Interface
+from memshift.transforms.python.classes import Classes
+from memshift.transforms.python.store import Store
 from memshift.transforms.python.syntax import Node, argument
 from memshift.transforms.python.values import (
     OTHER,
@@ -32,9 +31,6 @@ from memshift.transforms.python.values import (
     base_of,
     wrapped,
 )
-
-if TYPE_CHECKING:
-    from memshift.transforms.python.flow import Flow
 
 CTYPES_NAMES = frozenset(name for name in dir(ctypes) if not name.startswith("_"))
 LIBC_RELEASES = ("free", "cfree", "realloc", "reallocarray")
@@ -65,8 +61,8 @@ def array_origin(record: str, field: str) -> str:
 
 
 class Foreign:
-    def __init__(self, flow: Flow, interface: Interface) -> None:
-        self._flow, self.interface = flow, interface
+    def __init__(self, store: Store, classes: Classes, interface: Interface) -> None:
+        self._store, self._classes, self.interface = store, classes, interface
         self._typedefs: dict[str, tuple[str, str]] = {}
 
     def learn_typedefs(self, text: bytes) -> None:
@@ -84,8 +80,8 @@ class Foreign:
 
     def spelled_types(self, node: Node | None) -> set[str]:
         """The types that an argument of cffi's may name."""
-        found = {each.type for each in self._flow.of_kind(node, CType)}
-        for text in self._flow.texts(node):
+        found = {each.type for each in self._store.of_kind(node, CType)}
+        for text in self._store.texts(node):
             words = [
                 w
                 for w in re.findall(r"[A-Za-z_]\w*", text.partition("[")[0])
@@ -97,7 +93,7 @@ class Foreign:
         return found
 
     def types_in(self, values: Values) -> set[str]:
-        classes = self._flow.classes
+        classes = self._classes
         own = (each.node for each in values if isinstance(each, Class))
         found = {classes.type_of(node) for node in own if classes.kind(node)}
         return found | {each.type for each in values if isinstance(each, CType)}
@@ -106,9 +102,9 @@ class Foreign:
         return {CType(each.type) for each in values if isinstance(each, Data)}
 
     def hand_out(self, values: Values) -> None:
-        flow = self._flow
-        inside = (flow.read(("items", each)) for each in values if isinstance(each, Container))
-        flow.handed_out |= {each for each in values.union(*inside) if isinstance(each, Data)}
+        store = self._store
+        inside = (store.read(("items", each)) for each in values if isinstance(each, Container))
+        store.handed_out |= {each for each in values.union(*inside) if isinstance(each, Data)}
 
     def symbol(self, name: str, via: Via) -> Values:
         variable = self.interface.variables.get(name)
@@ -123,16 +119,16 @@ class Foreign:
         is_ours = is_ours and self.interface.program.is_ours(name)
         if not is_ours and name not in (*LIBC_RELEASES, *_LIBC_ALLOCATORS):
             return set()
-        index, path = self._flow.index, self._flow.file(site).path
+        index, path = self._store.index, self._store.file(site).path
         nearest = next(filter(index.binds, index.closure(path)), path)
         return self.symbol(name, "cffi" if index.uses_cffi(nearest) else "ctypes")
 
     def result(self, symbol: Symbol) -> Values:
-        name, flow = symbol.name, self._flow
+        name, store = symbol.name, self._store
         if name in _LIBC_ALLOCATORS and not self.interface.program.is_ours(name):
             return {Data("*void", symbol.via, PYTHON)}
         in_c = self.interface.results.get(name, "")
-        declared = self.types_in(flow.read(("prototype", name, "restype")))
+        declared = self.types_in(store.read(("prototype", name, "restype")))
         # One helper that sets many functions' types gives each of them all the types.
         if symbol.via == "cffi" or (len(declared) > 1 and in_c):
             declared = set()
@@ -148,10 +144,10 @@ class Foreign:
             in_c, node = self.interface.parameter(symbol.name, position), each.value
             if in_c[:2] != "**":
                 continue
-            if self._flow.callees(node) & {"ctypes.byref", "ctypes.pointer"}:
+            if self._store.callees(node) & {"ctypes.byref", "ctypes.pointer"}:
                 assert isinstance(node, cst.Call)
                 node, in_c = argument(node, 0) or node, in_c[1:]
-            held = {data.type for data in self._flow.of_kind(node, Data)} - {"*void"}
+            held = {data.type for data in self._store.of_kind(node, Data)} - {"*void"}
             for type_ in (in_c, *held):
                 yield node, Data(type_, symbol.via, "p:" + symbol.name)
 
@@ -172,9 +168,9 @@ class Foreign:
                 return self.pointed_at(owner)
             return {owner} if name == "value" else set()
         record = type_[1:] if type_[0] == "*" else type_
-        if node := self._flow.classes.node_of(record):
-            types = self.types_in(self._flow.classes.fields(node).get(name, set()))
-            return self._flow.classes.attribute(Object(node), name) | self._held(
+        if node := self._classes.node_of(record):
+            types = self.types_in(self._classes.fields(node).get(name, set()))
+            return self._classes.attribute(Object(node), name) | self._held(
                 owner, record, name, types
             )
         if in_c := self.interface.field(record, name):
@@ -190,7 +186,7 @@ class Foreign:
         return set(map(value, types))
 
     def instance(self, type_: CType, call: cst.Call) -> Values:
-        given = self._flow.of_kind(argument(call, 0), Data)
+        given = self._store.of_kind(argument(call, 0), Data)
         if type_.type == "*void" and given:
             return set(given)
         if type_.type[0] == "*":
@@ -205,7 +201,7 @@ class Foreign:
         elif method in ("from_address", "in_dll"):
             origins = self._origins(argument(call, 0)) if method == "from_address" else {""}
         elif isinstance(owner, Library) and method in ("get", "__getattr__", "__getitem__"):
-            names = self._flow.texts(argument(call, 0))
+            names = self._store.texts(argument(call, 0))
             return set().union(*(self.symbol(name, owner.via) for name in names))
         else:
             return set()
@@ -213,7 +209,7 @@ class Foreign:
 
     def _origins(self, node: Node | None) -> set[str]:
         """What is made from an array's address is a view of its own, and no longer that array."""
-        origins = (v.origin if isinstance(v, Data) else "" for v in self._flow.read(node))
+        origins = (v.origin if isinstance(v, Data) else "" for v in self._store.read(node))
         return {"" if origin.startswith("a:") else origin for origin in origins}
 
     def _cast(self, node: Node | None, types: set[str], via: Via) -> Values:
@@ -223,7 +219,7 @@ class Foreign:
             found |= {Data(type_, via, o) for o in self._origins(node) if not keeps_type}
             if keeps_type:
                 found |= {
-                    v if isinstance(v, Data) else Data("*void", via) for v in self._flow.read(node)
+                    v if isinstance(v, Data) else Data("*void", via) for v in self._store.read(node)
                 }
         return found
 
@@ -239,8 +235,8 @@ class Foreign:
         return self._cffi_result(function, call) if module == "ffi" else None
 
     def _ctypes_result(self, function: str, call: cst.Call) -> Values:
-        flow = self._flow
-        first = flow.read(argument(call, 0))
+        store = self._store
+        first = store.read(argument(call, 0))
         data = [each for each in first if isinstance(each, Data)]
         match function:
             case "POINTER":
@@ -248,7 +244,7 @@ class Foreign:
             case "ARRAY":
                 return {CType(wrapped("[", type_), call) for type_ in self.types_in(first)}
             case "cast":
-                types = self.types_in(flow.read(argument(call, 1)))
+                types = self.types_in(store.read(argument(call, 1)))
                 return self._cast(argument(call, 0), types, "ctypes")
             case "pointer" | "byref" | "addressof" if len(call.args) == 1:
                 return {replace(each, type=wrapped("*", each.type)) for each in data} or (
@@ -264,8 +260,8 @@ class Foreign:
         return {OTHER}
 
     def _cffi_result(self, function: str, call: cst.Call) -> Values:
-        flow = self._flow
-        first, types = flow.read(argument(call, 0)), self.spelled_types(argument(call, 0))
+        store = self._store
+        first, types = store.read(argument(call, 0)), self.spelled_types(argument(call, 0))
         data = [each for each in first if isinstance(each, Data)]
         match function:
             case "dlopen" | "verify":
@@ -283,7 +279,7 @@ class Foreign:
                 types |= {each.type for each in data}
                 return {Measure(type_) if type_[0] == "{" else OTHER for type_ in types}
             case "offsetof":
-                members = flow.of_kind(argument(call, 1), Text)
+                members = store.of_kind(argument(call, 1), Text)
                 return {Measure(t.removeprefix("*"), m.text) for t in types for m in members}
             case "addressof" if len(call.args) == 1:
                 return {replace(each, type=wrapped("*", each.type)) for each in data}

@@ -9,6 +9,7 @@ from memshift.transforms.python.calls import DEFERRING
 from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.foreign import LIBC_RELEASES
 from memshift.transforms.python.index import PythonIndex
+from memshift.transforms.python.solver import solve
 from memshift.transforms.python.syntax import argument
 from memshift.transforms.python.values import Data, Symbol
 
@@ -37,7 +38,7 @@ def freed_origins(index: PythonIndex, interface: Interface, paths: list[str]) ->
     callers = index.reaching(index.mentioning(set(interface.results)), set(paths))
     for path in (*paths, *callers):
         flow.load(path)
-    flow.solve()
+    solve(flow)
     found: dict[str, str] = {}
     doubtful = list(flow.broken)
     for node in freed_expressions(flow):

@@ -1,11 +1,9 @@
 """What variables, imports and attributes stand for."""
 
-from __future__ import annotations
-
 import builtins
 import re
-from typing import TYPE_CHECKING
 
+from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.foreign import CTYPES_NAMES, outside_value
 from memshift.transforms.python.syntax import Node, Scope
 from memshift.transforms.python.values import (
@@ -25,9 +23,6 @@ from memshift.transforms.python.values import (
     Value,
     Values,
 )
-
-if TYPE_CHECKING:
-    from memshift.transforms.python.flow import Flow
 
 _FFI = re.compile(r"(?:\w*_)?ffi|ffi_?builder")
 _LONGEST_NAME = 5

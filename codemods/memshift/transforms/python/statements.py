@@ -1,13 +1,11 @@
 """What Python's statements put into variables, attributes and containers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from memshift.transforms.python import containers, names
+from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.syntax import Node, dotted_name, imported_name, only_index
 from memshift.transforms.python.values import (
     UNKNOWN,
@@ -17,9 +15,6 @@ from memshift.transforms.python.values import (
     Object,
     Values,
 )
-
-if TYPE_CHECKING:
-    from memshift.transforms.python.flow import Flow
 
 
 def execute(flow: Flow, node: Node) -> None:

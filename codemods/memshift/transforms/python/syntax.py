@@ -74,7 +74,9 @@ class PythonFile:
             inner.names.update(parameter.name.value for parameter in parameters_of(node))
         elif isinstance(node, cst.Global | cst.Nonlocal):
             scope.outer_names.update(item.name.value for item in node.names)
-        for name in () if isinstance(node, _NAMES_NO_VALUE) else _child_fields(type(node)):
+        if isinstance(node, _NAMES_NO_VALUE):
+            return
+        for name in _child_fields(type(node)):
             is_inside = name == "body" or isinstance(node, _COMPREHENSIONS)
             value = getattr(node, name)
             for child in value if isinstance(value, list | tuple) else (value,):

@@ -9,7 +9,7 @@ import pycparser
 from pycparser import c_ast
 
 from memshift.csource.text import SourceText
-from memshift.transforms.arrays.mirrors.scene import Scene
+from memshift.transforms.arrays.mirrors.context import MirrorContext
 from memshift.transforms.python.literals import runs_of
 from memshift.transforms.python.syntax import argument
 from memshift.transforms.python.values import Text
@@ -43,23 +43,23 @@ class Declaration(NamedTuple):
     """Of its brace."""
 
 
-def rewrite_cdefs(scene: Scene) -> None:
-    flow, struct = scene.flow, scene.struct
+def rewrite_cdefs(context: MirrorContext) -> None:
+    flow, struct = context.flow, context.struct
     calls = flow.nodes(cst.Call)
     is_compiled = any(flow.callees(call) & {"ffi.set_source", "ffi.verify"} for call in calls)
     for call in (call for call in calls if "ffi.cdef" in flow.callees(call)):
         given = flow.read(argument(call, 0))
         texts = sorted((each for each in given if isinstance(each, Text)), key=lambda t: t.text)
-        found = [_rewrite_text(scene, call, text, is_compiled) for text in texts]
+        found = [_rewrite_text(context, call, text, is_compiled) for text in texts]
         is_waived = struct.options.rules_out(flow.file(call).path, "")
         if len(texts) < len(given) and not (any(found) or is_waived):
             message = f"this cdef is not written out, and may declare `{struct.name}`"
-            scene.block("doubtful-mirror", call, message)
+            context.block("doubtful-mirror", call, message)
 
 
-def _rewrite_text(scene: Scene, call: cst.Call, text: Text, is_compiled: bool) -> bool:
+def _rewrite_text(context: MirrorContext, call: cst.Call, text: Text, is_compiled: bool) -> bool:
     """Returns whether it declares the struct."""
-    struct, file = scene.struct, scene.flow.file(text.node)
+    struct, file = context.struct, context.flow.file(text.node)
     runs = list(runs_of(file, text.node))
     value = b"".join(b"x" * len(run.value) if run.is_field else run.value for run in runs)
     places = [(run, offset) for run in runs for offset in run.offsets[:-1]]
@@ -77,9 +77,9 @@ def _rewrite_text(scene: Scene, call: cst.Call, text: Text, is_compiled: bool) -
         if not is_meant and not (is_whole and has_name and count > 2):
             continue
         is_declared = True
-        types = [scene.flow.foreign.named_type(name) for name in names]
+        types = [context.flow.foreign.named_type(name) for name in names]
         if last and is_meant and (is_whole or is_configured):
-            scene.arrays |= dict.fromkeys(types, last.name)
+            context.arrays |= dict.fromkeys(types, last.name)
             declarator = list(re.finditer(rf"\b{last.name}\s*\[[^]]*\](\s*\[)?", body))[-1]
             end = declarator.start(1) if declarator[1] else declarator.end()
             (run, first), (last_run, final) = (
@@ -87,18 +87,22 @@ def _rewrite_text(scene: Scene, call: cst.Call, text: Text, is_compiled: bool) -
                 places[start + end - 1],
             )
             if run is not last_run or not (
-                is_compiled or struct.pointer_fits(_packing(scene, call))
+                is_compiled or struct.pointer_fits(_packing(context, call))
             ):
-                scene.block("mirror-use", text.node, "this cdef cannot be given the C's new layout")
-            scene.follows_rename |= is_compiled and struct.new_name != struct.array
+                context.block(
+                    "mirror-use", text.node, "this cdef cannot be given the C's new layout"
+                )
+            context.follows_rename |= is_compiled and struct.new_name != struct.array
             name = struct.new_name if is_compiled else last.name
             pointer = f"(*{name})" if declarator[1] else f"*{name}"
-            scene.edit(text.node, pointer, "the cdef's array becomes a pointer", (first, final + 1))
+            context.edit(
+                text.node, pointer, "the cdef's array becomes a pointer", (first, final + 1)
+            )
         elif is_meant and members is not None and (is_partial or len(members) < count):
-            scene.arrays |= {type_: scene.arrays.get(type_, "") for type_ in types}
+            context.arrays |= {type_: context.arrays.get(type_, "") for type_ in types}
         else:
             message = f"`{names[0]}` in this cdef may or may not be `{struct.name}`"
-            scene.report.block("doubtful-mirror", file.path, places[start][1], message)
+            context.report.block("doubtful-mirror", file.path, places[start][1], message)
     return is_declared
 
 
@@ -125,9 +129,9 @@ def _members(body: str) -> list[Any] | None:
     return members or []
 
 
-def _packing(scene: Scene, call: cst.Call) -> int:
+def _packing(context: MirrorContext, call: cst.Call) -> int:
     given = {each.keyword.value: each.value for each in call.args if each.keyword}
     packed = given.get("packed")
     if isinstance(packed, cst.Name) and packed.value == "True":
         return 1
-    return scene.flow.constant(given.get("pack")) or 0
+    return context.flow.constant(given.get("pack")) or 0

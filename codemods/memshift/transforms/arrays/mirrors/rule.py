@@ -7,13 +7,14 @@ import libcst as cst
 from memshift.core.line_index import LineIndex
 from memshift.transforms.arrays.mirrors.array_uses import check_array_uses
 from memshift.transforms.arrays.mirrors.cdefs import rewrite_cdefs
-from memshift.transforms.arrays.mirrors.header_uses import check_header_uses
+from memshift.transforms.arrays.mirrors.context import MirrorContext
+from memshift.transforms.arrays.mirrors.fixed_part_uses import check_fixed_part_uses
 from memshift.transforms.arrays.mirrors.report import MirrorReport
-from memshift.transforms.arrays.mirrors.scene import Scene
 from memshift.transforms.arrays.mirrors.structures import rewrite_structures
 from memshift.transforms.python.c_side import CStruct, Interface
 from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.index import PythonIndex
+from memshift.transforms.python.solver import solve
 
 
 def follow_struct(
@@ -25,18 +26,20 @@ def follow_struct(
     words = {struct.array, *struct.names, *struct.carriers, *struct.holders}
     for node in flow.nodes(cst.ClassDef):
         words.add(node.name.value)
-    flow.solve()
+    solve(flow)
     for node in flow.nodes(cst.ClassDef):
         words.update(list(flow.classes.fields(node))[-1:])
     for path in index.reaching(index.mentioning(words), index.bindings):
         flow.load(path)
-    flow.solve()
+    solve(flow)
 
-    scene = Scene(struct, flow, report, dict.fromkeys(struct.target.spellings, struct.array))
-    rewrite_structures(scene)
-    rewrite_cdefs(scene)
-    check_array_uses(scene)
-    check_header_uses(scene)
+    context = MirrorContext(
+        struct, flow, report, dict.fromkeys(struct.target.spellings, struct.array)
+    )
+    rewrite_structures(context)
+    rewrite_cdefs(context)
+    check_array_uses(context)
+    check_fixed_part_uses(context)
     for path, (line, why) in flow.broken.items():
         offset = LineIndex(report.sources).start(path, line)
         finding = report.finding("unread-python", path, offset, why)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from memshift.transforms.arrays.mirrors.scene import Scene
+from memshift.transforms.arrays.mirrors.context import MirrorContext
 from memshift.transforms.python.names import lookup
 from memshift.transforms.python.syntax import Node, argument, dotted_name
 from memshift.transforms.python.values import Container, CType, Number, Outside, base_of
@@ -20,29 +20,32 @@ class Entry(NamedTuple):
     node: cst.BaseExpression
 
 
-def rewrite_structures(scene: Scene) -> None:
-    flow, struct = scene.flow, scene.struct
+def rewrite_structures(context: MirrorContext) -> None:
+    flow, struct = context.flow, context.struct
     classes = [node for node in flow.nodes(cst.ClassDef) if flow.classes.kind(node)]
     for node in sorted(classes, key=lambda node: len(flow.classes.lineage(node))):
         path, name = flow.file(node).path, node.name.value
         if not struct.options.rules_out(path, name):
-            _consider(scene, node, struct.options.names(path, name))
+            _consider(context, node, struct.options.names(path, name))
     for node in classes:
-        for entry in _entries(scene, node) or ():
-            if entry.type.lstrip("[") in scene.arrays:
-                scene.block("mirror-instance", entry.node, "a ctypes class embeds it")
+        for entry in _entries(context, node) or ():
+            if entry.type.lstrip("[") in context.arrays:
+                context.block("mirror-instance", entry.node, "a ctypes class embeds it")
 
 
-def _consider(scene: Scene, node: cst.ClassDef, is_configured: bool) -> None:
-    flow, struct, name = scene.flow, scene.struct, node.name.value
-    type_, entries = flow.classes.type_of(node), _entries(scene, node)
+def _consider(context: MirrorContext, node: cst.ClassDef, is_configured: bool) -> None:
+    flow, struct, name = context.flow, context.struct, node.name.value
+    type_, entries = flow.classes.type_of(node), _entries(context, node)
     base = next(
-        (t for t in map(flow.classes.type_of, flow.classes.bases(node)) if t in scene.arrays), ""
+        (t for t in map(flow.classes.type_of, flow.classes.bases(node)) if t in context.arrays), ""
     )
     if base and not flow.classes.declared(node, "_fields_"):
-        scene.arrays[type_], scene.bounds[type_] = scene.arrays[base], scene.bounds.get(base)
+        context.arrays[type_], context.bounds[type_] = (
+            context.arrays[base],
+            context.bounds.get(base),
+        )
         return
-    is_meant = is_configured or struct.is_named_like(name) or _is_declared_for_c(scene, type_)
+    is_meant = is_configured or struct.is_named_like(name) or _is_declared_for_c(context, type_)
     fields = struct.record.fields
     fits = (
         entries is not None
@@ -53,22 +56,22 @@ def _consider(scene: Scene, node: cst.ClassDef, is_configured: bool) -> None:
     )
     is_whole = bool(entries and len(entries) == len(fields) and fits)
     if entries and entries[-1].type[0] == "[" and (is_configured or (is_whole and is_meant)):
-        scene.arrays[type_] = entries[-1].name
-        _make_pointer(scene, node, entries[-1])
+        context.arrays[type_] = entries[-1].name
+        _make_pointer(context, node, entries[-1])
     elif is_meant and fits and len(entries or ()) < len(fields):
-        scene.arrays[type_] = ""  # a view of the header alone
+        context.arrays[type_] = ""  # a view of the fixed part alone
     elif is_meant or base:
         message = f"`{name}` seems to stand for `{struct.name}`, but its fields do not show it"
-        scene.block("doubtful-mirror", node, message)
+        context.block("doubtful-mirror", node, message)
     elif is_whole and entries and entries[-1].name == struct.array:
         message = f"`{name}` has the layout of `{struct.name}`, under another name"
-        scene.block("doubtful-mirror", node, message)
+        context.block("doubtful-mirror", node, message)
 
 
-def _is_declared_for_c(scene: Scene, type_: str) -> bool:
+def _is_declared_for_c(context: MirrorContext, type_: str) -> bool:
     """Whether a prototype gives it where the C function has the struct."""
-    flow, interface = scene.flow, scene.flow.foreign.interface
-    for name in scene.struct.carriers:
+    flow, interface = context.flow, context.flow.foreign.interface
+    for name in context.struct.carriers:
         pairs = [(interface.results.get(name, ""), flow.read(("prototype", name, "restype")))]
         for listed in flow.of_kind(("prototype", name, "argtypes"), Container):
             items = listed.site.elements if isinstance(listed.site, cst.List | cst.Tuple) else ()
@@ -77,14 +80,14 @@ def _is_declared_for_c(scene: Scene, type_: str) -> bool:
             )
         for in_c, values in pairs:
             declared = set(map(base_of, flow.foreign.types_in(values)))
-            if base_of(in_c) in scene.struct.target.spellings and declared == {type_}:
+            if base_of(in_c) in context.struct.target.spellings and declared == {type_}:
                 return True
     return False
 
 
-def _entries(scene: Scene, node: cst.ClassDef) -> list[Entry] | None:
+def _entries(context: MirrorContext, node: cst.ClassDef) -> list[Entry] | None:
     """Those of its ancestors first. None unless each class writes its fields out once."""
-    flow = scene.flow
+    flow = context.flow
     entries = []
     for each in reversed(flow.classes.lineage(node)):
         lists = flow.classes.declared(each, "_fields_")
@@ -114,24 +117,24 @@ def _is_alike(in_python: str, in_c: str) -> bool:
     return in_python.replace("c", "i") == in_c
 
 
-def _make_pointer(scene: Scene, node: cst.ClassDef, entry: Entry) -> None:
-    flow, struct, array = scene.flow, scene.struct, entry.node
+def _make_pointer(context: MirrorContext, node: cst.ClassDef, entry: Entry) -> None:
+    flow, struct, array = context.flow, context.struct, entry.node
     packs = (
         each.value for each in flow.classes.inherited(node, "_pack_") if isinstance(each, Number)
     )
     if not struct.pointer_fits(next(packs, 0)):
-        scene.block("mirror-use", array, "ctypes would not put the pointer where the C does")
-    element, length = _factors(scene, array)
-    makers = (_factors(scene, t.maker)[1] for t in flow.of_kind(array, CType) if t.maker)
-    scene.bounds[flow.classes.type_of(node)] = flow.constant(length or next(makers, None))
+        context.block("mirror-use", array, "ctypes would not put the pointer where the C does")
+    element, length = _factors(context, array)
+    makers = (_factors(context, t.maker)[1] for t in flow.of_kind(array, CType) if t.maker)
+    context.bounds[flow.classes.type_of(node)] = flow.constant(length or next(makers, None))
     file = flow.file(array)
     pointee = file.code(element) if element else file.code(array) + "._type_"
-    scene.edit(array, f"{_pointer_name(scene, array)}({pointee})", _REASON)
+    context.edit(array, f"{_pointer_name(context, array)}({pointee})", _REASON)
 
 
-def _factors(scene: Scene, array: Node) -> tuple[Node | None, Node | None]:
+def _factors(context: MirrorContext, array: Node) -> tuple[Node | None, Node | None]:
     """The element type and the length, of `T * n` or `ARRAY(T, n)`."""
-    flow = scene.flow
+    flow = context.flow
     if isinstance(array, cst.BinaryOperation):
         is_first = flow.foreign.types_in(flow.read(array.left))
         return (array.left, array.right) if is_first else (array.right, array.left)
@@ -140,18 +143,19 @@ def _factors(scene: Scene, array: Node) -> tuple[Node | None, Node | None]:
     return None, None
 
 
-def _pointer_name(scene: Scene, place: Node) -> str:
+def _pointer_name(context: MirrorContext, place: Node) -> str:
     """As this file can spell it. It is added to an import if need be."""
-    flow, scope = scene.flow, scene.flow.scope(place)
+    flow, scope = context.flow, context.flow.scope(place)
     file = scope.file
     for name in ("POINTER", *sorted(file.scope.names)):
         values = lookup(flow, name, scope)
         if values in ({Outside("ctypes.POINTER")}, {Outside("ctypes")}):
             return name + ".POINTER" * (values == {Outside("ctypes")})
     imports = (node for node in flow.nodes(cst.ImportFrom) if flow.scope(node) is file.scope)
-    for node in () if "POINTER" in file.scope.names else imports:
-        if dotted_name(node.module) == "ctypes" and not isinstance(node.names, cst.ImportStar):
-            start = file.span(node.names[0])[0]
-            scene.edit(node, "POINTER, ", _REASON, (start, start))
-            return "POINTER"
+    if "POINTER" not in file.scope.names:
+        for node in imports:
+            if dotted_name(node.module) == "ctypes" and not isinstance(node.names, cst.ImportStar):
+                start = file.span(node.names[0])[0]
+                context.edit(node, "POINTER, ", _REASON, (start, start))
+                return "POINTER"
     return '__import__("ctypes").POINTER'

@@ -13,7 +13,7 @@ from memshift.transforms.python.values import Data
 
 
 @dataclass
-class Scene:
+class MirrorContext:
     struct: CStruct
     flow: Flow
     report: MirrorReport
@@ -23,7 +23,7 @@ class Scene:
     follows_rename: bool = False
     """cffi compiles against the header, so the member's name has to be the C's."""
 
-    def headers(self, node: Node | None, *wrappers: str) -> list[Data]:
+    def fixed_parts(self, node: Node | None, *wrappers: str) -> list[Data]:
         """An expression's values that are the struct, under one of these wrappers."""
         wanted = {wrapper + type_ for wrapper in wrappers for type_ in self.arrays}
         return [data for data in self.flow.of_kind(node, Data) if data.type in wanted]
