@@ -4,15 +4,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memshift.applying.edits import make_patch
-from memshift.applying.edits.line_diff import changed_blocks
+from memshift.applying.edits import apply_edits, make_patch
+from memshift.applying.edits.line_diff import line_diff
+from memshift.core.line_index import split_lines
+from memshift.core.model import Edit
+
+
+def replacing(originals, rewritten):
+    return {path: [Edit(path, 0, len(originals[path]), new)] for path, new in rewritten.items()}
 
 
 def git_applied(root, originals, rewritten):
     for path, contents in originals.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(contents)
-    patch = make_patch(root, originals, rewritten)
+    patch = make_patch(root, originals, replacing(originals, rewritten))
     subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch, cwd=root, check=True)
     return {path: (root / path).read_bytes() for path in rewritten}
 
@@ -54,30 +60,36 @@ def test_an_executable_file_stays_executable(tmp_path):
 
 
 def test_unchanged_files_give_no_patch(tmp_path):
-    assert make_patch(tmp_path, {"a.c": b"a\n"}, {"a.c": b"a\n"}) == b""
+    assert make_patch(tmp_path, {"a.c": b"a\n"}, {"a.c": [Edit("a.c", 0, 1, b"a")]}) == b""
 
 
 def test_an_insertion_and_a_deletion_do_not_mark_the_lines_between(tmp_path):
     body = b"".join(b"line %d\n" % (k % 7) for k in range(100))
-    patch = make_patch(tmp_path, {"a.c": body + b"gone\n"}, {"a.c": b"new\n" + body})
+    edits = [Edit("a.c", 0, 0, b"new\n"), Edit("a.c", len(body), len(body) + 5, b"")]
+    patch = make_patch(tmp_path, {"a.c": body + b"gone\n"}, {"a.c": edits})
     assert [line for line in patch.splitlines()[3:] if line[:1] in b"+-"] == [b"+new", b"-gone"]
 
 
 def test_an_inserted_function_is_one_block():
-    old = [b"};\n", b"\n", b"int x;\n"]
-    new = [b"};\n", b"#define A\n", b"\n", b"int twin;\n", b"\n", b"int x;\n"]
-    assert changed_blocks(old, new) == [(1, 1, 1, 4)]
+    edits = [Edit("a.c", 2, 2, b"\n#define A"), Edit("a.c", 4, 4, b"int twin;\n\n")]
+    assert line_diff(b"};\n\nint x;\n", edits).blocks == [(1, 1, 1, 4)]
 
 
 lines = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\r\n", b"}\n", b"\n", b"d"]), max_size=30)
 
 
-@given(lines, lines)
-def test_blocks_turn_the_old_lines_into_the_new(old, new):
-    result = list(old)
-    for block in reversed(changed_blocks(old, new)):
+@given(lines, st.data())
+def test_blocks_turn_the_old_lines_into_the_new(old, data):
+    source = b"".join(old)
+    offsets = sorted(data.draw(st.lists(st.integers(0, len(source)), max_size=12)))
+    spans = zip(offsets[::2], offsets[1::2], strict=False)
+    edits = [Edit("a.c", *span, b"".join(data.draw(lines)[:4])) for span in spans]
+    expected = apply_edits({"a.c": source}, {"a.c": edits}).get("a.c", source)
+    result, new, blocks = line_diff(source, edits)
+    assert result == split_lines(source)
+    for block in reversed(blocks):
         result[block.old_start : block.old_end] = new[block.new_start : block.new_end]
-    assert result == new
+    assert result == new == split_lines(expected)
 
 
 @given(st.lists(st.tuples(lines, lines), min_size=5, max_size=10))

@@ -1,3 +1,6 @@
+import json
+import tomllib
+
 import pytest
 
 from harness import memshift
@@ -33,3 +36,12 @@ def test_it_replaces_a_config_only_when_forced(root):
 def test_it_says_how_to_get_a_compile_database(root, build_file, advice):
     (root / build_file).write_text("")
     assert advice in memshift(root, "init").text
+
+
+def test_an_odd_database_path_survives(root):
+    folder = root / 'bu"ild \\ \x1b\xa0é'
+    folder.mkdir()
+    command = {"directory": str(root), "file": "main.c", "arguments": ["cc", "-c", "main.c"]}
+    (folder / "compile_commands.json").write_text(json.dumps([command]))
+    assert memshift(root, "init", "-p", folder).status == 0
+    assert tomllib.loads((root / "memshift.toml").read_text())["database"] == folder.name

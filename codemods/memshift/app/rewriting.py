@@ -6,7 +6,7 @@ from dataclasses import replace
 from memshift.applying import edits
 from memshift.applying.vendor.copies import VendorRequest, vendored_folders
 from memshift.core.errors import MemshiftError
-from memshift.core.model import Change, Finding, Plan, Progress
+from memshift.core.model import Change, Edit, Finding, Plan, Progress
 from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.tree import walk_project
@@ -59,7 +59,8 @@ def carry_out(
         )
         result = replace(result, notes=(*result.notes, *verdict.notes), verification=verification)
     originals = dict(plan.originals)
-    rewritten = edits.apply_changes(originals, passed)
+    merged = edits.merge_changes(originals, passed)
+    rewritten = edits.apply_edits(originals, merged)
     wiring: tuple[Change, ...] = ()
     if vendor is not None:
         from memshift.applying.vendor.vendoring import vendor_runtime
@@ -68,10 +69,12 @@ def carry_out(
         result = replace(result, notes=(*result.notes, *added.notes), vendored=added.report)
         if added.failure:  # the rewritten code would not build without it
             failed = [*failed, *((change, added.failure) for change in (*passed, added.change))]
-            passed, rewritten = (), {}
+            passed, merged, rewritten = (), {}, {}
         elif added.files:
             originals |= added.originals
             rewritten |= added.files
+            for path, text in added.files.items():
+                merged[path] = [Edit(path, 0, len(originals.get(path, b"")), text)]
             wiring = (added.change,)
     result = replace(
         result,
@@ -81,7 +84,7 @@ def carry_out(
         failures=tuple(Failure(change=change.name, finding=cause) for change, cause in failed),
         changes=tuple(change.name for change in (*passed, *wiring)),
         files=tuple(sorted(rewritten)),
-        patch=edits.make_patch(project.root, originals, rewritten),
+        patch=edits.make_patch(project.root, originals, merged),
         alignment=outcome.largest_alignment(plan, passed, settings),
         edits=(*passed, *wiring),
         originals=originals,

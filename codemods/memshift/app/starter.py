@@ -1,6 +1,5 @@
 """`init`: a first `memshift.toml`, written from a scan."""
 
-import json
 import os
 import textwrap
 from collections import defaultdict
@@ -77,7 +76,10 @@ def _comment(text: str, indent: str = "") -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(printable(text), ensure_ascii=False)
+    import tomlkit  # only `init` should wait for it
+
+    # TOML cannot hold a byte that is not UTF-8.
+    return tomlkit.string(text.encode(errors="backslashreplace").decode()).as_string()
 
 
 def _arrays(arrays: Sequence[ArrayReport]) -> Iterator[str]:

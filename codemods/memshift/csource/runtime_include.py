@@ -32,12 +32,18 @@ class _Need:
 
 def add_runtime_include(source: bytes, offsets: Sequence[int]) -> bytes:
     """`source` with the runtime's header in effect at each of `offsets`."""
+    place, text = runtime_include(source, offsets) or (0, b"")
+    return source[:place] + text + source[place:]
+
+
+def runtime_include(source: bytes, offsets: Sequence[int]) -> tuple[int, bytes] | None:
+    """Where to insert what, if the header is not yet in effect at each of `offsets`."""
     directives = read_directives(source)
     present = [d for d in directives if _is_include(d) and _RUNTIME_HEADER.match(d.operand)]
     needs = [_need_at(offset, directives) for offset in offsets]
     needs = [need for need in needs if not any(_serves(d, need) for d in present)]
     if not needs:
-        return source
+        return None
 
     above = _directive_to_follow(directives, needs)
     place = above.end if above else _top_of_file(source, min(offsets))
@@ -49,7 +55,7 @@ def add_runtime_include(source: bytes, offsets: Sequence[int]) -> bytes:
         blank = _BLANK_LINE.match(source, place, min(need.deadline for need in needs))
         place = blank.end() if blank else place
         text += b"" if _BLANK_LINE.match(source, place) else b"\n"
-    return source[:place] + with_line_ends_at(source, max(place - 1, 0), text) + source[place:]
+    return place, with_line_ends_at(source, max(place - 1, 0), text)
 
 
 def _is_include(directive: Directive) -> bool:

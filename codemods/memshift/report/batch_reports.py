@@ -4,11 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from urllib.parse import quote
 
 from memshift.report.batch_result import BatchResult, RepositoryResult
 from memshift.report.json_report import FORMAT_VERSION
-from memshift.report.page import filter_bar, render_frame, text, tiles
+from memshift.report.page import Tile, render_template
 from memshift.report.terminal import Colour, Style, printable
 
 _COLOURS: Mapping[str, Colour] = {"changed": "green", "unchanged": "cyan", "blocked": "yellow"}
@@ -63,25 +62,14 @@ def render_batch_json(batch: BatchResult) -> str:
 
 def render_batch_page(batch: BatchResult) -> bytes:
     counts = _counts(batch.repositories)
-    headings = "".join(f"<th>{name}</th>" for name in (*_HEADINGS, "Results", "Remark"))
-    body = [
-        tiles((number, status, _CLASSES.get(status, "bad")) for status, number in counts.items()),
-        filter_bar((status, status.capitalize()) for status in counts),
-        f'<table class="group listing"><tr>{headings}</tr>',
-        *map(_row, batch.repositories),
-        "</table>",
-    ]
-    return render_frame("memshift batch", body)
-
-
-def _row(result: RepositoryResult) -> str:
-    files = {"review": result.review, "patch": result.patch, "JSON": result.report}
-    links = " ".join(f'<a href="{quote(path)}">{name}</a>' for name, path in files.items() if path)
-    cells = (
-        f'<span title="{text(result.source)}">{text(result.name)}</span>',
-        f'<b class="{_CLASSES.get(result.status, "bad")}">{result.status}</b>',
-        *_figures(result),
-        links,
-        text(result.message),
+    classes = {status: _CLASSES.get(status, "bad") for status in counts}
+    return render_template(
+        "batch.html",
+        title="memshift batch",
+        tiles=[Tile(number, status, classes[status]) for status, number in counts.items()],
+        kinds={status: status.capitalize() for status in counts},
+        headings=_HEADINGS,
+        repositories=batch.repositories,
+        classes=classes,
+        figures=_figures,
     )
-    return f'<tr class="item" data-kind="{result.status}"><td>{" </td><td>".join(cells)}</td></tr>'

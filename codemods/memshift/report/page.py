@@ -1,52 +1,51 @@
-"""The frame of a page that needs no other file, and in which only our own script can run."""
+"""Pages that need no other file, and in which only our own script can run."""
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Iterable
-from html import escape
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup
 
 from memshift.report.terminal import printable_lines
+from memshift.report.wording import count, some
+
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
-def text(words: object) -> str:
-    """Anything, as text that is safe in an element or a quoted attribute."""
-    return escape(printable_lines(str(words), ""))
+class Tile(NamedTuple):
+    number: int
+    label: str
+    kind: str
+    """Its class, when the number is not zero."""
 
 
-def tiles(figures: Iterable[tuple[int, str, str]]) -> str:
-    """Each is a number, its label, and a class for when it is not zero."""
-    items = (
-        f'<li class="{kind if number else ""}"><b>{number:,}</b> {text(label)}</li>'
-        for number, label, kind in figures
+def render_template(name: str, **values: object) -> bytes:
+    return _environment().get_template(name).render(values).encode()
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        finalize=_printable,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
-    return f'<ul class="tiles">{"".join(items)}</ul>'
-
-
-def filter_bar(kinds: Iterable[tuple[str, str]]) -> str:
-    """It shows and hides each `.item`, by its text, its `data-kind` and its `.group`'s heading."""
-    options = "".join(f'<option value="{kind}">{text(label)}</option>' for kind, label in kinds)
-    return (
-        '<div class="filter" role="search">'
-        '<input id="words" type="search" placeholder="Filter by file, name, reason or code" '
-        'aria-label="Filter">'
-        '<select id="kind" aria-label="Show">'
-        f'<option value="">Everything</option>{options}</select>'
-        '<output id="matches" aria-live="polite"></output></div>'
-    )
-
-
-def render_frame(title: str, body: Iterable[str]) -> bytes:
-    style, script = (Path(__file__).with_suffix(s).read_text("utf-8") for s in (".css", ".js"))
+    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
     policy = f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}"
-    head = (
-        '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
-        f"<title>{text(title)}</title><style>{style}</style>"
-    )
-    content = "\n".join((f"<h1>{text(title)}</h1>", *body, f"<script>{script}</script>"))
-    page = f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body>{content}</body></html>\n'
-    return page.encode()
+    ours = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
+    environment.globals.update(ours, count=count, some=some)
+    return environment
+
+
+def _printable(value: object) -> str:
+    return value if isinstance(value, Markup) else printable_lines(str(value), "")
 
 
 def _allowed(inline: str) -> str:

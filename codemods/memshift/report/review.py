@@ -1,11 +1,11 @@
 """A change as a reviewer reads it: the edits that need thought first, and plain renames apart."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
-from memshift.applying.edits.line_diff import changed_blocks
+from memshift.applying.edits.line_diff import line_diff
 from memshift.core.line_index import LineIndex
 from memshift.core.model import RENAME, Change, Edit
 from memshift.report.terminal import printable
@@ -107,17 +107,19 @@ class Reviewer:
     def _stretches(
         self, path: str, first: int, last: int, edits: Sequence[Edit]
     ) -> Iterator[Stretch]:
-        source, position = self._originals[path], self._lines.start(path, first)
+        start, end = self._lines.start(path, first), self._lines.start(path, last + 1)
+        source, position = self._originals[path][start:end], 0
+        edits = [replace(e, start=e.start - start, end=e.end - start) for e in edits]
         old_pieces, new_pieces = [], []
         for edit in edits:
             kept = (source[position : edit.start], False)
             old_pieces += [kept, (source[edit.start : edit.end], True)]
             new_pieces += [kept, (edit.text, True)]
             position = edit.end
-        rest = (source[position : self._lines.start(path, last + 1)], False)
+        rest = (source[position:], False)
         old, new = _lines([*old_pieces, rest]), _lines([*new_pieces, rest])
         done = 0
-        for block in changed_blocks(list(map(_plain, old)), list(map(_plain, new))):
+        for block in line_diff(source, edits).blocks:
             if same := old[done : block.old_start]:
                 yield Stretch(first + done, same, same, True)
             removed = old[block.old_start : block.old_end]
@@ -136,7 +138,3 @@ def _lines(pieces: Sequence[tuple[bytes, bool]]) -> list[Line]:
             if part := part.removesuffix(b"\r").replace(b"\t", b"    "):
                 lines[-1].append(Span(printable(part.decode(errors="surrogateescape")), is_edited))
     return [tuple(line) for line in (lines if lines[-1] else lines[:-1])]
-
-
-def _plain(line: Line) -> bytes:
-    return "".join(span.text for span in line).encode()

@@ -2,16 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from memshift.core.line_ends import with_line_ends_at
 from memshift.core.model import Change, Edit
 from memshift.core.overlaps import first_overlap, ordered_edits
-from memshift.csource.runtime_include import add_runtime_include
+from memshift.csource.runtime_include import runtime_include
 
 
 def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> dict[str, bytes]:
-    """The new contents of each file that `changes` alter.
+    """The new contents of each file that `changes` alter."""
+    return apply_edits(originals, merge_changes(originals, changes))
+
+
+def apply_edits(
+    originals: Mapping[str, bytes], edits: Mapping[str, Sequence[Edit]]
+) -> dict[str, bytes]:
+    results = {path: _splice(originals[path], own) for path, own in edits.items()}
+    return {path: result for path, result in results.items() if result != originals[path]}
+
+
+def merge_changes(
+    originals: Mapping[str, bytes], changes: Sequence[Change]
+) -> dict[str, list[Edit]]:
+    """Each file's edits in order, in its own line ends and with the includes that were asked for.
 
     Identical edits count once. Insertions at one offset keep their order, and come before a
     replacement that starts there. Edits that overlap are the planner's fault: a `ValueError`.
@@ -22,17 +37,34 @@ def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> 
         for request in change.includes:
             requests[request.path].add(request.offset)
 
-    rewritten = {}
+    merged = {}
     for path in sorted(edits_by_path.keys() | requests.keys()):
         source, edits = originals[path], edits_by_path.get(path, [])
         _check(source, edits, changes)
-        texts = [with_line_ends_at(source, edit.start, edit.text) for edit in edits]
-        result = _splice(source, edits, texts)
-        if path in requests:
-            result = add_runtime_include(result, _moved(requests[path], edits, texts))
-        if result != source:
-            rewritten[path] = result
-    return rewritten
+        edits = [replace(e, text=with_line_ends_at(source, e.start, e.text)) for e in edits]
+        if path in requests and (
+            include := runtime_include(_splice(source, edits), _moved(requests[path], edits))
+        ):
+            edits = _with_insertion(path, edits, *include)
+        merged[path] = edits
+    return merged
+
+
+def _with_insertion(path: str, edits: Sequence[Edit], place: int, text: bytes) -> list[Edit]:
+    """`place` is an offset in the text that `edits` give."""
+    for index, edit in enumerate(edits):
+        inside = place - edit.start
+        if inside < 0:
+            return [*edits[:index], Edit(path, place, place, text), *edits[index:]]
+        if inside <= len(edit.text):
+            grown = replace(edit, text=edit.text[:inside] + text + edit.text[inside:])
+            return [*edits[:index], grown, *edits[index + 1 :]]
+        place -= _growth(edit)
+    return [*edits, Edit(path, place, place, text)]
+
+
+def _growth(edit: Edit) -> int:
+    return len(edit.text) - (edit.end - edit.start)
 
 
 def _check(source: bytes, edits: Sequence[Edit], changes: Sequence[Change]) -> None:
@@ -51,19 +83,18 @@ def _check(source: bytes, edits: Sequence[Edit], changes: Sequence[Change]) -> N
         )
 
 
-def _splice(source: bytes, edits: Sequence[Edit], texts: Sequence[bytes]) -> bytes:
+def _splice(source: bytes, edits: Sequence[Edit]) -> bytes:
     pieces = []
     position = 0
-    for edit, text in zip(edits, texts, strict=True):
-        pieces += [source[position : edit.start], text]
+    for edit in edits:
+        pieces += [source[position : edit.start], edit.text]
         position = edit.end
     return b"".join([*pieces, source[position:]])
 
 
-def _moved(offsets: Iterable[int], edits: Sequence[Edit], texts: Sequence[bytes]) -> list[int]:
+def _moved(offsets: Iterable[int], edits: Sequence[Edit]) -> list[int]:
     """Where `offsets` are after the edits: ahead of any text put at or over them."""
-    growths = (len(text) - (e.end - e.start) for e, text in zip(edits, texts, strict=True))
-    growth_before = [0, *accumulate(growths)]
+    growth_before = [0, *accumulate(map(_growth, edits))]
     moved = []
     passed = 0
     for offset in sorted(offsets):

@@ -7,29 +7,31 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from memshift.applying.edits.line_diff import Block, changed_blocks
-from memshift.core.line_index import split_lines
+from memshift.applying.edits.line_diff import Block, line_diff
+from memshift.core.model import Edit
 
 _CONTEXT = 3
 _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]')
 
 
-def make_patch(root: Path, originals: Mapping[str, bytes], rewritten: Mapping[str, bytes]) -> bytes:
+def make_patch(
+    root: Path, originals: Mapping[str, bytes], edits: Mapping[str, Sequence[Edit]]
+) -> bytes:
     """A patch that `git apply` takes in `root`. A path that `originals` lacks is a new file.
 
     It names no other file's mode, so each keeps its own.
     """
-    paths = sorted(path for path in rewritten if rewritten[path] != originals.get(path, b""))
-    prefix = place_in_work_tree(root) if paths else b""
+    prefix = place_in_work_tree(root) if edits else b""
     pieces = []
-    for path in paths:
+    for path in sorted(edits):
+        old, new, blocks = line_diff(originals.get(path, b""), edits[path])
+        if old == new:
+            continue
         pieces.append(_file_header(prefix + os.fsencode(path), is_new=path not in originals))
-        old, new = split_lines(originals.get(path, b"")), split_lines(rewritten[path])
-        hunks = list(_hunks(changed_blocks(old, new)))
         for lines in (old, new):
             if lines and not lines[-1].endswith(b"\n"):
                 lines[-1] += b"\n\\ No newline at end of file\n"
-        pieces += [_render(hunk, old, new) for hunk in hunks]
+        pieces += [_render(hunk, old, new) for hunk in _hunks(blocks)]
     return b"".join(pieces)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from memshift.csource.runtime_include import add_runtime_include
+from memshift.csource.runtime_include import runtime_include
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.text import KernelText
 
@@ -33,18 +33,12 @@ def _deletion(text: KernelText, splice: Splice) -> Splice:
 def include_edit(text: KernelText, header: str, users: Sequence[int]) -> list[Splice]:
     """An `#include <header>` where the runtime's own would go."""
     ours, theirs = b'"memshift.h"', b"<%b>" % header.encode()
-    # With the runtime's header hidden and this one in its guise, offsets stay as they are.
+    # The runtime's own header must not count as this one.
     source = text.data.replace(b"memshift.h", b"memshift._")
     for present in re.finditer(rb"#[ \t]*include[ \t]*" + re.escape(theirs), text.code):
         if present.start() < min(users) and not text.code[: present.start()].count(b"#if") > 1:
             return []
-    result = add_runtime_include(source, users)
-    place = result.index(b"#include " + ours)
-    place = min(place, _common_length(source, result))
-    added = result[place : place + len(result) - len(source)]
+    include = runtime_include(source, users)
+    assert include
+    place, added = include
     return [Splice(place, place, added.replace(ours, theirs))]
-
-
-def _common_length(first: bytes, second: bytes) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), len(first))
