@@ -1,5 +1,4 @@
 import pytest
-
 from mirrors.library import CFFI, CTYPES, migrate, printed, project
 
 CTYPES_VIEW = "view = np.ctypeslib.as_array(ct.cast(trace.samples, ct.POINTER(ct.c_float)), (4,))"

@@ -1,10 +1,10 @@
 """The fixture harness must notice each kind of wrong result, so a stand-in tool makes them."""
 
 import pytest
+from verify.trial import write
 
 import harness
 from harness import Outcome, Wrong, find_fixtures, judge
-from verify.trial import write
 
 PROGRAM = """\
 #include "probe.h"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from workflow.sample import edit, started, write
 
 from harness import memshift, snapshot
-from workflow.sample import edit, started, write
 
 TAKE = "#include <stdlib.h>\nint *take(void) { return malloc(40); }\n"
 GIVE = """\

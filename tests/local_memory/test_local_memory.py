@@ -2,12 +2,12 @@ import json
 import shlex
 
 import pytest
-
-from end_to_end.waves import CHECKOUT
-from harness import memshift, runtime_flags
 from kernels.devices import applied
 from verify.trial import shell
 from workflow.sample import write
+
+from end_to_end.waves import CHECKOUT
+from harness import memshift, runtime_flags
 
 FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/kernels/tally").iterdir()}
 CREATE = 'cl_kernel kernel = clCreateKernel(program, "tally", NULL);'

@@ -4,11 +4,11 @@ import subprocess
 import sys
 
 import pytest
-
-from harness import memshift
 from kernels.devices import CL2, applied
 from kernels.test_fences import LEGACY, UPDATED
 from mirrors.library import CTYPES, printed, project
+
+from harness import memshift
 
 NAME = '#include <string.h>\nchar *trace_name(void) { return strdup("t"); }\n'
 NAME += "#include <stdlib.h>\nvoid name_free(char *name) { free(name); }\n"

@@ -1,8 +1,8 @@
 import pytest
+from verify.trial import outcome, shell, state, verify, write
 
 from memshift.applying.verify import build_check
 from memshift.core.errors import MemshiftError
-from verify.trial import outcome, shell, state, verify, write
 
 SOURCES = {
     "sum.h": "#define EXPECTED 42\nint sum(void);\n",

@@ -2,9 +2,9 @@ import json
 import tomllib
 
 import pytest
+from workflow.sample import edit
 
 from harness import memshift
-from workflow.sample import edit
 
 
 def test_the_starter_config_converts_what_the_scan_found(root):

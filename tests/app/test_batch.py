@@ -5,11 +5,11 @@ import time
 from pathlib import Path
 
 import pytest
-
-from harness import memshift, snapshot
 from verify.trial import shell
 from workflow.repositories import batch, manifest, statuses
 from workflow.sample import FILES, commit, edit, started, write
+
+from harness import memshift, snapshot
 
 
 def test_folders_and_git_urls_give_patches_and_branches(tmp_path, root):

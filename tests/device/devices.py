@@ -3,8 +3,9 @@
 import json
 from dataclasses import dataclass
 
-from harness import memshift, snapshot
 from workflow.sample import write
+
+from harness import memshift, snapshot
 
 CL2 = ["--cl-std", "CL2.0"]
 

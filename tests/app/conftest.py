@@ -1,5 +1,4 @@
 import pytest
-
 from workflow.sample import FILES, write
 
 

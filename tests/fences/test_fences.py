@@ -1,8 +1,8 @@
 import pytest
-
-from harness import memshift
 from kernels.devices import CL2, applied
 from workflow.sample import write
+
+from harness import memshift
 
 LOCAL, GLOBAL = "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE"
 LEGACY = f"mem_fence({LOCAL});"

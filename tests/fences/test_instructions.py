@@ -2,10 +2,11 @@
 
 import subprocess
 
-from end_to_end.waves import CHECKOUT
-from harness import memshift
 from kernels.devices import applied
 from workflow.sample import write
+
+from end_to_end.waves import CHECKOUT
+from harness import memshift
 
 REDUCTION = (CHECKOUT / "fixtures/fences/reduction.hip").read_text()
 

@@ -4,9 +4,10 @@ import json
 import subprocess
 import sys
 
-from end_to_end.test_installation import copy_of_checkout
 from verify.trial import shell
 from workflow.sample import commit, edit, write
+
+from end_to_end.test_installation import copy_of_checkout
 
 
 def test_check_rejects_and_fix_repairs(tmp_path, monkeypatch):

@@ -1,10 +1,10 @@
 """After one `apply --vendor`, each project builds with its usual command."""
 
 import pytest
-
-from harness import memshift, snapshot
 from verify.trial import shell
 from workflow.sample import OUTPUT, write
+
+from harness import memshift, snapshot
 
 VENDOR = ["--all-arrays", "--vendor", "third_party/memshift"]
 CMAKE = "cmake -B build >&2 && cmake --build build >&2 && build/app"

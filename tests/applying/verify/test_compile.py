@@ -1,7 +1,7 @@
 import pytest
+from verify.trial import outcome, state, verify, write, write_database
 
 from memshift.core.errors import MemshiftError
-from verify.trial import outcome, state, verify, write, write_database
 
 FILES = {
     "include/box.h": "struct box { int old; };\n",

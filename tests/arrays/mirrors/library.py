@@ -5,10 +5,11 @@ import shlex
 import subprocess
 import sys
 
-from end_to_end.waves import CHECKOUT
-from harness import memshift, runtime_flags, snapshot
 from verify.trial import shell
 from workflow.sample import write
+
+from end_to_end.waves import CHECKOUT
+from harness import memshift, runtime_flags, snapshot
 
 C_FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/mirrors/trace").iterdir()}
 CTYPES = """\

@@ -1,7 +1,7 @@
 import pytest
+from workflow.sample import commit, edit
 
 from harness import memshift, snapshot
-from workflow.sample import commit, edit
 
 
 @pytest.mark.parametrize("in_git", [False, True])

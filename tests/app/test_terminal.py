@@ -5,9 +5,9 @@ import re
 
 import pexpect
 import pytest
+from workflow.sample import COMMAND
 
 from harness import memshift, snapshot
-from workflow.sample import COMMAND
 
 RULES = ["--array", "wave.data=samples", "--array", "label.text"]
 

@@ -10,11 +10,11 @@ import time
 from collections import Counter
 
 import pytest
+from workflow.repositories import batch, manifest, statuses
+from workflow.sample import FILES, commit, write
 
 from harness import memshift, snapshot
 from memshift.app.batch import cluster as cluster_module
-from workflow.repositories import batch, manifest, statuses
-from workflow.sample import FILES, commit, write
 
 DASK = [sys.executable, "-m", "dask"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
