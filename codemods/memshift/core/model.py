@@ -61,6 +61,8 @@ class Unit:
     language: Literal["c", "c++"] = "c"
     listed: bool = True
     """The compile database gave exactly this command. Otherwise the flags are our guess."""
+    stand_ins: tuple[tuple[str, str], ...] = ()
+    """Files, each with the one that the parser reads in its place. Both paths are absolute."""
 
 
 @dataclass(frozen=True, order=True)

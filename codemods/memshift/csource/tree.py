@@ -22,7 +22,7 @@ class SourceTree:
         self.texts = {path: SourceText(path, data) for path, data in sources.items()}
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path in sources:
-            self._by_name[posixpath.basename(path)].append(path)
+            self._by_name[posixpath.basename(path).lower()].append(path)
         self._branches: dict[str, list[Branch]] = {}
         self._closures: dict[str, frozenset[str]] = {}
         self._viewers: dict[str, frozenset[str]] = {}
@@ -70,7 +70,7 @@ class SourceTree:
                 (match.start(), target)
                 for match in _INCLUDE.finditer(text.data)
                 for written in ([match[1]] if match[1] else self._computed(match[2]))
-                for target in self._resolve(path, written.decode(errors="surrogateescape"))
+                for target in self.resolve(path, written.decode(errors="surrogateescape"))
             ]
             for path, text in self.texts.items()
         }
@@ -79,13 +79,17 @@ class SourceTree:
         bodies = (self[m.path].data[m.body : m.end] for m in self.macros.reachable_from(name))
         return [written for body in bodies for written in _QUOTED.findall(body)]
 
-    def _resolve(self, includer: str, written: str) -> list[str]:
+    def resolve(self, includer: str, written: str) -> list[str]:
+        """The files that an `#include` could name, on Windows too."""
+        written = written.replace("\\", "/")
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), written))
         if beside in self.texts:
             return [beside]
-        named = self._by_name.get(posixpath.basename(written), [])
-        tail = "/" + posixpath.normpath(written).replace("../", "")
-        return [path for path in named if ("/" + path).endswith(tail)] or named
+        base = posixpath.basename(written)
+        alike = self._by_name.get(base.lower(), [])
+        named = [path for path in alike if posixpath.basename(path) == base] or alike
+        tail = "/" + posixpath.normpath(written).replace("../", "").lower()
+        return [path for path in named if ("/" + path.lower()).endswith(tail)] or named
 
     def learn_includes(self, unit: str, files: frozenset[str]) -> None:
         """Add what a compiler really included: it knows about `-include` and symlinks."""

@@ -44,6 +44,8 @@ class Database:
     units: tuple[Unit, ...]
     moved_from: str | None
     """The root that it was written for, if that is another folder."""
+    outside: tuple[str, ...] = ()
+    """The sources that it lists and that lie outside the project, relative to the root."""
 
 
 def find_database(root: Path, given: Path | None) -> Path | None:
@@ -77,7 +79,13 @@ def read_database(path: Path, root: Path) -> Database:
         if unit:
             units.setdefault(_configuration(unit), unit)
     moved = os.path.realpath(relocation.old) != relocation.new
-    return Database(path, tuple(units.values()), relocation.old if moved else None)
+    files = {relocation.move(entry.file) for entry in entries if language_of(entry.file)}
+    outside = sorted(
+        os.path.relpath(file, root)
+        for file in files
+        if os.path.isfile(file) and relative_path(os.path.realpath(file), root) is None
+    )
+    return Database(path, tuple(units.values()), relocation.old if moved else None, tuple(outside))
 
 
 def _read_entries(path: Path) -> list[_Entry]:

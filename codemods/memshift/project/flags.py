@@ -70,6 +70,8 @@ def parse_flags(unit: Unit) -> tuple[str, ...]:
         elif not option and os.path.islink(value):
             # We parse the real file, but its quoted includes are found beside the link.
             flags[2:2] = ["-iquote", os.path.dirname(value)]
+    for real, stand_in in unit.stand_ins:
+        flags += ["-Xclang", "-remap-file", "-Xclang", f"{real};{stand_in}"]
     return (*flags, standard)
 
 

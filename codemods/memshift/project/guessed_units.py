@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from memshift.project.make_flags import MakeFlags
 from memshift.project.tree import Tree, language_of
 
 _COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
+_KNOWN_TO_COMPILERS = {"c": (".c",), "c++": (".C", ".cc", ".cpp", ".cxx", ".c++")}
+# `Wave.C` is C++, but `WAVE.C` comes from a system that had no small letters.
+_DOS_NAME = re.compile(r"(?:^|/)[^/a-z]+\.C\Z")
 
 
 def guess_units(
@@ -26,7 +30,7 @@ def guess_units(
     make_flags = MakeFlags(tree)
     units = []
     for path in paths:
-        language = language_of(path) or "c"
+        language = "c" if _DOS_NAME.search(path) else language_of(path) or "c"
         key = (posixpath.dirname(path), language)
         if key not in models:
             nearest = (examples.get((folder, language)) for folder in _folders_above(path))
@@ -45,6 +49,8 @@ def guess_units(
             flag = option + _operand(prefix + folder or ".")
             if flag not in arguments:
                 arguments.append(flag)
+        if posixpath.splitext(path)[1] not in _KNOWN_TO_COMPILERS[language]:
+            arguments += ["-x", language]
         source = _operand(prefix + path)
         arguments += ["-c", source, "-o", posixpath.splitext(source)[0] + ".o"]
         units.append(Unit(path, directory, tuple(arguments), language, listed=False))

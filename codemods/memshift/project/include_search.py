@@ -22,6 +22,8 @@ class Match(NamedTuple):
     """The header, which may be a symlink."""
     folder: str | None
     """What must be on the include path for it. None if it lies beside its includer."""
+    is_misspelt: bool = False
+    """Only Windows would find it: the name has a backslash, or a letter in the other case."""
 
 
 class IncludeSearch:
@@ -39,7 +41,7 @@ class IncludeSearch:
             parts = name.split("/")
             if output := template_output(parts[-1]):
                 self._templates[output].append(name)
-            self._by_basename[parts[-1]].append(name)
+            self._by_basename[parts[-1].lower()].append(name)
             for depth in (1, 2):
                 if len(parts) >= depth and is_system_header("/".join(parts[-depth:])):
                     self._shadowing.add("/".join(parts[:-depth]))
@@ -47,7 +49,7 @@ class IncludeSearch:
     def find(self, includer: str, include: Include) -> Match | None:
         key = (posixpath.dirname(includer), include)
         if key not in self._matches:
-            self._matches[key] = self._nearest(*key)
+            self._matches[key] = self._nearest(*key) or self._as_on_windows(*key)
         return self._matches[key]
 
     def reachable(self, source: str) -> list[tuple[Include, Match]]:
@@ -67,7 +69,7 @@ class IncludeSearch:
     def flags(self, source: str, found: Sequence[tuple[Include, Match]]) -> list[tuple[str, str]]:
         """Options and the folders that they add, nearest first. The root is an empty name."""
         flags: dict[tuple[str, str], None] = {}
-        for include, (_, folder) in found:
+        for include, (_, folder, _) in found:
             if folder in self._shadowing:
                 # With -I, the project's string.h would replace the system's.
                 flags["-iquote" if include.quoted else "-idirafter", folder] = None
@@ -88,7 +90,7 @@ class IncludeSearch:
         wanted = posixpath.normpath(include.name)
         candidates = [
             (name, name.removesuffix(wanted).rstrip("/"))
-            for name in self._by_basename.get(posixpath.basename(wanted), ())
+            for name in self._by_basename.get(posixpath.basename(wanted).lower(), ())
             if name == wanted or name.endswith("/" + wanted)
         ]
         if is_system_header(wanted) or wanted == "config.h":
@@ -112,6 +114,22 @@ class IncludeSearch:
             )
 
         return Match(*min(candidates, key=distance)) if candidates else None
+
+    def _as_on_windows(self, home: str, include: Include) -> Match | None:
+        wanted = include.path.lower()
+        if is_system_header(wanted):
+            return None
+        beside = posixpath.normpath(posixpath.join(home.lower(), wanted))
+        found = [
+            name
+            for name in self._by_basename.get(posixpath.basename(wanted), ())
+            if name.lower() == beside or f"/{name.lower()}".endswith("/" + wanted)
+        ]
+        # With the very name at hand, it was passed over for a reason.
+        if not found or any(f"/{name}".endswith("/" + include.name) for name in found):
+            return None
+        best = min(found, key=lambda n: (n.lower() != beside, -shared_folders(n, home), n))
+        return Match(best, None, is_misspelt=True)
 
     def _could_be_made(self, header: str, templates: Sequence[str]) -> bool:
         """A namesake among the sources of a bundled library is that library's own."""

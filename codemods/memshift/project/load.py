@@ -5,10 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from memshift.core.errors import MemshiftError
+from memshift.project.charsets import input_charsets, stand_ins, with_stand_ins
 from memshift.project.config import read_config
 from memshift.project.database import find_database, read_database
+from memshift.project.forwarding_headers import with_forwarding_headers
 from memshift.project.guessed_units import guess_units
 from memshift.project.include_search import IncludeSearch
+from memshift.project.included_files import included_files
 from memshift.project.model import Project
 from memshift.project.notes import coverage_notes, flag_notes
 from memshift.project.options import Options, StrPath
@@ -18,6 +21,7 @@ from memshift.project.settings import merge_settings
 from memshift.project.source_reader import SourceReader
 from memshift.project.sources import choose_sources, unlisted_programs
 from memshift.project.tree import walk_project
+from memshift.project.unreadable import find_unreadable
 
 
 def load_project(paths: Sequence[StrPath] = (), options: Options | None = None) -> Project:
@@ -39,19 +43,30 @@ def _load(paths: Sequence[StrPath], options: Options) -> Project:
     database = read_database(database_path, root) if database_path else None
     listed = database.units if database else ()
 
-    tree = walk_project(root, scope)
     reader = SourceReader(root)
+    tree = walk_project(root, scope)
+    included = included_files(tree, listed, reader)
+    tree = replace(tree, files=tree.files | included, companions=tree.companions - included)
     search = IncludeSearch(tree, reader)
     sources = sorted(choose_sources(tree, listed, reader, search))
     unlisted = unlisted_programs(sources, listed, tree, reader, search)
     guessed = guess_units(unlisted, listed, tree, search, config)
+    units = with_forwarding_headers((*listed, *guessed), sources, tree, reader, search)
+    charsets = input_charsets(tree, units, search)
+    parsed_as = stand_ins(charsets, reader)
+    units = with_stand_ins(units, parsed_as, tree)
+    outside = database.outside if database else ()
+    unreadable = tuple(find_unreadable(tree, sources, charsets, parsed_as, outside, reader))
     project = Project(
         root=root,
         scope=scope,
         settings=settings,
         sources={path: reader.read(path) for path in sources},
-        units=tuple(sorted((*listed, *guessed), key=lambda unit: unit.path)),
+        units=tuple(sorted(units, key=lambda unit: unit.path)),
         public_headers=find_public_headers(tree, sources, config.public_headers),
+        included=included,
+        unreadable=unreadable,
+        parsed_as=parsed_as,
     )
     notes = (*flag_notes(root, database, guessed), *coverage_notes(project, tree, search))
     return replace(project, notes=notes)

@@ -17,7 +17,7 @@ _COMMANDS = {
     "c++": f"$(CXX) {_PREPROCESSOR} $(AM_CXXFLAGS) $(CXXFLAGS)",
 }
 _UNKNOWN = re.compile(r"[\0$]|@\w+@")
-_DIALECT = re.compile(r"-std=.+|-ansi|-pthread|-fopenmp")
+_DIALECT = re.compile(r"-std=.+|-finput-charset=.+|-ansi|-pthread|-fopenmp")
 
 
 class MakeFlags:

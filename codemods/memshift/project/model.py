@@ -9,6 +9,19 @@ from memshift.project.settings import Settings
 
 
 @dataclass(frozen=True)
+class UnreadableFile:
+    """Code that may use the project's C, and that memshift can neither parse nor edit."""
+
+    path: str
+    text: bytes
+    """In an encoding in which its words can be searched for."""
+    cause: str
+    """Ends the sentence "this file ..."."""
+    remedy: str
+    is_c: bool = True
+
+
+@dataclass(frozen=True)
 class Project:
     root: Path
     scope: tuple[str, ...]
@@ -26,3 +39,8 @@ class Project:
 
     companions: Mapping[str, bytes] = field(default_factory=dict)
     """The files in other languages, once the rules for C have had them taken out of `sources`."""
+    included: frozenset[str] = frozenset()
+    """The files that are sources only because another includes them."""
+    unreadable: tuple[UnreadableFile, ...] = ()
+    parsed_as: Mapping[str, bytes] = field(default_factory=dict)
+    """What the rules for C read in place of some sources. The offsets are the same."""

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -47,6 +48,10 @@ def coverage_notes(project: Project, tree: Tree, search: IncludeSearch) -> Itera
     for folder in tree.unreadable:
         message = "this folder cannot be read, so any code in it is not analysed"
         yield Finding(folder, 0, "unreadable-folder", message, "Make it readable if it holds C.")
+    for cause, count in Counter(file.cause for file in project.unreadable).items():
+        first = next(file for file in project.unreadable if file.cause == cause)
+        message = f"this file {cause}, so it blocks the changes that it names"
+        yield Finding(first.path, 0, "unread-file", message, first.remedy, sites=count)
     for template in sorted(search.ungenerated):
         header = template_output(posixpath.basename(template))
         message = f"the build makes {header} from this file, and has not done so yet"

@@ -1,6 +1,7 @@
 """The bytes of the project's files, and their `#include` lines, each read once."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from memshift.core import limits
 from memshift.core.errors import MemshiftError
 
 # Starting at the `#` lets the regex engine skip ahead; `^` would try every byte.
-_INCLUDE = re.compile(rb'#[ \t]*(?:include|import)[ \t]*([<"])([^>"\r\n]+)[>"]')
+_INCLUDE = re.compile(rb'#[ \t]*(?:include|include_next|import)[ \t]*([<"])([^>"\r\n]+)[>"]')
 _LINE_START = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n]|\*/)[ \t]*\Z")
 _LONGEST_INDENT = 80
 
@@ -17,6 +18,20 @@ _LONGEST_INDENT = 80
 class Include(NamedTuple):
     name: str
     quoted: bool
+
+    @property
+    def path(self) -> str:
+        """With Windows's separators turned, and without `.` and `..` where they can go."""
+        return posixpath.normpath(self.name.replace("\\", "/"))
+
+
+def includes_in(text: bytes) -> tuple[Include, ...]:
+    """From every `#if` branch."""
+    return tuple(
+        Include(found[2].decode(errors="surrogateescape"), found[1] == b'"')
+        for found in _INCLUDE.finditer(text)
+        if _LINE_START.search(text, max(0, found.start() - _LONGEST_INDENT), found.start())
+    )
 
 
 class SourceReader:
@@ -40,12 +55,6 @@ class SourceReader:
         return self._contents[path]
 
     def includes(self, path: str) -> tuple[Include, ...]:
-        """From every `#if` branch."""
         if path not in self._includes:
-            text = self.read(path)
-            self._includes[path] = tuple(
-                Include(found[2].decode(errors="surrogateescape"), found[1] == b'"')
-                for found in _INCLUDE.finditer(text)
-                if _LINE_START.search(text, max(0, found.start() - _LONGEST_INDENT), found.start())
-            )
+            self._includes[path] = includes_in(self.read(path))
         return self._includes[path]

@@ -4,8 +4,10 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
 from memshift.project.command_line import FORCED_INCLUDE_OPTIONS, INCLUDE_DIR_OPTIONS
 from memshift.project.flags import preprocessor_arguments
@@ -22,15 +24,17 @@ _SOURCE_OR_OBJECT = re.compile(r"(?<![\w+-])([\w+-]+)\.(?:c|cc|cpp|cxx|l?o)\b")
 def choose_sources(
     tree: Tree, listed: Sequence[Unit], reader: SourceReader, search: IncludeSearch
 ) -> set[str]:
-    """Everything that git does not ignore, and the ignored files that the build uses."""
+    """All that git does not ignore, and the ignored files that use it or that the build uses."""
     return _c_sources(tree, listed, reader, search) | tree.companions
 
 
 def without_companions(project: Project) -> Project:
     """The project as the rules for C see it."""
-    compiled = {unit.path for unit in project.units}
+    compiled = {unit.path for unit in project.units} | project.included
     sources = {
-        p: data for p, data in project.sources.items() if p in compiled or not is_companion(p)
+        p: project.parsed_as.get(p, data)
+        for p, data in project.sources.items()
+        if p in compiled or not is_companion(p)
     }
     companions = {path: data for path, data in project.sources.items() if path not in sources}
     public = project.public_headers & set(sources)
@@ -43,11 +47,12 @@ def _c_sources(
     chosen = set(tree.files - tree.ignored) | {unit.path for unit in listed}
     if not tree.ignored:
         return chosen
-    folders, forced = _include_path(tree, listed)
-    for path in tree.ignored:
+    folders, forced = include_path(tree, listed)
+    for path in tree.ignored & tree.files:
         if language_of(path):
             stem = posixpath.splitext(path)[0]
             used = any(stem + suffix in tree.files for suffix in _GENERATOR_SUFFIXES)
+            used = used or path in chosen or _includes_own_code(path, tree, search)
         else:
             used = path in forced or (posixpath.dirname(path) or ".") in folders
         chosen.update([path] if used else [])
@@ -62,6 +67,13 @@ def _c_sources(
                     chosen.add(real)
                     pending.append(real)
     return chosen
+
+
+def _includes_own_code(path: str, tree: Tree, search: IncludeSearch) -> bool:
+    with suppress(MemshiftError):  # having git ignore a file is the remedy for its size
+        reached = (tree.real(match.name) for _, match in search.reachable(path))
+        return any(real and real not in tree.ignored for real in reached)
+    return False
 
 
 def unlisted_programs(
@@ -96,7 +108,7 @@ def _stems_in_build_files(tree: Tree) -> set[str]:
     return {stem for text in texts for stem in _SOURCE_OR_OBJECT.findall(text)}
 
 
-def _include_path(tree: Tree, units: Sequence[Unit]) -> tuple[set[str], set[str]]:
+def include_path(tree: Tree, units: Sequence[Unit]) -> tuple[set[str], set[str]]:
     """The project's folders that any unit searches, and the files that any is given."""
     arguments = {(a.option, a.value) for unit in units for a in preprocessor_arguments(unit)}
 

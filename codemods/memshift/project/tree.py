@@ -11,10 +11,12 @@ from typing import Literal
 
 from memshift.project.root import relative_path
 
-_CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
+_CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".ixx", ".cppm", ".ccm", ".cxxm", ".mpp")
 _SOURCE = re.compile(
-    r"\.(?:[chCH]|cc|hh|[ch]pp|[ch]xx|[ch]\+\+|inc|inl|ipp|tcc|def|tbl|y|yy|ypp|l|ll|lex"
-    r"|cu|cuh|hip|cl|clh|ocl|opencl|m|mm)(?:\.in|\.cmake|\.cmakein|\.meson)?\Z"
+    rf"(?:{'|'.join(map(re.escape, _CXX_SUFFIXES))}"
+    r"|\.(?:[ch]|hh|hpp|hxx|h\+\+|inc|inl|ipp|tcc|tpp|txx|def|tbl|y|yy|ypp|l|ll|lex"
+    r"|cu|cuh|hip|cl|clh|ocl|opencl|m|mm))(?:\.in|\.cmake|\.cmakein|\.meson)?\Z",
+    re.IGNORECASE,
 )
 _COMPANION = re.compile(r"\.(?:pyw?|pyx|pxd|pxi|cdef|i|swg|rs|[fF](?:90|95|03|08|or|pp)?)\Z")
 _TEMPLATE_SUFFIX = re.compile(r"\.(?:in|cmake|cmakein|meson)\Z")
@@ -39,12 +41,16 @@ class Tree:
     links: Mapping[str, str | None]
     """Other names for sources, through symlinks. None stands for a file outside the project."""
     ignored: frozenset[str]
-    """The sources that git ignores."""
+    """The files that git ignores."""
     build_files: tuple[str, ...]
     unreadable: tuple[str, ...]
     """The folders that we may not look into."""
     companions: frozenset[str] = frozenset()
     """The files in other languages, which may mirror the C or hold kernels."""
+    others: frozenset[str] = frozenset()
+    """Every file that has no source's name, though a source may still include it."""
+    linked_outside: tuple[str, ...] = ()
+    """The sources that a symlink leads out of the project to, by their names through it."""
 
     def real(self, name: str) -> str | None:
         return name if name in self.files else self.links.get(name)
@@ -63,7 +69,7 @@ def language_of(path: str) -> Literal["c", "c++"] | None:
     """The language of a file that compiles by itself."""
     if path.endswith(".c"):
         return "c"
-    return "c++" if path.endswith(_CXX_SUFFIXES) else None
+    return "c++" if path.endswith(".C") or path.lower().endswith(_CXX_SUFFIXES) else None
 
 
 def is_companion(path: str) -> bool:
@@ -98,6 +104,8 @@ def walk_project(root: Path, scope: Sequence[str]) -> Tree:
     build_files: list[str] = []
     unreadable: list[str] = []
     companions: list[str] = []
+    others: list[str] = []
+    outside: list[str] = []
     targets: dict[str, str] = {}
     for name, entry in _entries(root):
         if entry.is_symlink():
@@ -108,23 +116,28 @@ def walk_project(root: Path, scope: Sequence[str]) -> Tree:
             files.add(name)
         elif _BUILD_FILE.fullmatch(entry.name) and entry.is_file():
             build_files.append(name)
-        elif is_companion(entry.name) and entry.is_file() and os.access(entry, os.R_OK):
-            companions.append(name)
+        elif entry.is_file():
+            others.append(name)
+            if is_companion(entry.name) and os.access(entry, os.R_OK):
+                companions.append(name)
     links: dict[str, str | None] = {}
     for name, target in targets.items():
         real = relative_path(target, root)
         if _SOURCE.search(name) and os.path.isfile(target):
             links[name] = real
             files.update([real] if real else [])
+            outside += [] if real else [name]
         elif real and os.path.isdir(target):
             prefix = "" if real == "." else real + "/"
             links |= {f"{name}/{f[len(prefix) :]}": f for f in files if f.startswith(prefix)}
+        elif os.path.isdir(target) and not root.is_relative_to(target):
+            outside += (f"{name}/{inner}" for inner in _sources_in(Path(target)))
     ignored = _git_ignored(root, scope)
     return Tree(
         root,
         frozenset(files),
         links,
-        frozenset(name for name in files if _lies_in(name, ignored)),
+        frozenset(name for name in (*files, *others) if _lies_in(name, ignored)),
         tuple(sorted(name for name in build_files if not _lies_in(name, ignored))),
         tuple(sorted(name for name in unreadable if not _lies_in(name, ignored))),
         frozenset(
@@ -132,7 +145,15 @@ def walk_project(root: Path, scope: Sequence[str]) -> Tree:
             for name in companions
             if not _lies_in(name, ignored) and not _INSTALLED_PACKAGES.search(name)
         ),
+        frozenset(others),
+        tuple(sorted(name for name in outside if not _lies_in(name, ignored))),
     )
+
+
+def _sources_in(folder: Path) -> list[str]:
+    if not os.access(folder, os.R_OK | os.X_OK):
+        return []
+    return [name for name, entry in _entries(folder) if _SOURCE.search(name) and entry.is_file()]
 
 
 def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:

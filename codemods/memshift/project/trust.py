@@ -13,7 +13,7 @@ from memshift.project.options import Options
 
 _COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
 # These lead the driver to other programs, or are not gcc's.
-_DROPPED = re.compile(r"--gcc-toolchain|--sysroot|-isysroot|-target|--target=.*|-arch|-x")
+_DROPPED = re.compile(r"--gcc-toolchain|--sysroot|-isysroot|-target|--target=.*|-arch|-x|-Xclang")
 
 
 def distrusted(project: Project, options: Options) -> Project:

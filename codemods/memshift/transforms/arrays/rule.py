@@ -23,6 +23,7 @@ from memshift.facts import Record
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
 from memshift.project.settings import StructOptions
+from memshift.project.unreadable_mentions import unreadable_mentions
 from memshift.transforms.arrays import selection
 from memshift.transforms.arrays.change import rewrite_array
 from memshift.transforms.arrays.context import Context, display_name
@@ -193,6 +194,9 @@ class ArrayRule:
                 mirrors = find_mirrors(
                     CStruct(target, new_name, self._project.settings), companions
                 )
+            names = {target.record.tag, *target.typedefs} - {""}
+            homes = {record.site.path for record in target.variants}
+            mirrors.blockers += unreadable_mentions(self._project, tree, names, target.array, homes)
             self._rewrite(
                 target, request, Change(name, field_site.path, line, ()), mirrors, outcome
             )

@@ -1,0 +1,137 @@
+"""Where code that no parse can account for names what is about to change."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from memshift.core.model import Finding
+from memshift.csource.text import SourceText
+from memshift.csource.tree import SourceTree
+from memshift.project.model import Project, UnreadableFile
+from memshift.project.source_reader import includes_in
+from memshift.project.system_headers import is_system_header
+
+_BEFORE_A_TYPE = (b"struct", b"union", b"class", b"new", b"typedef")
+_AFTER_A_TYPE = (b"*", b"&", b">")
+_MEASURES = (b"sizeof", b"offsetof")
+_IMPORT = re.compile(rb"^[ \t]*(?:export[ \t]+)?(?:import|module)[ \t]+([\w.:]+)[ \t]*;", re.M)
+_COMPUTED_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.M)
+
+
+def unreadable_mentions(
+    project: Project, tree: SourceTree, names: Iterable[str], field: str, homes: Collection[str]
+) -> Iterator[Finding]:
+    """One for each such file that names a struct, or that includes it and names its field.
+
+    `names` are the struct's tag and typedefs, and `homes` the files that define it.
+    """
+    words = sorted(map(os.fsencode, names))
+    for file in project.unreadable:
+        yield from _in_unreadable_file(file, tree, words, os.fsencode(field), homes)
+    unreadable = {file.path for file in project.unreadable}
+    viewers = frozenset().union(*(tree.viewers(home) for home in homes if home in tree))
+    for path in sorted(tree.texts.keys() - viewers - unreadable):
+        text = tree[path]
+        offset = min(_type_mentions(text, words), default=None)
+        if offset is None or not _needs_a_definition(tree, text, words, os.fsencode(field)):
+            continue
+        if missing := next(_missing_includes(tree, path, unreadable), None):
+            cause = f"may get it from {missing}, which was not found or cannot be read"
+            remedy = "Build the project first, or give the include path with -p."
+            yield _finding(text, offset, cause, remedy)
+
+
+def unreadable_calls(project: Project, functions: Collection[str]) -> Iterator[Finding]:
+    """One for each file that is not read at all, and names one of `functions`, such as `free`."""
+    for file in project.unreadable:
+        text = SourceText(file.path, file.text)
+        offsets = (at for name in functions for at in text.occurrences(os.fsencode(name)))
+        if (offset := min(offsets, default=None)) is not None:
+            yield _finding(text, offset, file.cause, file.remedy)
+
+
+def _finding(text: SourceText, offset: int, cause: str, remedy: str) -> Finding:
+    line, column = text.position(offset)
+    word = text.token_at(offset).text.decode(errors="replace")
+    message = f"`{word}` is used here, and this file {cause}"
+    return Finding(text.path, line, "unread-code", message, remedy, column)
+
+
+def _in_unreadable_file(
+    file: UnreadableFile, tree: SourceTree, names: list[bytes], field: bytes, homes: Collection[str]
+) -> Iterator[Finding]:
+    if not any(word in file.text for word in (*names, field)):
+        return
+    text = SourceText(file.path, file.text)
+    included = (t for each in includes_in(file.text) for t in tree.resolve(file.path, each.name))
+    offsets = list(_type_mentions(text, names))
+    if file.path in homes or any(not tree.included_by(t).isdisjoint(homes) for t in included):
+        offsets += text.occurrences(field)
+    elif file.is_c and _defines(text, names):
+        return  # a struct of its own
+    if offsets:
+        yield _finding(text, min(offsets), file.cause, file.remedy)
+
+
+def _type_mentions(text: SourceText, names: Iterable[bytes]) -> Iterator[int]:
+    """Not a variable or a field that shares a name such as `node` with the struct."""
+    for name in (name for name in names if name in text.data):
+        is_common_word = name.isalpha() and name.islower()
+        for offset in text.occurrences(name):
+            before, after = text.token_before(offset), text.token_at(offset + len(name))
+            if (
+                not is_common_word
+                or before.text in _BEFORE_A_TYPE
+                or after.text in _AFTER_A_TYPE
+                or after.is_word
+                or (before.text == b"(" and text.token_before(before.start).text in _MEASURES)
+            ):
+                yield offset
+
+
+def _either(names: Iterable[bytes]) -> bytes:
+    return rb"\b(?:%b)\b" % b"|".join(map(re.escape, names))
+
+
+def _defines(text: SourceText, names: list[bytes]) -> bool:
+    name = _either(names)
+    definition = rb"(?:struct|union|class|enum)\s+%b\s*[{:]|\}\s*%b\s*[;,]" % (name, name)
+    return any(word in text.data for word in names) and bool(re.search(definition, text.code))
+
+
+def _needs_a_definition(
+    tree: SourceTree, text: SourceText, names: list[bytes], field: bytes
+) -> bool:
+    """Whether it uses more of the struct than the files around it declare."""
+    name = _either(names)
+    pointers = re.findall(rb"%b[\s*]*\*\s*(?:const\s+)?(\w+)" % name, text.code)
+    looks_inside = rb"(?:sizeof|offsetof)\s*\(\s*(?:struct\s+)?%b\s*[,)]" % name
+    if pointers:
+        pointer = _either(set(pointers))
+        looks_inside += rb"|%b\s*->\s*%b|sizeof[\s(]*\*\s*%b" % (pointer, _either([field]), pointer)
+    is_used = re.search(looks_inside, text.code)
+    mentions = _type_mentions(text, names)
+    if not is_used and all(text.token_before(at).text in _BEFORE_A_TYPE for at in mentions):
+        return False  # a pointer to a tag needs no declaration
+    around = [tree[path] for path in tree.viewers(text.path)]
+    around = [each for each in around if any(word in each.data for word in names)]
+    if any(_defines(each, names) for each in around):
+        return False
+    declared = re.compile(rb"(?:typedef|class|struct)\b[^;{}]*%b\s*[;,]" % name)
+    return bool(is_used) or not any(declared.search(each.code) for each in around)
+
+
+def _missing_includes(tree: SourceTree, start: str, unreadable: Collection[str]) -> Iterator[str]:
+    for path in (start, *sorted(tree.viewers(start) - {start})):
+        if path in unreadable:
+            yield path
+        for include in includes_in(tree[path].data):
+            is_standard = is_system_header(include.name) or (
+                not include.quoted and include.name.isidentifier()
+            )
+            if not (is_standard or tree.resolve(path, include.name)):
+                yield f'"{include.name}"' if include.quoted else f"<{include.name}>"
+        code = tree[path].code
+        yield from (f"the module {os.fsdecode(name)}" for name in _IMPORT.findall(code))
+        macros = _COMPUTED_INCLUDE.findall(code)
+        yield from (os.fsdecode(name) for name in macros if not tree.macros.named(name))
