@@ -1,5 +1,6 @@
 import pytest
-from workflow.sample import FILES, write
+
+from app.sample import FILES, write
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from verify.trial import shell
+from applying.verify.trial import shell
 
 COMMAND = [sys.executable, "-m", "memshift"]
 IDENTITY = "-c user.name=Test -c user.email=test@example.invalid"

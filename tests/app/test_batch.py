@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 
 import pytest
-from verify.trial import shell
-from workflow.repositories import batch, manifest, statuses
-from workflow.sample import FILES, commit, edit, started, write
 
+from app.repositories import batch, manifest, statuses
+from app.sample import FILES, commit, edit, started, write
+from applying.verify.trial import shell
 from harness import memshift, snapshot
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from workflow.sample import edit, started, write
 
+from app.sample import edit, started, write
 from harness import memshift, snapshot
 
 TAKE = "#include <stdlib.h>\nint *take(void) { return malloc(40); }\n"

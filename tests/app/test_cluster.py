@@ -10,9 +10,9 @@ import time
 from collections import Counter
 
 import pytest
-from workflow.repositories import batch, manifest, statuses
-from workflow.sample import FILES, commit, write
 
+from app.repositories import batch, manifest, statuses
+from app.sample import FILES, commit, write
 from harness import memshift, snapshot
 from memshift.app.batch import cluster as cluster_module
 

@@ -2,8 +2,8 @@ import json
 import tomllib
 
 import pytest
-from workflow.sample import edit
 
+from app.sample import edit
 from harness import memshift
 
 

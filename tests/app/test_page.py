@@ -6,8 +6,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
-from workflow.sample import edit
 
+from app.sample import edit
 from end_to_end.waves import RULES, make_waves
 from harness import memshift
 

@@ -4,9 +4,8 @@ import json
 import subprocess
 import sys
 
-from verify.trial import shell
-from workflow.sample import commit, edit, write
-
+from app.sample import commit, edit, write
+from applying.verify.trial import shell
 from end_to_end.test_installation import copy_of_checkout
 
 

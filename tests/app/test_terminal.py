@@ -5,8 +5,8 @@ import re
 
 import pexpect
 import pytest
-from workflow.sample import COMMAND
 
+from app.sample import COMMAND
 from harness import memshift, snapshot
 
 RULES = ["--array", "wave.data=samples", "--array", "label.text"]

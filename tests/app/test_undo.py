@@ -1,6 +1,6 @@
 import pytest
-from workflow.sample import commit, edit
 
+from app.sample import commit, edit
 from harness import memshift, snapshot
 
 

@@ -1,9 +1,9 @@
 """After one `apply --vendor`, each project builds with its usual command."""
 
 import pytest
-from verify.trial import shell
-from workflow.sample import OUTPUT, write
 
+from app.sample import OUTPUT, write
+from applying.verify.trial import shell
 from harness import memshift, snapshot
 
 VENDOR = ["--all-arrays", "--vendor", "third_party/memshift"]

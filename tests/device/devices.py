@@ -3,8 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from workflow.sample import write
-
+from app.sample import write
 from harness import memshift, snapshot
 
 CL2 = ["--cl-std", "CL2.0"]

@@ -1,8 +1,8 @@
 import pytest
 
+from applying.verify.trial import state, write
 from end_to_end.waves import RULES, make_waves
 from harness import memshift
-from verify.trial import state, write
 
 
 @pytest.fixture

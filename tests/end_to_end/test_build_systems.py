@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from applying.verify.trial import shell, write
 from end_to_end.waves import CHECKOUT, RULES
 from harness import memshift, runtime_flags, snapshot
-from verify.trial import shell, write
 
 CMAKE = {
     "CMakeLists.txt": """\

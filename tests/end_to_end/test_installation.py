@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from applying.verify.trial import shell
 from end_to_end.waves import CHECKOUT, RULES, make_waves
 from harness import memshift, run
-from verify.trial import shell
 
 
 def copy_of_checkout(folder):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from applying.verify.trial import write
 from end_to_end.waves import migrate
 from harness import judge, memshift
-from verify.trial import write
 
 ROW = """\
 #ifndef ROW_H

@@ -4,9 +4,9 @@ from codecs import BOM_UTF8
 
 import pytest
 
+from applying.verify.trial import shell, write
 from end_to_end.waves import RULES, make_waves, migrate, run_waves
 from harness import memshift, snapshot
-from verify.trial import shell, write
 
 
 @pytest.fixture

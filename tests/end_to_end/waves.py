@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from applying.verify.trial import state
 from harness import SANITIZED, memshift, run, runtime_flags, snapshot
-from verify.trial import state
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 RULES = ["--array", "Wave.wData=wDataPtr", "--profile", "opencl-zero-copy"]

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from verify.trial import shell
-from workflow.sample import commit, write
+from app.sample import commit, write
+from applying.verify.trial import shell
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 README = (CHECKOUT / "README.md").read_text()

@@ -1,7 +1,7 @@
 import pytest
-from kernels.devices import CL2, applied
-from workflow.sample import write
 
+from app.sample import write
+from device.devices import CL2, applied
 from harness import memshift
 
 LOCAL, GLOBAL = "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE"

@@ -2,9 +2,8 @@
 
 import subprocess
 
-from kernels.devices import applied
-from workflow.sample import write
-
+from app.sample import write
+from device.devices import applied
 from end_to_end.waves import CHECKOUT
 from harness import memshift
 

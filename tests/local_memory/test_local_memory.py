@@ -2,14 +2,14 @@ import json
 import shlex
 
 import pytest
-from kernels.devices import applied
-from verify.trial import shell
-from workflow.sample import write
 
+from app.sample import write
+from applying.verify.trial import shell
+from device.devices import applied
 from end_to_end.waves import CHECKOUT
 from harness import memshift, runtime_flags
 
-FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/kernels/tally").iterdir()}
+FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/local_memory/tally").iterdir()}
 CREATE = 'cl_kernel kernel = clCreateKernel(program, "tally", NULL);'
 MAIN = "/* Prints a checksum"
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from app.sample import edit, write
 from end_to_end.waves import RULES, make_waves
 from harness import memshift
 from memshift.frontend import cache, workers
-from workflow.sample import edit, write
 
 WRITES = "fwrite(w, sizeof *w + 8, 1, stdout)"
 

@@ -7,10 +7,10 @@ import signal
 
 import pytest
 
+from app.sample import write
 from harness import memshift, snapshot
 from memshift.applying.edits import write_files
 from memshift.core.errors import MemshiftError
-from workflow.sample import write
 
 OLD = {"a.c": b"int a;\n", "src/b.c": b"int b;\n", "src/link.c": b"int b;\n"}
 CHANGES = {"a.c": b"long a;\n", "src/b.c": b"", "new/deep/c.c": b"int c;\n"}

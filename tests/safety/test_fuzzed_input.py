@@ -7,16 +7,16 @@ import re
 
 import pytest
 
+from app.sample import FILES
+from app.test_vendor import PROJECTS
+from arrays.mirrors.library import C_FILES, CFFI, CTYPES
 from end_to_end.waves import CHECKOUT
+from fences.test_fences import LEFT, REWRITTEN
 from harness import memshift
-from kernels.test_fences import LEFT, REWRITTEN
-from kernels.test_local_memory import ENQUEUES
-from kernels.test_local_memory import FILES as LOCAL
+from local_memory.test_local_memory import ENQUEUES
+from local_memory.test_local_memory import FILES as LOCAL
 from memshift.app.batch.manifest import Steps, read_manifest
 from memshift.core.errors import MemshiftError
-from mirrors.library import C_FILES, CFFI, CTYPES
-from workflow.sample import FILES
-from workflow.test_vendor import PROJECTS
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "25"))
 ODD = [*"(){}[]<>\"'\\#$@%*&,;:=\n\r\t\0\ufeff\u00e9", "#if", "#endif", "/*", "-1", "9" * 30]

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from app.sample import processes_marked, started, write
 from harness import memshift, snapshot
-from workflow.sample import processes_marked, started, write
 
 
 @pytest.mark.parametrize("stage", ["parsing", "compiling", "testing"])

@@ -6,9 +6,9 @@ import resource
 
 import pytest
 
+from app.sample import edit, processes_marked, started, write
 from harness import memshift
 from memshift.core import limits
-from workflow.sample import edit, processes_marked, started, write
 
 USES_WAVE = '#include "shapes.h"\ndouble first(struct wave *w) { return w->data[0]; }\n'
 

@@ -8,7 +8,7 @@ import memshift
 from memshift.app import api
 from memshift.app.batch import api as batch_api
 
-MANUAL = Path(__file__).parents[2] / "docs/python-api.md"
+MANUAL = Path(__file__).parents[3] / "docs/python-api.md"
 
 
 def test_the_package_offers_the_whole_api():

@@ -11,7 +11,7 @@ import pytest
 from memshift.core.catalog import explanations
 from memshift.project.placement import profiles
 
-MANUAL = Path(__file__).parents[2] / "docs/commands.md"
+MANUAL = Path(__file__).parents[3] / "docs/commands.md"
 PROGRAM = """#include "memshift.h"
 int main(void) { memshift_free(0); return 0; }
 """

@@ -1,6 +1,6 @@
 import pytest
-from verify.trial import outcome, shell, state, verify, write
 
+from applying.verify.trial import outcome, shell, state, verify, write
 from memshift.applying.verify import build_check
 from memshift.core.errors import MemshiftError
 

@@ -1,6 +1,6 @@
 import pytest
-from verify.trial import outcome, state, verify, write, write_database
 
+from applying.verify.trial import outcome, state, verify, write, write_database
 from memshift.core.errors import MemshiftError
 
 FILES = {

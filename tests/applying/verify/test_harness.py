@@ -1,9 +1,9 @@
 """The fixture harness must notice each kind of wrong result, so a stand-in tool makes them."""
 
 import pytest
-from verify.trial import write
 
 import harness
+from applying.verify.trial import write
 from harness import Outcome, Wrong, find_fixtures, judge
 
 PROGRAM = """\

@@ -5,13 +5,14 @@ import shlex
 import subprocess
 import sys
 
-from verify.trial import shell
-from workflow.sample import write
-
+from app.sample import write
+from applying.verify.trial import shell
 from end_to_end.waves import CHECKOUT
 from harness import memshift, runtime_flags, snapshot
 
-C_FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/mirrors/trace").iterdir()}
+C_FILES = {
+    path.name: path.read_text() for path in (CHECKOUT / "tests/arrays/mirrors/trace").iterdir()
+}
 CTYPES = """\
 import ctypes as ct
 from ctypes import addressof, byref, sizeof

@@ -1,5 +1,6 @@
 import pytest
-from mirrors.library import CFFI, CTYPES, migrate, printed, project
+
+from arrays.mirrors.library import CFFI, CTYPES, migrate, printed, project
 
 CTYPES_VIEW = "view = np.ctypeslib.as_array(ct.cast(trace.samples, ct.POINTER(ct.c_float)), (4,))"
 CFFI_VIEW = "view = np.frombuffer(ffi.buffer(trace.samples, 16), np.float32)"

@@ -4,10 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from kernels.devices import CL2, applied
-from kernels.test_fences import LEGACY, UPDATED
-from mirrors.library import CTYPES, printed, project
 
+from arrays.mirrors.library import CTYPES, printed, project
+from device.devices import CL2, applied
+from fences.test_fences import LEGACY, UPDATED
 from harness import memshift
 
 NAME = '#include <string.h>\nchar *trace_name(void) { return strdup("t"); }\n'

@@ -2,8 +2,8 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
+from device.devices import CL2, applied
 from end_to_end.waves import CHECKOUT
-from kernels.devices import CL2, applied
 
 VALUES = np.arange(256, dtype=np.int32) % 7
 
