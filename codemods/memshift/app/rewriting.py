@@ -54,7 +54,7 @@ def carry_out(
             compiled=verdict.compiled,
             build=settings.build,
             test=settings.test,
-            leaks=settings.leaks,
+            leaks=verdict.leaks,
             kernels=verdict.kernels,
         )
         result = replace(result, notes=(*result.notes, *verdict.notes), verification=verification)

@@ -40,7 +40,8 @@ class Options:
     cache: bool = True
     build: str | None = None
     test: str | None = None
-    leaks: bool = False
+    leaks: bool | None = None
+    """True demands that `test` compare leaks. By default it does where the toolchain can."""
     vendor: StrPath | None = None
     """The folder to copy the runtime into."""
     untrusted: bool = False

@@ -66,7 +66,7 @@ class Settings:
     cache: bool = True
     build: str | None = None
     test: str | None = None
-    leaks: bool = False
+    leaks: bool | None = None
     round_buffers: bool = False
     show_instructions: str | None = None
     command_line: PathTable = field(default_factory=PathTable)
@@ -186,7 +186,7 @@ def merge_settings(options: Options, config: Config) -> Settings:
         cache=options.cache and config.cache,
         build=_first((options.build, config.build)) or None,
         test=_first((options.test, config.test)) or None,
-        leaks=options.leaks or config.leaks,
+        leaks=config.leaks if options.leaks is None else options.leaks,
         round_buffers=options.round_buffers or config.round_buffers,
         show_instructions=check_target(
             _first((options.show_instructions, config.show_instructions))

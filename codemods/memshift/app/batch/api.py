@@ -30,7 +30,7 @@ def run_batch(
         configure=configure,
         build=options.build,
         test=options.test,
-        leaks=options.leaks or None,
+        leaks=options.leaks,
         database=None if options.database is None else os.fspath(options.database),
         vendor=None if options.vendor is None else os.fspath(options.vendor),
         branch=branch,

@@ -160,7 +160,7 @@ def _repository(entry: _Entry, layers: tuple[Steps, ...], rules: Options, base: 
     if (entry.revision or "").startswith("-"):
         raise MemshiftError(f"`{entry.revision}` is no revision")
     texts: dict[str, Any] = {k: chosen(k) or None for k in ("build", "test", "database", "vendor")}
-    options = replace(rules, leaks=bool(chosen("leaks")), **texts)
+    options = replace(rules, leaks=chosen("leaks"), **texts)
     merge_settings(options, Config())
     if options.leaks and not options.test:
         raise MemshiftError("`leaks` needs `test`, to run the program that might leak")

@@ -40,7 +40,7 @@ def run_manifest(
             raise MemshiftError(f"a batch needs {program}: install it")
     width = merge_settings(options, Config()).jobs
     rules = replace(
-        options, build=None, test=None, leaks=False, database=None, vendor=None, jobs=None
+        options, build=None, test=None, leaks=None, database=None, vendor=None, jobs=None
     )
     repositories = read_manifest(manifest, steps, rules if rules != Options() else None)
     runner = Cluster(scheduler, width) if scheduler else Processes()

@@ -76,7 +76,11 @@ def _add_verification(parser: argparse.ArgumentParser) -> "argparse._ArgumentGro
     group = parser.add_argument_group("verification")
     group.add_argument("--build", metavar="CMD", help="also build the copy, before and after")
     group.add_argument("--test", metavar="CMD", help="also test the copy, before and after")
-    group.add_argument("--leaks", action="store_true", help="fail if the tests leak more after")
+    group.add_argument(
+        "--leaks",
+        action=argparse.BooleanOptionalAction,
+        help="--test must compare leaks, or must not (default: it does where it can)",
+    )
     return group
 
 

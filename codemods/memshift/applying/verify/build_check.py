@@ -29,6 +29,11 @@ _BUILD_ERROR = re.compile(r"^.*(?:\berror\b ?:|undefined reference|multiple defi
 # A change that makes a test loop for ever must fail too.
 PATIENCE_SECONDS = 120
 _PATIENCE_FACTOR = 10
+_UNCHANGED = "the unchanged project"
+_NOTHING_TO_WATCH = (
+    "the commands linked no program that LeakSanitizer can watch. It works with neither -static "
+    "nor -fsanitize=thread"
+)
 _REMEDY = "Apply the output of `memshift diff` to a copy, and run the command there."
 
 
@@ -38,6 +43,8 @@ class _Round:
     test: Ran | None
     leaks: Leaks
     wrapped: set[str]
+    is_watched: bool
+    """By LeakSanitizer."""
 
 
 class BuildCheck:
@@ -51,26 +58,70 @@ class BuildCheck:
         for command in filter(None, (self._settings.build, self._settings.test)):
             refuse_outside_build_folder(command, project.root)
         compilers = {unit.arguments[0] for unit in project.units}
-        self._wrappers = Wrappers(scratch / "wrappers", compilers, self._settings.leaks)
+        self._wrappers = Wrappers(scratch / "wrappers", compilers)
         self._paths = PathMap(project, scratch / "build")
         self._copy = Copy(self._paths, scratch, self._adapt, whole=True)
         self._time_limit: float | None = None
-        self._before = self._round({}, "the unchanged project")
+        self._why_no_leaks = ""
+        self._before = self._plain = self._round({}, _UNCHANGED, bool(self._settings.leaks))
         self._require_baseline()
         seconds = sum(ran.seconds for ran in (self._before.build, self._before.test) if ran)
         self._time_limit = PATIENCE_SECONDS + _PATIENCE_FACTOR * seconds
+        self._confirmed: set[str] = set()
+        if self._settings.test and self._settings.leaks is None:
+            self._try_watching_leaks()
+
+    @property
+    def compares_leaks(self) -> bool:
+        return self._before.is_watched
 
     def attempt(self, accepted: Sequence[Change], candidates: Sequence[Change]) -> Finding | None:
         changes = [*accepted, *candidates]
         what = changes[0].name if len(changes) == 1 else f"{len(changes)} changes"
-        after = self._round(apply_changes(self._originals, changes), f"the project with {what}")
+        rewritten, what = apply_changes(self._originals, changes), f"the project with {what}"
+        failure = self._regression(self._before, self._round(rewritten, what, self.compares_leaks))
+        is_optional = self.compares_leaks and not self._settings.leaks
+        if not failure or not is_optional or failure.code in self._confirmed:
+            return failure
+        # Nobody asked for the sanitizer, so it must not be the cause. Each kind is checked once.
+        self._confirmed.add(failure.code)
+        if failure.code == "more-leaks":
+            if self._round({}, _UNCHANGED, True).leaks.blocks == self._before.leaks.blocks:
+                return failure
+            self._stop_watching("the unchanged project's leaks differ from run to run")
+            return None
+        if plain_failure := self._regression(self._plain, self._round(rewritten, what, False)):
+            return plain_failure
+        self._stop_watching(f"{what} fails only with LeakSanitizer")
+        return None
+
+    def _try_watching_leaks(self) -> None:
+        if LEAK_SANITIZER not in self._plain.wrapped:
+            self._stop_watching(_NOTHING_TO_WATCH)
+            return
+        watched = self._round({}, f"{_UNCHANGED} with LeakSanitizer", True)
+        if watched.leaks.breakdown:
+            self._stop_watching("LeakSanitizer cannot run here")
+        elif watched.build and watched.build.status != 0:
+            self._stop_watching(f"{_UNCHANGED} does not build with {LEAK_SANITIZER}")
+        elif watched.test and not _no_worse(self._plain.test, watched.test):
+            self._stop_watching(f"the tests of {_UNCHANGED} fail with LeakSanitizer")
+        else:
+            self._before = watched
+
+    def _stop_watching(self, reason: str) -> None:
+        self._before, self._why_no_leaks = self._plain, reason
+
+    def _regression(self, before: _Round, after: _Round) -> Finding | None:
         if after.build and after.build.status != 0:
             return _failure("build-failed", _describe(self._settings.build, after.build))
-        if after.test and not _no_worse(self._before.test, after.test):
+        if after.test and not _no_worse(before.test, after.test):
             return _failure("test-failed", _describe(self._settings.test, after.test))
-        if len(after.leaks.errors) > len(self._before.leaks.errors):
+        if len(after.leaks.errors) > len(before.leaks.errors):
             return _failure("test-failed", f"the tests caused an error: {after.leaks.errors[0]}")
-        old, new = self._before.leaks.blocks, after.leaks.blocks
+        if after.leaks.breakdown:
+            return _failure("test-failed", f"LeakSanitizer broke down:\n{after.leaks.breakdown}")
+        old, new = before.leaks.blocks, after.leaks.blocks
         if new.total() > old.total():
             calls = (new - old).most_common(1)[0][0] or "code with no symbols"
             counts = f"leaked blocks went from {old.total():,} to {new.total():,}"
@@ -78,6 +129,10 @@ class BuildCheck:
         return None
 
     def notes(self, passed: Sequence[Change]) -> Iterator[Finding]:
+        if self._why_no_leaks:
+            message = f"leaks were not compared: {self._why_no_leaks}"
+            remedy = "Pass --leaks to make this an error, or --no-leaks to skip the attempt."
+            yield Finding("", 0, "leaks-not-compared", message, remedy)
         if self._before.test and self._before.test.status != 0:
             names = ", ".join(sorted(_failed_tests(self._before.test)))
             message = f"these tests fail in the unchanged project, and were not counted: {names}"
@@ -92,7 +147,8 @@ class BuildCheck:
     def _adapt(self, text: bytes) -> bytes:
         return self._wrappers.redirect(self._paths.move_text(text))
 
-    def _round(self, rewritten: Mapping[str, bytes], what: str) -> _Round:
+    def _round(self, rewritten: Mapping[str, bytes], what: str, is_watched: bool) -> _Round:
+        self._wrappers.watch_leaks(is_watched)
         # Afresh each time, so that no product of one attempt can pass for the next.
         self._copy.refresh()
         self._copy.write(rewritten)
@@ -100,13 +156,13 @@ class BuildCheck:
         build = test = None
         if self._settings.build:
             self._progress(f"building {what}")
-            build = self._run(self._settings.build, None)
+            build = self._run(self._settings.build, leak_environment(None) if is_watched else {})
         if self._settings.test and (build is None or build.status == 0):
             self._progress(f"testing {what}")
-            test = self._run(self._settings.test, reports)
-        return _Round(build, test, read_leaks(reports), self._wrappers.take_log())
+            test = self._run(self._settings.test, leak_environment(reports) if is_watched else {})
+        return _Round(build, test, read_leaks(reports), self._wrappers.take_log(), is_watched)
 
-    def _run(self, command: str, reports: Path | None) -> Ran:
+    def _run(self, command: str, sanitizer_options: Mapping[str, str]) -> Ran:
         variables = os.environ | self._wrappers.environment()
         environment = {
             name: os.fsdecode(self._paths.move_text(os.fsencode(value)))
@@ -115,14 +171,15 @@ class BuildCheck:
         }
         # A linked work tree's index lies outside the copy, and `git status` would refresh it.
         environment |= {"PWD": str(self._paths.copy), "GIT_OPTIONAL_LOCKS": "0"}
-        if self._settings.leaks:
-            environment |= leak_environment(reports)
+        environment |= sanitizer_options
         moved = os.fsdecode(self._adapt(os.fsencode(command)))
         ran = run_shell(moved, self._paths.copy, environment, self._time_limit)
         return Ran(ran.status, self._paths.for_reader(ran.output), ran.seconds)
 
     def _require_baseline(self) -> None:
         build, test = self._before.build, self._before.test
+        if breakdown := self._before.leaks.breakdown:
+            raise MemshiftError(f"--leaks: LeakSanitizer cannot run here:\n{breakdown}")
         unusable = "command fails in a copy of the unchanged project, so it can judge no change"
         if build and build.status != 0:
             raise MemshiftError(f"the build {unusable}: {_describe(self._settings.build, build)}")
@@ -134,10 +191,7 @@ class BuildCheck:
                 "--build a command that compiles the project with $CC or a compiler on PATH"
             )
         if self._settings.leaks and LEAK_SANITIZER not in self._before.wrapped:
-            raise MemshiftError(
-                "--leaks: the commands linked no program that LeakSanitizer can watch. It works "
-                "with neither -static nor -fsanitize=thread"
-            )
+            raise MemshiftError(f"--leaks: {_NOTHING_TO_WATCH}")
 
 
 def _failed_tests(ran: Ran) -> set[str]:

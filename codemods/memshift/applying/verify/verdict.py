@@ -23,6 +23,8 @@ class Verdict:
     """The number of units that compiled without error, with the passed changes in place."""
     kernels: int = 0
     """The same for files and strings of device code."""
+    leaks: bool = False
+    """Whether the tests' leaks were compared."""
 
 
 def verify_plan(project: Project, plan: Plan, progress: Callable[[str], None]) -> Verdict:
@@ -32,7 +34,7 @@ def verify_plan(project: Project, plan: Plan, progress: Callable[[str], None]) -
         kernels = plan if isinstance(plan, KernelPlan) else None
         device = check_device_code(project, kernels, plan.changes, scratch, progress)
         passed, failed, notes = device.passed, device.failed, device.notes
-        compiling = None
+        compiling, leaks = None, False
         if any(change.units for change in passed):
             compiling = CompileCheck(project, plan, scratch, progress)
             passed, broken = isolate(passed, compiling.attempt)
@@ -42,6 +44,7 @@ def verify_plan(project: Project, plan: Plan, progress: Callable[[str], None]) -
             passed, broken = isolate(passed, building.attempt)
             failed += broken
             notes += building.notes(passed)
+            leaks = building.compares_leaks
         notes += compiling.notes(passed) if compiling else ()
         compiled = compiling.count(passed) if compiling else 0
-        return Verdict(tuple(passed), tuple(failed), tuple(notes), compiled, device.pieces)
+        return Verdict(tuple(passed), tuple(failed), tuple(notes), compiled, device.pieces, leaks)

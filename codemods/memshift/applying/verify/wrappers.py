@@ -32,12 +32,16 @@ for word; do
     -static | -fsanitize=*thread* | -fsanitize=*memory*) sanitizer= ;;
     -) inputs=yes ;;
     -*) ;;
-    *.[cC] | *.cc | *.cpp | *.cxx | *.c++) inputs=yes; echo "${{word##*/}}" >>{log} ;;
+    *.[cC] | *.[cC][cCpP] | *.[cC][pPxX+][pPxX+] | *.ixx | *.cppm | *.ccm | *.cxxm | *.mpp)
+        inputs=yes; echo "${{word##*/}}" >>{log} ;;
     *.o | *.obj | *.a | *.so | *.[sSi] | @*) inputs=yes ;;
     esac
 done
 case $inputs$makes in
-yesprogram) echo "$sanitizer" >>{log}; exec {compiler} "$@" {libraries} $sanitizer ;;
+yesprogram)
+    echo "$sanitizer" >>{log}
+    [ -e {switch} ] || sanitizer=
+    exec {compiler} "$@" {libraries} $sanitizer ;;
 yeslibrary) exec {compiler} "$@" {libraries} ;;
 esac
 exec {compiler} "$@"
@@ -46,21 +50,29 @@ LEAK_SANITIZER = "-fsanitize=leak"
 
 
 class Wrappers:
-    def __init__(self, folder: Path, compilers: Iterable[str], leaks: bool) -> None:
+    def __init__(self, folder: Path, compilers: Iterable[str]) -> None:
         self._folder = folder
         self._log = folder / "log"
+        self._switch = folder / "watch-leaks"
         self._path = os.environ.get("PATH", os.defpath)
         self._settings = {
             "path": shlex.quote(self._path),
             "include": shlex.quote(compile_flags()[0].removeprefix("-I")),
             "libraries": shlex.join(link_flags()),
-            "sanitizer": LEAK_SANITIZER if leaks else "",
+            "sanitizer": LEAK_SANITIZER,
+            "switch": shlex.quote(str(self._switch)),
             "log": shlex.quote(str(self._log)),
         }
         (folder / "bin").mkdir(parents=True)
         self._log.touch()
         for name in {*_compilers_on(self._path), *compilers}:
             self._wrap(name)
+
+    def watch_leaks(self, is_on: bool) -> None:
+        if is_on:
+            self._switch.touch()
+        else:
+            self._switch.unlink(missing_ok=True)
 
     def environment(self) -> dict[str, str]:
         variables = {"PATH": f"{self._folder / 'bin'}{os.pathsep}{self._path}"}
@@ -77,7 +89,10 @@ class Wrappers:
         return replace_paths(text, _ABSOLUTE, lambda p: os.fsencode(self._wrap(os.fsdecode(p))))
 
     def take_log(self) -> set[str]:
-        """The base names of the sources compiled since the last call, and `LEAK_SANITIZER`."""
+        """The base names of the sources compiled since the last call.
+
+        It also holds `LEAK_SANITIZER` if a program was linked that could take that flag.
+        """
         entries = set(os.fsdecode(self._log.read_bytes()).splitlines()) - {""}
         self._log.write_bytes(b"")
         return entries
