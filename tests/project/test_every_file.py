@@ -3,8 +3,9 @@
 import pytest
 
 from harness import memshift, run, runtime_flags, snapshot
+from memshift.csource.tree import SourceTree
 from memshift.project.load import load_project
-from memshift.project.unreadable_mentions import unreadable_calls
+from memshift.project.unreadable_mentions import StructNames, unreadable_calls, unreadable_mentions
 from project.layout import entry, git_init, write, write_database
 
 HEADER = """\
@@ -202,3 +203,29 @@ def test_calls_in_files_that_are_not_read_are_found(wave):
     write(wave, {"win.c": DROP.encode("utf-16"), "View.swift": "// free\nlet size = 1"})
     (found,) = unreadable_calls(load_project(), ("free", "realloc"))
     assert (found.path, found.line, found.code) == ("win.c", 3, "unread-code")
+
+
+@pytest.mark.parametrize(
+    ("body", "blocks"),
+    [
+        ("int f(void) { char msg[8]; return sizeof(msg); }", False),
+        ("struct msg *f(struct msg *m) { return sizeof(struct msg *) ? m : 0; }", False),
+        ("int f(void) { return sizeof(struct msg); }", True),
+        ("int f(struct msg *m) { return m->text[0]; }", True),
+    ],
+)
+def test_only_a_use_that_needs_the_definition_is_laid_to_a_missing_header(root, body, blocks):
+    header = "struct msg { int n; char text[]; };\n"
+    write(root, {"msg.h": header, "a.c": f"#include <mach/mach.h>\n{body}\n"})
+    project = load_project()
+    struct = StructNames("msg", (), "text", {"msg.h"})
+    found = unreadable_mentions(project, SourceTree(root, project.sources), struct)
+    assert [finding.path for finding in found] == ["a.c"] * blocks
+
+
+def test_a_typedef_that_is_spelt_as_its_tag_is_a_mention(root):
+    files = {"wave.h": HEADER, "main.c": MAIN, "tool.c": DROP.replace("wave.h", "generated.h")}
+    write(root, {name: text.replace("Wave", "wave") for name, text in files.items()})
+    refused = memshift(root, "apply", "--array", "wave.data")
+    assert refused.status == 3
+    assert "tool.c:3:11: unread-code" in refused.text

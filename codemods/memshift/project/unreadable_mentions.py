@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from memshift.core.model import Finding
 from memshift.csource.text import SourceText
@@ -10,35 +12,51 @@ from memshift.csource.tree import SourceTree
 from memshift.project.model import Project, UnreadableFile
 from memshift.project.source_reader import includes_in
 from memshift.project.system_headers import is_system_header
+from memshift.project.tree import language_of
 
 _BEFORE_A_TYPE = (b"struct", b"union", b"class", b"new", b"typedef")
 _AFTER_A_TYPE = (b"*", b"&", b">")
-_MEASURES = (b"sizeof", b"offsetof")
+_MEASURE = re.compile(rb"(?:sizeof|offsetof)\s*\(\s*(?:struct\s+)?\Z")
 _IMPORT = re.compile(rb"^[ \t]*(?:export[ \t]+)?(?:import|module)[ \t]+([\w.:]+)[ \t]*;", re.M)
 _COMPUTED_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.M)
 
 
-def unreadable_mentions(
-    project: Project, tree: SourceTree, names: Iterable[str], field: str, homes: Collection[str]
-) -> Iterator[Finding]:
-    """One for each such file that names a struct, or that includes it and names its field.
+@dataclass(frozen=True)
+class StructNames:
+    tag: str
+    """Empty for a struct that has none."""
+    typedefs: Collection[str]
+    """Also one that is spelt as the tag is."""
+    field: str
+    homes: Collection[str]
+    """The files that define it."""
 
-    `names` are the struct's tag and typedefs, and `homes` the files that define it.
-    """
-    words = sorted(map(os.fsencode, names))
+    @cached_property
+    def words(self) -> list[bytes]:
+        return sorted(map(os.fsencode, {self.tag, *self.typedefs} - {""}))
+
+
+def unreadable_mentions(
+    project: Project, tree: SourceTree, struct: StructNames
+) -> Iterator[Finding]:
+    """One for each such file that names the struct, or that includes it and names its field."""
     for file in project.unreadable:
-        yield from _in_unreadable_file(file, tree, words, os.fsencode(field), homes)
+        yield from _in_unreadable_file(file, tree, struct)
+    # A header that is missing does not include a program's source.
+    headers = [home for home in struct.homes if home in tree and not language_of(home)]
+    if not headers:
+        return
     unreadable = {file.path for file in project.unreadable}
-    viewers = frozenset().union(*(tree.viewers(home) for home in homes if home in tree))
+    viewers = frozenset().union(*(tree.viewers(home) for home in struct.homes if home in tree))
     for path in sorted(tree.texts.keys() - viewers - unreadable):
         text = tree[path]
-        offset = min(_type_mentions(text, words), default=None)
-        if offset is None or not _needs_a_definition(tree, text, words, os.fsencode(field)):
+        mentions = sorted(_type_mentions(text, struct))
+        if not mentions or not _needs_a_definition(tree, text, struct, mentions):
             continue
         if missing := next(_missing_includes(tree, path, unreadable), None):
             cause = f"may get it from {missing}, which was not found or cannot be read"
             remedy = "Build the project first, or give the include path with -p."
-            yield _finding(text, offset, cause, remedy)
+            yield _finding(text, mentions[0], cause, remedy)
 
 
 def unreadable_calls(project: Project, functions: Collection[str]) -> Iterator[Finding]:
@@ -58,13 +76,14 @@ def _finding(text: SourceText, offset: int, cause: str, remedy: str) -> Finding:
 
 
 def _in_unreadable_file(
-    file: UnreadableFile, tree: SourceTree, names: list[bytes], field: bytes, homes: Collection[str]
+    file: UnreadableFile, tree: SourceTree, struct: StructNames
 ) -> Iterator[Finding]:
+    names, field, homes = struct.words, os.fsencode(struct.field), struct.homes
     if not any(word in file.text for word in (*names, field)):
         return
     text = SourceText(file.path, file.text)
     included = (t for each in includes_in(file.text) for t in tree.resolve(file.path, each.name))
-    offsets = list(_type_mentions(text, names))
+    offsets = list(_type_mentions(text, struct))
     if file.path in homes or any(not tree.included_by(t).isdisjoint(homes) for t in included):
         offsets += text.occurrences(field)
     elif file.is_c and _defines(text, names):
@@ -73,20 +92,26 @@ def _in_unreadable_file(
         yield _finding(text, min(offsets), file.cause, file.remedy)
 
 
-def _type_mentions(text: SourceText, names: Iterable[bytes]) -> Iterator[int]:
+def _type_mentions(text: SourceText, struct: StructNames) -> Iterator[int]:
     """Not a variable or a field that shares a name such as `node` with the struct."""
-    for name in (name for name in names if name in text.data):
+    for name in (name for name in struct.words if name in text.data):
         is_common_word = name.isalpha() and name.islower()
+        is_only_a_tag = name.islower() and os.fsdecode(name) not in struct.typedefs
+        needs_keyword = is_only_a_tag and text.path.endswith(".c")
         for offset in text.occurrences(name):
-            before, after = text.token_before(offset), text.token_at(offset + len(name))
-            if (
-                not is_common_word
-                or before.text in _BEFORE_A_TYPE
-                or after.text in _AFTER_A_TYPE
-                or after.is_word
-                or (before.text == b"(" and text.token_before(before.start).text in _MEASURES)
-            ):
+            after = text.token_at(offset + len(name))
+            fits = after.text in _AFTER_A_TYPE or after.is_word or _is_measured(text, offset)
+            has_keyword = text.token_before(offset).text in _BEFORE_A_TYPE
+            if has_keyword or (not needs_keyword and (fits or not is_common_word)):
                 yield offset
+
+
+def _is_measured(text: SourceText, offset: int) -> bool:
+    """`sizeof(T)` or `offsetof(struct T, ...)`, but not `sizeof(T *)`."""
+    after = text.token_at(text.token_at(offset).end)
+    return after.text in (b")", b",") and bool(
+        _MEASURE.search(text.code, max(0, offset - 40), offset)
+    )
 
 
 def _either(names: Iterable[bytes]) -> bytes:
@@ -100,17 +125,18 @@ def _defines(text: SourceText, names: list[bytes]) -> bool:
 
 
 def _needs_a_definition(
-    tree: SourceTree, text: SourceText, names: list[bytes], field: bytes
+    tree: SourceTree, text: SourceText, struct: StructNames, mentions: list[int]
 ) -> bool:
     """Whether it uses more of the struct than the files around it declare."""
+    names, field = struct.words, os.fsencode(struct.field)
     name = _either(names)
-    pointers = re.findall(rb"%b[\s*]*\*\s*(?:const\s+)?(\w+)" % name, text.code)
-    looks_inside = rb"(?:sizeof|offsetof)\s*\(\s*(?:struct\s+)?%b\s*[,)]" % name
+    declarator = re.compile(rb"\w+[\s*]*\*\s*(?:const\s+)?(\w+)")
+    pointers = {found[1] for at in mentions if (found := declarator.match(text.code, at))}
+    is_used = any(_is_measured(text, at) for at in mentions)
     if pointers:
-        pointer = _either(set(pointers))
-        looks_inside += rb"|%b\s*->\s*%b|sizeof[\s(]*\*\s*%b" % (pointer, _either([field]), pointer)
-    is_used = re.search(looks_inside, text.code)
-    mentions = _type_mentions(text, names)
+        inside = rb"%b\s*->\s*%b|sizeof[\s(]*\*\s*%b"
+        pointer = _either(pointers)
+        is_used |= bool(re.search(inside % (pointer, _either([field]), pointer), text.code))
     if not is_used and all(text.token_before(at).text in _BEFORE_A_TYPE for at in mentions):
         return False  # a pointer to a tag needs no declaration
     around = [tree[path] for path in tree.viewers(text.path)]
@@ -118,7 +144,7 @@ def _needs_a_definition(
     if any(_defines(each, names) for each in around):
         return False
     declared = re.compile(rb"(?:typedef|class|struct)\b[^;{}]*%b\s*[;,]" % name)
-    return bool(is_used) or not any(declared.search(each.code) for each in around)
+    return is_used or not any(declared.search(each.code) for each in around)
 
 
 def _missing_includes(tree: SourceTree, start: str, unreadable: Collection[str]) -> Iterator[str]:

@@ -19,11 +19,11 @@ from memshift.core.model import ArrayReport, Change, Finding
 from memshift.core.overlaps import conflicts
 from memshift.csource.names import Names
 from memshift.csource.tree import SourceTree
-from memshift.facts import Record
+from memshift.facts import Holder, Record
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
 from memshift.project.settings import StructOptions
-from memshift.project.unreadable_mentions import unreadable_mentions
+from memshift.project.unreadable_mentions import StructNames, unreadable_mentions
 from memshift.transforms.arrays import selection
 from memshift.transforms.arrays.change import rewrite_array
 from memshift.transforms.arrays.context import Context, display_name
@@ -194,9 +194,11 @@ class ArrayRule:
                 mirrors = find_mirrors(
                     CStruct(target, new_name, self._project.settings), companions
                 )
-            names = {target.record.tag, *target.typedefs} - {""}
             homes = {record.site.path for record in target.variants}
-            mirrors.blockers += unreadable_mentions(self._project, tree, names, target.array, homes)
+            tag, holders = target.record.tag, target.program.all(Holder)
+            alike = {h.name for h in holders if h.kind == "typedef" and h.name == tag}
+            struct = StructNames(tag, {*target.typedefs, *alike}, target.array, homes)
+            mirrors.blockers += unreadable_mentions(self._project, tree, struct)
             self._rewrite(
                 target, request, Change(name, field_site.path, line, ()), mirrors, outcome
             )
