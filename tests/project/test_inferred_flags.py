@@ -98,3 +98,9 @@ def test_the_compiler_comes_from_the_environment(root, monkeypatch):
     monkeypatch.setenv("CC", "'clang")
     with pytest.raises(MemshiftError, match=r"\$CC"):
         load_project()
+
+
+def test_the_list_of_a_foreach_is_not_included(root):
+    makefile = "ALL = a.o b.o c.o\ninclude $(foreach f,$(ALL),$(dir $f)$f.d)\n"
+    write(root, {"Makefile": makefile, "a.c": "", "b.o": "CFLAGS = -DFROM_AN_OBJECT\n"})
+    assert "-DFROM_AN_OBJECT" not in unit_for(load_project(), "a.c").arguments

@@ -79,7 +79,8 @@ class Makefile:
                 targets = []
                 self._assign(assignment[1], assignment[2], assignment[3], conditional=depth > 0)
             elif include := _INCLUDE.fullmatch(statement):
-                for name in self.expand(include[1]).split():
+                # The words inside a call that is left over, such as `foreach`, are no includes.
+                for name in self.expand(include[1]).partition("$")[0].split():
                     if "\0" not in name:
                         self._parse((self._root / self.folder / name).resolve(), depth > 0)
             elif rule := _RULE.fullmatch(statement):
