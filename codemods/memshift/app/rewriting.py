@@ -6,12 +6,13 @@ from dataclasses import replace
 from memshift.applying import edits
 from memshift.applying.vendor.copies import VendorRequest, vendored_folders
 from memshift.core.errors import MemshiftError
-from memshift.core.model import Change, Finding, Plan, Progress
+from memshift.core.model import Change, Edit, Finding, Plan, Progress
 from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.tree import walk_project
 from memshift.report import kernels, outcome
 from memshift.report.result import Failure, Result, Verification
+from memshift.transforms.device.plan import KernelPlan
 
 
 def described(project: Project, plan: Plan) -> Result:
@@ -19,14 +20,14 @@ def described(project: Project, plan: Plan) -> Result:
     result = Result(
         root=project.root, arrays=plan.arrays, allocations=plan.allocations, notes=notes
     )
-    if not plan.kernels:
+    if not isinstance(plan, KernelPlan):
         return result
-    fences = plan.kernels.fences
+    fences = plan.fences
     if target := project.settings.show_instructions:
         from memshift.applying.verify.device_instructions import with_instructions
 
-        fences = tuple(with_instructions(project, plan.kernels, target))
-    return replace(result, fences=fences, local_memory=plan.kernels.local_memory)
+        fences = tuple(with_instructions(project, plan, target))
+    return replace(result, fences=fences, local_memory=plan.local_memory)
 
 
 def carry_out(
@@ -53,12 +54,13 @@ def carry_out(
             compiled=verdict.compiled,
             build=settings.build,
             test=settings.test,
-            leaks=settings.leaks,
+            leaks=verdict.leaks,
             kernels=verdict.kernels,
         )
         result = replace(result, notes=(*result.notes, *verdict.notes), verification=verification)
     originals = dict(plan.originals)
-    rewritten = edits.apply_changes(originals, passed)
+    merged = edits.merge_changes(originals, passed)
+    rewritten = edits.apply_edits(originals, merged)
     wiring: tuple[Change, ...] = ()
     if vendor is not None:
         from memshift.applying.vendor.vendoring import vendor_runtime
@@ -67,10 +69,12 @@ def carry_out(
         result = replace(result, notes=(*result.notes, *added.notes), vendored=added.report)
         if added.failure:  # the rewritten code would not build without it
             failed = [*failed, *((change, added.failure) for change in (*passed, added.change))]
-            passed, rewritten = (), {}
+            passed, merged, rewritten = (), {}, {}
         elif added.files:
             originals |= added.originals
             rewritten |= added.files
+            for path, text in added.files.items():
+                merged[path] = [Edit(path, 0, len(originals.get(path, b"")), text)]
             wiring = (added.change,)
     result = replace(
         result,
@@ -80,7 +84,7 @@ def carry_out(
         failures=tuple(Failure(change=change.name, finding=cause) for change, cause in failed),
         changes=tuple(change.name for change in (*passed, *wiring)),
         files=tuple(sorted(rewritten)),
-        patch=edits.make_patch(project.root, originals, rewritten),
+        patch=edits.make_patch(project.root, originals, merged),
         alignment=outcome.largest_alignment(plan, passed, settings),
         edits=(*passed, *wiring),
         originals=originals,

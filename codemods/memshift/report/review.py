@@ -1,14 +1,13 @@
 """A change as a reviewer reads it: the edits that need thought first, and plain renames apart."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
-from memshift.applying.edits.line_diff import changed_blocks
-from memshift.applying.edits.line_index import LineIndex
-from memshift.core.model import Change, Edit
-from memshift.report.reasons import RENAME, reason_for
+from memshift.applying.edits.line_diff import line_diff
+from memshift.core.line_index import LineIndex
+from memshift.core.model import RENAME, Change, Edit
 from memshift.report.terminal import printable
 
 _CONTEXT = 2
@@ -69,7 +68,7 @@ class Reviewer:
         hunks = [
             hunk
             for _, in_file in groupby(edits, key=lambda edit: edit.path)
-            for hunk in self._hunks(change, list(in_file))
+            for hunk in self._hunks(list(in_file))
         ]
         needing = sorted({request.path for request in change.includes})
         return Review(
@@ -79,13 +78,11 @@ class Reviewer:
             tuple(path for path in needing if b"memshift.h" not in self._originals[path]),
         )
 
-    def _hunks(self, change: Change, edits: Sequence[Edit]) -> Iterator[Hunk]:
+    def _hunks(self, edits: Sequence[Edit]) -> Iterator[Hunk]:
         path = edits[0].path
-        source = self._originals[path]
-        reasons = {edit: reason_for(change, edit, source[edit.start : edit.end]) for edit in edits}
         reaches = []
         for edit in edits:
-            margin = 0 if reasons[edit] == RENAME else _CONTEXT
+            margin = 0 if edit.reason == RENAME else _CONTEXT
             first, last = (self._lines.position(path, at)[0] for at in (edit.start, edit.end))
             reaches.append((max(1, first - margin), last + margin, edit))
         groups: list[tuple[int, int, list[Edit]]] = []
@@ -98,11 +95,11 @@ class Reviewer:
         order = {edit: index for index, edit in enumerate(edits)}
         for first, last, members in groups:
             members.sort(key=order.__getitem__)
-            own = [edit for edit in members if reasons[edit] != RENAME] or members
+            own = [edit for edit in members if edit.reason != RENAME] or members
             yield Hunk(
                 path,
                 self._lines.position(path, own[0].start)[0],
-                tuple(dict.fromkeys(reasons[edit] for edit in own)),
+                tuple(dict.fromkeys(edit.reason for edit in own if edit.reason)),
                 tuple(self._stretches(path, first, last, members)),
                 len(members),
             )
@@ -110,17 +107,19 @@ class Reviewer:
     def _stretches(
         self, path: str, first: int, last: int, edits: Sequence[Edit]
     ) -> Iterator[Stretch]:
-        source, position = self._originals[path], self._lines.start(path, first)
+        start, end = self._lines.start(path, first), self._lines.start(path, last + 1)
+        source, position = self._originals[path][start:end], 0
+        edits = [replace(e, start=e.start - start, end=e.end - start) for e in edits]
         old_pieces, new_pieces = [], []
         for edit in edits:
             kept = (source[position : edit.start], False)
             old_pieces += [kept, (source[edit.start : edit.end], True)]
             new_pieces += [kept, (edit.text, True)]
             position = edit.end
-        rest = (source[position : self._lines.start(path, last + 1)], False)
+        rest = (source[position:], False)
         old, new = _lines([*old_pieces, rest]), _lines([*new_pieces, rest])
         done = 0
-        for block in changed_blocks(list(map(_plain, old)), list(map(_plain, new))):
+        for block in line_diff(source, edits).blocks:
             if same := old[done : block.old_start]:
                 yield Stretch(first + done, same, same, True)
             removed = old[block.old_start : block.old_end]
@@ -139,7 +138,3 @@ def _lines(pieces: Sequence[tuple[bytes, bool]]) -> list[Line]:
             if part := part.removesuffix(b"\r").replace(b"\t", b"    "):
                 lines[-1].append(Span(printable(part.decode(errors="surrogateescape")), is_edited))
     return [tuple(line) for line in (lines if lines[-1] else lines[:-1])]
-
-
-def _plain(line: Line) -> bytes:
-    return "".join(span.text for span in line).encode()

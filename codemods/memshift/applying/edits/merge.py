@@ -2,57 +2,69 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
+from dataclasses import replace
+from itertools import accumulate
 
-from memshift.applying.edits.includes import add_runtime_include
-from memshift.applying.edits.line_ends import with_line_ends_at
+from memshift.core.line_ends import with_line_ends_at
 from memshift.core.model import Change, Edit
+from memshift.core.overlaps import first_overlap, ordered_edits
+from memshift.csource.runtime_include import runtime_include
 
 
 def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> dict[str, bytes]:
-    """The new contents of each file that `changes` alter.
+    """The new contents of each file that `changes` alter."""
+    return apply_edits(originals, merge_changes(originals, changes))
+
+
+def apply_edits(
+    originals: Mapping[str, bytes], edits: Mapping[str, Sequence[Edit]]
+) -> dict[str, bytes]:
+    results = {path: _splice(originals[path], own) for path, own in edits.items()}
+    return {path: result for path, result in results.items() if result != originals[path]}
+
+
+def merge_changes(
+    originals: Mapping[str, bytes], changes: Sequence[Change]
+) -> dict[str, list[Edit]]:
+    """Each file's edits in order, in its own line ends and with the includes that were asked for.
 
     Identical edits count once. Insertions at one offset keep their order, and come before a
     replacement that starts there. Edits that overlap are the planner's fault: a `ValueError`.
     """
-    edits_by_path = _ordered_edits(changes)
+    edits_by_path = ordered_edits(changes)
     requests: dict[str, set[int]] = defaultdict(set)
     for change in changes:
         for request in change.includes:
             requests[request.path].add(request.offset)
 
-    rewritten = {}
+    merged = {}
     for path in sorted(edits_by_path.keys() | requests.keys()):
         source, edits = originals[path], edits_by_path.get(path, [])
         _check(source, edits, changes)
-        texts = [with_line_ends_at(source, edit.start, edit.text) for edit in edits]
-        result = _splice(source, edits, texts)
-        if path in requests:
-            result = add_runtime_include(result, _moved(requests[path], edits, texts))
-        if result != source:
-            rewritten[path] = result
-    return rewritten
+        edits = [replace(e, text=with_line_ends_at(source, e.start, e.text)) for e in edits]
+        if path in requests and (
+            include := runtime_include(_splice(source, edits), _moved(requests[path], edits))
+        ):
+            edits = _with_insertion(path, edits, *include)
+        merged[path] = edits
+    return merged
 
 
-def conflicts(a: Change, b: Change) -> bool:
-    """Whether an edit of one overlaps a different edit of the other."""
-    shared = {edit.path for edit in a.edits} & {edit.path for edit in b.edits}
-    return bool(shared) and any(
-        _first_overlap(edits) for path, edits in _ordered_edits((a, b)).items() if path in shared
-    )
+def _with_insertion(path: str, edits: Sequence[Edit], place: int, text: bytes) -> list[Edit]:
+    """`place` is an offset in the text that `edits` give."""
+    for index, edit in enumerate(edits):
+        inside = place - edit.start
+        if inside < 0:
+            return [*edits[:index], Edit(path, place, place, text), *edits[index:]]
+        if inside <= len(edit.text):
+            grown = replace(edit, text=edit.text[:inside] + text + edit.text[inside:])
+            return [*edits[:index], grown, *edits[index + 1 :]]
+        place -= _growth(edit)
+    return [*edits, Edit(path, place, place, text)]
 
 
-def _ordered_edits(changes: Iterable[Change]) -> dict[str, list[Edit]]:
-    by_path: dict[str, list[Edit]] = defaultdict(list)
-    for edit in dict.fromkeys(edit for change in changes for edit in change.edits):
-        by_path[edit.path].append(edit)
-    for edits in by_path.values():
-        edits.sort(key=lambda edit: (edit.start, edit.end))
-    return by_path
-
-
-def _first_overlap(edits: Sequence[Edit]) -> tuple[Edit, Edit] | None:
-    return next(((a, b) for a, b in pairwise(edits) if b.start < a.end), None)
+def _growth(edit: Edit) -> int:
+    return len(edit.text) - (edit.end - edit.start)
 
 
 def _check(source: bytes, edits: Sequence[Edit], changes: Sequence[Change]) -> None:
@@ -63,7 +75,7 @@ def _check(source: bytes, edits: Sequence[Edit], changes: Sequence[Change]) -> N
     for edit in edits:
         if not 0 <= edit.start <= edit.end <= len(source):
             raise ValueError(f"an edit lies outside {edit.path}: {describe(edit)}")
-    if overlap := _first_overlap(edits):
+    if overlap := first_overlap(edits):
         first, second = overlap
         line = len(source[: second.start + 1].splitlines())
         raise ValueError(
@@ -71,19 +83,18 @@ def _check(source: bytes, edits: Sequence[Edit], changes: Sequence[Change]) -> N
         )
 
 
-def _splice(source: bytes, edits: Sequence[Edit], texts: Sequence[bytes]) -> bytes:
+def _splice(source: bytes, edits: Sequence[Edit]) -> bytes:
     pieces = []
     position = 0
-    for edit, text in zip(edits, texts, strict=True):
-        pieces += [source[position : edit.start], text]
+    for edit in edits:
+        pieces += [source[position : edit.start], edit.text]
         position = edit.end
     return b"".join([*pieces, source[position:]])
 
 
-def _moved(offsets: Iterable[int], edits: Sequence[Edit], texts: Sequence[bytes]) -> list[int]:
+def _moved(offsets: Iterable[int], edits: Sequence[Edit]) -> list[int]:
     """Where `offsets` are after the edits: ahead of any text put at or over them."""
-    growths = (len(text) - (e.end - e.start) for e, text in zip(edits, texts, strict=True))
-    growth_before = [0, *accumulate(growths)]
+    growth_before = [0, *accumulate(map(_growth, edits))]
     moved = []
     passed = 0
     for offset in sorted(offsets):

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar, cast
 
-from memshift.core.model import Edit, Finding
+from memshift.core.model import Edit, Finding, Span
 from memshift.csource.branches import Branch, branches_of
-from memshift.transforms.device.outline import Outline
-from memshift.transforms.device.text import KernelText, Span
+from memshift.transforms.device.text import KernelText
 
 Language = Literal["c", "c++", "opencl", "cuda", "hip"]
+_T = TypeVar("_T")
 
 
 class Splice(NamedTuple):
@@ -57,9 +57,15 @@ class Piece:
         text = KernelText(path, b"".join(part.text for part in parts))
         return cls(path, source, language, text, tuple(parts), fixed_room)
 
+    def derived(self, build: Callable[["Piece"], _T]) -> _T:
+        """`build(self)`, worked out once and kept for as long as the piece."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast(_T, self._derived[build])
+
     @cached_property
-    def outline(self) -> Outline:
-        return Outline(self)
+    def _derived(self) -> dict[object, object]:
+        return {}
 
     @cached_property
     def _branches(self) -> list[Branch]:
@@ -106,19 +112,18 @@ class Piece:
         line, column = self.position(offset)
         return Finding(self.path, line, code, message, remedy, column)
 
-    def file_edits(self, splice: Splice) -> list[Edit] | None:
+    def file_edits(self, splice: Splice, reason: str) -> list[Edit] | None:
         """None if it would change something that is not in a literal."""
         if not self.parts:
-            return [Edit(self.path, *splice)]
+            return [Edit(self.path, *splice, reason)]
         edits: list[Edit] = []
         for part, start, end in self._touched(splice):
             if part.quote is None:
                 return None
             text = b"" if edits else part.quote(splice.text)
             emptied = part.whole if not text and end - start == len(part.text) else None
-            edits.append(
-                Edit(self.path, *(emptied or (part.offsets[start], part.offsets[end])), text)
-            )
+            span = emptied or (part.offsets[start], part.offsets[end])
+            edits.append(Edit(self.path, *span, text, reason))
         return edits
 
     def _touched(self, splice: Splice) -> Iterator[tuple[Part, int, int]]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from memshift.core.kernel_model import FenceReport, KernelOptions
 from memshift.core.model import Change, Edit, Finding
 from memshift.project.fence_rules import Assertion, CallRule, Dialect, Scope
-from memshift.transforms.device.changes import KernelEdit, Refusal, file_edits
+from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import routine_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece, Splice, spliced
 from memshift.transforms.device.tokens import Token
 from memshift.transforms.fences.assertions import find_assertions
@@ -21,6 +21,7 @@ from memshift.transforms.fences.notes import notes_on
 from memshift.transforms.fences.sites import Site, SiteFinder, scope_named
 from memshift.transforms.fences.spelling import scope_constant
 
+_REASON = "updates the fence"
 _PASTED = re.compile(rb"mem_fence|threadfence")
 
 
@@ -69,8 +70,8 @@ class FenceRule:
         blocker, name = decision.blocker, ""
         try:
             name = self._add_change(decision, siblings)
-        except Refusal as refusal:
-            blocker = refusal.finding
+        except Blocked as blocked:
+            blocker = blocked.finding
         for site in decision.sites:
             report = replace(_report(site.first, site.spelling), asserted=decision.asserted)
             if blocker:
@@ -90,18 +91,17 @@ class FenceRule:
             return ""
         inner = [marker.removal() for marker in decision.markers if marker.piece is piece]
         splices = tidied(piece.text, [*splices, *inner])
-        edits = list(file_edits(site.name, splices))
+        edits = list(file_edits(site.name, splices, _REASON))
         for marker in decision.markers:
             if marker.piece is not piece:
-                edits += (
-                    Edit(piece.path, *s) for s in tidied(marker.piece.text, [marker.removal()])
-                )
+                removals = tidied(marker.piece.text, [marker.removal()])
+                edits += (Edit(piece.path, *each, _REASON) for each in removals)
         headers = _headers(decision)
         for header in sorted(headers):
             users = [d.site.first.start for d in siblings if header in _headers(d)]
             includes = include_edit(piece.text, header, users)
             splices += includes
-            edits += file_edits(site.name, includes)
+            edits += file_edits(site.name, includes, "the new fence needs this header")
         machines = {each.entry.dialect.machine for each in decision.sites}
         check = KernelEdit(
             piece,
@@ -123,7 +123,7 @@ class FenceRule:
             check = KernelEdit(
                 piece, (splice,), (start, token.end), dialect.machine, self._cl_std(piece)
             )
-            name = self._add(token, file_edits(token, [splice]), check)
+            name = self._add(token, file_edits(token, [splice], "sets the asserted scope"), check)
             report = replace(
                 report, status="convertible", becomes=splice.text.decode(), change=name
             )
@@ -132,7 +132,7 @@ class FenceRule:
     def _add(self, place: Token, edits: Sequence[Edit], check: KernelEdit) -> str:
         path, (line, column) = place.piece.path, place.piece.position(place.start)
         name = f"fence {path}:{line}:{column}"
-        self._outcome.changes[Change(name, path, line, tuple(edits))] = check
+        self._outcome.changes[Change(name, path, line, tuple(edits), rule="fences")] = check
         return name
 
     def _cl_std(self, piece: Piece) -> str | None:
@@ -142,7 +142,7 @@ class FenceRule:
         if b"##" not in piece.text.code or not _PASTED.search(piece.text.code):
             return
         known = {site.name for site in self._finder.in_piece(piece)}
-        for paste in piece.outline.named.get(b"##", ()):
+        for paste in outline_of(piece).named.get(b"##", ()):
             for token in {paste.previous, paste.next} - known:
                 if _PASTED.search(token.text) and b"flags" not in token.text:
                     message = "a macro pastes the name of a fence together here"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
-from memshift.facts import Span
+from memshift.core.model import Span
 
 Node = cst.CSTNode
 
@@ -74,7 +74,9 @@ class PythonFile:
             inner.names.update(parameter.name.value for parameter in parameters_of(node))
         elif isinstance(node, cst.Global | cst.Nonlocal):
             scope.outer_names.update(item.name.value for item in node.names)
-        for name in () if isinstance(node, _NAMES_NO_VALUE) else _child_fields(type(node)):
+        if isinstance(node, _NAMES_NO_VALUE):
+            return
+        for name in _child_fields(type(node)):
             is_inside = name == "body" or isinstance(node, _COMPREHENSIONS)
             value = getattr(node, name)
             for child in value if isinstance(value, list | tuple) else (value,):
