@@ -42,6 +42,11 @@ Ends = tuple[list[int], list[int]]
 """The blocks in which a condition has held, and those in which it has failed."""
 
 
+def is_lvalue(node: Node) -> bool:
+    is_followed = node.kind == kinds.UNARY and node.operator == "*"
+    return is_followed or node.kind == kinds.NAME or node.kind in _LVALUES
+
+
 class Expressions(Lowering, ABC):
     @abstractmethod
     def statement(self, node: Node) -> Value:
@@ -253,7 +258,7 @@ class Expressions(Lowering, ABC):
         is_broken_call = isinstance(target_of(first), Code) and len(operands) not in (1, 4)
         if type_ is UNKNOWN or is_broken_call:
             return self.opaque(node)
-        if self._is_va_arg(node, operands[-1], type_):
+        if self._is_va_arg(node, operands[-1]):
             self.value(operands[-1])
             return self.emit(VarArg(out.new(as_value(type_)), out.current, self.site(node)))
         if len(operands) == 1:
@@ -273,16 +278,12 @@ class Expressions(Lowering, ABC):
         out.join([start, end])
         return out.choice(type_, [first, second], [start, end])
 
-    def _is_va_arg(self, node: Node, operand: Node, type_: Type) -> bool:
-        """Where `va_list` is a `char *`, only the text tells."""
-        listed = as_value(self.type_of(operand))
-        target = target_of(listed)
-        if isinstance(target, Struct):
-            return "va_list" in target.name and listed is not as_value(type_)
-        site = node.row[7], node.row[9]
-        if operand.kind != kinds.NAME or site == (operand.row[7], operand.row[9]):
+    def _is_va_arg(self, node: Node, operand: Node) -> bool:
+        """It looks like a conversion of the list, but has a keyword before its operand."""
+        if node.row[6:10] == operand.row[6:10] or not self.types.may_be_va_list(operand):
             return False
-        return "va_list" in self.types.spelling(self.clang.getCursorType(operand.cursor))
+        last = self.syntax.children(node.cursor)[-1]
+        return self.syntax.start(last) != self.syntax.start(node.cursor)
 
     def atomic(self, node: Node, operands: list[Node]) -> Value:
         """Whatever the operation, it loads from and stores to what its first operand points at."""
@@ -290,15 +291,21 @@ class Expressions(Lowering, ABC):
         stored = target_of(self.out.types[pointer]) or UNKNOWN
         cell = Place(stored, pointer)
         old = self.read(cell, node)
-        for operand in operands[1:]:
-            value = self.value(operand)
-            type_ = self.out.types[value]
-            if target_of(type_) is stored:
+        out, values = self.out, [self.value(operand) for operand in operands[1:]]
+        adds = len(values) == 2 and all(isinstance(out.types[each], Integer) for each in values)
+        for value in values:
+            if target_of(out.types[value]) is stored:
                 self.write(cell, self.read(Place(stored, value), node), node)
                 self.write(Place(stored, value), old, node)
-            elif type(type_) is type(stored):
+            elif isinstance(stored, Integer) and isinstance(out.types[value], Integer):
                 self.write(cell, value, node)
-        return self.converted(old, self.type_of(node), node)
+                total = Math(out.new(stored), out.current, "+", old, value, self.site(node))
+                self.write(cell, self.emit(total), node)
+            elif type(out.types[value]) is type(stored):
+                self.write(cell, value, node)
+        if adds and isinstance(stored, Pointer):
+            self.write(cell, self.shift(node, old, out.new(INT), 1, node), node)
+        return self.converted(self.read(cell, node), self.type_of(node), node)
 
     def _unary(self, node: Node, operator: str) -> Value:
         operand, out = node.children[-1], self.out

@@ -47,13 +47,14 @@ static struct {
 enum {
     FIELD = 6, ENUM_CONSTANT = 7, VARIABLE = 9, LAST_DECLARATION = 39, TYPE_NAME = 43,
     FIELD_NAME = 47, CAPTURE = 50, UNEXPOSED = 100, NAME = 101, MEMBER = 102, INTEGER = 106,
-    FLOATING = 107, CHARACTER = 110, PARENTHESES = 111, UNARY = 112, BINARY = 114,
+    FLOATING = 107, STRING = 109, CHARACTER = 110, PARENTHESES = 111, UNARY = 112, BINARY = 114,
     COMPOUND_ASSIGNMENT = 115, CONDITIONAL = 116, CAST = 117, LIST = 119, BOOLEAN = 130,
     SIZE_OF = 136, LAST_EXPRESSION = 199, FIRST_DIRECTIVE = 500,
     LAST_DIRECTIVE = 503
 };
-enum { POINTER_TYPE = 101, RECORD_TYPE = 105, ENUM_TYPE = 106, ARRAY_TYPE = 112, OPEN_ARRAY_TYPE = 114 };
-enum { NO_LINKAGE = 1, EXTERNAL_LINKAGE = 4, CONTINUE = 1, CACHED = 1 << 13 };
+enum { VOID_TYPE = 2, POINTER_TYPE = 101, RECORD_TYPE = 105, ENUM_TYPE = 106 };
+enum { ARRAY_TYPE = 112, OPEN_ARRAY_TYPE = 114 };
+enum { NO_LINKAGE = 1, EXTERNAL_LINKAGE = 4, CONTINUE = 1, SHAPES = 13, CACHED = 1 << 13 };
 #define NO_VALUE INT64_MIN
 
 /* A node follows its children. */
@@ -66,6 +67,8 @@ typedef struct {
 typedef struct {
     int64_t children;
     int all_constant, names_field;
+    Cursor last;
+    uint64_t shape, shapes[SHAPES];
     int drops_scalars, drops_lists; /* in a table, whose constants cannot matter */
 } Parent;
 
@@ -121,6 +124,12 @@ static int changes_nothing(Type type, const Row *operand)
            type.data[0] == clang.unqualified(from).data[0];
 }
 
+/* Where a va_list is a `char *`, taking a `char *` from it looks like a load but for its place. */
+static int is_va_arg(Cursor cursor, Type type, Cursor operand)
+{
+    return type.kind == POINTER_TYPE && clang.location(cursor).raw != clang.location(operand).raw;
+}
+
 static int folds(Cursor cursor, Type type, const Parent *own)
 {
     Cursor named;
@@ -136,9 +145,38 @@ static int folds(Cursor cursor, Type type, const Parent *own)
     return 0;
 }
 
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
+    return hash ^ hash >> 29;
+}
+
+/* For literals, in any casts and lists: a hash of all but their values. For anything else, 0. */
+static uint64_t shape_of(Cursor cursor, Type type, const Parent *own)
+{
+    uint64_t shape = mix(own->shape, (uint64_t)cursor.kind);
+    switch (own->shape ? cursor.kind : 0) {
+    case STRING: case UNEXPOSED: case PARENTHESES: case LIST: case TYPE_NAME:
+        return shape;
+    case CAST:
+        return mix(shape, (uintptr_t)type.data[0]);
+    case FIELD_NAME:
+        return mix(shape, (uintptr_t)clang.referenced(cursor).data[0]);
+    }
+    return 0;
+}
+
+/* A table's elements are one place, to which a second literal of one shape adds nothing. */
+static int repeats(Parent *table, uint64_t shape)
+{
+    uint64_t *seen = &table->shapes[shape % SHAPES], before = *seen;
+    *seen = shape;
+    return before == shape;
+}
+
 static int visit(Cursor cursor, Cursor above, void *data)
 {
-    Parent *parent = data, own = {.all_constant = 1};
+    Parent *parent = data, own = {.all_constant = 1, .shape = 1};
     int kind = cursor.kind, is_expression = kind >= UNEXPOSED && kind <= LAST_EXPRESSION;
     Type type = is_expression ? plain_type(cursor) : (Type){0};
     size_t first = count;
@@ -151,11 +189,20 @@ static int visit(Cursor cursor, Cursor above, void *data)
     }
     clang.visit(cursor, visit, &own);
     int is_folded = is_expression && folds(cursor, type, &own);
-    if ((is_folded && parent->drops_scalars) || (kind == LIST && own.all_constant && parent->drops_lists)) {
+    int is_designated = kind == UNEXPOSED && type.kind == VOID_TYPE && own.children > 1;
+    int is_whole = kind == LIST || (is_designated && own.children == 2 && rows[count - 1].kind == LIST);
+    int is_element = parent->drops_scalars || (parent->drops_lists && is_whole);
+    int is_constant_element = is_folded || ((is_designated || kind == LIST) && own.all_constant);
+    uint64_t shape = is_folded ? INTEGER : shape_of(cursor, type, &own);
+    if (is_element && (is_constant_element || (shape && repeats(parent, shape)))) {
         count = first;
         return CONTINUE;
     }
+    /* Where braces are left out, a later list can be part of an element, and has to keep its place. */
+    parent->drops_lists &= is_whole || parent->drops_scalars;
     parent->children++;
+    parent->last = cursor;
+    parent->shape = shape && parent->shape ? mix(parent->shape, shape) : 0;
     parent->names_field |= kind == FIELD_NAME;
     if (is_folded) {
         count = first;
@@ -164,19 +211,14 @@ static int visit(Cursor cursor, Cursor above, void *data)
     }
     parent->all_constant &= kind == TYPE_NAME || (kind == LIST && own.all_constant);
     if (own.children == 1 && ((kind == PARENTHESES && type.kind != RECORD_TYPE) ||
-        (kind == UNEXPOSED && !keeps_conversions && changes_nothing(type, &rows[count - 1]))))
+        (kind == UNEXPOSED && !keeps_conversions && changes_nothing(type, &rows[count - 1]) &&
+         !is_va_arg(cursor, type, own.last))))
         return CONTINUE;
     Row *row = add_row(cursor);
     row->children = own.children;
     if (kind == SIZE_OF || (kind == UNEXPOSED && own.names_field && is_integer(type)))
         row->value = value_of(cursor);
     return CONTINUE;
-}
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
-    return hash ^ hash >> 29;
 }
 
 static uint64_t hash_text(String string)

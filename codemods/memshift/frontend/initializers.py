@@ -8,7 +8,7 @@ from memshift.frontend import kinds
 from memshift.frontend.calls import Calls
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
-from memshift.ir.declarations import Field, Record, Symbol
+from memshift.ir.declarations import Record, Symbol
 from memshift.ir.ops import NOTHING, Call, Value
 from memshift.ir.types import VOID, Array, Struct, Type, element_of
 
@@ -69,7 +69,9 @@ class Initializers(Calls, ABC):
         for extra in items:
             self.value(extra)
 
-    def _fill(self, place: Place, items: deque[Node], node: Node, braced: bool) -> None:
+    def _fill(
+        self, place: Place, items: deque[Node], node: Node, braced: bool, position: int = 0
+    ) -> None:
         """Takes the items that belong to one object. All of an array's elements are one place."""
         type_, record = place.type, self.types.record(place.type)
         if not isinstance(type_, Array) and record is None:
@@ -78,12 +80,11 @@ class Initializers(Calls, ABC):
             return
         base = self.address_of(place, node)
         parts = self.parts_of(record, base, node) if record else []
-        position = 0
         while items:
             if self.is_designated(items[0]):
                 if not braced:
                     return
-                position = self._designated(Place(type_, base), items, parts) + 1
+                position = self._designated(Place(type_, base), items) + 1
                 continue
             if isinstance(type_, Array) and (braced or position < (type_.count or len(items))):
                 self._fill_part(Place(type_.element, base), items)
@@ -114,36 +115,41 @@ class Initializers(Calls, ABC):
     def is_designated(self, node: Node) -> bool:
         return node.kind == kinds.UNEXPOSED and self.type_of(node) is VOID
 
-    def _designated(self, whole: Place, items: deque[Node], parts: list[Place]) -> int:
-        """Returns the position of the part that the designator starts with."""
+    def _designated(self, whole: Place, items: deque[Node]) -> int:
+        """Returns the position of the part that the designator starts with.
+
+        The items after it go on from there, in the innermost object first.
+        """
         item = items.popleft()
         *designators, value = item.children
-        place, position, inner = whole, 0, []
+        place, path = whole, list[tuple[Place, int]]()
         for designator in designators:
-            field = (
-                self.types.field_named_by(designator)
-                if designator.kind == kinds.FIELD_NAME
-                else None
-            )
-            if field:
-                inner = self._siblings_after(field) if designator is not designators[0] else []
-                place = self.member(self.address_of(place, item), field, designator)
-                if designator is designators[0]:
-                    first = next(iter(self.path_to(whole.type, field.owner)), field)
-                    position = next((i for i, p in enumerate(parts) if p.field == first), 0)
-            else:
-                self.unevaluated([designator] if designator.kind in kinds.EXPRESSIONS else [])
-                if isinstance(place.type, Array):
-                    place, inner = Place(place.type.element, self.address_of(place, item)), []
+            is_field = designator.kind == kinds.FIELD_NAME
+            if is_field and (field := self.types.field_named_by(designator)):
+                for step in (*self.path_to(place.type, field.owner), field):
+                    record, base = self.types.record(place.type), self.address_of(place, item)
+                    fields = [p.field for p in self.parts_of(record, base, item)] if record else []
+                    path.append(
+                        (Place(place.type, base), fields.index(step) if step in fields else 0)
+                    )
+                    place = Place(step.type, base, step)
+                continue
+            self.unevaluated([designator] if designator.kind in kinds.EXPRESSIONS else [])
+            if isinstance(place.type, Array) and not self._ends_range(designator, item):
+                base = self.address_of(place, item)
+                path.append((Place(place.type, base), designator.constant or 0))
+                place = Place(place.type.element, base)
         items.appendleft(value)
         self._fill_part(place, items)
-        for field in inner:
-            if items and not self.is_designated(items[0]):
-                self._fill_part(Place(field.type, place.base, field), items)
-        return position
+        for outer, position in reversed(path[1:]):
+            self._fill(outer, items, item, braced=False, position=position + 1)
+        return path[0][1] if path else 0
 
-    def _siblings_after(self, field: Field) -> list[Field]:
-        record = self.types.record(field.owner)
-        if record is None or record.is_union or field not in record.fields:
-            return []
-        return list(record.fields[record.fields.index(field) + 1 :])
+    def _ends_range(self, index: Node, item: Node) -> bool:
+        """GNU's `[a ... b]` has the children of `[a][b]`."""
+        if index is item.children[0]:
+            return False
+        start = self.syntax.start(index.cursor)
+        if start.spelled_path not in self.tree:
+            return False
+        return self.tree[start.spelled_path].token_before(start.spelled_offset).text.endswith(b".")

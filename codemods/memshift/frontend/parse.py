@@ -30,6 +30,13 @@ def _index() -> int:
     return int(library().createIndex(1, 0))  # 1: visits leave out a precompiled header
 
 
+def _without_openmp(flag: str) -> str:
+    """libclang hides the statement under an OpenMP directive. Without it, that is plain code."""
+    if flag == "-fopenmp-simd":
+        return "-fno-openmp-simd"
+    return "-D_OPENMP=201511" if flag.partition("=")[0] == "-fopenmp" else flag
+
+
 @contextmanager
 def parsed(
     path: Path, flags: Sequence[str], contents: Mapping[Path, bytes], options: int = 0
@@ -37,7 +44,7 @@ def parsed(
     """The translation unit, or None if the parser would not start."""
     clang = library()
     ours = ("-resource-dir", builtin_headers(), "-idirafter", str(RUNTIME_INCLUDE_DIR))
-    words = [os.fsencode(word) for word in (*flags, *_LENIENT, *ours)]
+    words = [os.fsencode(word) for word in (*map(_without_openmp, flags), *_LENIENT, *ours)]
     files = [UnsavedFile(os.fsencode(name), data, len(data)) for name, data in contents.items()]
     unit = c_void_p()
     failed = clang.parseTranslationUnit2(

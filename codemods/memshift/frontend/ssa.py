@@ -68,6 +68,11 @@ class Builder:
     def jump(self, source: int, target: int) -> None:
         self.blocks[target].predecessors.append(source)
 
+    def go_to(self, label: int) -> None:
+        """From the current block, unless that cannot be reached."""
+        if not self.current or self.is_reached(self.current):
+            self.jump(self.current, label)
+
     def seal(self, block: int) -> None:
         sources = tuple(self.blocks[block].predecessors)
         for variable, value in self._open.pop(block).items():

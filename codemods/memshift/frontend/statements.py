@@ -2,16 +2,18 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from memshift.core.sites import Span
 from memshift.frontend import kinds
+from memshift.frontend.expressions import is_lvalue
 from memshift.frontend.initializers import Initializers
 from memshift.frontend.ssa import Variable
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Signature, Symbol
 from memshift.ir.functions import Function
-from memshift.ir.ops import NOTHING, Return, Value
-from memshift.ir.types import VOID, Code, Struct, Type, as_value
+from memshift.ir.ops import NOTHING, Opaque, Return, Value
+from memshift.ir.types import VOID, Code, Integer, Pointer, Struct, Type, as_value
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Statements(Initializers):
         self.result: Type = VOID
         self._nodes = nodes
         self._exits: list[_Exits] = []
-        self._labels: dict[str, int] = {}
+        self._labels: dict[int, int] = {}
 
     def top_level(self, nodes: list[Node], span: Span) -> Function | None:
         """None for a declaration that holds nothing of interest."""
@@ -43,10 +45,10 @@ class Statements(Initializers):
 
     def finish(self, symbol: Symbol | None, node: Node, span: Span) -> Function:
         out = self.out
-        if dispatch := self._labels.get(""):
+        if dispatch := self._labels.get(0):
             taken = (n for n in self._nodes if n.kind == kinds.LABEL_ADDRESS)
-            for name in dict.fromkeys(self.syntax.name(n.children[0].cursor) for n in taken):
-                out.jump(dispatch, self._label(name))
+            for block in dict.fromkeys(self._label(each.children[0]) for each in taken):
+                out.jump(dispatch, block)
         for block in self._labels.values():
             out.seal(block)
         ops = [*out.ops, *out.phis]
@@ -130,14 +132,14 @@ class Statements(Initializers):
                     exits.continues.append(out.current)
                 out.join([])
             case kinds.GOTO if node.children:
-                out.jump(out.current, self._label(self.syntax.name(node.children[0].cursor)))
+                out.go_to(self._label(node.children[0]))
                 out.join([])
             case kinds.COMPUTED_GOTO:
                 self.value(node.children[0])
-                out.jump(out.current, self._label(""))
+                out.go_to(self._label(None))
                 out.join([])
             case kinds.ASSEMBLY:
-                self.opaque(node)
+                self._assembly(node)
             case _ if kind in kinds.DECLARATIONS or kind == kinds.STATIC_ASSERT:
                 self.declare_other(node)
             case _:
@@ -146,6 +148,32 @@ class Statements(Initializers):
                     last = self.statement(child)
                 return last
         return NOTHING
+
+    def _assembly(self, node: Node) -> None:
+        """The tree does not say which operands are outputs, nor where an `asm goto` may go."""
+        out, values = self.out, []
+        for operand in node.operands:
+            if is_lvalue(operand) and isinstance(
+                type_ := self.type_of(operand), (Pointer, Integer)
+            ):
+                place = self.place(operand)
+                values.append(self.read(place, operand))
+                made = Opaque(out.new(type_), out.current, (), self.site(node))
+                self.write(place, self.emit(made), operand)
+            else:
+                values.append(self.value(operand))
+        self.emit(Opaque(NOTHING, out.current, tuple(values), self.site(node)))
+        if self._may_jump(node):
+            for label in (each for each in self.jump_targets if each.kind == kinds.LABEL):
+                out.go_to(self._label(label))
+            out.current = out.block([out.current])
+
+    def _may_jump(self, assembly: Node) -> bool:
+        site = self.site(assembly)
+        if site.spelled_path not in self.tree:
+            return True
+        words = (each.text for each in self.tree[site.spelled_path].tokens(site.spelled_offset))
+        return any(b"goto" in word for word in takewhile(lambda word: word != b"(", words))
 
     def returned(self, node: Node) -> Value:
         if isinstance(self.result, Struct):
@@ -270,8 +298,8 @@ class Statements(Initializers):
         while node.kind in (kinds.CASE, kinds.DEFAULT, kinds.LABEL) and node.children:
             switches = (each for each in reversed(self._exits) if each.switch)
             if node.kind == kinds.LABEL:
-                block = self._label(self.syntax.name(node.cursor))
-                out.jump(out.current, block)
+                block = self._label(node)
+                out.go_to(block)
                 out.current = block
             elif (exits := next(switches, None)) and exits.switch:
                 self.unevaluated(node.children[:-1])
@@ -280,8 +308,12 @@ class Statements(Initializers):
             node = node.children[-1]
         return self.statement(node)
 
-    def _label(self, name: str) -> int:
-        """The one with no name is where every computed `goto` goes first."""
-        if name not in self._labels:
-            self._labels[name] = self.out.open_block()
-        return self._labels[name]
+    def _label(self, node: Node | None) -> int:
+        """None is where every computed `goto` goes first. With `__label__`, names can repeat."""
+        key = 0
+        if node:
+            is_use = node.kind != kinds.LABEL
+            key = (self.clang.getCursorReferenced(node.cursor) if is_use else node.cursor).statement
+        if key not in self._labels:
+            self._labels[key] = self.out.open_block()
+        return self._labels[key]

@@ -104,9 +104,14 @@ class _Paths(dict[int, str]):
     def __init__(self, root: Path) -> None:
         super().__init__({0: ""})
         self._prefix = os.path.join(root, "")
+        self._folders: dict[str, str] = {}
 
     def __missing__(self, file: int) -> str:
-        real = os.path.realpath(library().text(library().getFileName(file)))
+        folder, name = os.path.split(library().text(library().getFileName(file)))
+        if folder not in self._folders:
+            self._folders[folder] = os.path.realpath(folder)
+        real = os.path.join(self._folders[folder], name)
+        real = os.path.realpath(real) if os.path.islink(real) else real
         return self.setdefault(file, real.removeprefix(self._prefix))
 
 

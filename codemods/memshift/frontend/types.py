@@ -12,9 +12,13 @@ from memshift.ir.types import (
     Code,
     Floating,
     Integer,
+    Pointer,
     Struct,
     Type,
+    element_of,
+    is_byte,
     pointer_to,
+    target_of,
 )
 
 _UNSIGNED_BYTE = Integer(1, False)
@@ -89,6 +93,14 @@ class Types:
             return False
         type_ = self._clang.getCanonicalType(self._clang.getCursorType(node.cursor))
         return bool(type_.kind == kinds.BOOLEAN)
+
+    def may_be_va_list(self, node: Node) -> bool:
+        """It is a `char *`, a struct, or an array of one struct."""
+        type_ = self.of_node(node)
+        inner = element_of(target_of(type_) or type_)
+        if isinstance(inner, Struct):
+            return "va_list" in inner.name
+        return isinstance(type_, Pointer) and (inner is VOID or is_byte(inner))
 
     def parameters(self, function: libclang.Type) -> list[libclang.Type]:
         count = self._clang.getNumArgTypes(function)

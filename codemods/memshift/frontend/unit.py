@@ -9,7 +9,7 @@ from memshift.csource.tree import SourceTree
 from memshift.frontend import flatten, kinds, parse
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.statements import Statements
-from memshift.frontend.syntax import nodes_of
+from memshift.frontend.syntax import Node, nodes_of
 from memshift.frontend.types import Types
 from memshift.ir.declarations import Name, Prototype, Symbol
 from memshift.ir.functions import Problem, Reading
@@ -17,6 +17,9 @@ from memshift.ir.types import Code
 
 __all__ = ["Request", "failed", "read_unit"]
 
+_TYPES = (kinds.STRUCT, kinds.UNION, kinds.ENUM, kinds.TYPEDEF)
+_LOWERED = frozenset(kinds.EXPRESSIONS) - {kinds.INTEGER, kinds.FLOATING}
+_KIND_COLUMN = slice(0, None, flatten.ROW.size // 8)
 _DECLARATION_COLUMN = slice(3, None, flatten.ROW.size // 8)
 
 
@@ -89,10 +92,23 @@ class _CReader(UnitReader):
             kind = "extern" if is_extern and not top.is_definition else "variable"
         self.reading.names.append(Name(name, top.path, type_, kind))
 
+    def _only_declares(self, rows: bytes) -> bool:
+        """Most types hold no expression but constants, and need only be known."""
+        column = memoryview(rows).cast("q")[_KIND_COLUMN]
+        if not _LOWERED.isdisjoint(column):
+            return False
+        for index, kind in enumerate(column):
+            if kind in kinds.CLASSES:
+                row = flatten.ROW.unpack_from(rows, index * flatten.ROW.size)
+                self._types.struct(Node(row, [], 0).cursor)
+        return True
+
     def _lower(self, top: TopLevel) -> bytes:
         rows, digest = flatten.flatten(top.node.cursor)
         is_known = digest in self.request.known and top.node.kind == kinds.FUNCTION
         if is_known and not self.reading.problems:
+            return rows
+        if top.node.kind in _TYPES and not self.reading.problems and self._only_declares(rows):
             return rows
         nodes = nodes_of(rows)
         if self.reading.problems:
