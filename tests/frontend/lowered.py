@@ -7,11 +7,14 @@ from memshift.ir import ops
 PRELUDE = "void sink(long); void use(const void *); int any(void);\n"
 
 
-def lower(folder, source, *flags, language="c"):
+def read(folder, source, *flags):
     data = (PRELUDE + source).encode()
     (folder / "unit").write_bytes(data)
-    tree = SourceTree(folder, {"unit": data})
-    reading = read_unit(Request("unit", ("-x", language, *flags)), tree)
+    return read_unit(Request("unit", flags), SourceTree(folder, {"unit": data}))
+
+
+def lower(folder, source, *flags, language="c"):
+    reading = read(folder, source, "-x", language, *flags)
     assert reading.problems == []
     return reading
 

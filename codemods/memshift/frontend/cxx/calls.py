@@ -11,7 +11,7 @@ from memshift.frontend.libclang import Cursor
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import NOTHING, Call, FunctionAddress, Value
+from memshift.ir.ops import NOTHING, Call, Value
 from memshift.ir.types import (
     UNKNOWN,
     VOID,
@@ -27,6 +27,8 @@ from memshift.ir.types import (
     pointer_to,
     target_of,
 )
+
+NEW, DELETE = Symbol("operator new"), Symbol("operator delete")
 
 
 class Calls(Objects, ABC):
@@ -51,7 +53,7 @@ class Calls(Objects, ABC):
         if self.scopes.is_standard(callee):
             value = LibraryCall(self, call, callee, self.borrowers).lower(this, arguments)
         elif callee.kind == kinds.CONVERSION and self.scopes.is_lambda(parent) and parent:
-            value = self._as_function(call, self.types.struct(parent))
+            value = self.as_function(self.types.struct(parent), self.type_of(call), call)
         elif self.classes.is_memberwise(callee):
             return self._memberwise(call, callee, this, arguments)
         elif self.syntax.name(callee).startswith("__sync_") and arguments:
@@ -179,23 +181,8 @@ class Calls(Objects, ABC):
 
     def _callbacks_of(self, argument: Node) -> list[Value]:
         """Another library's template may call a function object that it is given."""
-        class_ = self.classes.of(self.type_of(argument))
-        methods = class_.methods if class_ else []
-        called = [each for each in methods if self.syntax.name(each) == "operator()"]
+        called = self.classes.call_operators(self.type_of(argument))
         return [self.function_address(each, argument) for each in called]
-
-    def function_address(self, function: Cursor, node: Node) -> Value:
-        out, symbol = self.out, self.symbol(function)
-        value = out.new(pointer_to(self.types.of_cursor(function)))
-        return self.emit(FunctionAddress(value, out.current, symbol, self.site(node)))
-
-    def _as_function(self, call: Node, closure: Struct) -> Value:
-        class_, type_ = self.classes.of(closure), self.type_of(call)
-        methods = class_.methods if class_ else []
-        bodies = [each for each in methods if self.syntax.name(each) == "operator()"]
-        if not bodies:
-            return self.opaque(call)
-        return self.either([self.function_address(each, call) for each in bodies], type_, call)
 
     def _indirect(self, call: Node) -> tuple[Value, bool]:
         clang, out, type_ = self.clang, self.out, self.type_of(call)
@@ -269,12 +256,10 @@ class Calls(Objects, ABC):
         self.unsupported("made-by-new", type_, node, message)
         if len(placement) == 1 and isinstance(self.type_of(operands[0]), Pointer):
             block = self.converted(placement[0], pointer, node)
-        elif isinstance(type_, Struct):
-            if placement:
-                self.emit_call(Symbol("operator new"), placement, VOID, node)
+        elif isinstance(type_, (Struct, Pointer)):
             block = self.temporary(type_, self.site(node))
         else:
-            block = self.emit_call(Symbol("operator new"), placement, pointer, node)
+            block = self.emit_call(NEW, [], pointer, node)
         for operand in rest:
             given = self.type_of(operand)
             if isinstance(given, Integer) and not isinstance(type_, Integer):
@@ -302,7 +287,8 @@ class Calls(Objects, ABC):
             type_, value = target_of(self.type_of(operand)) or UNKNOWN, self.value(operand)
             self.unsupported("freed-by-delete", type_, node, "`delete` frees it")
             self.destroy(value, type_, node)
-            self.emit_call(Symbol("operator delete"), [value], VOID, node)
+            if not isinstance(type_, Pointer) and not self.classes.is_standard(type_):
+                self.emit_call(DELETE, [value], VOID, node)
         return NOTHING
 
     def own_heap(self, node: Node) -> Place:

@@ -42,11 +42,14 @@ class Classes:
         self._syntax, self._clang, self._scopes, self._types = syntax, syntax.clang, scopes, types
         self._known: dict[Type, Class | None] = {}
         self._outside: dict[Type, list[Cursor]] = defaultdict(list)
+        self._by_name: dict[str, list[Cursor]] = defaultdict(list)
+        self._unfinished: set[Type] = set()
         self._standard: dict[Type, bool] = {}
 
     def note_function(self, function: Cursor) -> None:
         """libclang lists what is instantiated at file scope, and not in its class."""
         parent, types = self._scopes.parent(function), self._types
+        self._by_name[self._syntax.name(function)].append(function)
         if parent and parent.kind in kinds.CLASSES:
             self._outside[types.struct(parent)].append(function)
         elif self.is_called_unseen(function):
@@ -67,7 +70,9 @@ class Classes:
             definition = self._types.definition(type_)
             self._known[type_] = None
             if isinstance(type_, Struct) and definition and self._scopes.is_ours(definition):
+                self._unfinished.add(type_)
                 self._known[type_] = self._describe(type_, definition)
+                self._unfinished.remove(type_)
         return self._known[type_]
 
     def _describe(self, type_: Struct, definition: Cursor) -> Class:
@@ -76,9 +81,10 @@ class Classes:
         pattern = clang.getSpecializedCursorTemplate(definition)
         if not members and pattern.kind in kinds.DECLARATIONS:
             written = syntax.children(clang.getCursorDefinition(pattern))
+        friends = (f for m in members if m.kind == kinds.FRIEND for f in syntax.children(m))
         methods = {
             clang.getCanonicalCursor(method).declaration: method
-            for method in (*self._outside[type_], *members)
+            for method in (*self._outside[type_], *members, *friends)
             if method.kind in kinds.CALLABLES and not self._scopes.is_pattern(method)
         }
         own = [
@@ -91,29 +97,41 @@ class Classes:
         return Class(
             type_,
             definition,
-            self._bases(definition, [each for each in written if each.kind == kinds.BASE]),
+            self._bases(type_, definition, written),
             [method for method in methods.values() if not self.is_memberwise(method)],
             any(member.kind == kinds.CONSTRUCTOR for member in own),
             any(member.kind == kinds.DESTRUCTOR for member in own),
             [field for field in fields if self._has_default(field)],
         )
 
-    def _bases(self, definition: Cursor, written: list[Cursor]) -> list[Type]:
-        """Those of a template are read from its text, where one that depends on it is unknown."""
+    def _bases(self, derived: Struct, definition: Cursor, written: list[Cursor]) -> list[Type]:
+        """Those of a template are read from its text. For one that depends on it, any that fits."""
         found: list[Type] = []
-        for base in written:
+        for base in (member for member in written if member.kind == kinds.BASE):
             type_ = self._types.of_cursor(base)
-            names = [c for c in self._syntax.children(base) if c.kind == kinds.TEMPLATE_NAME]
             if type_ is not UNKNOWN:
                 found.append(type_)
-            elif names:
-                name = self._syntax.name(names[0])
-                made = (t for t in list(self._outside) if isinstance(t, Struct) and t.name == name)
-                found += [each for each in made if each is not self._types.struct(definition)]
+                continue
+            names = [c for c in self._syntax.children(base) if c.kind == kinds.TEMPLATE_NAME]
+            if names:
+                candidates = self._types.instances_of(self._syntax.name(names[0]))
             else:
-                given = map(self._types.of, self._types.arguments(definition))
-                found += [each for each in given if isinstance(each, Struct)]
-        return found
+                candidates = list(map(self._types.of, self._types.arguments(definition)))
+            found += [each for each in candidates if self._fits_in(each, derived)]
+        return list(dict.fromkeys(found))
+
+    def _fits_in(self, part: Type, whole: Struct) -> bool:
+        inner, outer = self._types.record(part), self._types.record(whole)
+        if inner is None or outer is None or inner.size > outer.size:
+            return False
+        pending = [part]
+        for type_ in pending:
+            class_, record = self.of(type_), self._types.record(type_)
+            if type_ in self._unfinished:  # no class holds itself
+                return False
+            held = [element_of(field.type) for field in record.fields] if record else []
+            pending += [t for t in (*held, *(class_.bases if class_ else ())) if t not in pending]
+        return True
 
     def _has_default(self, field: Node) -> bool:
         """Only one that may hold an address matters. Other expressions are bounds and widths."""
@@ -125,6 +143,21 @@ class Classes:
         record = self._types.record(class_.type)
         held = [field.type for field in record.fields] if record else []
         return [part for type_ in (*class_.bases, *held) if (part := self.of(type_))]
+
+    def call_operators(self, type_: Type) -> list[Cursor]:
+        class_ = self.of(type_)
+        methods = class_.methods if class_ else []
+        return [method for method in methods if self._syntax.name(method) == "operator()"]
+
+    def overloads(self, name: Cursor) -> list[Cursor]:
+        """The functions that a name may stand for, where the tree has not resolved it."""
+        clang = self._clang
+        listed = [
+            clang.getOverloadedDecl(name, i) for i in range(clang.getNumOverloadedDecls(name))
+        ]
+        found = [each for each in listed if each.kind in kinds.CALLABLES]
+        is_template = any(each.kind == kinds.FUNCTION_TEMPLATE for each in listed)
+        return found + (self._by_name[self._syntax.name(name)] if is_template else [])
 
     def is_memberwise(self, function: Cursor) -> bool:
         """The compiler writes it."""

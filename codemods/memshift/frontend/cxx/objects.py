@@ -13,9 +13,9 @@ from memshift.frontend.cxx.symbols import destructor_of, of_type
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
-from memshift.ir.declarations import Record
+from memshift.ir.declarations import Record, Symbol
 from memshift.ir.ops import Value
-from memshift.ir.types import VOID, Array, Struct, Type, element_of, pointer_to, target_of
+from memshift.ir.types import UNKNOWN, VOID, Array, Struct, Type, element_of, pointer_to, target_of
 
 _WRAPPING = (kinds.UNEXPOSED, kinds.CAST, kinds.PARENTHESES)
 
@@ -78,8 +78,9 @@ class Objects(References, ABC):
     def initialize(self, place: Place, node: Node) -> None:
         type_, made = place.type, self._unwrapped(node)
         if place.field and self.types.holds_reference(place.field):
-            is_braced = node.kind == kinds.INITIALIZER_LIST and len(node.operands) == 1
-            self.write(place, self.address(node.operands[0] if is_braced else node), node)
+            self.bind(place, node)
+        elif isinstance(self.type_of(node), Struct) and not isinstance(element_of(type_), Struct):
+            self.write(place, self._converted_unseen(node, type_), node)
         elif not isinstance(element_of(type_), Struct):
             super().initialize(place, made if made.kind == kinds.INITIALIZER_LIST else node)
         elif made.kind == kinds.INITIALIZER_LIST and self.is_aggregate(type_):
@@ -93,6 +94,34 @@ class Objects(References, ABC):
             self.copy(self.address_of(place, node), self.value(node), type_, node, by_method=True)
         elif made.operands or made.kind != kinds.UNEXPOSED:
             self.copy(self.address_of(place, node), self.value(node), type_, node, by_method=False)
+
+    def bind(self, reference: Place, node: Node) -> None:
+        """In a braced list, the tree does not show the temporary that a conversion makes."""
+        target = target_of(reference.type) or UNKNOWN
+        while node.kind == kinds.INITIALIZER_LIST and len(items := node.operands) == 1:
+            if element_of(self.type_of(items[0])) is not target:
+                break
+            node = items[0]
+        given = element_of(self.type_of(node))
+        is_derived = isinstance(given, Struct) and isinstance(target, Struct)
+        if given is target or is_derived or UNKNOWN in (given, target):
+            self.write(reference, self.address(node), node)
+            return
+        place = Place(target, self.temporary(target, self.site(node)))
+        self.initialize(place, node)
+        self.destroy(place.base, target, node)
+        self.write(reference, place.base, node)
+
+    def _converted_unseen(self, item: Node, type_: Type) -> Value:
+        """Nor does it show the operator that turns an object into a scalar."""
+        source, value = self.type_of(item), self.value(item)
+        if self.scopes.is_lambda(self.types.definition(source)):
+            return self.as_function(source, type_, item)
+        contents = self.reach.of(self.clang.getCursorType(item.cursor))
+        contents.values[type_] = None
+        self.give(value, source, item)
+        self.mix(contents, item)
+        return self.supply(type_, item)
 
     def _initialize_aggregate(self, place: Place, items: Node) -> None:
         operands = items.operands
@@ -117,20 +146,24 @@ class Objects(References, ABC):
 
     def _construct_unseen(self, address: Value, type_: Type, node: Node) -> None:
         """libclang shows a braced list as written, without the constructors that it calls."""
-        definition = self.types.definition(element_of(type_))
-        written, pending = [self.clang.getCursorType(definition)] if definition else [], [node]
-        is_foreign = not self.classes.of(type_) and not self.classes.is_standard(element_of(type_))
-        for leaf in pending:
-            if self.type_of(leaf) is VOID or leaf.kind == kinds.INITIALIZER_LIST:
-                pending += leaf.operands
-            elif is_foreign:
-                self.opaque(leaf.parent)
+        definition, pending, items = self.types.definition(element_of(type_)), [node], []
+        for item in pending:
+            if self.type_of(item) is VOID or item.kind == kinds.INITIALIZER_LIST:
+                pending += item.operands
             else:
-                self.unsupported("copied-object", self.type_of(leaf), leaf, "it may be copied")
-                self._hand_over_item(leaf)
-                written.append(self.clang.getCursorType(leaf.cursor))
-        self.give(address, type_, node)
-        self.mix(self.reach.of(*written), node)
+                self.unsupported("copied-object", self.type_of(item), item, "it may be copied")
+                items.append(item)
+        if definition is None:
+            self.opaque(node)
+        elif self.classes.of(type_) or self.scopes.is_standard(definition):
+            for item in items:
+                self._hand_over_item(item)
+            self.give(address, type_, node)
+            cursors = (definition, *(item.cursor for item in items))
+            self.mix(self.reach.of(*map(self.clang.getCursorType, cursors)), node)
+        else:
+            constructor = Symbol(self.scopes.qualified_name(definition))
+            self.emit_call(constructor, [address, *map(self.value, items)], VOID, node)
 
     def _hand_over_item(self, item: Node) -> None:
         """The constructor may take it by reference, or read the bytes that it points at."""
@@ -147,12 +180,6 @@ class Objects(References, ABC):
     def copy(self, target: Value, source: Value, type_: Type, node: Node, by_method: bool) -> None:
         """With `by_method`, the constructors and assignments of its parts may run."""
         self.write(Place(type_, target), source, node)
-        class_ = self.classes.of(type_)
-        if class_ is None:
-            return
-        for base in filter(self.classes.of, class_.bases):
-            ends = (self._base(each, base, node).base for each in (target, source))
-            self.copy(next(ends), next(ends), base, node, by_method=False)
         if by_method:
             self.may_copy(target, type_, node)
             self.may_copy(source, type_, node)

@@ -1,7 +1,9 @@
 """Bring a C++ tree as near to C as it goes, and take out the functions that are nested in it."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 
+from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
 from memshift.frontend import kinds
 from memshift.frontend.libclang import Cursor
@@ -24,6 +26,8 @@ class Prepared:
     """What has to be lowered by itself."""
     captures: dict[Node, list[Node]] = field(default_factory=dict)
     """For each lambda, the names in it that it does not declare."""
+    left_out: list[Site] = field(default_factory=list)
+    """The statements that start with one which libclang does not show."""
 
 
 class Preparation:
@@ -38,7 +42,9 @@ class Preparation:
             if node.kind == kinds.LAMBDA:
                 self._split_lambda(node, found)
             elif node.kind == kinds.RANGE_FOR:
-                self._show_hidden_variables(node, top)
+                self._show_range(node, self._hidden_variables(node, found))
+            elif node.kind == kinds.SWITCH:
+                node.children[:0] = self._hidden_variables(node, found)
             elif node.kind in (kinds.IF, kinds.WHILE, kinds.FOR):
                 self._group_condition(node)
             elif node.kind == kinds.NAME and node.operands and self._is_substituted(node):
@@ -82,12 +88,15 @@ class Preparation:
         members = syntax.children(closure) if closure.kind in kinds.CLASSES else []
         found.nested += [member for member in members if syntax.name(member) == "operator()"]
 
-    def _show_hidden_variables(self, loop: Node, top: Node) -> None:
-        """libclang lists only the loop's variable, its range and its body, but those name more."""
+    def _hidden_variables(self, statement: Node, found: Prepared) -> list[Node]:
+        """libclang leaves out what the head of a `switch` or of a range's `for` starts with."""
         clang, syntax = self._clang, self._syntax
-        start, hidden = syntax.site_of(loop), list[Node]()
-        seen = {each.declaration for each in top.walk() if each.kind in VARIABLES}
-        pending = list(loop.children)
+        start, end = syntax.site_of(statement), syntax.start(statement.children[-1].cursor)
+        has_statement = self._has_semicolon(start)
+        if statement.kind == kinds.SWITCH and not has_statement:
+            return []
+        seen = {each.declaration for each in statement.walk() if each.kind in VARIABLES}
+        pending, hidden = list(statement.children), list[Node]()
         for tree in pending:
             for name in tree.walk():
                 if name.kind != kinds.NAME or name.declaration in seen:
@@ -95,17 +104,32 @@ class Preparation:
                 seen.add(name.declaration)
                 declaration = clang.getCursorReferenced(name.cursor)
                 site = syntax.site(declaration)
-                is_local = clang.Cursor_hasVarDeclGlobalStorage(declaration) == 0
-                in_head = (
-                    start.offset <= site.offset <= syntax.start(loop.children[-1].cursor).offset
-                )
-                if is_local and site.path == start.path and in_head:
+                in_head = site.path == start.path and start.offset <= site.offset <= end.offset
+                is_hidden = syntax.name(declaration).startswith(tuple(_HIDDEN_ORDER))
+                if declaration.kind == kinds.VARIABLE and in_head and (is_hidden or has_statement):
                     pending.append(syntax.tree(declaration))
                     hidden.append(pending[-1])
-        hidden.sort(key=lambda each: _HIDDEN_ORDER.get(syntax.name(each.cursor)[:7], 0))
+        order = {each: _HIDDEN_ORDER.get(syntax.name(each.cursor)[:7], 0) for each in hidden}
+        if has_statement and all(order.values()):
+            found.left_out.append(start)
+        return sorted(hidden, key=lambda each: (order[each], syntax.site_of(each)))
+
+    def _has_semicolon(self, keyword: Site) -> bool:
+        if keyword.spelled_path not in self._tree:
+            return False
+        depth = 0
+        for token in islice(
+            self._tree[keyword.spelled_path].tokens(keyword.spelled_offset), 1, None
+        ):
+            depth += (token.text in (b"(", b"{")) - (token.text in (b")", b"}"))
+            if depth == 0 or (depth == 1 and token.text == b";"):
+                return bool(depth)
+        return False
+
+    def _show_range(self, loop: Node, hidden: list[Node]) -> None:
         *head, body = loop.children
         variables = [each for each in head if each.kind in VARIABLES]
-        has_range = any(syntax.name(each.cursor).startswith("__range") for each in hidden)
+        has_range = any(self._syntax.name(each.cursor).startswith("__range") for each in hidden)
         ranges = [] if has_range else [each for each in head if each not in variables]
         loop.children = [*hidden, *ranges, _group(loop, [*variables, body])]
 
@@ -113,14 +137,19 @@ class Preparation:
         """A condition becomes a block if something is declared or done before it."""
         children = node.children
         declared = [i for i, child in enumerate(children[:-1]) if child.kind in VARIABLES]
-        if node.kind != kinds.IF:
-            first, last = (declared[0], declared[0] + 1) if declared else (0, 0)
-        elif declared:
-            first, last = 0, declared[0] + 1
+        if declared:
+            first, last = declared[0], declared[0] + 1
+            if node.kind == kinds.IF and self._is_statement(children[last], children[first]):
+                children[first], children[last] = children[last], children[first]
+                last += 1
         else:
-            first, last = 0, int(self._has_statement_first(children))
+            first, last = 0, int(node.kind == kinds.IF and self._has_statement_first(children))
         if last:
             children[first : last + 1] = [_group(node, children[first : last + 1])]
+
+    def _is_statement(self, one: Node, variable: Node) -> bool:
+        """An `if` lists its variable first, then its statement if any, then the variable's test."""
+        return all(each.declaration != variable.declaration for each in one.walk())
 
     def _has_statement_first(self, children: list[Node]) -> bool:
         if len(children) != 3 or children[1].kind not in kinds.EXPRESSIONS:

@@ -7,11 +7,13 @@ from memshift.frontend import kinds, layout_uses
 from memshift.frontend.cxx.contents import slot_type
 from memshift.frontend.cxx.kept import Kept
 from memshift.frontend.cxx.preparation import VARIABLES
+from memshift.frontend.libclang import Cursor
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
 from memshift.ir.layout_uses import FieldUse
-from memshift.ir.ops import NOTHING, FunctionAddress, Opaque, Value
+from memshift.ir.ops import NOTHING, Compare, FunctionAddress, Opaque, Value
 from memshift.ir.types import (
+    INT,
     UNKNOWN,
     VOID,
     Array,
@@ -49,6 +51,12 @@ class References(Kept, ABC):
             return self.converted(self.this_value(node), self.type_of(node), node)
         if kind in kinds.NULLS:
             return self.out.constant(0, self.type_of(node))
+        if node.operator == "<=>":
+            left, right = map(self.value, node.children)
+            self.emit(
+                Compare(self.out.new(INT), self.out.current, "<", left, right, self.site(node))
+            )
+            return self.temporary(self.type_of(node), self.site(node))
         if kind in kinds.COMPILE_TIME:
             return self.out.new(self.type_of(node))
         if node.operator in THROUGH_MEMBER_POINTER or (kind == kinds.CAST and self._views(node)):
@@ -63,7 +71,7 @@ class References(Kept, ABC):
     def _names_member(self, address: Node) -> bool:
         """`&T::member`. Whoever has a pointer to a method may call it."""
         name = address.children[0]
-        if name.kind != kinds.NAME or target_of(self.type_of(address)):
+        if name.kind != kinds.NAME or not isinstance(self.type_of(address), Integer):
             return False
         declaration = self.clang.getCursorReferenced(name.cursor)
         if declaration.kind in kinds.CALLABLES:
@@ -161,10 +169,32 @@ class References(Kept, ABC):
                 out.new(pointer_to(type_)), out.current, declared.symbol, self.site(node)
             )
             return Place(type_, self.emit(address))
+        if functions := self._overloads(node):
+            type_ = self.types.of_cursor(functions[0])
+            addresses = [self.function_address(each, node) for each in functions]
+            return Place(type_, self.either(addresses, pointer_to(type_), node))
         if isinstance(type_, (Integer, Floating)):
             return Place(type_, self.temporary(type_, self.site(node)))
         unknown = Opaque(out.new(pointer_to(type_)), out.current, operands, self.site(node))
         return Place(type_, self.emit(unknown))
+
+    def _overloads(self, name: Node) -> list[Cursor]:
+        """In a braced list, the tree does not say which one is chosen."""
+        user = name.parent.parent if name.parent.operator == "&" else name.parent
+        if user.kind != kinds.INITIALIZER_LIST and not self.is_designated(user):
+            return []
+        sets = (child.cursor for child in name.children if child.kind == kinds.OVERLOADS)
+        return [function for each in sets for function in self.classes.overloads(each)]
+
+    def function_address(self, function: Cursor, node: Node) -> Value:
+        out, symbol = self.out, self.symbol(function)
+        value = out.new(pointer_to(self.types.of_cursor(function)))
+        return self.emit(FunctionAddress(value, out.current, symbol, self.site(node)))
+
+    def as_function(self, closure: Type, pointer: Type, node: Node) -> Value:
+        """A lambda has no `this`, so its address will do."""
+        bodies = self.classes.call_operators(closure)
+        return self.either([self.function_address(each, node) for each in bodies], pointer, node)
 
     def _field_place(self, node: Node, type_: Type) -> Place:
         field, out = self.types.field_named_by(node), self.out

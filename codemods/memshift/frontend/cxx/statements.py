@@ -69,18 +69,10 @@ class Statements(Calls):
     def initialize_variable(self, node: Node, initializer: Node) -> None:
         place = self.variable(node)
         if self.is_reference(node):
-            is_braced = (
-                initializer.kind == kinds.INITIALIZER_LIST and len(initializer.operands) == 1
-            )
-            is_braced = is_braced and self.type_of(initializer) is self.type_of(
-                initializer.operands[0]
-            )
-            self.write(
-                place, self.address(initializer.operands[0] if is_braced else initializer), node
-            )
-            return
-        self.initialize(place, initializer)
-        self.destroy(place.base, place.type, node)
+            self.bind(place, initializer)
+        else:
+            self.initialize(place, initializer)
+            self.destroy(place.base, place.type, node)
 
     def declare_variable(self, node: Node) -> None:
         super().declare_variable(node)

@@ -9,7 +9,7 @@ from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Syntax
 from memshift.frontend.types import Types
 from memshift.ir.declarations import Field
-from memshift.ir.types import INT, VOID_POINTER, Struct, Type, pointer_to
+from memshift.ir.types import INT, VOID_POINTER, Integer, Struct, Type, pointer_to
 
 
 class CxxTypes(Types):
@@ -23,6 +23,8 @@ class CxxTypes(Types):
             return pointer_to(self.of(self._clang.getPointeeType(type_)))
         if type_.kind == kinds.MEMBER_POINTER:
             return INT  # it holds no address
+        if type_.kind == kinds.UNEXPOSED_TYPE and self.spelling(type_).split()[-1:] == ["char8_t"]:
+            return Integer(1, False)
         return VOID_POINTER if type_.kind == kinds.NULL_POINTER else super()._convert(type_)
 
     def is_reference(self, type_: libclang.Type) -> bool:
@@ -38,6 +40,10 @@ class CxxTypes(Types):
 
     def definition(self, type_: Type) -> Cursor | None:
         return self._definitions.get(type_) if isinstance(type_, Struct) else None
+
+    def instances_of(self, template: str) -> list[Type]:
+        """Those met so far."""
+        return [type_ for type_ in self._definitions if type_.name == template]
 
     def may_have_array(self, type_: Type) -> bool:
         return isinstance(type_, Struct) and (not type_.path or self.has_trailing_array(type_))

@@ -13,10 +13,11 @@ from memshift.frontend.libclang import Cursor
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.syntax import Node, nodes_of
 from memshift.ir.declarations import Name, Prototype
-from memshift.ir.functions import Function, Reading
+from memshift.ir.functions import Function, Problem, Reading
 from memshift.ir.types import VOID, Code, pointer_to, structs_in
 
 _TYPE_NAMES = (kinds.TYPEDEF, kinds.ALIAS)
+_LEFT_OUT = "libclang does not show the statement in these parentheses: move it before them"
 
 
 class CxxReader(UnitReader):
@@ -27,6 +28,7 @@ class CxxReader(UnitReader):
         self._types, self._scopes = self._lowering.types, self._lowering.scopes
         self._declared: set[int] = set()
         self._lowered: set[int] = set()
+        self._prepared: list[Cursor] = []
 
     def read(self) -> Reading:
         lowering, found = self._lowering, list(self._declarations(None, None))
@@ -44,6 +46,8 @@ class CxxReader(UnitReader):
             self._lower(top.node.cursor, top)
         self._lower_classes()
         self._add_obstacles()
+        for cursor in self._prepared if self.reading.problems else ():
+            self.note_understood(nodes_of(flatten.flatten(cursor)[0]))
         self.reading.records = self._types.all_records()
         self.reading.borrowers = frozenset(lowering.borrowers)
         return self.reading
@@ -64,20 +68,20 @@ class CxxReader(UnitReader):
 
     def _prepare(self, cursor: Cursor) -> tuple[Prepared, int]:
         rows, text = flatten.flatten(cursor)
-        nodes = nodes_of(rows)
-        if self.reading.problems:
-            self.note_understood(nodes)
-        return self._preparation.prepare(nodes[-1]), text
+        prepared = self._preparation.prepare(nodes_of(rows)[-1])
+        self._prepared.append(cursor)
+        self.reading.problems += [Problem(s.path, s.offset, _LEFT_OUT) for s in prepared.left_out]
+        return prepared, text
 
     def _lower(self, outermost: Cursor, top: TopLevel) -> None:
-        pending = [outermost]
-        for cursor in pending:
+        pending = [(outermost, False)]
+        for cursor, in_pattern in pending:
             if cursor.declaration in self._lowered:
                 continue
             self._lowered.add(cursor.declaration)
             prepared, text = self._prepare(cursor)
-            pending += prepared.nested
-            node, is_pattern = prepared.nodes[-1], self._scopes.is_pattern(cursor)
+            node, is_pattern = prepared.nodes[-1], in_pattern or self._scopes.is_pattern(cursor)
+            pending += [(inner, is_pattern) for inner in prepared.nested]
             function, body = self._lowering.lower(prepared, top.span), body_of(node)
             start = self.syntax.start(body.cursor) if body else None
             if function and start and is_pattern:
