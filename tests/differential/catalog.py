@@ -9,13 +9,13 @@ import msgspec
 
 # Each program takes one idiom from each of these. An idiom can need only what an earlier one gives.
 AXES = (
-    *("skeleton", "layout", "placement", "rename", "files"),
+    *("skeleton", "layout", "placement", "rename", "files", "noise"),
     *("element", "bound", "count", "padding", "naming", "field"),
     *("formula", "regions", "size_route", "result"),
     *("allocator", "configuration", "owner", "failure", "project"),
 )
-# Each may use the ones before it. The client stands outside the project.
-LAYERS = ("memory", "object", "main", "client")
+# Each may use the ones before it. The library and the client stand outside the project.
+LAYERS = ("library", "memory", "object", "main", "client")
 
 
 class Idiom(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +28,9 @@ class Idiom(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gives: frozenset[str] = frozenset()
     words: dict[str, str] = {}
     call: str = ""
+    members: str = ""
+    """Added to the struct."""
+    library: str = ""
     memory: str = ""
     object: str = ""
     main: str = ""

@@ -16,9 +16,10 @@ extern int (*const entries[])(void);
 static struct { long failing, attempts; bool is_finished; } *progress;
 static long libc_blocks;
 
-static bool should_fail(void)
+/* A huge request always fails, so that a program can ask for one without the cost. */
+static bool should_fail(size_t size)
 {
-    if (!progress || ++progress->attempts != progress->failing)
+    if (!progress || (++progress->attempts != progress->failing && size < (size_t)1 << 30))
         return false;
     errno = ENOMEM;
     return true;
@@ -35,16 +36,19 @@ void *__real_mmap(void *, size_t, int, int, int, off_t);
 int __real_posix_memalign(void **, size_t, size_t);
 void __real_free(void *);
 
-void *__wrap_malloc(size_t size) { return should_fail() ? NULL : counted(__real_malloc(size)); }
+void *__wrap_malloc(size_t size)
+{
+    return should_fail(size) ? NULL : counted(__real_malloc(size));
+}
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return should_fail() ? NULL : counted(__real_calloc(count, size));
+    return should_fail(count * size) ? NULL : counted(__real_calloc(count, size));
 }
 
 void *__wrap_realloc(void *block, size_t size)
 {
-    if (should_fail())
+    if (should_fail(size))
         return NULL;
     void *moved = __real_realloc(block, size);
     libc_blocks -= block && !size;
@@ -53,7 +57,7 @@ void *__wrap_realloc(void *block, size_t size)
 
 int __wrap_posix_memalign(void **block, size_t alignment, size_t size)
 {
-    int error = should_fail() ? ENOMEM : __real_posix_memalign(block, alignment, size);
+    int error = should_fail(size) ? ENOMEM : __real_posix_memalign(block, alignment, size);
     libc_blocks += !error;
     return error;
 }
@@ -61,7 +65,7 @@ int __wrap_posix_memalign(void **block, size_t alignment, size_t size)
 /* Whole pages are payloads and chunks. The rest is the owner table, for which a twin aborts. */
 void *__wrap_mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
 {
-    if (size % page_size() == 0 && should_fail())
+    if (size % page_size() == 0 && should_fail(size))
         return MAP_FAILED;
     return __real_mmap(address, size, protection, flags, file, offset);
 }
@@ -86,6 +90,7 @@ static void run_once(int program)
     fflush(stdout);
     int status = entries[program]();
     fflush(stdout);
+    release_unfinished(); /* as at exit */
     int leaks = progress->failing == 0 && __lsan_do_recoverable_leak_check();
     printf("\n@returned %d %ld %ld %d %zu\n", status, libc_blocks - libc_before,
            (long)(live_blocks - live_before), leaks, usm_allocations - usm_before);

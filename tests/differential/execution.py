@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from differential.project import CLIENT, UNTOLD_MACRO
+from differential.project import OUTSIDE, UNTOLD_MACRO
 from memshift.core.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
 
 _SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -60,13 +60,14 @@ class Toolchain:
         table = folder.with_name("entries.c")
         declarations = "".join(f"int {entry}(void);\n" for entry in entries)
         table.write_text(f"{declarations}int (*const entries[])(void) = {{{', '.join(entries)}}};")
-        sources = sorted(p.name for p in folder.iterdir() if p.suffix == ".c" or p.name == CLIENT)
+        sources = sorted(path.name for path in folder.glob("*.c"))
+        sources += sorted(folder.with_name(OUTSIDE).glob("*.c"))
         binary = folder.with_suffix(".bin")
         self._compile(
             folder,
             *(*_SANITIZERS, *(f"-Werror={name}" for name in _ERRORS)),
             *("-Dmain=project_main", f"-D{UNTOLD_MACRO}", f"-I{RUNTIME_INCLUDE_DIR}"),
-            *("-xc", *sources, table, "-xnone"),
+            *("-I.", *sources, table),
             *(self._driver, *self._link_flags, "-pthread", "-ldl", "-o", binary),
         )
         done = subprocess.run(

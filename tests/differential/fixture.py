@@ -24,9 +24,10 @@ def save_fixture(folder, recipes, complaint):
     path = folder / fixture_name(recipes, complaint)
     if len(files) == 1:
         path = path.with_suffix(".c")
-    (folder if len(files) == 1 else path).mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        (path if len(files) == 1 else path / name).write_text(text)
+        file = path if len(files) == 1 else path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
     return path
 
 

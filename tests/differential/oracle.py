@@ -27,14 +27,13 @@ def check_original(runs):
     return None
 
 
-def compare(recipe, original, rewritten):
+def compare(original, rewritten):
     """The rewrite allocates more often, so a failure may take any of the original's paths."""
     if fault := _check_clean(rewritten[0]) or _check_same(original[0], rewritten[0]):
         return fault
     paths = {(run.output, run.ending) for run in original}
-    may_leak = int("may_leak_one_on_failure" in recipe.tags)
     for failing, run in enumerate(rewritten[1:], 1):
-        fault = _check_clean(run, may_leak)
+        fault = _check_clean(run)
         if not fault and (run.output, run.ending) not in paths:
             detail = f"it {run.ending} after {run.output[-60:]!r}, as the original never does"
             fault = Fault("new-path", detail)
@@ -53,8 +52,8 @@ def check_placement(recipe, runs):
     return None
 
 
-def _check_clean(run, may_leak=0):
-    if not 0 <= run.live_blocks <= may_leak:
+def _check_clean(run):
+    if run.live_blocks:
         return Fault("leak", f"it ends with live_blocks={run.live_blocks}")
     if run.report or run.ending.startswith("killed"):
         report = re.sub(r" (on|at) (unknown )?(address|pc) .*", "", run.report)

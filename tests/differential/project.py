@@ -7,21 +7,29 @@ from differential.catalog import LAYERS
 from differential.templates import Source
 from harness import FIXTURES
 
-# Not a .c file, so that memshift leaves it out of the project.
-CLIENT = "client.txt"
+# The folder of the code that is built with the project and hidden from memshift.
+OUTSIDE = "outside"
 # Builds define it and memshift is not told, so the code that runs is in an inactive branch.
 UNTOLD_MACRO = "VERBOSE"
-_SOURCES = {"memory": "allocation.c", "object": "object.c", "main": "main.c", "client": CLIENT}
+_SOURCES = {
+    "library": f"{OUTSIDE}/library.c",
+    "memory": "allocation.c",
+    "object": "object.c",
+    "main": "main.c",
+    "client": f"{OUTSIDE}/client.c",
+}
 _HEADERS = {"memory": "allocation.h", "object": "object.h", "main": "main.h"}
+_LIBRARY_HEADER = "library.h"
+_FRAGMENT = "steps.tbl"
 _INCLUDES = {
-    "single.c": "probe.h",
-    "allocation.h": "probe.h",
+    _LIBRARY_HEADER: "probe.h",
+    _SOURCES["library"]: _LIBRARY_HEADER,
     "allocation.c": "allocation.h",
     "object.h": "allocation.h",
     "object.c": "object.h",
     "main.h": "object.h",
     "main.c": "main.h",
-    CLIENT: "main.h",
+    _SOURCES["client"]: "main.h",
 }
 
 
@@ -39,24 +47,27 @@ class Project:
         parts = defaultdict(list)
         for source in self.sources:
             place = _in_several_files if "split" in source.recipe.tags else _in_one_file
-            for name, text in place(source):
+            for name, text in (*_in_library(source), *place(source)):
                 parts[name].append(text)
         if not self.is_alone:
             parts["single.c"].append(self._main())
-        if parts.keys() != {"single.c"}:
+        if _FRAGMENT in parts:
+            parts["main.c"].insert(0, f'#define STEPS "{_FRAGMENT}"\n#include STEPS')
+        if any("split" in source.recipe.tags for source in self.sources):
             parts |= {header: parts[header] for header in _HEADERS.values()}
-        files = {
-            name: "\n\n".join([f'#include "{_INCLUDES[name]}"', *texts]) + "\n"
-            for name, texts in parts.items()
-        }
+        first_header = _LIBRARY_HEADER if _LIBRARY_HEADER in parts else "probe.h"
+        for name in parts.keys() - {_FRAGMENT}:
+            parts[name].insert(0, f'#include "{_INCLUDES.get(name, first_header)}"')
+        files = {name: "\n\n".join(texts) + "\n" for name, texts in parts.items()}
         return files | ({"memshift.toml": config} if (config := self._config()) else {})
 
     def write(self, folder):
         # The harness's probe cannot tell a page from a cache line.
         probe = (FIXTURES / "probe.h").read_text().replace("% 128", "% 4096")
-        folder.mkdir(parents=True)
         for name, text in ({"memshift.toml": "", "probe.h": probe} | self.files()).items():
-            (folder / name).write_text(text)
+            path = (folder.parent if name.startswith(f"{OUTSIDE}/") else folder) / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
 
     def options(self):
         """For `memshift.Options`. In a shared project the placements are in memshift.toml."""
@@ -91,8 +102,21 @@ def array_requests(source):
     return [source.render(request) for request in (own, *others)]
 
 
+def _in_library(source):
+    for definition in (each for each in source.definitions if each.layer == "library"):
+        if definition.is_declaration:
+            yield _LIBRARY_HEADER, definition.text
+        else:
+            yield _LIBRARY_HEADER, definition.prototype
+            yield _SOURCES["library"], definition.text
+
+
+def _own_definitions(source):
+    return [each for each in source.definitions if each.layer != "library"]
+
+
 def _in_one_file(source):
-    definitions = source.definitions()
+    definitions = _own_definitions(source)
     if "types_first" in source.recipe.tags:
         definitions.sort(key=lambda definition: not definition.is_declaration)
     for definition in definitions:
@@ -101,7 +125,7 @@ def _in_one_file(source):
 
 
 def _in_several_files(source):
-    definitions = source.definitions()
+    definitions = _own_definitions(source)
     shared = {source.entry}
     for user in definitions:
         own_layer = {n for each in definitions if each.layer == user.layer for n in each.names}
@@ -118,5 +142,7 @@ def _in_several_files(source):
         elif is_inline or definition.names & shared:
             yield _HEADERS[layer], definition.prototype
             yield _SOURCES[layer], text
+        elif layer == "main" and "included" in source.recipe.tags:
+            yield _FRAGMENT, "static " + text
         else:
             yield _SOURCES[layer], "static " + text

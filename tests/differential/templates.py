@@ -6,6 +6,7 @@ arguments. `@name` is a global name, which takes the program's prefix, and `@@na
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from differential.catalog import LAYERS
 
@@ -45,6 +46,7 @@ class Source:
             for step in recipe.steps
         )
         self._words |= {"steps": "\n".join(calls), "first_length": str(recipe.length)}
+        self._words["members"] = "\n".join(dict.fromkeys(each.members for each in recipe.idioms))
         self._entry = self._words["entry"].removeprefix("@")
 
     @property
@@ -54,6 +56,7 @@ class Source:
     def render(self, template):
         return _NAME.sub(lambda found: self._spell(found[1]), _expand(template, self._words))
 
+    @cached_property
     def definitions(self):
         """Each after those that it uses."""
         templates, ordered, seen = self._templates(), [], set()

@@ -2,7 +2,7 @@ from differential.catalog import idioms
 from differential.project import Project
 from differential.recipe import Recipe
 
-RECIPES = [Recipe.from_seed(seed) for seed in range(1500)]
+RECIPES = [Recipe.from_seed(seed) for seed in range(4000)]
 
 
 def test_a_seed_decides_the_program():

@@ -17,6 +17,7 @@ def verdict_on(toolchain, line):
         "layout.inline allocator.plugged_in length=1 step.resize=1",
         "files.allocator_in_a_header allocator.rounding_wrapper length=1",
         "bound.four allocator.pool configuration.advised project.all_arrays length=1",
+        "owner.union_of_objects failure.longjmp allocator.zeroing_wrapper length=1",
         "bound.one allocator.pool configuration.advised project.all_arrays length=1",
     ],
 )

@@ -37,6 +37,7 @@ class _ProjectFault(Exception):
     """Something went wrong that does not say which program caused it."""
 
     def __init__(self, kind, detail, log=""):
+        super().__init__(kind, detail)
         self.fault, self.log = Fault(kind, detail), log
 
 
@@ -74,6 +75,14 @@ class Tester:
         except _ProjectFault as failure:
             return failure.fault
 
+    def refusals(self, recipes):
+        """For each program, why each of its arrays is refused, or None. Nothing is built."""
+        project = Project(recipes)
+        with tempfile.TemporaryDirectory(prefix="differential-") as scratch:
+            project.write(Path(scratch, "project"))
+            result = self._rewritten(project, Path(scratch, "project"))
+        return [_refusals(result, source) for source in project.sources]
+
     def _judge_together(self, recipes, builds=True):
         project = Project(recipes)
         with tempfile.TemporaryDirectory(prefix="differential-") as scratch:
@@ -82,18 +91,15 @@ class Tester:
             project.write(after)
             original = self._run(project, before, "invalid") if builds else {}
             result = self._rewritten(project, after)
-            if "advised" in recipes[0].tags and not result.patch:
-                _follow_advice(result, after)
-                result = self._rewritten(project, after)
             changed = builds and result.patch
             rewritten = self._run(project, after, "does-not-compile") if changed else {}
         verdicts = []
         for index, source in enumerate(project.sources):
-            refusals = [_refusal(result, request) for request in array_requests(source)]
+            refusals = _refusals(result, source)
             runs = rewritten.get(index, [])
             fault = oracle.check_original(original[index]) if builds else None
             if runs:
-                fault = fault or oracle.compare(source.recipe, original[index], runs)
+                fault = fault or oracle.compare(original[index], runs)
             if runs and not refusals[0]:
                 fault = fault or oracle.check_placement(source.recipe, runs)
             company = (*recipes[:index], *recipes[index + 1 :])
@@ -102,6 +108,13 @@ class Tester:
         return verdicts
 
     def _rewritten(self, project, folder):
+        result = self._attempt(project, folder)
+        if "advised" in project.sources[0].recipe.tags and not result.patch:
+            _follow_advice(result, folder)
+            result = self._attempt(project, folder)
+        return result
+
+    def _attempt(self, project, folder):
         try:
             return self._rewrite(folder, project.options())
         except Exception as error:
@@ -129,6 +142,10 @@ def _follow_advice(result, folder):
         tables.setdefault(head, keys)
     with (folder / "memshift.toml").open("a") as config:
         config.writelines(f"{head}{keys}\n" for head, keys in tables.items())
+
+
+def _refusals(result, source):
+    return [_refusal(result, request) for request in array_requests(source)]
 
 
 def _refusal(result, request):
