@@ -29,6 +29,7 @@ REACHING = {
         [{0, 1}],
     ),
     "computed goto": ("void *to = &&a; x = 1; goto *to; x = 2; a: sink(x);", [{1}]),
+    "computed goto back": ("a: sink(x); x = 1; void *to = &&a; if (any()) goto *to;", [{0, 1}]),
     "asm goto": ('x = 1; __asm__ goto("" :::: a); x = 2; a: sink(x);', [{1, 2}]),
     "local labels": (
         "{ __label__ a; x = 1; goto a; a: sink(x); } { __label__ a; x = 2; goto a; a: sink(x); }",

@@ -33,6 +33,9 @@ class Statements(Initializers):
         self._nodes = nodes
         self._exits: list[_Exits] = []
         self._labels: dict[int, int] = {}
+        self._named_labels: set[tuple[int, int]] | None = None
+        """Each with the kind of node that names it."""
+        self._has_assembly_goto = False
 
     def top_level(self, nodes: list[Node], span: Span) -> Function | None:
         """None for a declaration that holds nothing of interest."""
@@ -45,10 +48,6 @@ class Statements(Initializers):
 
     def finish(self, symbol: Symbol | None, node: Node, span: Span) -> Function:
         out = self.out
-        if dispatch := self._labels.get(0):
-            taken = (n for n in self._nodes if n.kind == kinds.LABEL_ADDRESS)
-            for block in dict.fromkeys(self._label(each.children[0]) for each in taken):
-                out.jump(dispatch, block)
         for block in self._labels.values():
             out.seal(block)
         ops = [*out.ops, *out.phis]
@@ -298,9 +297,7 @@ class Statements(Initializers):
         while node.kind in (kinds.CASE, kinds.DEFAULT, kinds.LABEL) and node.children:
             switches = (each for each in reversed(self._exits) if each.switch)
             if node.kind == kinds.LABEL:
-                block = self._label(node)
-                out.go_to(block)
-                out.current = block
+                self._enter_label(node)
             elif (exits := next(switches, None)) and exits.switch:
                 self.unevaluated(node.children[:-1])
                 exits.has_default |= node.kind == kinds.DEFAULT
@@ -308,12 +305,31 @@ class Statements(Initializers):
             node = node.children[-1]
         return self.statement(node)
 
+    def _enter_label(self, node: Node) -> None:
+        """One that no plain `goto` names has all its predecessors now, and needs few phis."""
+        out, key = self.out, self._key_of(node)
+        if self._named_labels is None:
+            uses = (n for n in self._nodes if n.kind in (kinds.GOTO, kinds.LABEL_ADDRESS))
+            self._named_labels = {(n.kind, self._key_of(n.children[0])) for n in uses if n.children}
+            jumps = (n for n in self._nodes if n.kind == kinds.ASSEMBLY and self._may_jump(n))
+            self._has_assembly_goto = any(jumps)
+        is_taken = (kinds.LABEL_ADDRESS, key) in self._named_labels
+        if is_taken:
+            out.join([out.current, out.block([self._label(None)])])
+        if self._has_assembly_goto or (kinds.GOTO, key) in self._named_labels:
+            block = self._label(node)
+            out.go_to(block)
+            out.current = block
+
+    def _key_of(self, label: Node) -> int:
+        """With `__label__`, names can repeat."""
+        cursor = label.cursor
+        is_use = label.kind != kinds.LABEL
+        return int((self.clang.getCursorReferenced(cursor) if is_use else cursor).statement)
+
     def _label(self, node: Node | None) -> int:
-        """None is where every computed `goto` goes first. With `__label__`, names can repeat."""
-        key = 0
-        if node:
-            is_use = node.kind != kinds.LABEL
-            key = (self.clang.getCursorReferenced(node.cursor) if is_use else node.cursor).statement
+        """None is where every computed `goto` goes first."""
+        key = self._key_of(node) if node else 0
         if key not in self._labels:
             self._labels[key] = self.out.open_block()
         return self._labels[key]
