@@ -1,0 +1,1 @@
+"""The linked program, where its pointers go, and what is done with them there."""

@@ -1,0 +1,278 @@
+"""Joins each call to its callees, and solves for where every pointer goes."""
+
+import sys
+from collections.abc import Iterable
+from functools import partial
+
+from memshift.core import limits
+from memshift.flow.allocations import allocation_at, watch_claims
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Exit, Frame, Graph, Invocation, Operand
+from memshift.flow.libraries import Libraries, rule_of
+from memshift.flow.operations import Operations
+from memshift.flow.outside import Outside
+from memshift.flow.program import Program
+from memshift.flow.puns import Puns
+from memshift.flow.roles import Allocator
+from memshift.flow.solver import Node
+from memshift.flow.tokens import Allocation, Mark, Target
+from memshift.ir.declarations import Symbol
+from memshift.ir.ops import Call, Store
+from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, target_of
+
+_DEEPEST_COPY = 12
+
+
+def solve(program: Program, split_types: Iterable[Struct] = ()) -> Graph:
+    """`split_types` are the structs whose fixed part and array are to be followed apart."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
+    graph = Graph(program, split_types)
+    _Linker(graph).run()
+    return graph
+
+
+class _Linker:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._program, self._summaries = graph, graph.program, graph.summaries
+        self._puns = Puns(graph)
+        self._outside = Outside(graph, self._hand_out)
+        self._operations = Operations(graph, self._puns, self._outside)
+        self._libraries = Libraries(graph, self._puns, self._outside, self._call_back)
+        self._shared: dict[Body, Frame] = {}
+        self._framed: set[Body] = set()
+        self._handed_out: set[tuple[Symbol, str]] = set()
+        self._linked = self._watched = 0
+
+    def run(self) -> None:
+        program = self._program
+        for body in program.bodies:
+            symbol = body.function.symbol
+            if symbol and program.is_exported(symbol):
+                cause = Exit(Operand(0, VOID), "result", symbol.name, body.function.site)
+                self._hand_out(symbol, cause)
+            elif not symbol or not self._is_copied(symbol):
+                self._shared_frame(body)
+        self._settle()
+        # A function that nothing calls still has to be right.
+        for is_called in (False, True):
+            for body in program.bodies:
+                if body not in self._framed and is_called == (
+                    body.function.symbol in program.calls_to
+                ):
+                    self._shared_frame(body)
+                    self._link_frames()
+        self._settle()
+
+    def _link_frames(self) -> None:
+        frames = self._graph.frames
+        while self._linked < len(frames):
+            self._linked += 1
+            frame = frames[self._linked - 1]
+            for call in self._operations.link(frame):
+                self._link_call(frame, call)
+
+    def _settle(self) -> None:
+        graph, has_news = self._graph, True
+        while has_news:
+            self._link_frames()
+            self._puns.settle()
+            for view in graph.views[self._watched :]:
+                self._puns.watch_view(view)
+                watch_claims(graph, view)
+            self._watched = len(graph.views)
+            has_news = graph.solver.step()
+
+    def _is_copied(self, function: Symbol) -> bool:
+        role, frees = self._summaries.allocator(function), self._summaries.deallocators(function)
+        if role:
+            return not role.declared
+        if frees:
+            return not frees[0].declared
+        return self._graph.containers.is_copied(function)
+
+    def _frame(self, body: Body) -> Frame:
+        base = self._graph.solver.new(len(body.types) + 1)
+        self._graph.frames.append(Frame(body, base, base + len(body.types)))
+        self._framed.add(body)
+        return self._graph.frames[-1]
+
+    def _shared_frame(self, body: Body) -> Frame:
+        if body not in self._shared:
+            frame = self._shared[body] = self._frame(body)
+            role = self._summaries.allocator(body.function.symbol) if body.function.symbol else None
+            if role and role.declared:
+                self._graph.barriers.update(frame.base + value for value in _block_values(body))
+        return self._shared[body]
+
+    def _hand_out(self, function: Symbol, cause: Exit) -> None:
+        way = "result" if cause.way == "result" else "callback"
+        if (function, way) in self._handed_out:
+            return
+        self._handed_out.add((function, way))
+        for body in self._program.functions.get(function, ()):
+            frame = self._shared_frame(body)
+            frame.callers.append(None)
+            result = Operand(frame.result, as_value(self._program.resolve(body.function.result)))
+            exit_ = Exit(
+                result,
+                "result" if way == "result" else "callback",
+                function.name,
+                body.function.site,
+                frame,
+            )
+            for value in body.function.parameters:
+                self._outside.enter(self._graph.operand(frame, value), exit_)
+            self._outside.leave(exit_)
+
+    def _link_call(self, frame: Frame, call: Call) -> None:
+        graph = self._graph
+        arguments = tuple([graph.operand(frame, value) for value in call.arguments])
+        invocation = Invocation(
+            frame, call, call.callee, arguments, graph.operand(frame, call.value)
+        )
+        if call.callee:
+            self._invoke(invocation)
+            return
+        role = self._summaries.allocator_at(frame.body, call)
+        frees = (self._summaries.deallocator_at(call, i) for i in range(len(arguments)))
+        if (role and role.declared and call.pointer_name) or any(frees):
+            graph.invocations.append(invocation)
+            if role:
+                self._allocate(invocation, role)
+        else:
+            graph.solver.watch(frame.base + call.pointer, partial(self._reaches, invocation))
+
+    def _call_back(
+        self, given: Invocation, pointer: Node, arguments: tuple[Operand, ...], result: Operand
+    ) -> None:
+        invocation = Invocation(given.frame, given.call, None, arguments, result, is_written=False)
+        self._graph.solver.watch(pointer, partial(self._reaches, invocation))
+
+    def _reaches(self, invocation: Invocation, bits: int) -> None:
+        tokens = self._graph.tokens
+        if bits & tokens[Mark.OUTSIDE]:
+            name = invocation.call.pointer_name
+            self._libraries.link_unknown(invocation, name, is_callback=True)
+        for token in reversed(tokens.among(bits, Target)):
+            assert isinstance(token, Target)
+            bodies = self._program.functions.get(token.symbol, ())
+            if all(len(each.function.parameters) <= len(invocation.arguments) for each in bodies):
+                self._invoke(invocation._replace(callee=token.symbol, address=token.site))
+
+    def _invoke(self, invocation: Invocation) -> None:
+        graph, callee, call = self._graph, invocation.callee, invocation.call
+        assert callee
+        bodies, role = self._program.functions.get(callee, ()), self._summaries.allocator(callee)
+        role = role if role and invocation.is_written and role.takes(call) else None
+        frees = self._summaries.deallocators(callee)
+        is_filler = bool(bodies) and self._summaries.byte_operation(call) is not None
+        if role or frees or is_filler or not bodies:
+            graph.invocations.append(invocation)
+        allocation = self._allocate(invocation, role) if role else None
+        for body in bodies:
+            is_copied = is_filler or (
+                self._is_copied(callee) and bool(call.callee or role or frees)
+            )
+            self._enter(invocation, body, is_copied, allocation)
+        if bodies or (role and role.size) or frees:
+            return
+        if rule := rule_of(graph, invocation):
+            self._libraries.link(
+                invocation._replace(result=Operand(0, VOID)) if role else invocation, rule
+            )
+        elif not role:
+            self._libraries.link_unknown(invocation, callee.name)
+
+    def _allocate(self, invocation: Invocation, role: Allocator) -> Allocation:
+        graph, frame, call = self._graph, invocation.frame, invocation.call
+        allocation = frame.allocation
+        if allocation is None or call not in allocation.role.inner:
+            guessed = None if call.callee else self._summaries.allocator_at(frame.body, call)
+            allocation = allocation_at(graph, frame.body, call, guessed or role)
+        if invocation.callee in self._program.functions and not role.declared:
+            return allocation
+        block = Operand(graph.solver.new(), VOID_POINTER)
+        graph.flow(allocation.node, block.node)
+        if role.resizes is not None:
+            old = invocation.arguments[role.resizes]
+            graph.assign(old, block, call.site)
+        target = invocation.result
+        if role.stores is not None:
+            pointer = invocation.arguments[role.stores]
+            stored = (
+                target_of(pointer.type) if isinstance(target_of(pointer.type), Pointer) else None
+            )
+            target = Operand(
+                graph.memory.cell(pointer.node, None, stored or VOID_POINTER),
+                stored or VOID_POINTER,
+            )
+        graph.assign(block, target, call.site)
+        return allocation
+
+    def _enter(
+        self, invocation: Invocation, body: Body, is_copied: bool, allocation: Allocation | None
+    ) -> None:
+        graph, caller, call = self._graph, invocation.frame, invocation.call
+        if (
+            is_copied
+            and len(list(caller.ancestry())) < _DEEPEST_COPY
+            and not _is_within(caller, body)
+        ):
+            frame = self._frame(body)
+            frame.parent, frame.allocation = (caller, call), allocation
+        else:
+            frame = self._shared_frame(body)
+        frame.callers.append((caller, call) if invocation.is_written else None)
+        if invocation.is_written:
+            caller.callees.setdefault(call, []).append(frame)
+        assert invocation.callee
+        role, parameters = self._summaries.allocator(invocation.callee), body.function.parameters
+        vouched = {
+            each.argument
+            for each in self._summaries.deallocators(invocation.callee)
+            if each.declared
+        }
+        is_declared = role is not None and role.declared
+        vouched |= {role.resizes} if role and is_declared and role.resizes is not None else set()
+        constants = caller.body.function.constants
+        for index, argument in enumerate(invocation.arguments):
+            if argument.node == caller.base or argument.node - caller.base in constants:
+                continue
+            if index >= len(parameters):
+                self._operations.give_extra(argument)
+            elif index in vouched:
+                graph.flow(
+                    argument.node, frame.base + parameters[index], graph.transfers.blocks_only
+                )
+            else:
+                graph.assign(argument, graph.operand(frame, parameters[index]), call.site)
+        result = Operand(frame.result, as_value(self._program.resolve(body.function.result)))
+        if not (is_declared and allocation):
+            graph.assign(result, invocation.result, call.site)
+            return
+        graph.flow(result.node, invocation.result.node, graph.transfers.blocks_only)
+        # It may keep its blocks in a list, from which a collector frees them.
+        if _keeps_blocks(body):
+            for value in _block_values(body):
+                graph.solver.flow(allocation.node, frame.base + value, graph.transfers.weak)
+            graph.memory.unify(result.node, invocation.result.node)
+
+
+def _keeps_blocks(body: Body) -> bool:
+    values = _block_values(body)
+    users = (op for value in values for op in body.users.get(value, ()))
+    return any(
+        isinstance(op, Call) or (isinstance(op, Store) and op.source in values) for op in users
+    )
+
+
+def _block_values(body: Body) -> set[int]:
+    """The values that hold what a function returns."""
+    sources = (source for value in body.returned for source in body.sources(value))
+    return body.copies(sources)
+
+
+def _is_within(frame: Frame, body: Body) -> bool:
+    while frame.body is not body and frame.parent:
+        frame = frame.parent[0]
+    return frame.body is body

@@ -1,0 +1,98 @@
+"""The border between the project and code that memshift cannot see."""
+
+from collections.abc import Callable
+
+from memshift.flow.graph import Exit, Graph, Operand
+from memshift.flow.solver import Node
+from memshift.flow.tokens import Mark, Target, Typed
+from memshift.ir.declarations import Symbol
+from memshift.ir.types import Code, Pointer, Struct, Type, is_byte, is_untyped, target_of
+
+
+class Outside:
+    """What leaves as one type may come back as that type, or as anything at a free."""
+
+    def __init__(self, graph: Graph, hand_out: Callable[[Symbol, Exit], None]) -> None:
+        self._graph, self._hand_out = graph, hand_out
+        self._held: dict[Type, Node] = {}
+        self._exposed: set[tuple[Type, str]] = set()
+
+    def _holder(self, type_: Type) -> Node:
+        if type_ not in self._held:
+            graph = self._graph
+            node = self._held[type_] = graph.solver.new()
+            graph.memory.unify(node, graph.memory.wild)
+            graph.flow(node, graph.out_of_sight)
+        return self._held[type_]
+
+    def leave(self, exit_: Exit) -> None:
+        graph, (node, type_) = self._graph, exit_.value
+        if not graph.layouts.can_hold_address(type_):
+            return
+        graph.exits.append(exit_)
+        graph.copy(node, self._holder(type_), type_)
+        target = target_of(type_)
+        if target is not None and not is_untyped(target) and not isinstance(target, Code):
+            self.expose(target, exit_)
+        elif target is not None:
+            graph.solver.watch(node, lambda bits: self._left_untyped(exit_, bits))
+
+    def _left_untyped(self, exit_: Exit, bits: int) -> None:
+        for token in self._graph.tokens.among(bits, Target, Typed):
+            if isinstance(token, Target):
+                self._hand_out(token.symbol, exit_)
+            elif isinstance(token, Typed) and (
+                exit_.way == "lent" or self._is_known(token.type, None)
+            ):
+                self.expose(token.type, exit_)
+
+    def enter(self, value: Operand, cause: Exit) -> None:
+        """`cause` says how outside code comes to supply it."""
+        graph, (node, type_) = self._graph, value
+        if not graph.layouts.can_hold_address(type_):
+            return
+        target = target_of(type_)
+        graph.seed(node, Mark.UNTRACKED)
+        if target is None:
+            return
+        graph.memory.unify(node, graph.memory.wild)
+        is_vague = is_untyped(target)
+        graph.flow(self._holder(type_), node, graph.transfers.weak if is_vague else None)
+        if is_byte(target):
+            graph.seed(node, Mark.BUFFER)
+        elif (
+            is_vague
+            or not isinstance(target, (Struct, Pointer))
+            or graph.transfers.is_partial(target)
+        ):
+            graph.seed(node, Mark.OUTSIDE)
+        if not is_vague and not isinstance(target, Code):
+            self.expose(target, cause)
+
+    def _is_known(self, type_: Type, cause: Exit | None) -> bool:
+        """Whether outside code knows its layout. A function that is given the type does."""
+        program = self._graph.program
+        if not isinstance(type_, Struct):
+            return True
+        if cause is not None and cause.way == "lent" and cause.through is None:
+            return True
+        is_told = cause is not None and cause.way in ("argument", "freed")
+        is_told = is_told and program.is_header(type_.path)
+        return bool(type_.path) and (is_told or program.is_public(type_.path))
+
+    def expose(self, type_: Type, cause: Exit) -> None:
+        """Outside code can read and write the pointers in an object of this type."""
+        graph = self._graph
+        if (type_, cause.way) in self._exposed or not self._is_known(type_, cause):
+            return
+        self._exposed.add((type_, cause.way))
+        self.share(graph.memory.wild, type_, cause)
+
+    def share(self, address: Node, type_: Type, cause: Exit) -> None:
+        graph = self._graph
+        for leaf in graph.layouts.leaves(type_):
+            if graph.layouts.can_hold_address(leaf.type):
+                cell = Operand(graph.memory.cell_of(address, leaf), leaf.type)
+                inner = cause._replace(value=cell, through=leaf.path[-1] if leaf.path else "*")
+                self.leave(inner)
+                self.enter(cell, inner)

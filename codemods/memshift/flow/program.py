@@ -1,0 +1,214 @@
+"""Every unit's declarations and functions, joined by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from functools import cached_property
+from typing import TypeVar
+
+from memshift.flow.bodies import Body
+from memshift.ir.declarations import Name, Prototype, Record, Symbol
+from memshift.ir.functions import Function, Reading
+from memshift.ir.layout_uses import FieldUse, LayoutUse
+from memshift.ir.ops import Call, FunctionAddress
+from memshift.ir.types import Array, Code, Pointer, Struct, Type
+from memshift.project.function_rules import DeclaredRoles, FunctionRule, shipped_rules
+
+_Kind = TypeVar("_Kind", bound=LayoutUse)
+_DECORATED = re.compile(r"(?:__builtin_)?__(\w+)_chk|__builtin_(\w+)")
+_MAIN = Symbol("main")
+_HEADER = re.compile(r"(?i)\.h(h|pp|xx)?\Z")
+
+
+class Program:
+    def __init__(
+        self,
+        readings: Collection[Reading],
+        rules: Mapping[str, FunctionRule] | None = None,
+        declared: DeclaredRoles | None = None,
+        public_headers: Set[str] = frozenset(),
+    ) -> None:
+        borrowers = {name: FunctionRule() for reading in readings for name in reading.borrowers}
+        self.rules = {**borrowers, **shipped_rules(), **(rules or {})}
+        self.declared_roles = declared or DeclaredRoles()
+        self.public_headers = public_headers
+        self.paths = {path for reading in readings for path in reading.skipped}
+        """The project's files that were read."""
+        self.pointer_size = max((reading.pointer_size for reading in readings), default=8)
+        self._readings = readings
+        self._resolved: dict[Type, Type] = {}
+        self._library_names: dict[Symbol, str] = {}
+        self.records: dict[Struct, list[Record]] = {}
+        """One for each way in which `#if` lays a struct out."""
+        self._complete: dict[str, list[Struct]] = defaultdict(list)
+        self._add_records(readings)
+        self.bodies = [self._body(function) for function in _distinct_functions(readings)]
+        self.functions: dict[Symbol, list[Body]] = {}
+        for body in self.bodies:
+            if body.function.symbol:
+                self.functions.setdefault(body.function.symbol, []).append(body)
+
+    def _add_records(self, readings: Iterable[Reading]) -> None:
+        seen = set()
+        for record in (record for reading in readings for record in reading.records):
+            last = record.fields[-1] if record.fields else None
+            shape = (record.size, len(record.fields), last and (last.offset, last.spelling))
+            key = (record.type, record.site, record.last_field, shape)
+            if key not in seen:
+                seen.add(key)
+                self.records.setdefault(record.type, []).append(record)
+        for type_, variants in self.records.items():
+            # A guessed configuration may leave a struct without a layout.
+            variants[:] = [record for record in variants if record.size >= 0] or variants
+            self._complete[type_.name].append(type_)
+
+    def _body(self, function: Function) -> Body:
+        known, resolve = self._resolved.get, self.resolve
+        return Body(function, [known(type_) or resolve(type_) for type_ in function.types])
+
+    def resolve(self, type_: Type) -> Type:
+        """With each incomplete struct replaced by its definition, if the program has just one."""
+        found = self._resolved.get(type_)
+        if found is None:
+            found = type_
+            match type_:
+                case Struct(name, ""):
+                    named = self._complete.get(name, ())
+                    found = named[0] if len(named) == 1 else type_
+                case Pointer(target):
+                    found = Pointer(self.resolve(target))
+                case Array(element, count):
+                    found = Array(self.resolve(element), count)
+                case Code(result, parameters, variadic):
+                    found = Code(
+                        self.resolve(result), tuple(map(self.resolve, parameters)), variadic
+                    )
+            self._resolved[type_] = found
+        return found
+
+    def record(self, type_: Type | None) -> Record | None:
+        variants = self.records.get(type_) if isinstance(type_, Struct) else None
+        return max(variants, key=lambda record: record.size) if variants else None
+
+    @cached_property
+    def names(self) -> list[Name]:
+        return list(dict.fromkeys(name for reading in self._readings for name in reading.names))
+
+    @cached_property
+    def prototypes(self) -> dict[Symbol, list[Prototype]]:
+        found: dict[Symbol, list[Prototype]] = {}
+        for each in dict.fromkeys(p for reading in self._readings for p in reading.prototypes):
+            found.setdefault(each.symbol, []).append(each)
+        return found
+
+    @cached_property
+    def _variables(self) -> dict[str, list[Name]]:
+        found = defaultdict(list)
+        for name in self.names:
+            if name.kind != "typedef":
+                found[name.word].append(name)
+        return found
+
+    @cached_property
+    def calls_to(self) -> dict[Symbol, list[tuple[Body, Call]]]:
+        found: dict[Symbol, list[tuple[Body, Call]]] = {}
+        for body in self.bodies:
+            for call in body.calls:
+                if call.callee:
+                    found.setdefault(call.callee, []).append((body, call))
+        return found
+
+    @cached_property
+    def addresses_of(self) -> dict[Symbol, list[tuple[Body, FunctionAddress]]]:
+        found: dict[Symbol, list[tuple[Body, FunctionAddress]]] = {}
+        for body in self.bodies:
+            for op in body.function.ops:
+                if isinstance(op, FunctionAddress):
+                    found.setdefault(op.symbol, []).append((body, op))
+        return found
+
+    @cached_property
+    def _layout_uses(self) -> dict[tuple[type, Type | None], list[LayoutUse]]:
+        found: dict[tuple[type, Type | None], list[LayoutUse]] = defaultdict(list)
+        uses = [use for body in self.bodies for use in body.function.layout_uses]
+        for use in dict.fromkeys((*uses, *self._left_out_of_templates(uses))):
+            found[type(use), None].append(use)
+            subject = use.owner if isinstance(use, FieldUse) else use.type
+            found[type(use), self.resolve(subject)].append(use)
+        return found
+
+    def _left_out_of_templates(self, uses: list[LayoutUse]) -> Iterator[LayoutUse]:
+        """What `if constexpr` keeps out of every instantiation."""
+        patterns = [each for reading in self._readings for each in reading.patterns.values()]
+        covered = {use.site for use in uses if isinstance(use, FieldUse)} if patterns else set()
+        for body in self.bodies if patterns else ():
+            covered.update(op.site for op in body.function.ops if getattr(op, "field", None))  # type: ignore[union-attr]
+        for use in (use for pattern in patterns for use in pattern.layout_uses):
+            if isinstance(use, FieldUse) and use.site not in covered:
+                yield use
+
+    def layout_uses(self, kind: type[_Kind], subject: Type | None = None) -> list[_Kind]:
+        return self._layout_uses.get((kind, subject), [])  # type: ignore[return-value]
+
+    def library_name(self, function: Symbol | None) -> str:
+        """The name that rules know it by, or nothing if the project defines it."""
+        if function is None or function in self.functions:
+            return ""
+        if function not in self._library_names:
+            name = function.name
+            decorated = None if name in self.rules else _DECORATED.fullmatch(name)
+            name = decorated[1] or decorated[2] if decorated else name
+            # A C++ function is not libc's of the same name.
+            self._library_names[function] = name + "()" if function.overload else name
+        return self._library_names[function]
+
+    def rule_for(self, function: Symbol | None) -> FunctionRule | None:
+        return self.rules.get(self.library_name(function))
+
+    @cached_property
+    def is_library(self) -> bool:
+        return _MAIN not in self.functions
+
+    def is_exported(self, function: Symbol) -> bool:
+        """Whether code outside the project can call it."""
+        if function == _MAIN or function not in self.functions:
+            return False
+        paths = [prototype.path for prototype in self.prototypes.get(function, ())]
+        if not self.public_headers.isdisjoint(paths):
+            return True
+        if function.path:
+            return False
+        # What a header declares and nothing here uses is for somebody else.
+        is_unused = function not in self.calls_to and function not in self.addresses_of
+        return self.is_library or (is_unused and function.is_c and any(map(_HEADER.search, paths)))
+
+    def is_shared_variable(self, variable: Symbol) -> bool:
+        """Whether it is a library's, or one that callers outside can name."""
+        if variable.path or not variable.is_c:
+            return False
+        names = self._variables.get(variable.name, ())
+        if all(name.kind == "extern" for name in names):
+            return True
+        return any(self.is_public(name.path) for name in names)
+
+    def is_public(self, path: str) -> bool:
+        """Whether callers outside can include a file."""
+        if path not in self.paths or path in self.public_headers:
+            return True
+        return self.is_library and not self.public_headers and self.is_header(path)
+
+    @staticmethod
+    def is_header(path: str) -> bool:
+        return _HEADER.search(path) is not None
+
+
+def _distinct_functions(readings: Collection[Reading]) -> Iterator[Function]:
+    """A template counts as it is written only if nothing instantiates it."""
+    seen, instantiated = set(), {site for reading in readings for site in reading.instantiated}
+    for reading in readings:
+        patterns = (each for site, each in reading.patterns.items() if site not in instantiated)
+        for function in (*reading.functions, *patterns):
+            key = (function.digest, function.symbol, function.site)
+            if not function.digest or key not in seen:
+                seen.add(key)
+                yield function

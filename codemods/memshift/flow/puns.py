@@ -1,0 +1,215 @@
+"""Pointers that are stored under one name and loaded under another: casts, unions and bytes."""
+
+from functools import partial
+from itertools import combinations
+
+from memshift.core.sites import Site
+from memshift.flow.graph import Graph, Operand, View
+from memshift.flow.layouts import Leaf
+from memshift.flow.solver import Node
+from memshift.flow.tokens import Carved, Fixed, Mark, Typed
+from memshift.ir.declarations import Field
+from memshift.ir.ops import Call, Math, Shift
+from memshift.ir.types import VOID_POINTER, Pointer, Struct, Type, is_byte, target_of
+
+
+class Puns:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._layouts, self._memory = graph, graph.layouts, graph.memory
+        self._done: set[object] = set()
+        self._unions: list[tuple[Node, Struct, Site]] = []
+        self._written: set[tuple[Struct, str]] = set()
+        self._copied: list[tuple[Node, Type, Site]] = []
+        self._streams: dict[Type, Node] = {}
+        self._overlaid: dict[object, int] = {}
+        """The tokens that each alias class has been looked at for, under each view."""
+        self._pairs: dict[tuple[Type, int, Type, bool], list[tuple[Leaf, Leaf]]] = {}
+
+    def _is_new(self, node: Node, *key: object) -> bool:
+        size = len(self._done)
+        self._done.add((self._memory.find(node), *key))
+        return len(self._done) > size
+
+    def _link(self, base: Node, one: Leaf, other: Leaf, site: Site, is_weak: bool = False) -> None:
+        """From the first to the second."""
+        graph, memory = self._graph, self._memory
+        source, target = memory.cell_of(base, one), memory.cell_of(base, other)
+        if source == target or not self._is_new(source, source, target, is_weak):
+            return
+        if not is_weak:
+            graph.assign(Operand(source, one.type), Operand(target, other.type), site)
+            return
+        graph.flow(source, target, graph.transfers.weak)
+
+    def watch_view(self, view: View) -> None:
+        if any(
+            self._layouts.can_hold_address(leaf.type) for leaf in self._layouts.leaves(view.target)
+        ):
+            self._graph.solver.watch(view.source.node, partial(self._viewed, view))
+
+    def _viewed(self, view: View, bits: int) -> None:
+        graph, base, target = self._graph, view.source.node, view.target
+        tokens, written = graph.tokens, target_of(view.source.type)
+        is_raw = bits & (tokens.raw | tokens[Mark.BUFFER])
+        if isinstance(target, Pointer) and is_raw:
+            self._copied.append((base, target, view.site))
+        if isinstance(target, Pointer) and _is_computed(view):
+            for token in tokens.among(bits, Carved, Fixed):
+                assert isinstance(token, (Carved, Fixed))
+                owner = token.type if isinstance(token, Carved) else token.split.type
+                self._at_any_offset(base, owner, target, view.site)
+        key = (self._memory.find(base), target, written)
+        before = self._overlaid.get(key, 0)
+        self._overlaid[key] = before | bits
+        for token in tokens.among(bits & ~before, Typed, Fixed):
+            if isinstance(token, Typed):
+                self.overlay(base, token.type, 0, target, view.site, token.type is written)
+            elif isinstance(token, Fixed) and not token.drifted:
+                own = token.split.type
+                self.overlay(base, own, token.offset, target, view.site, own is written)
+
+    def overlay(
+        self, base: Node, one: Type, at: int, other: Type, site: Site, is_direct: bool
+    ) -> None:
+        key = (one, at, other, is_direct)
+        if key not in self._pairs:
+            self._pairs[key] = self._overlapping(*key)
+        if self._pairs[key] and self._is_new(base, key):
+            for first, second in self._pairs[key]:
+                self._link(base, first, second, site)
+                self._link(base, second, first, site)
+
+    def _overlapping(
+        self, one: Type, at: int, other: Type, is_direct: bool
+    ) -> list[tuple[Leaf, Leaf]]:
+        """Without a cast in sight, two types are views of each other only if their starts agree."""
+        layouts = self._layouts
+        if (at, other) in layouts.members(one) or (0, one) in layouts.members(other):
+            return []
+        is_alike = at or layouts.starts_like(one, other) or layouts.starts_like(other, one)
+        if not (is_direct or is_alike):
+            return []
+        return [
+            (first, second)
+            for second in layouts.leaves(other)
+            for first in layouts.leaves_at(one, at + second.offset)
+            if layouts.can_hold_address(first.type) and layouts.can_hold_address(second.type)
+            if layouts.same_kind(first.type, second.type, (one, other))
+            or (is_direct and _may_pun(first.type, second.type, not (first.path and second.path)))
+        ]
+
+    def _at_any_offset(self, base: Node, owner: Type, target: Type, site: Site) -> None:
+        """`*(void **)((char *)object + offset)` can be any member of a like type."""
+        if isinstance(target, Pointer) and self._is_new(base, owner, target):
+            slot = self._layouts.leaves(target)[0]
+            for leaf in self._layouts.leaves(owner):
+                if self._layouts.same_kind(leaf.type, target, (owner, target)):
+                    self._link(base, leaf, slot, site)
+                    self._link(base, slot, leaf, site)
+
+    def note_union(self, base: Node, field: Field, site: Site, is_written: bool) -> None:
+        self._unions.append((base, field.owner, site))
+        if is_written:
+            self._written.add((field.owner, field.name))
+
+    def _overlay_members(self, base: Node, union: Struct, site: Site) -> None:
+        """Beside a tag, a member that the program stores is not also read for another's value."""
+        layouts = self._layouts
+        leaves = [leaf for leaf in layouts.leaves(union) if layouts.can_hold_address(leaf.type)]
+        for offset in dict.fromkeys(leaf.offset for leaf in leaves):
+            for pair in combinations([leaf for leaf in leaves if leaf.offset == offset], 2):
+                if pair[0].path[0].name == pair[1].path[0].name:
+                    continue
+                is_nested = all(len(leaf.path) > 1 for leaf in pair)
+                members = pair[0].path[0].type, pair[1].path[0].type
+                if is_nested and layouts.starts_like(*members, offset + 1):
+                    is_meant = union not in layouts.tagged_unions or pair[0].type is pair[1].type
+                elif is_nested and VOID_POINTER not in (pair[0].type, pair[1].type):
+                    continue
+                else:
+                    is_meant = not is_nested and union not in layouts.tagged_unions
+                for source, target in (pair, pair[::-1]):
+                    is_stored = (union, target.path[0].name) in self._written
+                    self._link(base, source, target, site, is_stored and not is_meant)
+
+    def watch_copy(self, node: Node, site: Site) -> None:
+        """One side of a `memcpy` whose other side is not known to have the same type."""
+
+        def copied(bits: int) -> None:
+            key = self._memory.find(node)
+            before = self._overlaid.get(key, 0)
+            self._overlaid[key] = before | bits
+            for token in self._graph.tokens.among(bits & ~before, Typed):
+                if isinstance(token, Typed) and self._layouts.can_hold_address(token.type):
+                    self._copied.append((node, token.type, site))
+
+        self._graph.solver.watch(node, copied)
+
+    def _mix_copies(self) -> None:
+        """What goes into untyped memory as one pointer type can come out as `void *`."""
+        classes: dict[Node, dict[Type, Site]] = {}
+        for node, type_, site in self._copied:
+            classes.setdefault(self._memory.find(node), {}).setdefault(type_, site)
+        self._copied = [(root, *pair) for root, types in classes.items() for pair in types.items()]
+        for root, types in classes.items():
+            for type_, site in types.items() if VOID_POINTER in types else ():
+                if type_ is not VOID_POINTER and self._is_new(root, type_):
+                    (typed,), (untyped,) = map(self._layouts.leaves, (type_, VOID_POINTER))
+                    is_data = isinstance(type_, Pointer) and not is_byte(type_.target)
+                    self._link(root, typed, untyped, site, not isinstance(type_, Pointer))
+                    self._link(root, untyped, typed, site, not is_data)
+
+    def watch_bytes(self, node: Node, reads: bool, writes: bool) -> None:
+        """A pointer's own bytes may be read or written here."""
+        self._graph.solver.watch(node, partial(self._streamed, node, reads, writes))
+
+    def _streamed(self, node: Node, reads: bool, writes: bool, bits: int) -> None:
+        graph, key = self._graph, (self._memory.find(node), reads, writes)
+        before = self._overlaid.get(key, 0)
+        self._overlaid[key] = before | bits
+        for token in graph.tokens.among(bits & ~before, Typed, Carved):
+            assert isinstance(token, (Typed, Carved))
+            if self._layouts.holds_address(token.type):
+                for leaf in self._layouts.leaves(token.type):
+                    if isinstance(leaf.type, Pointer):
+                        cell, stream = self._memory.cell_of(node, leaf), self._stream(leaf.type)
+                        if reads:
+                            graph.copy(cell, stream, leaf.type)
+                        if writes:
+                            graph.copy(stream, cell, leaf.type)
+
+    def _stream(self, type_: Type) -> Node:
+        if type_ not in self._streams:
+            graph = self._graph
+            stream = self._streams[type_] = graph.solver.new()
+            graph.seed(stream, Mark.UNTRACKED)
+            graph.flow(stream, graph.out_of_sight)
+            if target_of(type_) in graph.splits:
+                graph.seed(stream, graph.token_for(target_of(type_) or type_))
+            graph.memory.unify(stream, graph.memory.wild)
+        return self._streams[type_]
+
+    def settle(self) -> None:
+        """What waits until the alias classes have formed, so that it is done once for each."""
+        unions, self._unions = self._unions, []
+        for base, union, site in unions:
+            if self._is_new(base, union):
+                self._overlay_members(base, union, site)
+        self._mix_copies()
+
+
+def _may_pun(one: Type, other: Type, is_scalar: bool) -> bool:
+    return is_scalar or (isinstance(one, Pointer) and isinstance(other, Pointer))
+
+
+def _is_computed(view: View) -> bool:
+    """Whether it converts the result of arithmetic, or of a helper that may do some."""
+    if view.frame is None:
+        return False
+    body = view.frame.body
+    sources = body.sources(view.source.node - view.frame.base)
+    for op in map(body.definitions.get, sources):
+        callees = view.frame.callees.get(op, ()) if isinstance(op, Call) else ()
+        if isinstance(op, (Shift, Math)) or any(callee.parent for callee in callees):
+            return True
+    return False

@@ -1,0 +1,277 @@
+"""What casts, members and arithmetic do to each token. All that the engine knows of offsets."""
+
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum, auto
+from functools import cache
+from typing import assert_never
+
+from memshift.flow.layouts import Layouts, Split
+from memshift.flow.solver import Transfer
+from memshift.flow.tokens import (
+    Carved,
+    Fixed,
+    Interior,
+    Lost,
+    Mark,
+    Payload,
+    Target,
+    Token,
+    Tokens,
+    Typed,
+    Variable,
+    positions,
+)
+from memshift.ir.types import Code, Pointer, Struct, Type
+
+_TAG_BITS = 16
+"""Offsets below this are kept exact even between members, since tags are added to addresses."""
+
+
+class Move(Enum):
+    NONE = auto()
+    FORWARD = auto()
+    MAYBE_FORWARD = auto()
+    BACKWARD = auto()
+    ANYWHERE = auto()
+
+
+class _Transfer:
+    """Applies a rule to each token once, and moves the allocations' bits all together."""
+
+    def __init__(
+        self, tokens: Tokens, rule: Callable[[Token], Iterable[Token]], move: Move, keeps_raw: bool
+    ) -> None:
+        self._tokens, self._rule, self._move, self._keeps_raw = tokens, rule, move, keeps_raw
+        self._results: dict[int, int] = {0: 0}
+        self._images: dict[int, int] = {}
+        self._seen = self._kept = self._changed = 0
+
+    def __call__(self, bits: int) -> int:
+        tokens = self._tokens
+        heap = bits & tokens.heap
+        other = bits ^ heap if heap else bits
+        result = self._results.get(other)
+        if result is None:
+            result = self._results[other] = self._image(other)
+        if not heap:
+            return result
+        heap = heap if self._keeps_raw else heap & tokens.blocks
+        if self._move is not Move.NONE:
+            start = heap & tokens.starts
+            inside, raw = heap & tokens.blocks ^ start, heap & tokens.raw
+            heap = start << 1 | inside
+            if raw:
+                heap |= (raw | raw << 1) & tokens.starts << 3
+            if self._move is not Move.FORWARD:
+                heap |= start if self._move is Move.MAYBE_FORWARD else start | inside >> 1
+        return result | heap
+
+    def _image(self, bits: int) -> int:
+        tokens = self._tokens
+        for position in positions(bits & ~self._seen):
+            bit, image = 1 << position, 0
+            for token in self._rule(tokens.at(position)):
+                image |= tokens[token]
+            self._seen |= bit
+            if image == bit:
+                self._kept |= bit
+            elif image:
+                self._changed |= bit
+                self._images[position] = image
+        result = bits & self._kept
+        for position in positions(bits & self._changed):
+            result |= self._images[position]
+        return result
+
+
+class Transfers:
+    def __init__(self, tokens: Tokens, layouts: Layouts, splits: Mapping[Type, Split]) -> None:
+        self._tokens, self._layouts, self._splits = tokens, layouts, splits
+        self.cast = cache(self._cast)
+        self.member = cache(self._member)
+        self.shift = cache(self._shift)
+        self.rounding = cache(self._rounding)
+        self.is_partial = cache(self._is_partial)
+        self._by_first_leaf: dict[object, list[Split]] = {}
+        self._parts: set[Type] = set()
+        for split in splits.values():
+            self._parts.update(m for _, m in layouts.members(split.type) if m is not split.type)
+            for leaf in layouts.leaves_at(split.type, 0):
+                self._by_first_leaf.setdefault(type(leaf.type), []).append(split)
+        self.weak: Transfer = _Transfer(tokens, _weakened, Move.NONE, False)
+        """For a way that a pointer can take, but that no sound program reads it by."""
+        self.blocks_only: Transfer = _Transfer(tokens, _only_untracked, Move.NONE, False)
+        self.resized: Transfer = _Transfer(tokens, lambda token: (token,), Move.NONE, True)
+        self.scrambled: Transfer = _Transfer(tokens, _scrambled, Move.ANYWHERE, True)
+        self.into_array: Transfer = _Transfer(tokens, lambda _: (), Move.FORWARD, False)
+        self.within: Transfer = _Transfer(tokens, _within, Move.MAYBE_FORWARD, True)
+        """To a later place in the same string, or within a length that is checked by itself."""
+
+    def _is_partial(self, type_: Type) -> bool:
+        """Whether a pointer to it could be the base, a member or a union of some split struct."""
+        layouts = self._layouts
+        if type_ in self._parts:
+            return True
+        if layouts.is_union(type_):
+            return any(member in self._splits for _, member in layouts.members(type_))
+        first = layouts.leaves_at(type_, 0)[:1]
+        similar = self._by_first_leaf.get(type(first[0].type), ()) if first else ()
+        if type_ in self._splits or layouts.is_open(type_):
+            return False
+        return any(s.fits(0, type_) and layouts.starts_like(s.type, type_) for s in similar)
+
+    def _cast(self, target: Type, is_direct: bool) -> Transfer:
+        """To a pointer with a type. A direct cast is from another such, and means what it says."""
+        layouts = self._layouts
+        is_scalar = not isinstance(target, (Struct, Code))
+        is_vague = is_scalar or (isinstance(target, Struct) and self.is_partial(target))
+
+        def rule(token: Token) -> Iterable[Token]:
+            match token:
+                case Fixed(split, offset, drifted) if not is_scalar:
+                    if split.is_viewed_through(target):
+                        return (token,)
+                    if drifted:
+                        return (token,) * (
+                            target is not split.type and layouts.contains(split.type, target)
+                        )
+                    if not split.fits(offset, target):
+                        return ()
+                    is_plausible = is_direct or layouts.may_lie_at(split.type, offset, target)
+                    return (token if is_plausible else Lost(split),)
+                case Lost(split):
+                    keeps = is_scalar or split.is_viewed_through(target) or split.fits(0, target)
+                    keeps = keeps or (
+                        target is not split.type and layouts.contains(split.type, target)
+                    )
+                case Payload(split):
+                    keeps = is_scalar or layouts.contains(split.element, target)
+                case Typed(type_) | Interior(type_):
+                    keeps = is_scalar or layouts.is_union(target) or layouts.contains(type_, target)
+                    keeps = keeps or layouts.starts_like(type_, target)
+                case Carved() | Mark.BUFFER:
+                    keeps = is_vague
+                case Mark.OUTSIDE:
+                    keeps = is_vague or isinstance(target, Code)
+                case Target(type=type_):
+                    keeps = isinstance(target, Code) and (
+                        is_direct or _is_callable_as(type_, target)
+                    )
+                case Fixed() | Variable() | Mark.UNTRACKED:
+                    keeps = True
+                case _:
+                    assert_never(token)
+            return (token,) * keeps
+
+        return _Transfer(self._tokens, rule, Move.NONE, is_vague)
+
+    def _member(self, offset: int, is_struct: bool) -> Transfer:
+        is_base = is_struct and not offset
+
+        def rule(token: Token) -> Iterable[Token]:
+            match token:
+                case Fixed(split, start, False):
+                    inside = start + offset < max(1, split.fixed_size)
+                    return (Fixed(split, start + offset) if inside else Fixed(split, start, True),)
+                case Payload(split):
+                    return (Payload(split, True) if offset else token,)
+                case Typed(type_):
+                    return (token if is_base else Interior(type_),)
+                case Carved() | Mark.BUFFER | Mark.OUTSIDE:
+                    return (token,) * is_struct
+                case Target():
+                    return ()
+                case Fixed() | Lost() | Interior() | Variable() | Mark.UNTRACKED:
+                    return (token,)
+            assert_never(token)
+
+        return _Transfer(self._tokens, rule, Move.FORWARD if offset else Move.NONE, is_struct)
+
+    def _shift(
+        self, moved: int | None, stride: int, element: Type | None, in_array: bool
+    ) -> Transfer:
+        """By so many bytes, or by an unknown number of strides. `element` is None for bytes."""
+        is_backward = stride < 0 if moved is None else moved < 0
+
+        def rule(token: Token) -> Iterable[Token]:
+            match token:
+                case Fixed():
+                    return self._shifted(token, moved, abs(stride), is_backward, in_array)
+                case Payload(split):
+                    return (Payload(split, True),)
+                case Typed(type_) if not is_backward and not in_array:
+                    is_numbers = not isinstance(type_, (Struct, Pointer))
+                    return (token if type_ is element and not is_numbers else Carved(type_),)
+                case Interior(type_) | Carved(type_) if is_backward and element is None:
+                    return token, Typed(type_)
+                case Target():
+                    return ()
+                case Typed() | Interior() | Carved() | Lost() | Variable() | Mark():
+                    return (token,)
+            assert_never(token)
+
+        forward = Move.MAYBE_FORWARD if moved is None else Move.FORWARD
+        return _Transfer(self._tokens, rule, Move.BACKWARD if is_backward else forward, True)
+
+    def _shifted(
+        self, place: Fixed, moved: int | None, stride: int, is_backward: bool, in_array: bool
+    ) -> Iterable[Token]:
+        split, offset = place.split, place.offset
+        arrays = split.array_at(offset)
+        is_element = stride > 1 and any(size and stride % size == 0 for _, size in arrays)
+        stays = bool(arrays) and (in_array or is_element)
+        if stays and (not split.runs_on(offset, arrays[0][1]) or (in_array and stride == 1)):
+            return (place,)  # C lets no index leave its array
+        if place.drifted:
+            return (place,)
+        if moved is None:
+            return (Fixed(split, 0), Lost(split)) if is_backward else (Fixed(split, offset, True),)
+        offset += moved
+        if offset in split.offsets or 0 <= offset < min(_TAG_BITS, split.fixed_size):
+            return (Fixed(split, offset),)
+        return (Lost(split),) if offset < 0 else (Fixed(split, place.offset, True),)
+
+    def _rounding(self, mask: int) -> Transfer:
+        """`address & mask`, which rounds down or takes a tag off."""
+
+        def rule(token: Token) -> Iterable[Token]:
+            match token:
+                case Fixed(split, offset, drifted):
+                    return (Fixed(split, offset & mask, drifted),)
+                case Carved(type_):
+                    return token, Typed(type_)
+            return (token,)
+
+        return _Transfer(self._tokens, rule, Move.BACKWARD, True)
+
+
+def _weakened(token: Token) -> Iterable[Token]:
+    if isinstance(token, (Fixed, Lost)):
+        return (Lost(token.split),)
+    return (token,) * (token is Mark.UNTRACKED or isinstance(token, Variable))
+
+
+def _only_untracked(token: Token) -> Iterable[Token]:
+    return (token,) * (token is Mark.UNTRACKED)
+
+
+def _scrambled(token: Token) -> Iterable[Token]:
+    match token:
+        case Fixed(split, offset):
+            return (Fixed(split, offset, True),)
+        case Payload(split):
+            return (Payload(split, True),)
+        case Target():
+            return ()
+    return (token,)
+
+
+def _within(token: Token) -> Iterable[Token]:
+    return (Payload(token.split, True),) if isinstance(token, Payload) else (token,)
+
+
+def _is_callable_as(function: Type | None, pointer: Code) -> bool:
+    """An empty list of parameters may be no prototype."""
+    if not isinstance(function, Code) or not function.parameters or not pointer.parameters:
+        return True
+    return list(map(type, function.parameters)) == list(map(type, pointer.parameters))

@@ -1,0 +1,298 @@
+"""Read a function's role from its body."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from memshift.flow.bodies import Body, same_address
+from memshift.flow.program import Program
+from memshift.flow.roles import Allocator, ByteOperation, Deallocator
+from memshift.flow.wrapper_sizes import Requests, either
+from memshift.ir.ops import Call, Cast, Compare, Load, Local, Math, Op, Phi, Return, Store, Value
+from memshift.ir.types import VOID, VOID_POINTER, Pointer, is_untyped, target_of
+
+_NO_REAL_LIMIT = 2**31 - 1
+_LARGEST_MINIMUM = 1 << 16
+_LONGEST = 400
+"""In operations. Nothing longer is only a wrapper."""
+
+
+class KnownRoles(Protocol):
+    def allocator_at(self, body: Body, call: Call) -> Allocator | None: ...
+    def deallocator_at(self, call: Call, argument: int) -> Deallocator | None: ...
+    def byte_operation(self, call: Call) -> ByteOperation | None: ...
+
+
+class Wrappers:
+    def __init__(self, program: Program, roles: KnownRoles) -> None:
+        self._program, self._roles = program, roles
+
+    def _origins(self, body: Body, values: list[Value]) -> list[Op | Value]:
+        """The operations and parameters behind some pointers."""
+        found: list[Op | Value] = []
+        seen, pending = set(), list(values)
+        for value in (source for each in pending for source in body.sources(each)):
+            op = body.definitions.get(value)
+            if value in seen:
+                continue
+            seen.add(value)
+            if isinstance(op, Call) and (passed := self._passed_back(op)):
+                pending.append(passed)
+            elif isinstance(op, Load) and _is_variable(body, op):
+                for user in self._writers(body, op.base):
+                    if isinstance(user, Store) and user.base == op.base:
+                        pending.append(user.source)
+                    else:
+                        found.append(user)
+            else:
+                found.append(op or value)
+        return list(dict.fromkeys(found))
+
+    def _writers(self, body: Body, variable: Value) -> list[Op]:
+        users = (
+            op for value in sorted(body.copies([variable])) for op in body.users.get(value, ())
+        )
+        return [op for op in users if not isinstance(op, (Load, Cast, Phi))]
+
+    def _passed_back(self, call: Call) -> Value | None:
+        """The argument of a checker such as `must(malloc(n))`, or of `memset`."""
+        if rule := self._program.rule_for(call.callee):
+            return (
+                next(iter(call.arguments[rule.returns :]), None)
+                if rule.returns is not None
+                else None
+            )
+        callees = self._program.functions.get(call.callee, ()) if call.callee else ()
+        indices = {b.parameter_index(v) for b in callees for r in b.returned for v in b.sources(r)}
+        index = indices.pop() if len(indices) == 1 else None
+        return None if index is None else next(iter(call.arguments[index:]), None)
+
+    def _holders(self, body: Body, starts: list[Value]) -> set[Value]:
+        """The values that are the same pointer as these."""
+        found: set[Value] = set()
+        while starts:
+            fresh = body.copies(starts) - found
+            found |= fresh
+            starts = []
+            for op in (op for value in fresh for op in body.users.get(value, ())):
+                if isinstance(op, Store) and op.source in found and _is_variable(body, op):
+                    starts += _loads(body, op.base)
+                elif isinstance(op, Call) and op.value and self._passed_back(op) in found:
+                    starts.append(op.value)
+        return found
+
+    def allocator(self, body: Body) -> Allocator | None:
+        function = body.function
+        record = self._program.record(target_of(self._program.resolve(function.result)))
+        if (record and record.last_field) or len(function.ops) > _LONGEST or not body.calls:
+            return None
+        returns_it = isinstance(function.result, Pointer)
+        stores, outputs = (None, []) if returns_it else self._output(body)
+        origins = self._origins(
+            body, body.returned if returns_it else [op.source for op in outputs]
+        )
+        calls = [origin for origin in origins if isinstance(origin, Call)]
+        roles = [role for call in calls if (role := self._roles.allocator_at(body, call))]
+        if not calls or len(roles) < len(calls) or any(r.copies is not None for r in roles):
+            return None
+        pairs = list(zip(calls, roles, strict=True))
+        old = [call.arguments[role.resizes] for call, role in pairs if role.resizes is not None]
+        resized = set(self._origins(body, old))
+        parameters = [value for value in function.parameters if value in resized]
+        if len({role.fill for role in roles}) > 1 or (outputs and old) or len(parameters) > 1:
+            return None
+        if (resized | set(origins)) - {*parameters, *calls}:
+            return None
+        requests = Requests(self._program, body)
+        size = either([requests.product([c.arguments[i] for i in r.size]) for c, r in pairs])
+        is_text = not any(role.size for role in roles)
+        if not size or size.least < 0 or len(size.factors) > 2 or not (size.factors or is_text):
+            return None
+        role = Allocator(
+            size=size.factors,
+            zeroes=any(role.zeroes for role in roles),
+            fill=roles[0].fill,
+            stores=stores,
+            resizes=body.parameter_index(parameters[0]) if parameters else None,
+            slack=size.most + max(role.slack for role in roles),
+            minimum=max(size.minimum * (size.minimum > 1), *(role.minimum for role in roles)),
+            drops=any(role.drops for role in roles),
+            inner=(*calls, *(call for role in roles for call in role.inner)),
+            fills=tuple(call for role in roles for call in role.fills),
+            keeps=any(role.keeps for role in roles),
+            observes=any(role.observes for role in roles),
+            counts=any(role.counts for role in roles),
+        )
+        starts = [c.value for c, r in pairs if r.stores is None]
+        for call, inner in pairs:
+            if inner.stores is not None:
+                starts += _loads(body, body.plain(call.arguments[inner.stores]))
+        block = self._holders(
+            body, [*starts, *(v for op in outputs for v in _loads(body, op.base))]
+        )
+        if any(
+            body.runs_if_null(call, block) for call in self._frees(body, body.copies(parameters))
+        ):
+            role = replace(role, drops=True)
+        filled = self._with_block_uses(body, role, block, outputs)
+        return self._with_size_uses(body, filled, block) if filled else None
+
+    def _frees(self, body: Body, values: set[Value]) -> list[Call]:
+        return [
+            call
+            for call in body.calls
+            for index, argument in enumerate(call.arguments)
+            if argument in values and self._roles.deallocator_at(call, index)
+        ]
+
+    def _output(self, body: Body) -> tuple[int | None, list[Store]]:
+        """The one `void **` parameter and the stores through it, if it is set before it is read."""
+        parameters = body.function.parameters
+        match [value for value in parameters if body.types[value] is Pointer(VOID_POINTER)]:
+            case [parameter]:
+                users = body.users.get(parameter, [])
+            case _:
+                return None, []
+        stores = [op for op in users if isinstance(op, Store) and op.base == parameter]
+        others = [op for op in users if op not in stores and not isinstance(op, Compare)]
+        first = min((users.index(op) for op in stores), default=0)
+        if any(not isinstance(op, Load) or users.index(op) < first for op in others):
+            return None, []
+        return parameters.index(parameter), stores
+
+    def _with_block_uses(
+        self, body: Body, role: Allocator, block: set[Value], outputs: list[Store]
+    ) -> Allocator | None:
+        for op in dict.fromkeys(op for value in sorted(block) for op in body.users.get(value, ())):
+            is_held = isinstance(op, Store) and (op in outputs or _is_variable(body, op))
+            if is_held or isinstance(op, (Cast, Phi, Compare, Return)) or op in role.inner:
+                continue
+            if not isinstance(op, Call):
+                role = replace(role, keeps=True)
+                continue
+            index = next((i for i, each in enumerate(op.arguments) if each in block), 0)
+            operation = self._roles.byte_operation(op)
+            if operation and role.size and body.constant(op.arguments[operation.length]) is None:
+                filled = self._filled(body, role, op, operation, index)
+                if filled is None:
+                    return None
+                role = filled
+            elif not (
+                operation
+                or self._roles.deallocator_at(op, index)
+                or self._program.rule_for(op.callee)
+                or self._passed_back(op)
+            ):
+                role = replace(role, keeps=True)
+        return role
+
+    def _filled(
+        self, body: Body, role: Allocator, call: Call, operation: ByteOperation, index: int
+    ) -> Allocator | None:
+        length = Requests(self._program, body).of(call.arguments[operation.length])
+        if not length or length.factors != role.size or index != operation.objects[0]:
+            return None
+        role = replace(role, fills=(*role.fills, call))
+        if operation.name == "memmove":
+            source = body.parameter_index(body.plain(call.arguments[operation.objects[1]]))
+            is_exact = source is not None and not role.slack and role.resizes is None
+            return replace(role, copies=source) if is_exact and not length.least else None
+        byte = 0 if operation.byte is None else body.constant(call.arguments[operation.byte])
+        if byte is None or operation.name == "memcmp" or role.fill not in (None, byte):
+            return None
+        if role.resizes is not None and not body.runs_if_null(
+            call, body.copies([body.function.parameters[role.resizes]])
+        ):
+            return None
+        if not byte:
+            return replace(role, zeroes=True)
+        return replace(role, fill=byte) if role.resizes is None and not role.zeroes else None
+
+    def _with_size_uses(self, body: Body, role: Allocator, block: set[Value]) -> Allocator:
+        derived = {body.function.parameters[index] for index in role.size}
+        pending, observes, counts, limits = sorted(derived), role.observes, role.counts, []
+        users: dict[Op, None] = {}
+        for value in pending:
+            for op in body.users.get(value, ()):
+                users[op] = None
+                is_helper = isinstance(op, Call) and Requests(self._program, body).of(op.value)
+                if (isinstance(op, (Math, Cast, Phi)) or is_helper) and op.value not in derived:
+                    derived.add(op.value)
+                    pending.append(op.value)
+        for op in users:
+            if isinstance(op, Store):
+                counts |= not _is_variable(body, op)
+            elif isinstance(op, Call) and op.value not in derived:
+                is_expected = op in role.inner or op in role.fills or body.runs_if_null(op, block)
+                observes |= not (
+                    is_expected or "_overflow" in self._program.library_name(op.callee)
+                )
+            elif isinstance(op, Compare):
+                other = op.right if op.left in derived else op.left
+                number = body.constant(other)
+                if number is None:
+                    observes |= other not in derived
+                elif 1 < number < _NO_REAL_LIMIT:
+                    limits.append(number)
+        return replace(
+            role,
+            minimum=max([role.minimum, *(n for n in limits if n <= _LARGEST_MINIMUM)]),
+            observes=observes or counts or bool(limits),
+            counts=counts,
+        )
+
+    def deallocator(self, body: Body, argument: int) -> Deallocator | None:
+        parameter = body.function.parameters[argument]
+        if not is_untyped(target_of(body.types[parameter])) or len(body.function.ops) > _LONGEST:
+            return None
+        block, frees = body.copies([parameter]), []
+        if not all(is_untyped(target_of(body.types[value])) for value in block):
+            return None
+        for op in dict.fromkeys(op for value in sorted(block) for op in body.users.get(value, ())):
+            if isinstance(op, (Cast, Phi, Compare)):
+                continue
+            if not isinstance(op, Call):
+                return None
+            for index in (i for i, each in enumerate(op.arguments) if each in block):
+                if (role := self._roles.deallocator_at(op, index)) and not role.declared:
+                    frees.append((op, role))
+                elif not (rule := self._program.rule_for(op.callee)) or rule.length or rule.keeps:
+                    return None
+        if not frees:
+            return None
+        freeing = {call.block for call, role in frees if role.always}
+
+        def is_done(at: int) -> bool:
+            return at in freeing or body.finds_null(at, block)
+
+        unfreed = set() if is_done(0) else body.reachable(0, is_done)
+        always = not any(isinstance(op, Return) and op.block in unfreed for op in body.function.ops)
+        merged = (v for value in block for v in same_address(body.definitions.get(value)))
+        always &= all(v in block or not v or body.constant(v) == 0 for v in merged)
+        inner = tuple(leaf for call, role in frees for leaf in role.inner or (call,))
+        return Deallocator(argument, always, inner)
+
+    def byte_operation(self, body: Body) -> ByteOperation | None:
+        function = body.function
+        inner = self._roles.byte_operation(body.calls[0]) if len(body.calls) == 1 else None
+        is_plain = all(isinstance(op, (Cast, Call, Return)) for op in function.ops)
+        if not inner or not is_plain or function.result is not VOID:
+            return None
+        if any(block.condition for block in function.blocks):
+            return None
+        arguments = body.calls[0].arguments
+        fills_zero = inner.byte is None or body.constant(arguments[inner.byte]) == 0
+        places = (*inner.objects, inner.length, *([] if fills_zero else [inner.byte or 0]))
+        indices = (body.parameter_index(body.plain(arguments[place])) for place in places)
+        passed, count = [index for index in indices if index is not None], len(inner.objects)
+        if len(passed) < len(places):
+            return None
+        byte = None if fills_zero else passed[-1]
+        return ByteOperation(inner.name, tuple(passed[:count]), passed[count], byte)
+
+
+def _is_variable(body: Body, op: Load | Store) -> bool:
+    return op.field is None and isinstance(body.definitions.get(op.base), Local)
+
+
+def _loads(body: Body, address: Value) -> list[Value]:
+    return [op.value for op in body.users.get(address, ()) if isinstance(op, Load)]
