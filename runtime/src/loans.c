@@ -23,7 +23,10 @@ static pthread_mutex_t loans_lock;
 static list_link *loans_by_header[LOAN_CHAINS], *loans_by_pending[LOAN_CHAINS];
 static atomic_uint headers_in_chain[LOAN_CHAINS]; /* read without the lock */
 
-static size_t loan_chain(uintptr_t key) { return (size_t)(hash_key(key) >> (64 - LOAN_CHAIN_BITS)); }
+static size_t loan_chain(uintptr_t key)
+{
+    return (size_t)(hash_key(key) >> (64 - LOAN_CHAIN_BITS));
+}
 
 static inline bool may_be_on_loan(const void *header)
 {

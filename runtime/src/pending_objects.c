@@ -39,9 +39,10 @@ static bool complete_blocks(const memshift_pending *pending, void *old, reserved
 {
     const memshift_layout *layout = pending->memshift_shape;
     size_t size = pending->memshift_payload_size;
-    bool has_payload = blocks->payload ||
-                       (old && (size <= block_usable_size(old) ||
-                                block_resize_in_place(old, size, layout->alignment, layout->flags)));
+    bool has_payload =
+        blocks->payload ||
+        (old && (size <= block_usable_size(old) ||
+                 block_resize_in_place(old, size, layout->alignment, layout->flags)));
     if ((has_payload || (blocks->payload = allocate_new_payload(pending, old))) &&
         (!(pending->memshift_state & BEGUN_APART) || blocks->spare_header ||
          (blocks->spare_header = calloc(1, layout->header_size))))

@@ -109,7 +109,8 @@ static bool is_own_book(const reservation_book *book)
 static reservation *vacate_entry(reservation_book *book, const memshift_pending *pending)
 {
     reservation *chosen = book->entries;
-    for (reservation *entry = book->entries; entry < book->entries + RESERVATIONS_A_THREAD; entry++) {
+    for (size_t i = 0; i < RESERVATIONS_A_THREAD; i++) {
+        reservation *entry = &book->entries[i];
         uintptr_t ticket = LOAD_RELAXED(entry->ticket);
         if (ticket && entry->pending == (uintptr_t)pending) {
             chosen = entry;

@@ -80,7 +80,8 @@ SLOW_PATH static size_t usable_size_of_possible_loan(const void *block, uintptr_
 {
     pthread_mutex_lock(&loans_lock);
     const loan *lent = loan_of_block(block);
-    bool is_abandoned = lent && (!lent->pending || (is_own_book(lent->book) && frame > lent->frame));
+    bool is_abandoned =
+        lent && (!lent->pending || (is_own_book(lent->book) && frame > lent->frame));
     size_t size = is_abandoned ? lent->layout.old_offset + block_usable_size(lent->payload)
                                : block_usable_size(block);
     pthread_mutex_unlock(&loans_lock);

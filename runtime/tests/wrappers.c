@@ -125,5 +125,6 @@ static void impossible_success_calls_the_handler(void)
     CHECK(reported == SIZE_MAX / 2 && memshift_set_oom_handler(NULL) == note_size);
 }
 
-TEST_MAIN(CASE(resizing), CASE(refusal), CASE(wrapper_may_free_on_failure), CASE(writes_during_the_wrapper_are_kept),
+TEST_MAIN(CASE(resizing), CASE(refusal), CASE(wrapper_may_free_on_failure),
+          CASE(writes_during_the_wrapper_are_kept),
           CASE(a_dropped_header_takes_its_payload), CASE(impossible_success_calls_the_handler))

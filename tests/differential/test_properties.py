@@ -24,7 +24,7 @@ def test_the_property_holds(name):
 
 
 def has_noise(folder):
-    return "a name" in "".join(path.read_text() for path in folder.iterdir())
+    return "copy_other_data" in "".join(path.read_text() for path in folder.iterdir())
 
 
 def is_split(folder):
