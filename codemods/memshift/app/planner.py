@@ -1,53 +1,54 @@
-"""From a project to a plan: run each rule that was asked for, over facts that they share."""
+"""From a project to a plan: run each rule that was asked for, over one analysis."""
 
-from contextlib import closing
+from collections.abc import Sequence
 
-from memshift.analysis.gather import Gatherer
-from memshift.core.model import Change, Plan
+from memshift.core.model import Plan
 from memshift.csource.names import Names
 from memshift.csource.tree import SourceTree
-from memshift.facts import Site
+from memshift.flow.analysis import Analysis
+from memshift.ir.ops import Call
 from memshift.project.model import Project
 from memshift.project.sources import without_companions
-from memshift.transforms.arrays.context import Context
 from memshift.transforms.arrays.rule import ArrayRule, Outcome
-from memshift.transforms.malloc.buffers import Padded, plan_buffers
-from memshift.transforms.malloc.headers import ArrayChange, was_in_usm
-from memshift.transforms.malloc.rule import MallocOutcome, MallocRule
+from memshift.transforms.rule import Proposal
 
 
 def plan_project(whole: Project, survey: bool = False) -> Plan:
     """A survey reports on every trailing array, whether it was asked for or not."""
     project = without_companions(whole)
-    tree = SourceTree(project.root, project.sources)
-    fields = frozenset(request.field for request in project.settings.arrays)
+    settings, tree = project.settings, SourceTree(project.root, project.sources)
     names = Names(tree)
-    contexts: list[Context] = []
-    with closing(Gatherer(project, tree, fields)) as gatherer:
-        malloc = MallocRule(project, gatherer, names) if project.settings.malloc else None
+    with Analysis(project, tree) as analysis:
+        arrays = malloc = None
+        if survey or settings.arrays or settings.all_arrays:
+            arrays = ArrayRule(analysis, names, survey)
+            arrays.select()
+        if settings.malloc:
+            from memshift.transforms.malloc.rule import MallocRule
 
-        def prepare(context: Context) -> None:
-            contexts.append(context)
-            moves = was_in_usm(context) or bool(malloc and malloc.moves_header(context))
-            context.header_on_heap = moves and context.placement.memory == "usm"
+            malloc = MallocRule(analysis, names)
 
-        outcome = Outcome()
-        if survey or project.settings.arrays or project.settings.all_arrays:
-            outcome = ArrayRule(project, gatherer, names, survey, prepare).plan()
-        arrays = [ArrayChange.among(contexts, *pair) for pair in outcome.changes]
-        moved = malloc.plan(arrays) if malloc else MallocOutcome([a.change for a in arrays])
-        rounded, buffer_notes = plan_buffers(
-            project, gatherer, _padded(arrays, moved), moved.left_behind
-        )
-    changes = (*moved.array_changes, *moved.changes.values(), *rounded)
-    edited = {edit.path for change in changes for edit in change.edits}
-    edited |= {request.path for change in changes for request in change.includes}
+        def header_on_heap(calls: Sequence[Call]) -> bool:
+            return _were_in_usm(calls) or bool(malloc and malloc.can_move_to_usm(calls))
+
+        outcome = arrays.plan(header_on_heap) if arrays else Outcome()
+        moved = malloc.plan(outcome.claims) if malloc else Proposal(claims=list(outcome.claims))
+        rounded = Proposal()
+        if any(map(tree.has_word, (b"clCreateBuffer", b"clCreateBufferWithProperties"))):
+            from memshift.transforms.malloc.buffers import BufferRule
+
+            rounded = BufferRule(analysis, malloc.padded if malloc else {}).plan(moved.claims)
+        notes = (*analysis.notes(), *outcome.notes, *moved.notes, *rounded.notes)
+    changes = (*(claim.change for claim in moved.claims), *moved.changes, *rounded.changes)
+    # Changes may share one tuple of edits.
+    parts = {id(part): part for change in changes for part in (change.edits, change.includes)}
+    edited = {each.path for part in parts.values() for each in part}
     plan = Plan(
         arrays=tuple(outcome.reports),
         changes=changes,
-        notes=(*gatherer.notes(), *outcome.notes, *moved.notes, *buffer_notes),
+        notes=notes,
         originals={path: whole.sources[path] for path in sorted(edited)},
-        allocations=tuple(moved.reports),
+        allocations=tuple(moved.allocations),
     )
     if not (whole.settings.kernel_rules or survey):
         return plan
@@ -56,13 +57,7 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     return with_kernel_rules(whole, tree, plan, survey)
 
 
-def _padded(arrays: list[ArrayChange], moved: MallocOutcome) -> Padded:
-    padded: dict[Site | str, Change] = {
-        allocation.site: change
-        for allocation, change in moved.changes.items()
-        if allocation.placement.size_multiple > 1 and allocation.use.heap == "libc"
-    }
-    for array, change in zip(arrays, moved.array_changes, strict=True):
-        if array.context.placement.size_multiple > 1:
-            padded[array.context.target.array_node] = change
-    return padded
+def _were_in_usm(calls: Sequence[Call]) -> bool:
+    """Whether an earlier run moved these allocations, and so sent their frees to the runtime."""
+    names = [call.callee.name if call.callee else "" for call in calls]
+    return bool(names) and all(name.startswith("memshift_usm_") for name in names)
