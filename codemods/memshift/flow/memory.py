@@ -113,3 +113,9 @@ class Memory:
         for field in leaf.path:
             base = self.member(base, field)
         return self.cell(base, None, leaf.type)
+
+    def existing_cell(self, base: Node, type_: Type) -> Node | None:
+        """The cell of `*base`, if anything has accessed it."""
+        if isinstance(type_, Integer):
+            type_ = Integer(type_.size, False)
+        return self._parts.get(self.find(base), {}).get(type_)

@@ -1,4 +1,4 @@
-"""Turn wishes about expanded code into edits of the text that spells it.
+"""Turn edits of expanded code into edits of the text that spells it.
 
 A token in a macro's body is edited in place only if every use of the macro wants that edit.
 Otherwise the uses that want it get a twin of the macro, and the others keep the original.
@@ -8,16 +8,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from memshift.analysis.mentions import Mention, Mentions
-from memshift.analysis.needs import Need
 from memshift.core.model import Edit
+from memshift.core.sites import Site
 from memshift.csource.macros import Macro
+from memshift.csource.mentions import Mention, Mentions
 from memshift.csource.tree import SourceTree
-from memshift.facts import Site
 
 
 @dataclass(frozen=True)
-class Wish:
+class ExpansionEdit:
     site: Site
     edit: Edit
     universal: bool = False
@@ -41,18 +40,21 @@ class Respelled:
 
 
 def respell(
-    wishes: Iterable[Wish], tree: SourceTree, mentions: Mentions, twin_name: Callable[[str], str]
+    edits: Iterable[ExpansionEdit],
+    tree: SourceTree,
+    mentions: Mentions,
+    twin_name: Callable[[str], str],
 ) -> Respelled:
     result = Respelled()
     by_use: dict[Mention, set[Edit]] = defaultdict(set)
     universal, private = set(), set()
-    for wish in _outermost(list(dict.fromkeys(wishes))):
-        if tree.macros.containing(wish.edit.path, wish.edit.start):
-            by_use[wish.site.path, wish.site.offset].add(wish.edit)
-            universal |= {wish.edit} if wish.universal else set()
-            private |= {wish.edit} if wish.private else set()
+    for each in _outermost(list(dict.fromkeys(edits))):
+        if tree.macros.containing(each.edit.path, each.edit.start):
+            by_use[each.site.path, each.site.offset].add(each.edit)
+            universal |= {each.edit} if each.universal else set()
+            private |= {each.edit} if each.private else set()
         else:
-            result.edits.append(wish.edit)
+            result.edits.append(each.edit)
     shared = {
         edit
         for edit in set().union(*by_use.values()) - private
@@ -61,24 +63,24 @@ def respell(
     }
     result.edits += sorted(shared)
     twins = _Twins(tree, twin_name, shared, result)
-    for use, edits in sorted(by_use.items()):
-        if edits <= shared:
+    for use, own in sorted(by_use.items()):
+        if own <= shared:
             result.in_bodies.add(use)
         else:
-            twins.redirect(use, frozenset(edits - shared))
+            twins.redirect(use, frozenset(own - shared))
     return result
 
 
-def _outermost(wishes: list[Wish]) -> list[Wish]:
-    """Without the wishes about text that another one replaces."""
-    wide: dict[str, list[Wish]] = defaultdict(list)
-    for wish in wishes:
-        if wish.edit.end - wish.edit.start > len(b"sizeof") and not wish.edit.text.islower():
-            wide[wish.edit.path].append(wish)
-    return [wish for wish in wishes if not any(_covers(w, wish) for w in wide[wish.edit.path])]
+def _outermost(wanted: list[ExpansionEdit]) -> list[ExpansionEdit]:
+    """Without the edits of text that another one replaces."""
+    wide: dict[str, list[ExpansionEdit]] = defaultdict(list)
+    for each in wanted:
+        if each.edit.end - each.edit.start > len(b"sizeof") and not each.edit.text.islower():
+            wide[each.edit.path].append(each)
+    return [each for each in wanted if not any(_covers(w, each) for w in wide[each.edit.path])]
 
 
-def _covers(outer: Wish, inner: Wish) -> bool:
+def _covers(outer: ExpansionEdit, inner: ExpansionEdit) -> bool:
     one, other = outer.edit, inner.edit
     inside = one.start <= other.start and other.end <= one.end and other.start < one.end
     same_use = not outer.site.in_macro or outer.site.offset == inner.site.offset
@@ -88,7 +90,7 @@ def _covers(outer: Wish, inner: Wish) -> bool:
 def _uses(edit: Edit, tree: SourceTree, mentions: Mentions) -> list[Mention]:
     macro = tree.macros.containing(edit.path, edit.start)
     assert macro
-    return mentions.of(Need(macro.name, "hint", macro.path))
+    return mentions.find(macro.name, macro.path)
 
 
 class _Twins:

@@ -1,11 +1,11 @@
 """Which definitions of a macro, under any `#if`, could change what a mention does."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from memshift.analysis.needs import Need
 from memshift.csource.macros import Macro
 from memshift.csource.text import words_of
 from memshift.csource.tree import SourceTree
@@ -13,8 +13,6 @@ from memshift.csource.tree import SourceTree
 _CALL = re.compile(rb"(\w+)\s*\(")
 _ASSIGNMENT = re.compile(rb"(?<![=!<>])=(?!=)")
 _INERT = re.compile(rb"assert|sizeof|offsetof|if|while|for|switch|return|__builtin_expect")
-_FEW = 20
-_ONLY_READ = (b"->", b"==", b"!=")
 
 
 class MacroUse(NamedTuple):
@@ -28,43 +26,43 @@ class VaryingMacros:
         self._tree = tree
         self._uses: dict[str, list[MacroUse]] = {}
         self._definitions: dict[bytes, list[Macro]] = {}
-        self._leading: dict[bytes, set[bytes]] = {}
+        self._outer: dict[str, list[int]] = {}
+        """For each use, the index of the one whose arguments hold it."""
 
     def around(self, path: str, offset: int) -> list[MacroUse]:
         """The varying macros that are named at an offset, or whose arguments hold it."""
-        return self.overlapping(path, offset, offset + 1)
+        uses, outer = self.uses_in(path), self._outer[path]
+        index, found = bisect_right(uses, offset, key=lambda use: use.start) - 1, []
+        while index >= 0:
+            found += [uses[index]] if offset < uses[index].end else []
+            index = outer[index]
+        return found
 
-    def overlapping(self, path: str, start: int, end: int) -> list[MacroUse]:
+    def uses_in(self, path: str) -> list[MacroUse]:
         if path not in self._uses:
-            self._uses[path] = list(self._uses_in(path))
-        return [use for use in self._uses[path] if use.start < end and start < use.end]
+            uses = self._uses[path] = sorted(self._find_uses(path), key=lambda use: use.start)
+            outer = self._outer[path] = []
+            for index, use in enumerate(uses):
+                above = index - 1
+                while above >= 0 and uses[above].end <= use.start:
+                    above = outer[above]
+                outer.append(above)
+        return self._uses[path]
 
-    def _uses_in(self, path: str) -> Iterator[MacroUse]:
+    def _find_uses(self, path: str) -> Iterator[MacroUse]:
         text = self._tree[path]
-        few = len(self._varying) < _FEW
-        for name in sorted(self._varying if few else self._varying & text.words):
+        for name in self._varying & text.words:
             for start in text.occurrences(name):
-                after = text.token_at(start + len(name))
-                closer = text.closing(after) if after.text == b"(" else None
-                yield MacroUse(name, start, closer.end if closer else start + len(name))
+                if text.directive_at(start) is None:
+                    after = text.token_at(start + len(name))
+                    closer = text.closing(after) if after.text == b"(" else None
+                    yield MacroUse(name, start, closer.end if closer else start + len(name))
 
-    def bearing_on(self, use: MacroUse, path: str, offset: int, need: Need | None) -> list[Macro]:
-        """A pointer that is only looked through, or only perhaps a header, has to be passed on
-        or stored before a definition matters to it."""
-        text = self._tree[path]
-        definitions = [m for m in self.definitions(use.name) if m.name in self._conditional]
-        if need is None or need.weight == "layout":
-            return definitions
-        token = text.token_at(offset)
-        is_read = token.text == need.word and text.token_at(token.end).text in _ONLY_READ
-        if need.weight == "header" and not is_read:
-            return definitions
-        if self._acts(text.code[use.start + len(use.name) : use.end]):
-            return definitions
-        if need.word not in self._leading:
-            self._leading[need.word] = self._tree.macros.leading_to([need.word])
-        telling = self._leading[need.word] if offset == use.start else set()
-        return [m for m in definitions if m in self._acting or not telling.isdisjoint(m.words)]
+    def conditional_definitions(self, name: bytes) -> list[Macro]:
+        return [macro for macro in self.definitions(name) if macro.name in self._conditional]
+
+    def is_acting(self, macro: Macro) -> bool:
+        return macro in self._acting
 
     def definitions(self, name: bytes) -> list[Macro]:
         """Those that an expansion could use and that could do something with a pointer."""
@@ -81,7 +79,7 @@ class VaryingMacros:
         is_call = any(name in parameters or not self._tree.macros.named(name) for name in called)
         return is_call or _ASSIGNMENT.search(code) is not None
 
-    def _acts(self, code: bytes) -> bool:
+    def acts(self, code: bytes) -> bool:
         return self._acts_itself(code) or not self._acting_names.isdisjoint(words_of(code))
 
     @cached_property
@@ -100,7 +98,7 @@ class VaryingMacros:
     def _acting(self) -> set[Macro]:
         """The definitions that call a function or store a value."""
         conditional = (macro for macro in self._all if macro.name in self._conditional)
-        return {macro for macro in conditional if self._acts(self._body(macro))}
+        return {macro for macro in conditional if self.acts(self._body(macro))}
 
     @cached_property
     def _conditional(self) -> set[bytes]:

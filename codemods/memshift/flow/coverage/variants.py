@@ -1,6 +1,5 @@
 """The ways to get some text compiled: in which unit, in which language, under which `#if`."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,8 +7,10 @@ from typing import NamedTuple
 from memshift.core.model import Unit
 from memshift.csource.branches import Branch
 from memshift.csource.configurations import Configuration, solve
+from memshift.csource.mentions import Mention
+from memshift.csource.spans import holds
 from memshift.csource.tree import SourceTree
-from memshift.facts import Reading, Span
+from memshift.ir.functions import Reading
 
 _OTHER_LANGUAGES = (".y", ".l", ".yy", ".ll", ".cu", ".cuh", ".m", ".mm", ".cl")
 _CXX_HEADERS = (".hpp", ".hh", ".hxx", ".h++", ".H", ".ipp", ".tcc")
@@ -17,20 +18,21 @@ _CXX_WORDS = frozenset({b"namespace", b"typename", b"static_cast", b"virtual", b
 _MOST_INCLUDERS = 3
 
 
-class Job(NamedTuple):
+class BuildVariant(NamedTuple):
     unit: Unit
     path: str
     """The unit's own file, or a header that no unit includes."""
     configuration: Configuration = Configuration()
+    places: frozenset[Mention] = frozenset()
+    """Bodies that hold one of these are read even if the unit does not use them."""
 
     @property
-    def is_variant(self) -> bool:
+    def usual(self) -> "BuildVariant":
+        return BuildVariant(self.unit, self.path)
+
+    @property
+    def is_reconfigured(self) -> bool:
         return bool(self.configuration.macros or self.configuration.forced)
-
-
-def holds(spans: list[Span], offset: int) -> bool:
-    index = bisect_right(spans, (offset, 1 << 62)) - 1
-    return index >= 0 and offset < spans[index][1]
 
 
 def is_other_language(path: str) -> bool:
@@ -46,23 +48,27 @@ def _language_for(branches: Sequence[Branch]) -> str:
     return "c++" if dict(solved.macros).get(b"__cplusplus") else "c"
 
 
-class Ways:
-    def __init__(self, tree: SourceTree, units: Sequence[Unit], readings: Mapping[Job, Reading]):
+class Variants:
+    def __init__(
+        self, tree: SourceTree, units: Sequence[Unit], readings: Mapping[BuildVariant, Reading]
+    ):
         self._tree, self._readings = tree, readings
         self._units = sorted(units, key=lambda unit: unit.language != "c")
 
-    def to_compile(self, path: str, offset: int, tried: Sequence[Job]) -> Iterator[Job]:
-        """Ever more drastic. `tried` are the jobs that have included the file."""
+    def to_compile(
+        self, path: str, offset: int, tried: Sequence[BuildVariant]
+    ) -> Iterator[BuildVariant]:
+        """Ever more drastic. `tried` are the variants that have included the file."""
         tree, branches = self._tree, self._tree.branches_at(path, offset)
         if is_other_language(path) or any(branch.dead for branch in branches):
             return
         language = _language_for(branches)
-        tried = [job for job in tried if language in ("", job.unit.language)]
+        tried = [variant for variant in tried if language in ("", variant.unit.language)]
         base = next(iter(tried), None)
         includers = []
         if base is None:
             units = (unit for unit in self._units if language in ("", unit.language))
-            includers = [Job(u, u.path) for u in units if path in tree.included_by(u.path)]
+            includers = [BuildVariant(u, u.path) for u in units if path in tree.included_by(u.path)]
             yield from includers[:_MOST_INCLUDERS]
             base = next(iter(includers), None)
         if base is not None:
@@ -72,13 +78,13 @@ class Ways:
             is_cxx |= bool(includers) and includers[0].unit.language == "c++"
             yield self._alone(path, language or ("c++" if is_cxx else "c"))
 
-    def _alone(self, path: str, language: str) -> Job:
+    def _alone(self, path: str, language: str) -> BuildVariant:
         nearest = max(
             self._units, key=lambda u: (u.language == language, _shared_length(u.path, path))
         )
-        return Job(replace(nearest, language="c++" if language == "c++" else "c"), path)
+        return BuildVariant(replace(nearest, language="c++" if language == "c++" else "c"), path)
 
-    def reconfigured(self, base: Job, path: str, offset: int) -> Iterator[Job]:
+    def reconfigured(self, base: BuildVariant, path: str, offset: int) -> Iterator[BuildVariant]:
         tree, reading = self._tree, self._readings[base]
         branches = [
             branch
@@ -91,10 +97,12 @@ class Ways:
         if not branches or is_foreign or any(branch.dead for branch in branches):
             return
         if solved := solve(base.configuration, branches):
-            yield base._replace(configuration=solved)
+            yield BuildVariant(base.unit, base.path, solved)
         around = [b for b in tree.branches_at(path, offset) if not tree.is_guard(b)]
         forced = tuple(dict.fromkeys((*base.configuration.forced, *branches, *around)))
-        yield base._replace(configuration=replace(solved or base.configuration, forced=forced))
+        yield BuildVariant(
+            base.unit, base.path, replace(solved or base.configuration, forced=forced)
+        )
 
 
 def _shared_length(one: str, other: str) -> int:

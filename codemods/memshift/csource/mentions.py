@@ -1,0 +1,126 @@
+"""Where the project's text mentions a word, or a macro that leads to it, under any `#if`."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Literal, Protocol
+
+from memshift.core.sites import Span
+from memshift.csource.structs import end_of_declaration
+from memshift.csource.text import SourceText, words_of
+from memshift.csource.tree import SourceTree
+
+Mention = tuple[str, int]
+Form = Literal["any", "definition", "initializer"]
+"""Any mention; the head of a function's definition; or a struct's name before a list in braces."""
+
+_WORD = re.compile(rb"[\w$\x80-\xff]+")
+_INITIALIZED = re.compile(rb"\w+\s*\)\s*\{|[^;{}=]*=\s*\{")
+
+
+class Sought(Protocol):
+    @property
+    def word(self) -> bytes: ...
+    @property
+    def path(self) -> str: ...
+    @property
+    def span(self) -> Span | None: ...
+    @property
+    def form(self) -> Form: ...
+
+
+class Mentions:
+    def __init__(self, tree: SourceTree, within: Mapping[str, Sequence[Span]] | None = None):
+        """`within` limits the search to some of the text."""
+        self._tree = tree
+        self._within = (
+            {path: [(0, len(text.data))] for path, text in tree.texts.items()}
+            if within is None
+            else within
+        )
+        self._offsets_in = cache(self._index)
+        self._spellings = cache(self._find_spellings)
+        self._found: dict[tuple[bytes, str, Span | None, Form], list[Mention]] = {}
+
+    def of(self, sought: Sought) -> list[Mention]:
+        return self.find(sought.word, sought.path, sought.span, sought.form)
+
+    def find(
+        self, word: bytes, path: str = "", span: Span | None = None, form: Form = "any"
+    ) -> list[Mention]:
+        """In a span of a file, or else in all that could be compiled together with that file."""
+        key = (word, path, span, form)
+        if key not in self._found:
+            found = self._in_span(word, path, span) if span else self._anywhere(word, path, form)
+            self._found[key] = sorted(found)
+        return self._found[key]
+
+    @cached_property
+    def _holders(self) -> dict[bytes, list[str]]:
+        """For each word, the files that have it."""
+        holders = defaultdict(list)
+        for path, spans in self._within.items():
+            data = self._tree[path].data
+            for word in words_of(b" ".join(data[start:end] for start, end in spans)):
+                holders[word].append(path)
+        return holders
+
+    def _index(self, path: str) -> dict[bytes, list[int]]:
+        text, offsets = self._tree[path], defaultdict(list)
+        for start, end in self._within[path]:
+            if directive := text.directive_at(start):
+                start = directive.end
+            gaps = [(each.start, each.end) for each in text.directives_in(start, end)]
+            for stop, resume in (*gaps, (end, end)):
+                for match in _WORD.finditer(text.code, start, stop):
+                    offsets[match[0]].append(match.start())
+                start = resume
+        return offsets
+
+    def _find_spellings(self, word: bytes, is_local: bool) -> set[bytes]:
+        macros = self._tree.macros
+        return macros.leading_to({word} if is_local else {word} | macros.pasting([word]))
+
+    def _in_span(self, word: bytes, path: str, span: Span) -> Iterator[Mention]:
+        index = self._offsets_in(path) if self._within.get(path) else {}
+        for spelling in self._spellings(word, True) & index.keys() if index else ():
+            offsets = index[spelling]
+            for offset in offsets[bisect_left(offsets, span[0]) : bisect_left(offsets, span[1])]:
+                yield path, offset
+
+    def _anywhere(self, word: bytes, seen_with: str, form: Form) -> Iterator[Mention]:
+        tree, words = self._tree, {word}
+        if form == "any":
+            words = self._spellings(word, False)
+        elif form == "initializer":
+            words |= self._typedefs.get(word, set())
+        for spelling in words:
+            for path in self._holders.get(spelling, ()):
+                if seen_with in tree and path not in tree.viewers(seen_with):
+                    continue
+                for offset in self._offsets_in(path).get(spelling, ()):
+                    if form == "any" or _has_form(tree[path], offset, form):
+                        yield path, offset
+
+    @cached_property
+    def _typedefs(self) -> dict[bytes, set[bytes]]:
+        """For each tag, the names that `typedef struct` gives it."""
+        found = defaultdict(set)
+        for text in self._tree.texts.values():
+            for offset in text.occurrences(b"typedef") if b"typedef" in text.data else ():
+                tag = text.token_at(text.token_at(offset + len(b"typedef")).end)
+                if tag.is_word and (end := end_of_declaration(text, tag.start)):
+                    found[tag.text].add(text.token_before(end.start).text)
+        return found
+
+
+def _has_form(text: SourceText, offset: int, form: Form) -> bool:
+    if form == "initializer":
+        return _INITIALIZED.match(text.code, offset) is not None
+    opener = text.token_at(text.token_at(offset).end)
+    opener = text.token_at(opener.end) if opener.text == b")" else opener
+    closer = text.closing(opener) if opener.text == b"(" else None
+    following = text.token_at(closer.end) if closer else None
+    return bool(following and (following.text in (b"{", b"#") or following.is_word))

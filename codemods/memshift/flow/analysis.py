@@ -1,0 +1,130 @@
+"""What the rules share: the program as far as it has been read, and its solved graph."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+from memshift.core.model import Finding, Unit
+from memshift.core.sites import Site
+from memshift.csource.mentions import Mention, Mentions
+from memshift.csource.structs import converted_arrays
+from memshift.csource.tree import SourceTree
+from memshift.flow.coverage.gathering import Gatherer, Unread
+from memshift.flow.coverage.needs import Need
+from memshift.flow.coverage.variants import BuildVariant
+from memshift.flow.graph import Graph
+from memshift.flow.linker import solve
+from memshift.flow.program import Program
+from memshift.frontend.pool import Readers
+from memshift.ir.functions import Reading
+from memshift.ir.types import Struct
+from memshift.project.model import Project
+
+
+class Analysis:
+    def __init__(self, project: Project, tree: SourceTree) -> None:
+        self.project, self.tree = project, tree
+        self.mentions = Mentions(tree)
+        self.converted = list(converted_arrays(tree))
+        self._readers = Readers(tree, project.settings.jobs, project.settings.cache)
+        self._program: Program | None = None
+        self._graph: Graph | None = None
+        self._split_types: tuple[Struct, ...] = ()
+        self._viewers: dict[str, list[tuple[int, Unit]]] | None = None
+        self._units_seeing: dict[frozenset[str], tuple[Unit, ...]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._readers.close()
+
+    @cached_property
+    def _gatherer(self) -> Gatherer:
+        return Gatherer(self.project, self.tree, self._readers)
+
+    @property
+    def readings(self) -> Mapping[BuildVariant, Reading]:
+        return self._gatherer.ledger.readings
+
+    def notes(self) -> list[Finding]:
+        remedy = "Split or simplify the file. MEMSHIFT_PARSE_SECONDS sets the time limit."
+        failures = sorted(self._readers.failures.items())
+        return [Finding(path, 0, "parser-failed", reason, remedy) for path, reason in failures]
+
+    @property
+    def program(self) -> Program:
+        if self._program is None:
+            settings, public = self.project.settings, self.project.public_headers
+            readings = list(self.readings.values())
+            self._program = Program(readings, settings.functions, settings.roles, public)
+        return self._program
+
+    def split(self, types: Iterable[Struct]) -> None:
+        """Set the structs whose fixed part and array the graph follows apart."""
+        types = tuple(dict.fromkeys(types))
+        if set(types) != set(self._split_types):
+            self._split_types, self._graph = types, None
+
+    @property
+    def graph(self) -> Graph:
+        if self._graph is None:
+            self._graph = solve(self.program, self._split_types)
+        return self._graph
+
+    def cover(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
+        """Parse what holds these mentions, without solving. Returns whether the program changed."""
+        before = self._progress()
+        self._gatherer.cover(needs, sites)
+        return self._has_grown(*before)
+
+    def read_places(self, places: Iterable[Mention]) -> bool:
+        before = self._progress()
+        self._gatherer.read_places(places)
+        return self._has_grown(*before)
+
+    def _progress(self) -> tuple[int, int]:
+        return self._gatherer.ledger.size, len(self.readings)
+
+    def _has_grown(self, size: int, readings: int) -> bool:
+        if len(self.readings) > readings:
+            self._viewers, self._units_seeing = None, {}
+        if self._gatherer.ledger.size == size:
+            return False
+        self._program = self._graph = None
+        return True
+
+    def unread(self, needs: Iterable[Need]) -> list[Unread]:
+        return self._gatherer.unread(needs)
+
+    def is_read(self, path: str, offset: int) -> bool:
+        return self._gatherer.ledger.is_read(path, offset)
+
+    def is_garbled(self, site: Site) -> bool:
+        """A guessed configuration can break code that another one reads without trouble."""
+        return self._gatherer.ledger.is_garbled(site)
+
+    def units_seeing(self, paths: Iterable[str]) -> tuple[Unit, ...]:
+        """What to compile after these files change, in each configuration that was needed."""
+        key = frozenset(paths)
+        if key not in self._units_seeing:
+            self._viewers = self._viewers or self._index_viewers()
+            found = dict(each for path in key for each in self._viewers.get(path, ()))
+            self._units_seeing[key] = tuple(found[rank] for rank in sorted(found))
+        return self._units_seeing[key]
+
+    def _index_viewers(self) -> dict[str, list[tuple[int, Unit]]]:
+        units = dict.fromkeys(unit for unit in self.project.units if unit.path in self.tree)
+        reconfigured = [
+            replace(each.unit, arguments=each.unit.arguments + flags, listed=False)
+            for each in self.readings
+            if each.unit in units and each.path == each.unit.path
+            if (flags := each.configuration.flags(self.tree))
+        ]
+        viewers = defaultdict(list)
+        for ranked in enumerate(dict.fromkeys((*units, *reconfigured))):
+            for path in self.tree.included_by(ranked[1].path):
+                viewers[path].append(ranked)
+        return viewers

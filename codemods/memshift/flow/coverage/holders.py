@@ -1,0 +1,133 @@
+"""Every name in a solved program that leads to some pointers, with the bits that it leads to."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from memshift.core.sites import Site, Span
+from memshift.csource.mentions import Form
+from memshift.flow.graph import Frame, Graph
+from memshift.flow.solver import Node
+from memshift.ir import ops
+from memshift.ir.declarations import Field
+from memshift.ir.types import Code, Pointer, Type, as_value, element_of, target_of
+
+
+class Holder(NamedTuple):
+    word: str
+    path: str
+    span: Span | None
+    form: Form
+    type: Type | None
+    """Of the pointer that it leads to. None if it only bears on where that goes."""
+
+
+class Holders:
+    def __init__(self, graph: Graph, mask: int) -> None:
+        self.names: dict[Holder, int] = defaultdict(int)
+        self.macro_sites: dict[Site, int] = defaultdict(int)
+        self._graph, self._solver, self._mask = graph, graph.solver, mask
+        self._passed_through: dict[Type, int] = defaultdict(int)
+        """For each type of function pointer, the bits that calls through one take or return."""
+        self._function_pointers: dict[Type, set[Holder]] = defaultdict(set)
+        for frame in graph.frames if mask else ():
+            self._add_head(frame)
+            self._add_ops(frame)
+        for type_, bits in self._passed_through.items():
+            for holder in self._function_pointers[type_]:
+                self.names[holder] |= bits
+
+    def _add(
+        self, word: str, path: str, span: Span | None, node: Node, type_: Type, form: Form = "any"
+    ) -> None:
+        """What a value holds, and what can be loaded through it with no other name."""
+        graph = self._graph
+        while word:
+            if bits := self._solver[node] & self._mask:
+                self.names[Holder(word, path, span, form, type_)] |= bits
+            target = target_of(type_)
+            if isinstance(target, Code):
+                self._function_pointers[type_].add(Holder(word, path, span, form, None))
+            if target is None or not graph.layouts.can_hold_address(target):
+                return
+            cell = graph.memory.existing_cell(node, target)
+            if cell is None:
+                if isinstance(target_of(target), Code):
+                    self._function_pointers[target].add(Holder(word, path, span, form, None))
+                return
+            node, type_ = cell, target
+
+    def _add_head(self, frame: Frame) -> None:
+        function, base, types = frame.body.function, frame.base, frame.body.types
+        path, span, symbol = function.site.path, function.span, function.symbol
+        for name, value, _ in function.variables:
+            self._add(name, path, span, base + value, types[value])
+        if symbol is None:
+            return
+        # Another call of a function that is copied for each call has pointers of its own.
+        form: Form = "definition" if frame.parent else "any"
+        for name, value in zip(function.parameter_names, function.parameters, strict=False):
+            self._add(name, path, span, base + value, types[value])
+        for value in function.parameters:
+            self._add(symbol.name, symbol.path, None, base + value, types[value], form)
+        result = as_value(self._graph.program.resolve(function.result))
+        self._add("return", path, span, frame.result, result)
+        form = "definition" if frame.allocation else "any"
+        self._add(symbol.name, symbol.path, None, frame.result, result, form)
+
+    def _add_ops(self, frame: Frame) -> None:
+        function, base, types = frame.body.function, frame.base, frame.body.types
+        for op in function.ops:
+            match op:
+                case ops.Load(field=Field() as field):
+                    self._add_field(field, base + op.value, types[op.value])
+                case ops.Store():
+                    if op.field and op.source:
+                        type_ = self._graph.program.resolve(op.type)
+                        self._add_field(op.field, base + op.source, type_)
+                    self._add_site(op.site, self._solver[base + op.source])
+                case ops.Member(field=field):
+                    if isinstance(element_of(field.type), Pointer):
+                        self._add_field(field, base + op.value, types[op.value])
+                case ops.Local():
+                    node = base + op.value
+                    self._add(op.name, function.site.path, function.span, node, types[op.value])
+                case ops.Global(symbol=symbol):
+                    is_local = symbol.scope == function.name != ""
+                    where = (function.site.path, function.span) if is_local else (symbol.path, None)
+                    self._add(symbol.name, *where, base + op.value, types[op.value])
+                case ops.Call():
+                    self._add_call(frame, op)
+                case ops.Cast() | ops.Return():
+                    self._add_site(op.site, self._solver[base + op.operand])
+                case ops.VarArg():
+                    if bits := self._solver[base + op.value] & self._mask:
+                        self.names[Holder("va_arg", "", None, "any", None)] |= bits
+
+    def _add_field(self, field: Field, node: Node, type_: Type) -> None:
+        if not self._graph.layouts.can_hold_address(type_):
+            return
+        owner = field.owner
+        self._add(field.name, owner.path, None, node, type_)
+        if owner.name and isinstance(target_of(element_of(field.type)), Code):
+            holder = Holder(owner.name, owner.path, None, "initializer", None)
+            self._function_pointers[self._graph.program.resolve(element_of(field.type))].add(holder)
+
+    def _add_site(self, site: Site, bits: int) -> None:
+        if bits and site.in_macro and (bits := bits & self._mask):
+            self.macro_sites[Site.at(site.path, site.offset)] |= bits
+
+    def _add_call(self, frame: Frame, call: ops.Call) -> None:
+        bits = 0
+        for value in filter(None, (call.value, *call.arguments)):
+            bits |= self._solver[frame.base + value] & self._mask
+        if not bits:
+            return
+        self._add_site(call.site, bits)
+        if call.callee is None:
+            types = frame.body.types
+            self._passed_through[types[call.pointer]] |= bits
+            if call.pointer_name:
+                self.names[Holder(call.pointer_name, call.site.path, None, "any", None)] |= bits
+        elif call.callee not in self._graph.program.functions:
+            holder = Holder(call.callee.name, call.callee.path, None, "definition", None)
+            self.names[holder] |= bits
