@@ -8,7 +8,7 @@ _OPENERS = (b"if", b"ifdef", b"ifndef")
 _ALTERNATIVES = (b"elif", b"elifdef", b"elifndef", b"else")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Branch:
     path: str
     directive: Directive
@@ -17,6 +17,13 @@ class Branch:
     """As an `#if` expression; `1` for an `#else`."""
     earlier: tuple["Branch", ...]
     """The branches of the same `#if` that must fail first."""
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.end))
+
+    def __eq__(self, other: object) -> bool:
+        """Not field by field, which takes exponential time in a chain of `#elif`."""
+        return isinstance(other, Branch) and (self.path, self.end) == (other.path, other.end)
 
     @property
     def start(self) -> int:
@@ -54,3 +61,15 @@ def branches_of(text: SourceText) -> list[Branch]:
             if directive.keyword != b"endif":
                 open_groups.append((directive, (*earlier, found[-1])))
     return sorted(found, key=lambda branch: branch.start)
+
+
+def nesting_of(text: SourceText) -> tuple[list[int], list[list[Branch]]]:
+    """Each offset at which the branches that are open change, and those from there on."""
+    branches = branches_of(text)
+    events = [(b.start, 1, i) for i, b in enumerate(branches)]
+    events += [(b.end, 0, i) for i, b in enumerate(branches)]
+    starts, around = [-1], [list[Branch]()]
+    for offset, opens, index in sorted(events):
+        starts.append(offset)
+        around.append([*around[-1], branches[index]] if opens else around[-1][:-1])
+    return starts, around

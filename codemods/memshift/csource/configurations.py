@@ -13,6 +13,7 @@ from memshift.csource.tree import SourceTree
 _DEFINED = re.compile(rb"defined\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _NUMBER = re.compile(rb"\b(0[xX][0-9a-fA-F]+|\d+)[uUlL]*\b")
 _NAME = re.compile(rb"\b[A-Za-z_]\w*")
+_COMPARED = re.compile(rb"([=!]=\s*)([A-Za-z_]\w*)")
 _RESERVED = re.compile(rb"_[_A-Z]")
 _TESTS = (b"if", b"ifdef", b"ifndef", b"elif", b"elifdef", b"elifndef")
 _MOST_TRIES = 4096
@@ -81,9 +82,26 @@ def _force(data: bytearray, branch: Branch, taken: bool) -> None:
             data[directive.start : directive.end] = line
 
 
-def solve(base: Configuration, branches: Sequence[Branch]) -> Configuration | None:
+def _with_constants(condition: bytes, tree: SourceTree | None) -> bytes:
+    """In `KIND == KIND_FLOAT`, only the first is a setting."""
+
+    def value_of(match: re.Match[bytes]) -> bytes:
+        macros = tree.macros.named(match[2]) if tree else []
+        bodies = [tree[m.path].code[m.body : m.end].strip() for m in macros if tree]
+        return match[1] + bodies[0] if len(bodies) == 1 and bodies[0].isdigit() else match[0]
+
+    return _COMPARED.sub(value_of, condition)
+
+
+def solve(
+    base: Configuration, branches: Sequence[Branch], tree: SourceTree | None = None
+) -> Configuration | None:
     """`base`, with the fewest macros defined that make every branch the one taken."""
-    wanted = [(each.condition, each is b) for b in branches for each in (*b.earlier, b)]
+    wanted = [
+        (_with_constants(each.condition, tree), each is b)
+        for b in branches
+        for each in (*b.earlier, b)
+    ]
     try:
         tests = [(_parsed(condition), truth) for condition, truth in wanted]
     except (SyntaxError, ValueError):

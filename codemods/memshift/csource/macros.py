@@ -1,6 +1,7 @@
 """Every macro that the project defines, under any `#if`."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,6 +23,9 @@ class Macro:
     parameters: tuple[bytes, ...] | None
     words: frozenset[bytes]
     """The body's identifiers, parameters aside."""
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.start))
 
 
 class MacroTable:
@@ -64,11 +68,17 @@ class MacroTable:
     def named(self, name: bytes) -> list[Macro]:
         return self._named.get(name, [])
 
+    def naming(self, word: bytes) -> set[bytes]:
+        """The macros with a definition that has the word."""
+        return self._users.get(word, set())
+
     def in_file(self, path: str) -> list[Macro]:
         return self._in_file.get(path, [])
 
     def containing(self, path: str, offset: int) -> Macro | None:
-        return next((m for m in self.in_file(path) if m.body <= offset < m.end), None)
+        macros = self.in_file(path)
+        index = bisect_right(macros, offset, key=lambda macro: macro.body) - 1
+        return macros[index] if index >= 0 and offset < macros[index].end else None
 
     def leading_to(self, words: Iterable[bytes]) -> set[bytes]:
         """The words, and the macros whose expansion can hold one."""

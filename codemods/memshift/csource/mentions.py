@@ -8,13 +8,14 @@ from functools import cache, cached_property
 from typing import Literal, Protocol
 
 from memshift.core.sites import Span
+from memshift.csource.members import Members
 from memshift.csource.structs import end_of_declaration
 from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 
 Mention = tuple[str, int]
-Form = Literal["any", "definition", "initializer"]
-"""Any mention; the head of a function's definition; or a struct's name before a list in braces."""
+Form = Literal["any", "member", "definition", "initializer"]
+"""Any mention; one as a field; a function's head; or a struct's name before a list in braces."""
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _INITIALIZED = re.compile(rb"\w+\s*\)\s*\{|[^;{}=]*=\s*\{")
@@ -32,9 +33,14 @@ class Sought(Protocol):
 
 
 class Mentions:
-    def __init__(self, tree: SourceTree, within: Mapping[str, Sequence[Span]] | None = None):
+    def __init__(
+        self,
+        tree: SourceTree,
+        within: Mapping[str, Sequence[Span]] | None = None,
+        members: Members | None = None,
+    ) -> None:
         """`within` limits the search to some of the text."""
-        self._tree = tree
+        self._tree, self._members = tree, members or Members(tree)
         self._within = (
             {path: [(0, len(text.data))] for path, text in tree.texts.items()}
             if within is None
@@ -94,6 +100,8 @@ class Mentions:
         tree, words = self._tree, {word}
         if form == "any":
             words = self._spellings(word, False)
+        elif form == "member":
+            words = self._members.spellings(word)
         elif form == "initializer":
             words |= self._typedefs.get(word, set())
         for spelling in words:
@@ -101,7 +109,10 @@ class Mentions:
                 if seen_with in tree and path not in tree.viewers(seen_with):
                     continue
                 for offset in self._offsets_in(path).get(spelling, ()):
-                    if form == "any" or _has_form(tree[path], offset, form):
+                    if form == "member":
+                        if spelling != word or self._members.is_at(path, offset):
+                            yield path, offset
+                    elif form == "any" or _has_form(tree[path], offset, form):
                         yield path, offset
 
     @cached_property

@@ -1,6 +1,6 @@
 """Sorted lists of spans that do not overlap."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 
 from memshift.core.sites import Span
@@ -11,6 +11,11 @@ _FAR = 1 << 62
 def holds(spans: Sequence[Span], offset: int) -> bool:
     index = bisect_right(spans, (offset, _FAR)) - 1
     return index >= 0 and offset < spans[index][1]
+
+
+def within(spans: Sequence[Span], outer: Span) -> tuple[Span, ...]:
+    """Those that start in another."""
+    return tuple(spans[bisect_left(spans, (outer[0], 0)) : bisect_left(spans, (outer[1], 0))])
 
 
 def union(spans: Iterable[Span]) -> list[Span]:

@@ -95,7 +95,16 @@ class SourceText:
         return end - 1 if self.code[end - 1 : end] == b"\r" else end
 
     def position(self, offset: int) -> tuple[int, int]:
-        return self.data.count(b"\n", 0, offset) + 1, offset - self.line_start(offset) + 1
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(b"\n", self.data))]
+
+    @cached_property
+    def _has_markers(self) -> bool:
+        return b"memshift:" in self.data
 
     def tokens(self, start: int, end: int | None = None) -> Iterator[Token]:
         """Tokens from `start`. Those that start in a directive end with it."""
@@ -186,7 +195,7 @@ class SourceText:
 
     def kept(self, offset: int) -> bool:
         """Whether the line says `memshift: keep`, or a comment alone on the line above does."""
-        if b"memshift:" not in self.data:
+        if not self._has_markers:
             return False
         start = self.line_start(offset)
         above = self.line_start(max(0, start - 1))

@@ -2,13 +2,14 @@
 
 import posixpath
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from memshift.core.model import Finding
-from memshift.csource.branches import Branch, branches_of
+from memshift.csource.branches import Branch, nesting_of
 from memshift.csource.macros import MacroTable
 from memshift.csource.text import SourceText
 
@@ -23,7 +24,8 @@ class SourceTree:
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path in sources:
             self._by_name[posixpath.basename(path).lower()].append(path)
-        self._branches: dict[str, list[Branch]] = {}
+        self._branches: dict[str, tuple[list[int], list[list[Branch]]]] = {}
+        self._includers: dict[str, frozenset[str]] = {}
         self._closures: dict[str, frozenset[str]] = {}
         self._viewers: dict[str, frozenset[str]] = {}
 
@@ -38,13 +40,18 @@ class SourceTree:
         return MacroTable(self.texts.values())
 
     def has_word(self, word: bytes) -> bool:
-        return any(word in text.data and word in text.words for text in self.texts.values())
+        return word in self._words
+
+    @cached_property
+    def _words(self) -> set[bytes]:
+        return set().union(*(text.words for text in self.texts.values()))
 
     def branches_at(self, path: str, offset: int) -> list[Branch]:
         """The branches around an offset, outermost first."""
         if path not in self._branches:
-            self._branches[path] = branches_of(self.texts[path])
-        return [branch for branch in self._branches[path] if branch.start <= offset < branch.end]
+            self._branches[path] = nesting_of(self.texts[path])
+        starts, around = self._branches[path]
+        return around[bisect_right(starts, offset) - 1]
 
     def is_guard(self, branch: Branch) -> bool:
         """Whether it is a header's include guard."""
@@ -97,25 +104,38 @@ class SourceTree:
         if unexpected:
             self.includes[unit] += [(0, path) for path in sorted(unexpected)]
             self._closures.clear()
+            self._includers.clear()
+            vars(self).pop("_included_in", None)
             self._viewers.clear()
 
     def included_by(self, path: str) -> frozenset[str]:
         """The file, and all that it could include."""
         if path not in self._closures:
-            found, pending = {path}, [path]
-            while pending:
-                fresh = {target for _, target in self.includes[pending.pop()]} - found
-                found |= fresh
-                pending += fresh
-            self._closures[path] = frozenset(found)
+            self._closures[path] = _closure([path], self._targets)
         return self._closures[path]
 
     def viewers(self, path: str) -> frozenset[str]:
         """The files that could be compiled together with this one."""
         if path not in self._viewers:
-            closures = (self.included_by(other) for other in self.texts)
-            self._viewers[path] = frozenset().union(*(c for c in closures if path in c))
+            self._viewers[path] = _closure(self.includers(path), self._targets)
         return self._viewers[path]
+
+    def includers(self, path: str) -> frozenset[str]:
+        """The file, and all that could include it."""
+        if path not in self._includers:
+            self._includers[path] = _closure([path], self._included_in.__getitem__)
+        return self._includers[path]
+
+    def _targets(self, path: str) -> set[str]:
+        return {target for _, target in self.includes[path]}
+
+    @cached_property
+    def _included_in(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for path in self.texts:
+            for target in self._targets(path):
+                found[target].add(path)
+        return found
 
     def include_chain(self, start: str, goal: str) -> list[tuple[str, int]]:
         """The `#include` lines on a shortest way from one file to another."""
@@ -127,3 +147,13 @@ class SourceTree:
                     chains[target] = [*chains[path], (path, offset)]
                     queue.append(target)
         return chains.get(goal, [])
+
+
+def _closure(paths: Iterable[str], following: Callable[[str], set[str]]) -> frozenset[str]:
+    found = set(paths)
+    pending = list(found)
+    while pending:
+        fresh = following(pending.pop()) - found
+        found |= fresh
+        pending += fresh
+    return frozenset(found)

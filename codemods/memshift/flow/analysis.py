@@ -120,7 +120,7 @@ class Analysis:
         reconfigured = [
             replace(each.unit, arguments=each.unit.arguments + flags, listed=False)
             for each in self.readings
-            if each.unit in units and each.path == each.unit.path
+            if each.unit in units and each.path == each.unit.path and not each.as_cxx
             if (flags := each.configuration.flags(self.tree))
         ]
         viewers = defaultdict(list)

@@ -1,6 +1,6 @@
 """Readings from earlier runs. One is used only if all that the parser could have seen is the same.
 
-The configuration and the rule files act on facts, or on the request, so neither needs a stamp.
+The configuration and the rule files act on the IR, or on the request, so neither needs a stamp.
 """
 
 import os
@@ -27,6 +27,7 @@ _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
 _SYSTEM_FOLDERS = ("/usr/local/include", "/usr/include")
 _NOT_FOUND = re.compile(r"'(.*)' file not found")
 _DIGEST_BYTES = 16
+_OWN_CODE = ("frontend/**/*.py", "frontend/*.c", "ir/*.py", "csource/*.py", "core/sites.py")
 
 
 def _digest(data: bytes) -> bytes:
@@ -50,7 +51,7 @@ def _status(path: str | Path) -> tuple[int, ...]:
 def _own_code() -> list[object]:
     """Stands for the version, and for any edit to a checkout."""
     package = Path(__file__).parents[1]
-    files = [*package.glob("frontend/**/*.py"), *package.glob("csource/*.py"), package / "facts.py"]
+    files = [path for pattern in _OWN_CODE for path in package.glob(pattern)]
     return [(path, _status(path)) for path in (*sorted(map(str, files)), library_path())]
 
 
@@ -59,12 +60,8 @@ class ReadingCache:
         self._tree = tree
         self._top = platformdirs.user_cache_path("memshift") / "readings"
         self._folder = self._top / _digest(os.fsencode(tree.root)).hex()
-        # The front end asks which macros lead to a word, in any file.
-        macros = [
-            sorted((m.name, *sorted(m.words)) for m in tree.macros.in_file(p)) for p in tree.texts
-        ]
         search = [os.environ.get(name) for name in _SEARCH_VARIABLES]
-        self._common = _digest(ascii((_own_code(), sorted(tree.texts), macros, search)).encode())
+        self._common = _digest(ascii((_own_code(), search)).encode())
         self._stamp = cache(self._stamp_of)
         self._names_in = cache(self._list)
         self._surroundings = cache(self._surroundings_of)
@@ -107,6 +104,8 @@ class ReadingCache:
     def _state(self, request: Request, reading: Reading) -> bytes:
         own = b"".join(map(self._stamp, (request.path, *sorted(reading.skipped))))
         missing = (_NOT_FOUND.search(problem.message) for problem in reading.problems)
+        # A header that joins the project's sources has to be read.
+        own += bytes(map(self._tree.__contains__, (*reading.outside, *reading.skipped)))
         wanted = (*reading.outside, *(found[1] for found in missing if found))
         folders = frozenset(os.path.dirname(path) for path in reading.skipped)
         headers = frozenset(reading.skipped) - {request.path}

@@ -85,7 +85,7 @@ class Readers:
         """The system includes that a file opens with, and the flags that they depend on."""
         text = self._tree[request.path]
         ours = {offset for offset, _ in self._tree.includes[request.path]}
-        forced = any(flag in ("-include", "-imacros") for flag in request.flags)
+        forced = request.c_linkage or any(f in ("-include", "-imacros") for f in request.flags)
         lines, position = [], 0
         while (match := _SYSTEM_INCLUDE.match(text.code, position)) and not forced:
             if match.start(1) in ours:

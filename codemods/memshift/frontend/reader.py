@@ -1,11 +1,13 @@
 """What reading a unit takes in either language: its declarations, names and coverage."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from ctypes import c_void_p
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from memshift.core.sites import Span
+from memshift.csource.spans import within
 from memshift.csource.tree import SourceTree
 from memshift.frontend import flatten, kinds, parse
 from memshift.frontend.libclang import Cursor
@@ -27,10 +29,19 @@ class Request:
     """Included files that are units too, so that their bodies can wait."""
     places: frozenset[tuple[str, int]] = frozenset()
     """Bodies that hold one of these are read in any case."""
+    settled: frozenset[tuple[str, Span, tuple[Span, ...]]] = frozenset()
+    """Bodies that can wait if just these parts of them are skipped, as in an earlier reading."""
+    c_linkage: bool = False
+    """It is C that is read as C++, and has to link with the units that are read as C."""
 
     @property
     def is_cxx(self) -> bool:
         return self.flags[:2] == ("-x", "c++")
+
+
+def body_key(reading: Reading, path: str, span: Span) -> tuple[str, Span, tuple[Span, ...]]:
+    """As in `Request.settled`."""
+    return path, span, within(reading.skipped.get(path, ()), span)
 
 
 class TopLevel(NamedTuple):
@@ -47,6 +58,7 @@ class UnitReader:
         flatten.start_unit(request.is_cxx)
         self.request, self.tree, self.unit = request, tree, unit
         self.syntax = Syntax(tree.root)
+        self._places = sorted(request.places)
         skipped = parse.skipped_text(unit, self.syntax)
         self.reading = Reading(
             skipped={path: spans for path, spans in skipped.items() if path in tree},
@@ -66,6 +78,15 @@ class UnitReader:
                 span = (row[7], max(row[7], row[9]) if row[6] == row[8] else row[7])
                 is_external = row[4] == kinds.EXTERNAL_LINKAGE
                 yield TopLevel(Node(row, [], 0), paths[row[6]], span, bool(row[5]), is_external)
+
+    def is_asked_for(self, path: str, span: Span) -> bool:
+        index = bisect_left(self._places, (path, span[0]))
+        return index < len(self._places) and self._places[index] < (path, span[1])
+
+    def is_settled(self, path: str, span: Span) -> bool:
+        settled = self.request.settled
+        is_same = bool(settled) and body_key(self.reading, path, span) in settled
+        return is_same and not self.is_asked_for(path, span)
 
     def add(self, function: Function, top: TopLevel, digest: int) -> None:
         start, end = top.span

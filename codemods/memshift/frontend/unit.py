@@ -1,5 +1,6 @@
 """Read one unit in one configuration."""
 
+import os
 import sys
 from ctypes import c_void_p
 from typing import Literal
@@ -26,14 +27,31 @@ _DECLARATION_COLUMN = slice(3, None, flatten.ROW.size // 8)
 def read_unit(request: Request, tree: SourceTree) -> Reading:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
     contents = {tree.root / path: data for path, data in request.overlays}
-    with parse.parsed(tree.root / request.path, request.flags, contents) as unit:
+    main = tree.root / request.path
+    if request.c_linkage:
+        wrapper = b'extern "C" {\n#include "%b"\n}\n' % os.fsencode(main.name)
+        main = main.with_name(f"{main.name}{parse.PRECOMPILED}.cc")
+        contents[main] = wrapper
+    with parse.parsed(main, request.flags, contents) as unit:
         if unit is None:
             return failed(request, "the parser does not accept this unit's flags")
         if request.is_cxx:
             from memshift.frontend.cxx.unit import CxxReader  # most projects never need it
 
-            return CxxReader(request, tree, unit).read()
+            reader = CxxReader(request, tree, unit)
+            return _less_settled(reader, reader.read()) if request.c_linkage else reader.read()
         return _CReader(request, tree, unit).read()
+
+
+def _less_settled(reader: UnitReader, reading: Reading) -> Reading:
+    """Much of C is not valid C++, so only what needs that language is taken from it."""
+    functions, reading.functions = reading.functions, []
+    for function in functions:
+        if reader.is_settled(function.site.path, function.span):
+            reading.deferred.setdefault(function.site.path, []).append(function.span)
+        else:
+            reading.functions.append(function)
+    return reading
 
 
 def failed(request: Request, reason: str) -> Reading:
@@ -48,13 +66,21 @@ class _CReader(UnitReader):
 
     def read(self) -> Reading:
         """A header's static function is lowered only if the unit uses it."""
-        pending, unused, elsewhere = [], {}, []
-        for top in self.declarations():
+        pending, unused, elsewhere, own = [], {}, [], self.request.path
+        tops = list(self.declarations())
+        # Another type for a name can give any body another meaning.
+        is_retyped = any(
+            top.node.kind != kinds.FUNCTION and self.is_asked_for(top.path, top.span)
+            for top in (tops if self.request.settled else ())
+        )
+        for top in tops:
             self._declare(top)
             is_function = top.node.kind == kinds.FUNCTION
             if is_function and not top.is_definition:
                 pending += [top] if self.reading.problems else []
-            elif not is_function or top.path == self.request.path or self._is_asked_for(top):
+            elif is_function and not is_retyped and self.is_settled(top.path, top.span):
+                elsewhere.append(top)
+            elif not is_function or top.path == own or self.is_asked_for(top.path, top.span):
                 pending.append(top)
             elif top.path in self.request.elsewhere:
                 elsewhere.append(top)
@@ -69,10 +95,6 @@ class _CReader(UnitReader):
             self.reading.deferred.setdefault(top.path, []).append(top.span)
         self.reading.records = self._types.all_records()
         return self.reading
-
-    def _is_asked_for(self, top: TopLevel) -> bool:
-        start, end = top.span
-        return any(path == top.path and start <= at < end for path, at in self.request.places)
 
     def _declare(self, top: TopLevel) -> None:
         node = top.node

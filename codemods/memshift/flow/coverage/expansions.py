@@ -1,75 +1,105 @@
-"""Where another definition of a macro could do something else with a pointer.
+"""The definitions of macros that bear on a place, and that no reading has expanded there."""
 
-Reading a unit again for each definition of each macro near a pointer is slow, and most of them
-only cast, test or assert.
-"""
-
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import chain
 
+from memshift.core.sites import Site
+from memshift.csource.macro_effects import Concern, Definitions, MacroEffects
 from memshift.csource.macros import Macro
+from memshift.csource.members import Members
+from memshift.csource.mentions import Mention
 from memshift.csource.tree import SourceTree
-from memshift.csource.varying_macros import MacroUse, VaryingMacros
+from memshift.csource.varying_macros import VaryingMacros
+from memshift.flow.coverage.borrowers import borrowers
 from memshift.flow.coverage.ledger import Ledger, compiles
-from memshift.flow.coverage.needs import Need
+from memshift.flow.coverage.needs import Need, Weight
 from memshift.flow.coverage.variants import BuildVariant, Variants
+from memshift.ir.functions import Reading
+from memshift.ir.types import Array
 from memshift.project.flags import parse_flags
 
-_ONLY_READ = (b"->", b"==", b"!=")
 _ASSERTING = (b"NDEBUG", None)
+_CONCERNS: dict[Weight, Concern] = {
+    "layout": "named",
+    "object": "converted",
+    "maybe-object": "passed",
+}
 
 
 class Expansions:
-    def __init__(self, tree: SourceTree, ledger: Ledger, variants: Variants) -> None:
+    def __init__(
+        self, tree: SourceTree, ledger: Ledger, variants: Variants, members: Members
+    ) -> None:
         self.varying = VaryingMacros(tree)
         self._tree, self._ledger, self._variants = tree, ledger, variants
-        self._leading = cache(lambda word: tree.macros.leading_to([word]))
-        self._defining = cache(self._variants_defining)
+        arrays = {
+            field.name.encode(errors="surrogateescape")
+            for record in ledger.records
+            for field in record.fields
+            if isinstance(field.type, Array)
+        }
+        readings = ledger.readings.values()
+        harmless = borrowers(readings, max((each.pointer_size for each in readings), default=8))
+        self._effects = MacroEffects(tree, self.varying, members, arrays, harmless)
+        self._on_the_way = cache(self.varying.on_the_way)
+        self._lacks_asserts = cache(lambda unit: "-DNDEBUG" in parse_flags(unit))
 
-    def unexpanded(
-        self, path: str, offset: int, need: Need | None
-    ) -> Iterator[tuple[Macro | None, list[BuildVariant]]]:
-        """Each definition that bears on a place and that no reading has expanded there, with the
-        variants that might. None stands for the `assert` that `NDEBUG` turns off."""
-        uses = self.varying.around(path, offset)
-        compiling = self._ledger.compiling(path, offset) if uses else []
-        if not compiling:
-            return
-        base = min((variant for variant, _ in compiling), key=lambda each: each.path != path)
-        lowering = self._ledger.lowering(path, offset)
-        if any(use.name == b"assert" for use in uses) and "-DNDEBUG" in parse_flags(base.unit):
-            if not any(_ASSERTING in variant.configuration.macros for variant, _ in lowering):
-                macros = (*base.configuration.macros, _ASSERTING)
-                asserting = replace(base.configuration, macros=macros)
-                yield None, [BuildVariant(base.unit, base.path, asserting)]
-        bearing = (self._bearing_on(use, path, offset, need) for use in uses)
-        included = self._tree.included_by(base.path)
-        for macro in dict.fromkeys(chain.from_iterable(bearing)):
-            if macro.path in included and not any(
-                compiles(reading, macro.path, macro.body) for _, reading in lowering
-            ):
-                active = [
-                    v for v, reading in compiling if compiles(reading, macro.path, macro.body)
-                ]
-                yield macro, active[:1] or self._defining(base, macro)
+    def bearing_on(self, place: Mention, need: Need) -> Definitions:
+        if need.site:
+            return self.replacing(need.site)
+        if need.weight == "hint" or need.form not in ("any", "member"):
+            return frozenset()
+        return self._effects.bearing_on(
+            *place, need.word, need.form == "member", _CONCERNS[need.weight]
+        )
 
-    def _variants_defining(self, base: BuildVariant, macro: Macro) -> list[BuildVariant]:
-        return list(self._variants.reconfigured(base, macro.path, macro.body))
+    def replacing(self, site: Site) -> Definitions:
+        """Those that could put something else where a macro has put this token."""
+        if site.path not in self._tree:
+            return frozenset()
+        name = self._tree[site.path].token_at(site.offset).text
+        if name not in self.varying.names:
+            return frozenset()
+        inner = self._tree.macros.containing(site.spelled_path, site.spelled_offset)
+        return self._on_the_way(name, inner) if inner else self.varying.definitions(name)
 
-    def _bearing_on(self, use: MacroUse, path: str, offset: int, need: Need | None) -> list[Macro]:
-        """A pointer that is only looked through, or only perhaps an object, has to be passed on
-        or stored before a definition matters to it."""
-        text, varying = self._tree[path], self.varying
-        definitions = varying.conditional_definitions(use.name)
-        if need is None or need.weight == "layout":
-            return definitions
-        token = text.token_at(offset)
-        is_read = token.text == need.word and text.token_at(token.end).text in _ONLY_READ
-        if need.weight == "object" and not is_read:
-            return definitions
-        if varying.acts(text.code[use.start + len(use.name) : use.end]):
-            return definitions
-        telling = self._leading(need.word) if offset == use.start else set()
-        return [m for m in definitions if varying.is_acting(m) or not telling.isdisjoint(m.words)]
+    def is_expanded(self, place: Mention, macro: Macro | None) -> bool:
+        """Whether some reading has understood the place with this definition."""
+        for variant, reading in self._ledger.lowering(*place):
+            if self._has(variant, reading, macro) and self._understands(reading, *place):
+                return True
+        return False
+
+    def _understands(self, reading: Reading, path: str, offset: int) -> bool:
+        if not reading.problems:
+            return True
+        start, end = self.varying.use_at(path, offset) or (offset, offset + 1)
+        if any(each.path == path and start <= each.offset < end for each in reading.problems):
+            return False
+        tokens = self._tree[path].tokens(start, end)
+        return any((path, token.start) in reading.understood for token in tokens)
+
+    def failures(self, place: Mention, macro: Macro | None) -> list[Reading]:
+        """The readings of the place with a definition that is not `is_expanded`."""
+        return [each[1] for each in self._ledger.lowering(*place) if self._has(*each, macro)]
+
+    def _has(self, variant: BuildVariant, reading: Reading, macro: Macro | None) -> bool:
+        if macro:
+            return compiles(reading, macro.path, macro.body)
+        return _ASSERTING in variant.configuration.macros or not self._lacks_asserts(variant.unit)
+
+    def variants_with(self, place: Mention, macro: Macro | None) -> list[BuildVariant]:
+        """Those that might expand it there, likeliest first. None if it can never be in force."""
+        compiling = self._ledger.compiling(*place)
+        compiling = [each for each in compiling if each[0].path == place[0]] or compiling
+        seeing = self._tree.includers(macro.path) if macro else self._tree.texts
+        bases = [variant for variant, _ in compiling if variant.path in seeing]
+        if not bases:
+            return []
+        if active := [each for each in compiling if self._has(*each, macro)]:
+            return [min(active, key=lambda each: len(each[1].problems))[0]]
+        base = min(bases, key=lambda each: len(self._ledger.readings[each].problems))
+        if macro:
+            return self._variants.reconfigured(base, macro.path, macro.body)
+        macros = tuple(sorted({*base.configuration.macros, _ASSERTING}, key=lambda m: m[0]))
+        return [base._replace(configuration=replace(base.configuration, macros=macros))]

@@ -1,25 +1,29 @@
 """Read the text that needs point at, and say why any of it could not be read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from memshift.core import limits
 from memshift.core.sites import Site
+from memshift.csource.macros import Macro
+from memshift.csource.members import Members
 from memshift.csource.mentions import Mention, Mentions
-from memshift.csource.spans import holds, union
+from memshift.csource.spans import union
 from memshift.csource.tree import SourceTree
 from memshift.flow.coverage.expansions import Expansions
 from memshift.flow.coverage.ledger import Ledger
 from memshift.flow.coverage.needs import Need
-from memshift.flow.coverage.parsing import Parsing
+from memshift.flow.coverage.parsing import Parsing, distinct_units
 from memshift.flow.coverage.variants import BuildVariant, Variants, is_other_language
 from memshift.frontend.pool import Readers
+from memshift.ir.functions import Reading
 from memshift.project.model import Project
 
 _Wanted = dict[BuildVariant, set[Mention]]
-_Goal = tuple[Mention, Need | None]
+_Goals = dict[Mention, set[Macro | None]]
+"""The places to read, each with the definitions to expand there."""
 
 
 @dataclass(frozen=True)
@@ -38,29 +42,41 @@ class Gatherer:
     def __init__(self, project: Project, tree: SourceTree, readers: Readers) -> None:
         self.ledger = Ledger(tree)
         self._project, self._tree = project, tree
-        units = [unit for unit in project.units if unit.path in tree]
+        units = distinct_units(unit for unit in project.units if unit.path in tree)
         self._variants = Variants(tree, units, self.ledger.readings)
-        self._expansions = Expansions(tree, self.ledger, self._variants)
         self._parsing = Parsing(tree, self.ledger, readers)
         self._parsing.read_units(units)
         readings = self.ledger.readings.items()
         self._standalone = {variant.path for variant, reading in readings if not reading.problems}
-        self._asked: set[tuple[BuildVariant, Mention]] = set()
         self._covered: set[Need | Site] = set()
         self._unread: dict[Need, list[Unread]] = {}
+
+    @cached_property
+    def _members(self) -> Members:
+        tree, units = self._tree, self._project.units
+        languages = {"c": set[str](), "c++": set[str]()}
+        for unit in (unit for unit in units if unit.path in tree):
+            languages[unit.language] |= tree.included_by(unit.path)
+        return Members(tree, languages["c++"] | (tree.texts.keys() - languages["c"]))
+
+    @cached_property
+    def _expansions(self) -> Expansions:
+        return Expansions(self._tree, self.ledger, self._variants, self._members)
 
     @cached_property
     def _in_doubt(self) -> Mentions:
         """Of the text that the build's own configuration does not settle."""
         varying = self._expansions.varying
         spans = {
-            path: union((*self.ledger.gaps(path), *(use[1:] for use in varying.uses_in(path))))
+            path: union((*self.ledger.gaps(path), *varying.uses_in(path)))
             for path in self._tree.texts
         }
-        return Mentions(self._tree, spans)
+        return Mentions(self._tree, spans, self._members)
 
     def _mentions_of(self, need: Need) -> list[Mention]:
         """An amalgamation shows every name to every unit, but one that stands alone means none."""
+        if need.site:
+            return [(need.site.path, need.site.offset)] if need.site.path in self._tree else []
         places = self._in_doubt.of(need)
         if need.span or need.weight == "layout" or need.path not in self._tree:
             return places
@@ -71,47 +87,41 @@ class Gatherer:
         ]
 
     def cover(self, needs: Iterable[Need], sites: Iterable[Site]) -> None:
-        fresh = sorted({need for need in needs if need not in self._covered}, key=_order)
-        new_sites = sorted({site for site in sites if site not in self._covered})
-        self._covered.update(fresh, new_sites)
-        goals: list[_Goal] = [(place, need) for need in fresh for place in self._mentions_of(need)]
-        goals += [((s.path, s.offset), None) for s in new_sites if s.path in self._tree]
+        goals: _Goals = defaultdict(set)
+        for need in set(needs) - self._covered:
+            self._covered.add(need)
+            for place in self._mentions_of(need):
+                goals[place] |= self._expansions.bearing_on(place, need)
+        for site in set(sites) - self._covered:
+            self._covered.add(site)
+            if definitions := self._expansions.replacing(site):
+                goals[site.path, site.offset] |= definitions
         self._reach(goals)
 
     def read_places(self, places: Iterable[Mention]) -> None:
-        self._reach([(place, Need(b"", "hint")) for place in places])
+        self._reach({place: set() for place in places})
 
-    def _reach(self, goals: list[_Goal]) -> None:
-        while goals:
+    def _reach(self, goals: _Goals) -> None:
+        places = sorted(goals)
+        while places:
             wanted: _Wanted = defaultdict(set)
-            goals = [goal for goal in goals if self._plan(*goal, wanted)]
+            places = [place for place in places if self._plan(place, goals[place], wanted)]
             if wanted:
                 self._parsing.read(wanted)
                 self._unread.clear()
-                self._note_asked(wanted)
 
-    def _note_asked(self, wanted: _Wanted) -> None:
-        for variant, places in wanted.items():
-            if not self._parsing.is_untried(variant):
-                self._asked.update((variant, place) for place in places)
-
-    def _plan(self, place: Mention, need: Need | None, wanted: _Wanted) -> bool:
+    def _plan(self, place: Mention, macros: set[Macro | None], wanted: _Wanted) -> bool:
         """Returns whether there is something left to try."""
         if not self.ledger.is_read(*place) and self._want(self._ways_to(*place), place, wanted):
             return True
-        if need and need.weight == "hint":
-            return False
-        unexpanded = self._expansions.unexpanded(*place, need)
-        return sum(self._want(variants, place, wanted) for _, variants in unexpanded) > 0
+        expansions = self._expansions
+        macros -= {macro for macro in macros if expansions.is_expanded(place, macro)}
+        ways = (expansions.variants_with(place, macro) for macro in sorted(macros, key=_position))
+        return sum(self._want(variants, place, wanted) for variants in ways) > 0
 
     def _want(self, variants: Iterable[BuildVariant], place: Mention, wanted: _Wanted) -> bool:
         for variant in variants:
-            reading = self.ledger.readings.get(variant)
-            is_deferred = reading and holds(reading.deferred.get(place[0], ()), place[1])
-            variant = variant._replace(places=frozenset())
-            if self._parsing.is_untried(variant) or (
-                is_deferred and (variant, place) not in self._asked
-            ):
+            if self._parsing.can_try(variant, place):
                 wanted[variant].add(place)
                 return True
         return False
@@ -129,11 +139,35 @@ class Gatherer:
         for need in needs:
             if need.weight != "hint":
                 if need not in self._unread:
-                    places = (p for p in self._mentions_of(need) if not self.ledger.is_read(*p))
-                    self._unread[need] = [self._explain(need, *place) for place in places]
+                    self._unread[need] = list(self._unread_of(need))
                 if self._unread[need]:
                     found[need] = self._unread[need]
         return [each for need in sorted(found, key=_order) for each in found[need]]
+
+    def _unread_of(self, need: Need) -> Iterator[Unread]:
+        expansions = self._expansions
+        for place in self._mentions_of(need):
+            if not self.ledger.is_read(*place):
+                yield self._explain(need, *place)
+                continue
+            for macro in sorted(expansions.bearing_on(place, need), key=_position):
+                if not expansions.is_expanded(place, macro) and expansions.variants_with(
+                    place, macro
+                ):
+                    yield self._explain_definition(need, place, macro)
+                    break
+
+    def _explain_definition(self, need: Need, place: Mention, macro: Macro | None) -> Unread:
+        what = "`assert`"
+        if macro:
+            line, _ = self._tree[macro.path].position(macro.start)
+            what = f"`{macro.name.decode(errors='replace')}` as {macro.path}:{line} defines it"
+        end = (self._expansions.varying.use_at(*place) or place)[1]
+        if cause := _cause(self._expansions.failures(place, macro), place[0], end):
+            reason = f"it does not parse with {what}: {cause}"
+        else:
+            reason = f"no configuration was found that compiles it with {what}"
+        return Unread(need, *place, reason, dead=self._project.settings.excludes(place[0]))
 
     def _explain(self, need: Need, path: str, offset: int) -> Unread:
         tree, ledger = self._tree, self.ledger
@@ -143,14 +177,10 @@ class Gatherer:
             return Unread(need, path, offset, "nothing includes it", dead=True)
         if self._project.settings.excludes(path):
             return Unread(need, path, offset, "it is excluded, and does not parse", dead=True)
-        failed = [reading for _, reading in ledger.lowering(path, offset)] or [
-            reading for variant, reading in ledger.readings.items() if variant.path == path
-        ]
-        if problems := [problem for reading in failed for problem in reading.problems]:
-            near = [p for p in problems if p.path == path and p.offset <= offset]
-            missing = [p for p in problems if "file not found" in p.message]
-            cause = next(iter(missing), None) or (near or problems[:1])[-1]
-            return Unread(need, path, offset, f"the file does not parse: {cause.message}")
+        failed = [reading for _, reading in ledger.lowering(path, offset)]
+        failed = failed or ledger.of_path[path]
+        if cause := _cause(failed, path, offset):
+            return Unread(need, path, offset, f"the file does not parse: {cause}")
         if self._parsing.configurations[path] >= limits.CONFIGURATIONS:
             reason = f"the file needs more than {limits.CONFIGURATIONS} `#if` configurations"
             return Unread(need, path, offset, reason)
@@ -160,4 +190,23 @@ class Gatherer:
 
 
 def _order(need: Need) -> tuple[object, ...]:
-    return need.word, need.path, need.weight, need.span or (), need.form
+    return (
+        need.word,
+        need.path,
+        need.weight,
+        need.span or (),
+        need.form,
+        [*filter(None, [need.site])],
+    )
+
+
+def _position(macro: Macro | None) -> Mention:
+    return (macro.path, macro.start) if macro else ("", 0)
+
+
+def _cause(readings: Iterable[Reading], path: str, offset: int) -> str:
+    """The error that most likely kept a place from being understood."""
+    problems = [problem for reading in readings for problem in reading.problems]
+    missing = [each for each in problems if "file not found" in each.message]
+    near = [each for each in problems if each.path == path and each.offset <= offset]
+    return next((each.message for each in (*missing, *reversed(near), *problems)), "")

@@ -25,6 +25,8 @@ class Holders:
     def __init__(self, graph: Graph, mask: int) -> None:
         self.names: dict[Holder, int] = defaultdict(int)
         self.macro_sites: dict[Site, int] = defaultdict(int)
+        self.heap_calls: set[Site] = set()
+        """The calls among those that allocate or free."""
         self._graph, self._solver, self._mask = graph, graph.solver, mask
         self._passed_through: dict[Type, int] = defaultdict(int)
         """For each type of function pointer, the bits that calls through one take or return."""
@@ -93,12 +95,14 @@ class Holders:
                     self._add(op.name, function.site.path, function.span, node, types[op.value])
                 case ops.Global(symbol=symbol):
                     is_local = symbol.scope == function.name != ""
-                    where = (function.site.path, function.span) if is_local else (symbol.path, None)
-                    self._add(symbol.name, *where, base + op.value, types[op.value])
+                    path = function.site.path if is_local else symbol.path
+                    span = function.span if is_local else None
+                    self._add(symbol.name, path, span, base + op.value, types[op.value])
                 case ops.Call():
                     self._add_call(frame, op)
                 case ops.Cast() | ops.Return():
-                    self._add_site(op.site, self._solver[base + op.operand])
+                    if target_of(types[op.operand]) or target_of(types[op.value]):
+                        self._add_site(op.site, self._solver[base + op.operand])
                 case ops.VarArg():
                     if bits := self._solver[base + op.value] & self._mask:
                         self.names[Holder("va_arg", "", None, "any", None)] |= bits
@@ -107,14 +111,14 @@ class Holders:
         if not self._graph.layouts.can_hold_address(type_):
             return
         owner = field.owner
-        self._add(field.name, owner.path, None, node, type_)
+        self._add(field.name, owner.path, None, node, type_, "member")
         if owner.name and isinstance(target_of(element_of(field.type)), Code):
             holder = Holder(owner.name, owner.path, None, "initializer", None)
             self._function_pointers[self._graph.program.resolve(element_of(field.type))].add(holder)
 
     def _add_site(self, site: Site, bits: int) -> None:
         if bits and site.in_macro and (bits := bits & self._mask):
-            self.macro_sites[Site.at(site.path, site.offset)] |= bits
+            self.macro_sites[site] |= bits
 
     def _add_call(self, frame: Frame, call: ops.Call) -> None:
         bits = 0
@@ -123,6 +127,9 @@ class Holders:
         if not bits:
             return
         self._add_site(call.site, bits)
+        summaries, callee = self._graph.summaries, call.callee
+        if callee and (summaries.allocator(callee) or summaries.deallocators(callee)):
+            self.heap_calls.add(call.site)
         if call.callee is None:
             types = frame.body.types
             self._passed_through[types[call.pointer]] |= bits

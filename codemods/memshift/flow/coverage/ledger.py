@@ -2,44 +2,73 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import reduce
+from typing import TypeVar
 
 from memshift.core.sites import Site, Span
 from memshift.csource.spans import holds, intersection, union
 from memshift.csource.tree import SourceTree
 from memshift.flow.coverage.variants import BuildVariant
+from memshift.ir.declarations import Name, Prototype, Record
 from memshift.ir.functions import Reading
+
+_Item = TypeVar("_Item")
 
 
 class Ledger:
     def __init__(self, tree: SourceTree) -> None:
         self.readings: dict[BuildVariant, Reading] = {}
+        self.of_unit: dict[BuildVariant, list[BuildVariant]] = defaultdict(list)
+        """Those that were read, by their usual variant."""
+        self.of_path: dict[str, list[Reading]] = defaultdict(list)
+        """By the file that the parser was given."""
+        self.records: set[Record] = set()
         self._tree = tree
         self._including: dict[str, list[tuple[BuildVariant, Reading]]] = defaultdict(list)
         self._gaps: dict[str, list[Span]] = {}
         self._understood: set[tuple[str, int]] = set()
-        self._contents: set[Hashable] = set()
+        self._functions: set[Hashable] = set()
+        self._layouts: set[Hashable] = set()
+        self._names: set[Name] = set()
+        self._prototypes: set[Prototype] = set()
 
     @property
     def size(self) -> int:
         """Grows whenever a reading adds to the program."""
-        return len(self._contents)
+        declared = len(self._layouts) + len(self._names) + len(self._prototypes)
+        return len(self._functions) + declared
 
     def add(self, variant: BuildVariant, reading: Reading) -> None:
-        self.readings[variant] = reading
+        """A second reading of one variant brings bodies that the first deferred."""
         self._tree.learn_includes(variant.path, frozenset(reading.skipped))
         self._understood |= reading.understood
-        for spans in reading.deferred.values():
-            spans.sort()
-        for path, skipped in reading.skipped.items():
-            self._including[path].append((variant, reading))
-            if not reading.problems and self._gaps.get(path) != []:
+        reading.deferred = {path: union(spans) for path, spans in reading.deferred.items()}
+        for path, skipped in reading.skipped.items() if not reading.problems else ():
+            if self._gaps.get(path) != []:
                 left = union((*skipped, *reading.deferred.get(path, ())))
-                self._gaps[path] = reduce(intersection, (self._gaps.get(path, left), left))
+                self._gaps[path] = intersection(self._gaps.get(path, left), left)
         functions = (*reading.functions, *reading.patterns.values())
-        self._contents.update((f.digest or id(f), f.symbol, f.site) for f in functions)
-        self._contents.update((r.type, r.site, r.last_field, r.size) for r in reading.records)
-        self._contents.update(reading.names, reading.prototypes)
+        self._functions.update((f.digest or id(f), f.symbol, f.site) for f in functions)
+        # Every unit repeats what its headers declare, and one copy of that is enough.
+        reading.records = _new(reading.records, self.records)
+        reading.names = _new(reading.names, self._names)
+        reading.prototypes = _new(reading.prototypes, self._prototypes)
+        self._layouts.update((r.type, r.site, r.last_field, r.size) for r in reading.records)
+        earlier = self.readings.setdefault(variant, reading)
+        if earlier is reading:
+            self.of_unit[variant.usual].append(variant)
+            self.of_path[variant.path].append(reading)
+            for path in reading.skipped:
+                self._including[path].append((variant, reading))
+            return
+        earlier.functions += reading.functions
+        earlier.records += reading.records
+        earlier.names += reading.names
+        earlier.prototypes += reading.prototypes
+        earlier.understood |= reading.understood
+        earlier.deferred = {
+            path: intersection(spans, reading.deferred.get(path, ()))
+            for path, spans in earlier.deferred.items()
+        }
 
     def gaps(self, path: str) -> list[Span]:
         """The text that no reading without errors covers."""
@@ -63,8 +92,18 @@ class Ledger:
         return self.is_read_cleanly(path, offset) or (path, offset) in self._understood
 
     def is_garbled(self, site: Site) -> bool:
-        """Whether every reading that covers it has an error in that declaration."""
+        """Whether every reading that covers it has errors."""
         return not self.is_read_cleanly(site.path, site.offset)
+
+
+def _new(items: list[_Item], seen: set[_Item]) -> list[_Item]:
+    fresh = [item for item in items if item not in seen]
+    seen.update(fresh)
+    return fresh
+
+
+def lacks_header(reading: Reading) -> bool:
+    return any("file not found" in problem.message for problem in reading.problems)
 
 
 def compiles(reading: Reading, path: str, offset: int) -> bool:

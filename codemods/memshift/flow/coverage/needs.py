@@ -27,6 +27,8 @@ class Need(NamedTuple):
     span: Span | None = None
     """For a local: its function, in that file."""
     form: Form = "any"
+    site: Site | None = None
+    """In place of a word: a token that a macro brings, whose other definitions have to be read."""
 
 
 class Needs:
@@ -81,6 +83,8 @@ def needs_for(
         sites[bits].append(site)
     for bits, alike in sites.items():
         part = frozenset(alike)
+        edited = frozenset(Need(b"", "object", site=s) for s in part & holders.heap_calls)
         for key in keys_of(bits):
             found[key].site_parts.append(part)
+            found[key].word_parts += [edited] if edited else []
     return found

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from memshift.core.model import Unit
 from memshift.csource.branches import Branch
 from memshift.csource.configurations import Configuration, solve
-from memshift.csource.mentions import Mention
 from memshift.csource.spans import holds
 from memshift.csource.tree import SourceTree
 from memshift.ir.functions import Reading
@@ -23,16 +24,16 @@ class BuildVariant(NamedTuple):
     path: str
     """The unit's own file, or a header that no unit includes."""
     configuration: Configuration = Configuration()
-    places: frozenset[Mention] = frozenset()
-    """Bodies that hold one of these are read even if the unit does not use them."""
+    as_cxx: bool = False
+    """A C unit is compiled as C++."""
+
+    @property
+    def language(self) -> str:
+        return "c++" if self.as_cxx else self.unit.language
 
     @property
     def usual(self) -> "BuildVariant":
         return BuildVariant(self.unit, self.path)
-
-    @property
-    def is_reconfigured(self) -> bool:
-        return bool(self.configuration.macros or self.configuration.forced)
 
 
 def is_other_language(path: str) -> bool:
@@ -54,6 +55,10 @@ class Variants:
     ):
         self._tree, self._readings = tree, readings
         self._units = sorted(units, key=lambda unit: unit.language != "c")
+        self._paths = {unit.path for unit in units}
+        self._alone = cache(self._as_unit)
+        self._reconfigured = cache(self._taking)
+        self._chain = cache(tree.include_chain)
 
     def to_compile(
         self, path: str, offset: int, tried: Sequence[BuildVariant]
@@ -62,47 +67,61 @@ class Variants:
         tree, branches = self._tree, self._tree.branches_at(path, offset)
         if is_other_language(path) or any(branch.dead for branch in branches):
             return
-        language = _language_for(branches)
-        tried = [variant for variant in tried if language in ("", variant.unit.language)]
+        language, foreign = _language_for(branches), tried[:1]
+        tried = [variant for variant in tried if language in ("", variant.language)]
         base = next(iter(tried), None)
         includers = []
         if base is None:
-            units = (unit for unit in self._units if language in ("", unit.language))
-            includers = [BuildVariant(u, u.path) for u in units if path in tree.included_by(u.path)]
-            yield from includers[:_MOST_INCLUDERS]
+            paths = tree.includers(path)
+            units = (u for u in self._units if u.path in paths and language in ("", u.language))
+            includers = [BuildVariant(unit, unit.path) for unit in islice(units, _MOST_INCLUDERS)]
+            yield from includers
             base = next(iter(includers), None)
         if base is not None:
             yield from self.reconfigured(base, path, offset)
-        if self._units and not tried and not any(unit.path == path for unit in self._units):
+        if base is None and foreign and foreign[0].path == path:
+            yield from self.reconfigured(foreign[0], path, offset)
+        if self._units and not tried and path not in self._paths:
             is_cxx = path.endswith(_CXX_HEADERS) or not _CXX_WORDS.isdisjoint(tree[path].words)
             is_cxx |= bool(includers) and includers[0].unit.language == "c++"
             yield self._alone(path, language or ("c++" if is_cxx else "c"))
 
-    def _alone(self, path: str, language: str) -> BuildVariant:
+    def _as_unit(self, path: str, language: str) -> BuildVariant:
         nearest = max(
             self._units, key=lambda u: (u.language == language, _shared_length(u.path, path))
         )
         return BuildVariant(replace(nearest, language="c++" if language == "c++" else "c"), path)
 
-    def reconfigured(self, base: BuildVariant, path: str, offset: int) -> Iterator[BuildVariant]:
-        tree, reading = self._tree, self._readings[base]
+    def reconfigured(self, base: BuildVariant, path: str, offset: int) -> list[BuildVariant]:
+        """None if no `#if` that could come out otherwise keeps the text out of the base."""
+        return self._reconfigured(base, path, tuple(self._tree.branches_at(path, offset)))
+
+    def _taking(
+        self, base: BuildVariant, path: str, around: tuple[Branch, ...]
+    ) -> list[BuildVariant]:
+        tree, skipped = self._tree, self._readings[base].skipped if base in self._readings else {}
+        on_the_way = (b for place in self._chain(base.path, path) for b in tree.branches_at(*place))
         branches = [
             branch
-            for file, place in (*tree.include_chain(base.path, path), (path, offset))
-            for branch in tree.branches_at(file, place)
-            if file not in reading.skipped or holds(reading.skipped[file], branch.start)
+            for branch in (*on_the_way, *around)
+            if branch.path not in skipped or holds(skipped[branch.path], branch.start)
             if not tree.is_guard(branch)
         ]
-        is_foreign = _language_for(branches) not in ("", base.unit.language)
-        if not branches or is_foreign or any(branch.dead for branch in branches):
-            return
-        if solved := solve(base.configuration, branches):
-            yield BuildVariant(base.unit, base.path, solved)
-        around = [b for b in tree.branches_at(path, offset) if not tree.is_guard(b)]
-        forced = tuple(dict.fromkeys((*base.configuration.forced, *branches, *around)))
-        yield BuildVariant(
-            base.unit, base.path, replace(solved or base.configuration, forced=forced)
+        if not branches or any(branch.dead for branch in branches):
+            return []
+        language = _language_for(branches)
+        if language == "c++" != base.language:
+            base = base._replace(as_cxx=True)
+        # To undefine `__cplusplus` would show C++ the wrong half of every other test of it.
+        solved = (
+            solve(base.configuration, branches, tree)
+            if language != "c" or base.language == "c"
+            else None
         )
+        own = (branch for branch in around if not tree.is_guard(branch))
+        forced = tuple(dict.fromkeys((*base.configuration.forced, *branches, *own)))
+        configurations = [solved, replace(solved or base.configuration, forced=forced)]
+        return [base._replace(configuration=each) for each in configurations if each]
 
 
 def _shared_length(one: str, other: str) -> int:
