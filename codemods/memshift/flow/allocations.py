@@ -7,7 +7,7 @@ from memshift.flow.graph import Graph, View
 from memshift.flow.layouts import Split
 from memshift.flow.origins import origins
 from memshift.flow.roles import Allocator
-from memshift.flow.tokens import Allocation, Fixed, Typed
+from memshift.flow.tokens import Allocation, Fixed, Mark, Typed
 from memshift.ir.ops import Call
 from memshift.ir.types import Struct, is_byte, is_untyped, target_of
 
@@ -64,6 +64,11 @@ def watch_claims(graph: Graph, view: View) -> None:
 
 def _claim_raw(graph: Graph, view: View, split: Split, bits: int) -> None:
     direct = None
+    if view.frame and bits & graph.tokens[Mark.OUTSIDE]:
+        # A handle that comes back is an object in all that its function does with it.
+        handle = view.frame.body.plain(view.source.node - view.frame.base)
+        if handle in view.frame.body.function.parameters:
+            graph.seed(view.frame.base + handle, Fixed(split, 0))
     for allocation in graph.tokens.allocations(bits & graph.tokens.starts << 2):
         if split.type not in allocation.terms.types:
             if direct is None:

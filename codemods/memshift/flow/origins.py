@@ -13,9 +13,16 @@ Origin = tuple[Frame, Value, Op | None]
 
 
 def origins(
-    graph: Graph, start: Frame, node: Node, stops_at: Callable[[Type], bool] = lambda _: False
+    graph: Graph,
+    start: Frame,
+    node: Node,
+    stops_at: Callable[[Type], bool] = lambda _: False,
+    only_by_name: bool = False,
 ) -> Iterator[Origin]:
-    """Null is left out. An allocation is an origin, and so is a value of a type to stop at."""
+    """Null is left out. An allocation is an origin, and so is a value of a type to stop at.
+
+    Calls through pointers may join what never meets, so they can be left out.
+    """
     pending = [(start, node - start.base)]
     seen = set(pending)
     for frame, value in pending:
@@ -28,11 +35,14 @@ def origins(
         if stops_at(body.types[value]):
             inner, is_open = [], True
         elif index is not None:
-            calls = [caller for caller in frame.callers if caller]
+            calls = [
+                each for each in frame.callers if each and (each[1].callee or not only_by_name)
+            ]
             inner = [(each, v) for each, call in calls for v in call.arguments[index : index + 1]]
             is_open = len(calls) < len(frame.callers)
         elif isinstance(op, Call) and op not in graph.allocations:
             callees, rule = frame.callees.get(op, ()), graph.program.rule_for(op.callee)
+            callees = callees if op.callee or not only_by_name else ()
             inner = [(callee, each) for callee in callees for each in callee.body.returned]
             if rule and rule.returns is not None:
                 inner = [(frame, each) for each in op.arguments[rule.returns :][:1]]

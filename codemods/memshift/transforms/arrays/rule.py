@@ -1,87 +1,109 @@
-"""The array rule: choose the structs, study each until nothing is left to read, and rewrite it."""
+"""The array rule: choose the structs, study them until nothing is left to read, and rewrite."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from memshift.analysis.arrays.relapses import find_relapses
-from memshift.analysis.arrays.study import ask_for_mentions, is_open_ended, study
-from memshift.analysis.arrays.target import Hazard, Target
-from memshift.analysis.arrays.unread import judge_unread
-from memshift.analysis.cxx_hazards import check_cxx
-from memshift.analysis.gather import Gatherer
-from memshift.analysis.needs import Need
-from memshift.analysis.program import Program
-from memshift.core.catalog import explain
 from memshift.core.errors import MemshiftError
 from memshift.core.model import ArrayReport, Change, Finding
 from memshift.core.overlaps import conflicts
 from memshift.csource.names import Names
-from memshift.csource.tree import SourceTree
-from memshift.facts import Holder, Record
+from memshift.flow.analysis import Analysis
+from memshift.flow.coverage.needs import Need, Needs
+from memshift.ir.declarations import Record
+from memshift.ir.ops import Call
+from memshift.ir.types import Struct
 from memshift.project.array_requests import ArrayRequest
-from memshift.project.model import Project
 from memshift.project.settings import StructOptions
 from memshift.project.unreadable_mentions import StructNames, unreadable_mentions
 from memshift.transforms.arrays import selection
-from memshift.transforms.arrays.change import rewrite_array
-from memshift.transforms.arrays.context import Context, display_name
+from memshift.transforms.arrays.cxx import check_cxx
+from memshift.transforms.arrays.edits.change import rewrite_array
+from memshift.transforms.arrays.edits.context import Context, display_name
+from memshift.transforms.arrays.index import Index
 from memshift.transforms.arrays.mirrors.report import MirrorReport
-from memshift.transforms.arrays.mirrors.search import find_mirrors
+from memshift.transforms.arrays.needs import declared_needs, flow_needs
+from memshift.transforms.arrays.relapses import find_relapses, words_of_converted
+from memshift.transforms.arrays.study import is_open_ended, study
 from memshift.transforms.arrays.survey import cost_of, sites_of
-from memshift.transforms.python.c_side import CStruct
-from memshift.transforms.respell import Respelled
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.unread import judge_unread
+from memshift.transforms.diagnostics import findings, trust_notes
+from memshift.transforms.rule import Claim
 
 _C89 = re.compile(r"-ansi\b|-std=(c89|c90|iso9899:199[04])")
+_FOLLOWING = (b"memshift_free", b"memshift_realloc")
+_Chosen = dict[Target, ArrayRequest | None]
 
 
 @dataclass
 class Outcome:
     reports: list[ArrayReport] = field(default_factory=list)
-    changes: list[tuple[Change, Respelled]] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
 
 
-def findings(tree: SourceTree, hazards: Iterable[Hazard]) -> tuple[Finding, ...]:
-    """Each cause once, at its first place."""
-    ordered = sorted(hazards, key=lambda hazard: (hazard.site, hazard.code))
-    places = {(h.code, h.message, h.site.path, h.site.offset): h.remedy for h in ordered}
-    counts = Counter((code, message) for code, message, _, _ in places)
-    found: dict[tuple[str, str], Finding] = {}
-    for (code, message, path, offset), own_remedy in places.items():
-        if (code, message) not in found:
-            line, column = tree[path].position(offset)
-            remedy = own_remedy or " ".join(explain(code).remedy.split())
-            sites = counts[code, message]
-            found[code, message] = Finding(path, line, code, message, remedy, column, sites)
-    return tuple(found.values())
-
-
 class ArrayRule:
-    def __init__(
-        self,
-        project: Project,
-        gatherer: Gatherer,
-        names: Names,
-        survey: bool,
-        prepare: Callable[[Context], None] = lambda context: None,
-    ) -> None:
-        self._prepare = prepare
-        self._project, self._gatherer, self._names = project, gatherer, names
-        self._tree = gatherer.tree
-        self._survey = survey
-        self._everything = survey or project.settings.all_arrays
-        self._converted = gatherer.converted
-        self._requests = project.settings.arrays
+    def __init__(self, analysis: Analysis, names: Names, survey: bool) -> None:
+        self._analysis, self._names, self._survey = analysis, names, survey
+        self._project, self._tree = analysis.project, analysis.tree
+        self._everything = survey or self._project.settings.all_arrays
+        self._requests = self._project.settings.arrays
+        self._is_c89 = any(_C89.search(" ".join(unit.arguments)) for unit in self._project.units)
+        self._index: Index | None = None
+        self._by_place: dict[tuple[str, int], list[Claim]] = {}
+        """The claims that edit each stretch of a file, so that few need comparing."""
 
-    def plan(self) -> Outcome:
-        outcome = Outcome()
-        for target, request in self._studied():
-            self._settle(target, request, outcome)
-        for converted in self._converted:
+    @property
+    def index(self) -> Index:
+        if self._index is None or self._index.program is not self._analysis.program:
+            self._index = Index(self._analysis.program)
+        return self._index
+
+    def select(self) -> None:
+        """Reads what the text alone shows to be needed, so that the program is solved seldom."""
+        analysis = self._analysis
+        if self._everything:
+            while analysis.read_places(selection.trailing_arrays_in_text(self._tree)):
+                pass
+        first = {Need(request.field.encode(), "layout") for request in self._requests}
+        first |= {Need(request.struct.encode(), "hint") for request in self._requests}
+        analysis.cover(first | words_of_converted(analysis))
+        while analysis.cover(
+            {need for target in self._choose() for need in declared_needs(target)}
+        ):
+            pass
+        self._split(self._choose())
+
+    def _split(self, chosen: _Chosen) -> list[Target]:
+        """One that is ruled out is followed only to learn whether its bound is its length."""
+        followed = [
+            target
+            for target, request in chosen.items()
+            if not target.is_ruled_out or not (request or target.record.bound is None)
+        ]
+        self._analysis.split([target.type for target in followed])
+        return followed
+
+    def plan(self, header_on_heap: Callable[[Sequence[Call]], bool]) -> Outcome:
+        outcome, analysis = Outcome(), self._analysis
+        while True:
+            chosen, needs = self._choose(), {}
+            if followed := self._split(chosen):
+                study(analysis.graph, followed)
+                wanted = [
+                    t for t in followed if not t.usage.blockers and (chosen[t] or is_open_ended(t))
+                ]
+                needs = flow_needs(analysis.graph, wanted)
+            words = {word for each in needs.values() for word in each.words}
+            if not analysis.cover(words, {site for each in needs.values() for site in each.sites}):
+                break
+        for target, request in chosen.items():
+            if request or is_open_ended(target):
+                self._settle(target, request, needs.get(target), header_on_heap, outcome)
+        for converted in analysis.converted:
             named = any(selection.is_done(request, converted) for request in self._requests)
-            relapses = find_relapses(converted, self._gatherer, self._project.in_scope)
+            relapses = find_relapses(converted, analysis, self.index)
             if relapses or ((named or self._everything) and self._project.in_scope(converted.path)):
                 line, _ = self._tree[converted.path].position(converted.offset)
                 name = f"{converted.name}.{converted.old_field}"
@@ -91,47 +113,12 @@ class ArrayRule:
         outcome.reports.sort(key=lambda report: (report.path, report.line))
         return outcome
 
-    def _first_needs(self) -> set[Need]:
-        """A struct's definition has its field's name, followed by a bracket."""
-        needs = {Need(request.field.encode(), "layout") for request in self._requests}
-        return needs | {Need(request.struct.encode(), "hint") for request in self._requests}
-
-    def _studied(self) -> list[tuple[Target, ArrayRequest | None]]:
-        gatherer = self._gatherer
-        if self._everything:
-            gatherer.read_everything()
-            while gatherer.read_places(selection.trailing_arrays_in_text(self._tree)):
-                pass
-        gatherer.satisfy(self._first_needs())
-        settled: dict[str, Target] = {}
-        while True:
-            chosen = self._choose(gatherer.program())
-            if chosen is None:
-                continue
-            pending = [(target, asked) for target, asked in chosen if target.type not in settled]
-            for target, _ in pending:
-                self._check_permission(target)
-                ask_for_mentions(target)
-            if gatherer.satisfy(set().union(*(target.needs.all() for target, _ in pending))):
-                continue
-            unsettled = []
-            for target, request in pending:
-                study(target, named=request is not None)
-                settled[target.type] = target
-                needs = target.needs.all()
-                if gatherer.jobs_for(needs, target.needs.sites):
-                    unsettled.append((target, needs))
-            sites = set().union(*(target.needs.sites for target, _ in unsettled))
-            if not gatherer.satisfy(set().union(*(needs for _, needs in unsettled)), sites):
-                return [(settled[target.type], request) for target, request in chosen]
-            for target, _ in unsettled:
-                del settled[target.type]
-
     def _options(self, target: Target) -> StructOptions:
         names = {target.record.tag, *target.typedefs}
         return self._project.settings.for_struct(target.record.site.path, names)
 
-    def _check_permission(self, target: Target) -> None:
+    def _target(self, type_: Struct) -> Target:
+        target = Target(type_, self._analysis, self.index)
         options, home = self._options(target), target.record.site
         field_site = target.record.last_field or home
         if options.keep or any(self._tree[s.path].kept(s.offset) for s in (home, field_site)):
@@ -141,7 +128,7 @@ class ArrayRule:
             target.block("public-layout", field_site, message)
         elif home.in_macro or field_site.in_macro:
             target.block("unsupported-declaration", field_site, "it is declared by a macro")
-        target.is_ruled_out = bool(target.usage.hazards)
+        target.is_ruled_out = bool(target.usage.blockers)
         target.inline = options.inline
         target.may_be_inline = options.placement.sits_on_libc
         if options.inline and not target.may_be_inline:
@@ -149,113 +136,147 @@ class ArrayRule:
                 "the inline layout keeps an array in its header's own block, so it cannot be "
                 "combined with `--memory usm` or the `metal` profile"
             )
+        return target
 
-    def _choose(self, program: Program) -> list[tuple[Target, ArrayRequest | None]] | None:
-        """None if more had to be read first."""
-        project, tree, gatherer = self._project, self._tree, self._gatherer
+    def _choose(self) -> _Chosen:
+        project, tree, analysis = self._project, self._tree, self._analysis
+        program = analysis.program
         names = selection.names_of_records(program, tree)
-        chosen: dict[str, tuple[Record, ArrayRequest | None]] = {}
+        chosen: dict[Struct, tuple[Record, ArrayRequest | None]] = {}
         for request in self._requests:
             found = selection.matches(request, program, names)
             found = [record for record in found if project.in_scope(record.site.path)]
             for record in found:
                 selection.check_new_name(request, record, program, tree)
                 chosen[record.type] = (record, request)
-            if not found and not any(selection.is_done(request, c) for c in self._converted):
-                if gatherer.satisfy(self._first_needs()) or gatherer.read_everything():
-                    return None
+            if not found and not any(selection.is_done(request, c) for c in analysis.converted):
                 problems = [
                     f"{problem.path} does not parse: {problem.message}"
-                    for reading in gatherer.readings.values()
+                    for reading in analysis.readings.values()
                     for problem in reading.problems
                 ]
                 raise selection.explain_miss(request, project, program, names, problems)
-        for record in selection.candidates(program, tree) if self._everything else ():
+        for record in selection.candidates(self.index, tree) if self._everything else ():
             options = project.settings.for_struct(record.site.path, names[record.type])
             if project.in_scope(record.site.path) and (self._survey or options.wanted_by_all):
                 chosen.setdefault(record.type, (record, None))
-        size = max((reading.pointer_size for reading in gatherer.readings.values()), default=8)
-        return [
-            (Target(record.type, program, tree, project.public_headers, size), request)
-            for record, request in sorted(chosen.values(), key=lambda pair: pair[0].site)
-        ]
+        ordered = sorted(chosen.values(), key=lambda pair: pair[0].site)
+        return {self._target(record.type): request for record, request in ordered}
 
-    def _settle(self, target: Target, request: ArrayRequest | None, outcome: Outcome) -> None:
-        if not request and not is_open_ended(target):
-            return
+    def _settle(
+        self,
+        target: Target,
+        request: ArrayRequest | None,
+        needs: Needs | None,
+        header_on_heap: Callable[[Sequence[Call]], bool],
+        outcome: Outcome,
+    ) -> None:
         tree, usage = self._tree, target.usage
         field_site = target.record.last_field or target.record.site
         name = f"{request.struct if request else display_name(target)}.{target.array}"
         line, _ = tree[field_site.path].position(field_site.offset)
-        mirrors = MirrorReport({})
+        mirrors, new_name = MirrorReport({}), (request and request.new_name) or target.array
         if not target.is_ruled_out:
-            if companions := self._project.companions:
-                new_name = (request and request.new_name) or target.array
-                mirrors = find_mirrors(
-                    CStruct(target, new_name, self._project.settings), companions
-                )
-            homes = {record.site.path for record in target.variants}
-            tag, holders = target.record.tag, target.program.all(Holder)
-            alike = {h.name for h in holders if h.kind == "typedef" and h.name == tag}
-            struct = StructNames(tag, {*target.typedefs, *alike}, target.array, homes)
-            mirrors.blockers += unreadable_mentions(self._project, tree, struct)
-            self._rewrite(
-                target, request, Change(name, field_site.path, line, ()), mirrors, outcome
+            mirrors = self._mirrors(target, new_name)
+            placement = self._options(target).placement
+            context = Context(target, new_name, placement, self._names)
+            context.is_c89 = self._is_c89
+            context.header_on_heap = placement.memory == "usm" and header_on_heap(
+                _direct_allocations(target)
             )
+            self._rewrite(context, needs, Change(name, field_site.path, line, ()), mirrors, outcome)
         sites = sites_of(target)
         report = ArrayReport(
             name=name,
             path=field_site.path,
             line=line,
-            status="blocked" if usage.hazards or mirrors.blockers else "convertible",
+            status="blocked" if usage.blockers or mirrors.blockers else "convertible",
             named=request is not None,
             accesses=len(sites["access"]),
             allocations=len(sites["allocation"]),
             frees=len(sites["free"]),
-            blockers=(*findings(tree, usage.hazards), *mirrors.blockers),
+            blockers=(*findings(tree, usage.blockers), *mirrors.blockers),
             sites=tuple(sorted(site for each in sites.values() for site in each)),
             cost=cost_of(target, self._options(target).placement),
         )
         outcome.reports.append(report)
 
+    def _mirrors(self, target: Target, new_name: str) -> MirrorReport:
+        """What code in other languages, or that cannot be read at all, makes of the struct."""
+        project, mirrors = self._project, MirrorReport({})
+        if project.companions:
+            from memshift.transforms.arrays.mirrors.c_struct import CStruct
+            from memshift.transforms.arrays.mirrors.search import find_mirrors
+
+            mirrors = find_mirrors(CStruct(target, new_name, project.settings), project.companions)
+        homes = {record.site.path for record in target.variants}
+        struct = StructNames(target.record.tag, target.typedefs, target.array, homes)
+        mirrors.blockers += unreadable_mentions(project, self._tree, struct)
+        return mirrors
+
     def _rewrite(
         self,
-        target: Target,
-        request: ArrayRequest | None,
+        context: Context,
+        needs: Needs | None,
         empty: Change,
         mirrors: MirrorReport,
         outcome: Outcome,
     ) -> None:
-        gatherer, new_name = self._gatherer, request.new_name if request else None
-        unread = judge_unread(target, gatherer.unread(target.needs.all()), bool(new_name))
-        placement = self._options(target).placement
-        context = Context(target, new_name or target.array, placement, self._names)
-        context.is_c89 = any(_C89.search(" ".join(unit.arguments)) for unit in self._project.units)
-        self._prepare(context)
-        if target.usage.backed and not placement.sits_on_libc:
-            message = "this object's array is aligned, but it is not in the heap that was asked for"
-            context.notes += [
-                Hazard("not-on-heap", each.site, message) for each in target.usage.backed
-            ]
-        rewrite = rewrite_array(context, gatherer.mentions, unread.frees)
-        check_cxx(target, bool(new_name))
+        analysis, target, usage = self._analysis, context.target, context.target.usage
+        renames = context.field != target.array
+        words = needs.words if needs else set(declared_needs(target))
+        unread = judge_unread(target, analysis.unread(words), renames)
+        for each in () if context.placement.sits_on_libc else usage.backed:
+            message = f"{each.what} would have its array outside the heap that was asked for"
+            target.block("not-on-heap", each.site, message)
+        rewrite = rewrite_array(context, unread.frees)
+        check_cxx(target, renames)
         outcome.notes += mirrors.notes
-        if not (target.usage.hazards or mirrors.blockers):
-            units = gatherer.units_seeing(edit.path for edit in rewrite.edits)
-            edits = tuple(dict.fromkeys((*rewrite.edits, *mirrors.edits)))
-            change = replace(empty, edits=edits, includes=rewrite.includes, units=units)
-            self._add(target, change, rewrite.macros, outcome)
+        if usage.blockers or mirrors.blockers:
+            return
+        units = analysis.units_seeing(edit.path for edit in rewrite.edits)
+        edits = tuple(dict.fromkeys((*rewrite.edits, *mirrors.edits)))
+        claim = Claim(
+            change=replace(empty, edits=edits, includes=rewrite.includes, units=units),
+            macros=rewrite.macros,
+            own_sites={e.site for e in context.expansion_edits if e.edit.text not in _FOLLOWING},
+            following_sites={each.site for each in context.expansion_edits},
+            direct_allocations=_direct_allocations(target),
+            header_on_heap=context.header_on_heap,
+            is_inline=target.inline,
+            placement=context.placement,
+            struct=target.type,
+            field=target.array,
+        )
+        self._check_against_others(target, claim)
+        if not usage.blockers:
+            outcome.claims.append(claim)
             outcome.notes += findings(self._tree, (*unread.notes, *context.notes))
+            outcome.notes += trust_notes(self._tree, usage.trusted)
 
-    def _add(self, target: Target, change: Change, macros: Respelled, outcome: Outcome) -> None:
+    def _check_against_others(self, target: Target, claim: Claim) -> None:
+        change = claim.change
         excluded = [e.path for e in change.edits if self._project.settings.excludes(e.path)]
         for path in excluded[:1]:
             target.block("kept", None, f"{path} needs an edit, and the configuration excludes it")
         if conflicts(change, change):
             target.block("macro-conflict", None, "two expansions of one macro need different edits")
-        for other, other_macros in outcome.changes if not target.usage.hazards else ():
-            if conflicts(change, other) or macros.clashes_with(other_macros):
-                message = f"it needs to edit the same text as {other.name}"
+        spans = [(edit.path, edit.start, edit.end) for edit in change.edits]
+        spans += [(path, at, at) for path, at in claim.macros.redirected | claim.macros.in_bodies]
+        places = {
+            (path, at) for path, start, end in spans for at in range(start >> 6, (end >> 6) + 1)
+        }
+        others = {
+            id(other): other for place in sorted(places) for other in self._by_place.get(place, ())
+        }
+        for other in () if target.usage.blockers else others.values():
+            if conflicts(change, other.change) or claim.macros.clashes_with(other.macros):
+                message = f"it needs to edit the same text as {other.change.name}"
                 target.block("conflicting-change", None, message)
-        if not target.usage.hazards:
-            outcome.changes.append((change, macros))
+        for place in () if target.usage.blockers else places:
+            self._by_place.setdefault(place, []).append(claim)
+
+
+def _direct_allocations(target: Target) -> tuple[Call, ...]:
+    """Those whose header the runtime will allocate, and not a wrapper of the project's."""
+    return tuple(call for call in target.usage.allocations if not target.definitions(call))

@@ -2,72 +2,85 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from memshift.analysis.program import Program
 from memshift.core.errors import MemshiftError
 from memshift.core.suggest import suggest
 from memshift.csource.structs import Converted
 from memshift.csource.tree import SourceTree
-from memshift.facts import Call, Holder, Record, plain_name
+from memshift.flow.bodies import Body
+from memshift.flow.program import Program
+from memshift.ir.declarations import Record
+from memshift.ir.ops import Call, Math
+from memshift.ir.types import Array, Integer, Pointer, Struct, is_untyped, target_of
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
-from memshift.transforms.arrays.declaration import FROZEN_SUFFIX
+from memshift.transforms.arrays.edits.declaration import FROZEN_SUFFIX
+from memshift.transforms.arrays.index import Index
 
 _TRAILING = re.compile(rb"\b(\w+)\s*\[\s*[01]?\s*\]\s*;\s*\}")
 
 
-def names_of_records(program: Program, tree: SourceTree) -> dict[str, set[str]]:
+def names_of_records(program: Program, tree: SourceTree) -> dict[Struct, set[str]]:
     """The tag and typedefs of each of the project's structs."""
-    names: dict[str, set[str]] = {}
-    by_tag: dict[str, list[str]] = defaultdict(list)
-    for record in program.all(Record):
-        if record.site.path in tree and not record.is_union:
-            own = plain_name(record.type).partition("<")[0]
-            names[record.type] = {own} if own else set()
-            by_tag["{" + own + "@"].append(record.type)
-    for holder in program.all(Holder):
-        for type_ in by_tag.get(holder.type, [holder.type]) if holder.kind == "typedef" else ():
-            names.get(type_, set()).add(holder.name)
-        if holder.kind == "typedef" and holder.type.startswith("*{<"):  # its only name
-            names.get(holder.type[1:], set()).add(holder.name)
+    names = {
+        type_: {type_.name} - {""}
+        for type_, variants in program.records.items()
+        if variants[0].site.path in tree and not variants[0].is_union
+    }
+    by_tag = defaultdict(list)
+    for type_ in names:
+        by_tag[type_.name].append(type_)
+    for name in (name for name in program.names if name.kind == "typedef"):
+        match name.type:
+            case Struct(tag, ""):
+                for type_ in by_tag[tag]:
+                    names[type_].add(name.word)
+            case (Struct() as type_) | Pointer(Struct("") as type_):  # the second's only name
+                names.get(type_, set()).add(name.word)
     return names
 
 
-def candidates(program: Program, tree: SourceTree) -> list[Record]:
+def candidates(index: Index, tree: SourceTree) -> list[Record]:
     """A record for each struct that ends in `[]`, `[0]` or `[1]`, or is allocated as if so."""
-    stretched = set(_stretched(program))
-    found: dict[str, Record] = {}
-    for record in program.all(Record):
-        is_ours = record.site.path in tree and FROZEN_SUFFIX not in record.tag
-        if is_ours and record.last_field and ((record.bound or 0) <= 1 or record.type in stretched):
-            found.setdefault(record.type, record)
-    return list(found.values())
-
-
-def _stretched(program: Program) -> Iterator[str]:
-    """The types that are allocated with a size that is a sum, and not a constant."""
-    for call in program.all(Call):
-        if call.type not in ("*void", "*i1") and not program.roles.allocator_at(call):
-            continue
-        sizes = (a for a in call.arguments if a.type[0] == "i" and a.constant is None)
-        nodes = _copied_from(program, (node for size in sizes for node in size.nodes))
-        if any(value.detail == "+" for node in nodes for value in program.made_by.get(node, ())):
-            yield from (program.type_of(node)[1:] for node in program.local_closure([call.node]))
-
-
-def _copied_from(program: Program, nodes: Iterable[str]) -> set[str]:
-    """Through locals, and through the results of functions."""
-    found = set(nodes)
-    pending = list(found)
-    while pending:
-        sources = {edge.source for edge in program.edges_to.get(pending.pop(), ())}
-        pending += (fresh := {node for node in sources - found if node[0] in "ltr"})
-        found |= fresh
+    found = []
+    for type_, variants in index.program.records.items():
+        own = [
+            r
+            for r in variants
+            if r.last_field and r.site.path in tree and FROZEN_SUFFIX not in r.tag
+        ]
+        small = [record for record in own if (record.bound or 0) <= 1]
+        bodies = index.bodies.get(type_, ())
+        if small or (own and any(_stretches(index.program, body, type_) for body in bodies)):
+            found.append((small or own)[0])
     return found
 
 
-def matches(request: ArrayRequest, program: Program, names: dict[str, set[str]]) -> list[Record]:
+def _stretches(program: Program, body: Body, type_: Struct) -> bool:
+    """Whether it allocates the struct with a size that is a sum, and not a constant."""
+    return any(
+        is_untyped(target_of(body.types[call.value]))
+        and any(_is_sum(program, body, value) for value in call.arguments)
+        and any(target_of(body.types[value]) is type_ for value in body.copies([call.value]))
+        for call in body.calls
+    )
+
+
+def _is_sum(program: Program, body: Body, value: int, depth: int = 2) -> bool:
+    if not isinstance(body.types[value], Integer) or body.constant(value) is not None:
+        return False
+    for op in map(body.definitions.get, body.sources(value)):
+        callees = program.functions.get(op.callee, ()) if isinstance(op, Call) and op.callee else ()
+        results = ((callee, each) for callee in callees if depth for each in callee.returned)
+        if (isinstance(op, Math) and op.operator == "+") or any(
+            _is_sum(program, *result, depth - 1) for result in results
+        ):
+            return True
+    return False
+
+
+def matches(request: ArrayRequest, program: Program, names: dict[Struct, set[str]]) -> list[Record]:
     found = {
         record.type: record
         for type_, own in names.items()
@@ -100,7 +113,7 @@ def _members(record: Record, program: Program) -> Iterable[str]:
 
 
 def explain_miss(
-    request: ArrayRequest, project: Project, program: Program, names: dict[str, set[str]],
+    request: ArrayRequest, project: Project, program: Program, names: dict[Struct, set[str]],
     problems: Sequence[str],
 ) -> MemshiftError:  # fmt: skip
     struct, field = request.struct, request.field
@@ -123,7 +136,7 @@ def explain_miss(
         return MemshiftError(f"`{struct}` has no field `{field}`.{hint}")
     if field != fields[-1]:
         return MemshiftError(f"`{field}` is not the last field of `{struct}`: `{fields[-1]}` is")
-    if inside[0].fields[-1].type[0] == "[":
+    if isinstance(inside[0].fields[-1].type, Array):
         return MemshiftError(f"`{struct}.{field}` has its bound from a typedef: write it out")
     return MemshiftError(f"`{struct}.{field}` is not declared as an array")
 

@@ -1,16 +1,19 @@
 """What a report says of a struct beside its status: where it is used, and what aligning costs."""
 
-from memshift.analysis.arrays.target import Target, round_up
 from memshift.core.model import AlignmentCost, ArraySite, Placement, SiteKind
-from memshift.facts import Access, Site
+from memshift.core.sites import Site
+from memshift.flow.layouts import round_up
+from memshift.ir.layout_uses import FieldUse
 from memshift.project.placement import least_bytes
+from memshift.transforms.arrays.target import Target
 
 
 def sites_of(target: Target) -> dict[SiteKind, list[ArraySite]]:
     usage, tree = target.usage, target.tree
+    uses = target.program.layout_uses(FieldUse, target.type)
     frees = (*usage.typed_frees, *usage.declared_frees)
     found: dict[SiteKind, set[Site]] = {
-        "access": {each.site for each in target.program.all(Access) if each.record == target.type},
+        "access": {use.site for use in uses if use.field == target.array},
         "allocation": {call.site for call in usage.allocations} | {v.site for v in usage.placed},
         "free": {call.site for call in frees} | {use.site for use in usage.untyped_frees},
     }
@@ -31,6 +34,6 @@ def cost_of(target: Target, placement: Placement) -> AlignmentCost:
         room = round_up(target.new_size + alignment + padding, 16)  # as memshift_inline_room
         return AlignmentCost(placement.alignment, "inline", room)
     growth = max(0, target.new_size - target.record.fields[-1].offset)
-    roles = map(target.program.roles.allocator_at, target.usage.allocations)
-    doubled = any(role and role.observes and role.keeps for role in roles)
+    roles = (allocation.role for allocation in target.usage.allocations.values())
+    doubled = any(role.observes and role.keeps for role in roles)
     return AlignmentCost(placement.alignment, "separate", growth + alignment, doubled)

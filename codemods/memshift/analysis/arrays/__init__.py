@@ -1,1 +1,0 @@
-"""What a program does with one struct that ends in an array."""

@@ -1,0 +1,140 @@
+"""When a project's own allocator is what blocks a struct: the config that would settle it."""
+
+import re
+
+from memshift.core.sites import Site
+from memshift.flow.bodies import Body
+from memshift.flow.roles import callee_name
+from memshift.flow.tokens import Fixed
+from memshift.ir.ops import Call
+from memshift.ir.types import Integer, Pointer, is_untyped, target_of
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.diagnostics import Diagnostic
+
+_CONSEQUENCES = frozenset(
+    {
+        *("made-by-arithmetic", "made-from-buffer", "shared-allocation", "custom-allocator"),
+        *("overlapping-cast", "header-arithmetic", "written-whole", "unknown-function"),
+        *("member-overrun", "freed-outside", "never-allocated", "steps-back"),
+        *("region-alignment", "counted-allocation"),
+    }
+)
+_RELEASING = re.compile(r"(?i)free|release|dealloc|delete|destroy|dispose|recycle|put")
+IN_BUFFER = "Use `--layout inline`, which aligns the array inside the caller's buffer."
+_INLINE = "With `--layout inline`, the array stays in the header's block and no free has to change."
+
+
+def suspected_allocators(target: Target) -> list[tuple[Body, Call]]:
+    """Calls that are given the struct's size and return an object, of functions with no role."""
+    graph = target.graph
+    return [
+        (body, call)
+        for body in target.index.bodies.get(target.type, ())
+        for call in body.calls
+        if call not in graph.allocations and callee_name(call)
+        if isinstance(type_ := body.types[call.value], Pointer) and type_ is not target.pointer
+        if not target.program.rule_for(call.callee) and _sized_arguments(target, body, call)
+        if any(body.types[each] is target.pointer for each in body.copies([call.value]))
+    ]
+
+
+def may_follow_from_allocator(target: Target) -> bool:
+    return any(blocker.code in _CONSEQUENCES for blocker in target.usage.blockers)
+
+
+def blame_allocators(target: Target, suspects: list[tuple[Body, Call]]) -> None:
+    """Everything that was seen inside such an allocator follows from it, so it alone is named."""
+    usage = target.usage
+    usage.blockers = {each: None for each in usage.blockers if each.code not in _CONSEQUENCES}
+    remedy = _remedy(target, suspects)
+    for _, call in suspects:
+        message = f"its memory comes from `{callee_name(call)}`, which is more than a wrapper"
+        target.add(Diagnostic("custom-allocator", call.site, message, remedy))
+
+
+def ask_for_deallocator(target: Target, site: Site, message: str) -> Diagnostic:
+    return Diagnostic("custom-allocator", site, message, _remedy(target, []))
+
+
+def _remedy(target: Target, allocations: list[tuple[Body, Call]]) -> str:
+    tables = dict(_allocator_table(target, *each) for each in allocations)
+    frees = dict(_deallocator_table(target, *each) for each in likely_frees(target))
+    if not frees:
+        unnamed = "Name the function that frees it under [deallocators]"
+        if not tables:
+            return f"{unnamed}. {_INLINE}" if target.may_be_inline else f"{unnamed}."
+        if not target.may_be_inline:
+            return _with_toml(f"{unnamed}, and add this.", tables)
+        tables[f'[structs."{target.record.tag or next(iter(target.typedefs), "")}"]'] = [
+            'layout = "inline"'
+        ]
+    asserts = (
+        "each allocator returns a new block of that size, and neither fills it with more than "
+        "zeros (add `zeroes = true` if it does that) nor moves it"
+    )
+    if frees:
+        asserts += ", and every block ends in one of these deallocators, which always frees it"
+    return _with_toml(f"Add this to memshift.toml. It asserts that {asserts}.", tables | frees)
+
+
+def _with_toml(sentence: str, tables: dict[str, list[str]]) -> str:
+    lines = (line for head, keys in tables.items() for line in (head, *keys))
+    return "\n".join([sentence, *lines])
+
+
+def _sized_arguments(target: Target, body: Body, call: Call) -> list[int]:
+    return [
+        index
+        for index, value in enumerate(call.arguments)
+        if isinstance(body.types[value], Integer) and target.is_sized_by(body, [value])
+    ]
+
+
+def _allocator_table(target: Target, body: Body, call: Call) -> tuple[str, list[str]]:
+    role = target.graph.allocations[call].role if call in target.graph.allocations else None
+    sizes = _sized_arguments(target, body, call) or (list(role.size) if role else [0])
+    old = (
+        i
+        for i, value in enumerate(call.arguments)
+        if body.types[body.plain(value)] is target.pointer
+    )
+    keys = [f"size = {sizes[-1]}", *[f"resizes = {index}" for index in old][:1]]
+    return f"[allocators.{callee_name(call)}]", keys
+
+
+def _deallocator_table(target: Target, body: Body, call: Call, index: int) -> tuple[str, list[str]]:
+    sizes = [f"size = {each}" for each in _sized_arguments(target, body, call)[:1]]
+    return f"[deallocators.{callee_name(call)}]", [f"block = {index}", *sizes]
+
+
+def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
+    """A guess, good only for advice: calls that are given an object and look like a free."""
+    graph, found = target.graph, []
+    own = graph.tokens[Fixed(target.split, 0)]
+    for body, call in target.index.calls_named(_RELEASING):
+        if isinstance(body.types[call.value], Pointer) or target.program.rule_for(call.callee):
+            continue
+        for index, value in enumerate(call.arguments):
+            pointee = target_of(body.types[value])
+            if not is_untyped(pointee) or graph.summaries.deallocator_at(call, index):
+                continue
+            is_given = any(
+                graph.solver[frame.base + value] & own for frame in graph.frames_of[body]
+            )
+            is_given = is_given and body.plain(value) not in body.function.parameters
+            if is_given or _sized_arguments(target, body, call):
+                found.append((body, call, index))
+    sized = [each for each in found if _sized_arguments(target, *each[:2])]
+    return sized or found
+
+
+def mention_inline(target: Target) -> None:
+    """Where callers free the object or supply its memory, the other layout may do."""
+    blockers, target.usage.blockers = target.usage.blockers, {}
+    for blocker in blockers:
+        remedy = blocker.remedy
+        if blocker.code in ("made-by-arithmetic", "header-arithmetic") and target.suppliers:
+            remedy = remedy if target.inline else IN_BUFFER
+        elif blocker.code == "freed-outside":
+            remedy = f"Export a function that frees the object, and have callers use it. {_INLINE}"
+        target.add(blocker._replace(remedy=remedy))

@@ -1,0 +1,22 @@
+"""Checks of a struct as a whole. Importing a module here registers its checks."""
+
+from memshift.transforms.arrays.checks import (
+    allocators,
+    declaration,
+    instances,
+    lost_frees,
+    origins,
+    ownership,
+)
+from memshift.transforms.arrays.checks.registry import CHECKS, Solved
+
+__all__ = [
+    "CHECKS",
+    "Solved",
+    "allocators",
+    "declaration",
+    "instances",
+    "lost_frees",
+    "origins",
+    "ownership",
+]

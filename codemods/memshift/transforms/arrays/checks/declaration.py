@@ -1,0 +1,32 @@
+"""What the struct's own layout rules out."""
+
+from collections.abc import Iterator
+
+from memshift.ir.layout_uses import Measure
+from memshift.ir.types import Array, Struct
+from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.verdicts import Unproved, Verdict
+from memshift.transforms.diagnostics import Diagnostic
+
+
+@check
+def shared_tail(target: Target, solved: Solved) -> Iterator[Verdict]:
+    site = target.record.last_field or target.record.site
+    for field in target.record.fields[:-1]:
+        if not field.size and not field.bit_field and isinstance(field.type, (Array, Struct)):
+            message = f"`{field.name}` has no size, so it marks or shares the same bytes"
+            yield Diagnostic("unsupported-declaration", site, message)
+
+
+@check
+def measured_alignment(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """The pointer raises it, and elements that leave the struct no longer do."""
+    for measure in target.program.layout_uses(Measure, target.type):
+        for record in target.variants if measure.what == "alignment" else ():
+            alignment = max([target.pointer_size, *(f.alignment for f in record.fields[:-1])])
+            if alignment != record.alignment:
+                message = (
+                    f"its alignment is used, which would go from {record.alignment} to {alignment}"
+                )
+                yield Unproved(Diagnostic("unsupported-use", measure.site, message))

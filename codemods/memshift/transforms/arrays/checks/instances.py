@@ -1,0 +1,102 @@
+"""Objects that no allocation makes: variables, and members of other types."""
+
+from collections.abc import Iterator
+
+from memshift.flow.bodies import Body
+from memshift.flow.tokens import Variable
+from memshift.ir.layout_uses import Instance, Measure
+from memshift.ir.ops import Call, Copy, Global, Local, Member, Shift
+from memshift.ir.types import Array, Struct, Type, target_of
+from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.verdicts import Backed, Verdict
+from memshift.transforms.diagnostics import Diagnostic
+
+
+@check
+def variables(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """One whose array may be touched gets storage for it."""
+    tokens = target.graph.tokens
+    instances = target.program.layout_uses(Instance, target.type)
+    touched = _touched(target)
+    for instance in instances:
+        if instance.variable and not touched & tokens.known(Variable(instance.variable)):
+            continue
+        if instance.declaration is None:
+            yield Diagnostic(
+                "by-value", instance.site, f"it exists outside the heap: {instance.what}"
+            )
+        elif instance.is_definition:
+            yield Backed(instance)
+    named = {site for instance in instances for site in (instance.variable, instance.site)}
+    for body in target.index.bodies.get(target.type, ()):
+        copies = (
+            op for op in body.function.ops if isinstance(op, Local) and op.type is target.type
+        )
+        for op in (op for op in copies if op.site not in named and not _is_only_assigned(body, op)):
+            if touched & tokens.known(Variable(op.site)):
+                yield Diagnostic("by-value", op.site, "the array of a temporary copy is used")
+
+
+def _touched(target: Target) -> int:
+    """The tokens of all that reaches the array, or outside code."""
+    graph, record, bits = target.graph, target.record, 0
+    has_room = record.size > record.fields[-1].offset
+    for body in target.index.bodies.get(target.type, ()):
+        values = []
+        for op in body.function.ops:
+            if isinstance(op, Member) and op.field.trailing and op.field.owner is target.type:
+                values.append(op.base)
+            elif isinstance(op, Copy) and op.type is target.type and has_room:
+                values += [op.target, op.source]
+        for frame in graph.frames_of.get(body, ()):
+            for value in values:
+                bits |= graph.solver[frame.base + value]
+    for body, call, operation in target.usage.whole_object.values():
+        length = body.constant(call.arguments[operation.length])
+        if length is None or length > target.split.fixed_size:
+            for frame in graph.frames_of[body]:
+                for index in operation.objects:
+                    bits |= graph.solver[frame.base + call.arguments[index]]
+    return bits | graph.solver[graph.out_of_sight]
+
+
+def _is_only_assigned(body: Body, literal: Local) -> bool:
+    """A compound literal that is assigned at once supplies zeros, and needs no array."""
+    users = body.users.get(literal.value, ())
+    return not any(
+        isinstance(op, Call) or (isinstance(op, Copy) and op.target == literal.value)
+        for op in users
+    )
+
+
+@check
+def members(target: Target, solved: Solved) -> Iterator[Verdict]:
+    pending: list[Type] = [target.type]
+    for inner in pending:
+        for record in target.index.embedders(inner):
+            owner = f"`{record.type.name}`" if record.type.name else "another struct or union"
+            if not record.is_union:
+                yield Diagnostic("by-value", record.site, f"it is embedded in {owner}")
+            elif record.type not in pending:
+                pending.append(record.type)
+                others = (field for field in record.fields if not isinstance(field.type, Struct))
+                if any(field.size > target.split.fixed_size for field in others):
+                    message = f"{owner} overlays its array with other data"
+                    yield Diagnostic("overlapping-cast", record.site, message)
+    for union in pending[1:]:
+        yield from _by_value(target, union)
+
+
+def _by_value(target: Target, union: Type) -> Iterator[Verdict]:
+    """A union that is only ever pointed at is just a way to cast."""
+    for type_ in (union, Array(union, None)):
+        for measure in target.program.layout_uses(Measure, type_):
+            if measure.what == "size":
+                yield Diagnostic(
+                    "by-value", measure.site, "the size of a union that holds it is used"
+                )
+    for body in target.index.bodies.get(union, ()):
+        for op in body.function.ops:
+            if isinstance(op, (Local, Global, Shift)) and target_of(body.types[op.value]) is union:
+                yield Diagnostic("by-value", op.site, "a union that holds it exists by value")

@@ -1,0 +1,108 @@
+"""What C++ code puts in the way of changing a struct."""
+
+from collections import defaultdict
+
+from memshift.core.sites import Site
+from memshift.ir.declarations import Prototype
+from memshift.ir.functions import Function
+from memshift.ir.layout_uses import FieldUse, Measure, Unsupported
+from memshift.ir.ops import Call, Member, Shift
+from memshift.ir.types import UNKNOWN, Pointer, Type
+from memshift.transforms.arrays.target import Target
+
+_CAUSES = {
+    "`operator new": "made-by-new",
+    "`operator delete": "freed-by-delete",
+    "`std::unique_ptr`": "smart-pointer",
+    "`std::shared_ptr`": "smart-pointer",
+}
+_CONSEQUENCES = ("never-allocated", "by-value", "made-from-buffer", "unknown-function")
+
+
+def check_cxx(target: Target, renames: bool) -> None:
+    """Comes last, since it gives the other blockers their causes in C++."""
+    program = target.program
+    functions = [body.function for body in program.bodies if body.function.needs_cxx]
+    unsupported = program.layout_uses(Unsupported, target.type)
+    _name_causes(target, unsupported, functions)
+    for each in unsupported:
+        target.block(each.code, each.site, each.message)
+    if functions:
+        _check_helpers_are_declared(target, functions)
+    _check_overloads(target)
+    for use in program.layout_uses(FieldUse, UNKNOWN) if renames else ():
+        if use.field == target.array:
+            message = f"no instantiation tells whose `{target.array}` this template names"
+            target.block("template-conflict", use.site, message)
+
+
+def _name_causes(target: Target, unsupported: list[Unsupported], functions: list[Function]) -> None:
+    blockers, target.usage.blockers = target.usage.blockers, {}
+    places = {each.site for each in unsupported}
+    for blocker in blockers:
+        cause = next((code for name, code in _CAUSES.items() if name in blocker.message), None)
+        is_consequence = blocker.code in _CONSEQUENCES and blocker.site in places
+        if is_consequence or (unsupported and blocker.code == "never-allocated"):
+            continue
+        if blocker.code == "macro-conflict" and _is_in_template(target, blocker.site, functions):
+            cause = "template-conflict"
+        target.add(blocker._replace(code=cause, remedy="") if cause else blocker)
+
+
+def _is_in_template(target: Target, site: Site, functions: list[Function]) -> bool:
+    """Text outside any macro is lowered twice only if a template holds it."""
+    callees = target.tree[site.path].enclosing_calls(site.offset)
+    in_macro = site.in_macro or any(target.tree.macros.named(callee.text) for callee in callees)
+    return not in_macro and any(function.holds(site) for function in functions)
+
+
+def _check_helpers_are_declared(target: Target, functions: list[Function]) -> None:
+    """They follow the struct, which its own methods and earlier templates come before."""
+    usage, home = target.usage, target.record.site
+    sites = [call.site for call in (*usage.allocations, *usage.typed_frees, *usage.whole_object)]
+    measures = target.program.layout_uses(Measure, target.type)
+    sites += [measure.site for measure in measures if measure.what in ("size", "array-offset")]
+    own = [f for f in functions if f.site.path == home.path and f.span[0] == home.offset]
+    homes = {function.site.path for function in functions}
+    for site in sites:
+        if any(function.holds(site) for function in own):
+            target.block(
+                "cxx-class", site, "one of its own methods measures, allocates or frees it"
+            )
+        elif site.path in homes and not target.is_visible_at(site):
+            message = "this needs an edit, and comes before the struct's definition"
+            target.block("template-conflict", site, message)
+
+
+def _check_overloads(target: Target) -> None:
+    """The array of a const struct is const. What its pointer points at is not."""
+    bodies = [
+        b
+        for b in target.index.bodies.get(target.type, ())
+        if any(c.callee and c.callee.overload for c in b.calls)
+    ]
+    overloads: dict[tuple[str, str], list[Prototype]] = defaultdict(list)
+    for symbol, prototypes in target.program.prototypes.items() if bodies else ():
+        overloads[symbol.name, symbol.scope] += prototypes
+    for body in bodies:
+        members = (op for op in body.function.ops if isinstance(op, Member))
+        values = body.copies(
+            op.value for op in members if op.field.trailing and op.field.owner is target.type
+        )
+        values |= {
+            op.value for op in body.function.ops if isinstance(op, Shift) and op.base in values
+        }
+        for call in (call for call in body.calls if call.callee):
+            assert call.callee
+            others = overloads.get((call.callee.name, call.callee.scope), [])
+            for index in (i for i in call.read_only if call.arguments[i] in values):
+                if _may_choose_another(call, index, body.types[call.arguments[index]], others):
+                    message = f"another overload of `{call.callee.name}` may take the array"
+                    target.block("changed-overload", call.site, message)
+
+
+def _may_choose_another(call: Call, index: int, type_: Type, overloads: list[Prototype]) -> bool:
+    if not any(each.symbol == call.callee and index in each.read_only for each in overloads):
+        return False
+    others = (each.type.parameters[index:] for each in overloads if index not in each.read_only)
+    return any(each[:1] in ((type_,), (UNKNOWN,), (Pointer(UNKNOWN),)) for each in others)

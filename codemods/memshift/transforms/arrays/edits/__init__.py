@@ -1,0 +1,1 @@
+"""The edits of one struct's change."""

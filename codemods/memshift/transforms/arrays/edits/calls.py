@@ -1,0 +1,190 @@
+"""Allocations, frees and whole-object operations call typed twins: only the callee changes."""
+
+from collections.abc import Container
+
+from memshift.core.model import IncludeRequest
+from memshift.core.sites import Site
+from memshift.flow.roles import callee_name, libc_name
+from memshift.ir.declarations import Symbol
+from memshift.ir.functions import Function
+from memshift.ir.ops import Call, Cast, Compare
+from memshift.transforms.arrays.checks.allocators import may_grow
+from memshift.transforms.arrays.edits import twins
+from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.twin_places import TwinPlaces
+from memshift.transforms.arrays.edits.wrappers import WrapperTwin
+from memshift.transforms.diagnostics import Diagnostic
+
+
+def rewrite_calls(context: Context, unread_frees: list[Site], done: Container[Call]) -> None:
+    target, usage, places = context.target, context.target.usage, TwinPlaces(context)
+    typed = {**usage.allocations, **usage.typed_frees, **usage.whole_object, **usage.declared_frees}
+    for call in sorted(typed, key=lambda call: (call.site, callee_name(call))):
+        with context.because(_reason(context, call)):
+            if call in done or _needs_no_twin(context, call):
+                continue
+            others = (each for each in target.index.calls_at[call.site] if each not in typed)
+            if any(each.callee == call.callee for each in others):
+                message = f"one `{callee_name(call)}` here serves this struct and other things"
+                target.block("macro-conflict", call.site, message)
+            if twin := _twin(context, places, call):
+                _redirect(context, call, twin)
+    with context.because("a header may reach this after losing its type"):
+        for free in usage.untyped_frees:
+            _to_runtime(context, free.site, free.function)
+        for site in () if target.inline else unread_frees:
+            _to_runtime(context, site, Symbol("free"))
+        _follow_comparisons(context)
+        for callee, index, site in usage.hooked_frees:
+            if not _release_at_top(context, callee, index):
+                message = f"`{callee.name}` is called through a pointer, and is not ours"
+                remedy = "Store a function of the project's there, which calls it."
+                target.add(Diagnostic("custom-allocator", site, message, remedy))
+    with context.because("aligns the array inside the caller's buffer"):
+        for conversion in usage.placed:
+            _place(context, conversion)
+
+
+def _reason(context: Context, call: Call) -> str:
+    usage = context.target.usage
+    if call in usage.allocations:
+        return "allocates the header and the array"
+    if call in usage.whole_object:
+        return "handles the header and the array apart, and keeps the pointer"
+    return "frees the array with its header"
+
+
+def _needs_no_twin(context: Context, call: Call) -> bool:
+    """Frees that the owner table takes care of, or that have nothing more to free."""
+    usage = context.target.usage
+    free = usage.typed_frees.get(call) or usage.declared_frees.get(call)
+    if free is None:
+        return False
+    role = free.role
+    if context.target.inline:
+        return role.size is None or call in usage.declared_frees
+    if role.declared:
+        return call in usage.declared_frees and _release_at_top(context, call.callee, role.argument)
+    if context.tracked:
+        for each in role.inner or (call,):
+            _to_runtime(context, each.site, each.callee or Symbol("free"))
+    return context.tracked
+
+
+def _release_at_top(context: Context, deallocator: Symbol | None, argument: int) -> bool:
+    if deallocator is None:
+        return False
+    definitions = [body.function for body in context.program.functions.get(deallocator, ())]
+    roles = context.target.graph.summaries.deallocators(deallocator)
+    role = next((each for each in roles if each.argument == argument), None)
+    size = role.size if role and may_grow(context.target) else None
+    if not all(f.first_statement and not f.site.in_macro for f in definitions):
+        return False
+    if size is not None and not all(_can_set_first(context, f, size) for f in definitions):
+        return False
+    for function in definitions:
+        assert function.first_statement
+        text = context.tree[function.site.path]
+        start = function.first_statement.offset
+        while (directive := text.directive_at(text.token_before(start).start)) and (
+            directive.keyword.startswith(b"if")
+        ):
+            start = directive.start
+        blank = text.data[text.line_start(start) : start]
+        release = f"memshift_release({function.parameter_names[argument]});"
+        if size is not None and function.signature:
+            name, type_ = function.parameter_names[size], function.signature.parameters[size]
+            cast = "" if type_ == "size_t" else f"({type_})"
+            release = f"{name} = {cast}memshift_release_sized({function.parameter_names[argument]}, {name});"
+        gap = " " if blank.strip() else "\n" + blank.decode()
+        context.edit(function.site, text, (start, start), release + gap)
+        context.includes.append(IncludeRequest(text.path, function.span[0]))
+    return bool(definitions)
+
+
+def _can_set_first(context: Context, function: Function, parameter: int) -> bool:
+    """Whether the first statement can change a parameter before anything has read it."""
+    assert function.first_statement
+    if not function.signature or "const" in function.signature.parameters[parameter]:
+        return False
+    text, name = context.tree[function.site.path], function.parameter_names[parameter].encode()
+    return len(list(text.occurrences(name, function.span[0], function.first_statement.offset))) == 1
+
+
+def _twin(context: Context, places: TwinPlaces, call: Call) -> str | None:
+    program, target, usage = context.program, context.target, context.target.usage
+    if target.is_libc(call) and not (target.inline and call in usage.allocations):
+        return twins.library_twin(context, libc_name(program.library_name(call.callee)))
+    if not target.signature_of(call):
+        target.block("custom-allocator", call.site, f"`{callee_name(call)}` has no prototype")
+        return None
+    twin, suffix = WrapperTwin(context, call), callee_name(call) or "call"
+    if allocation := usage.allocations.get(call):
+        return places.define(call, suffix, lambda name: twin.allocating(name, allocation.role))
+    if whole := usage.whole_object.get(call):
+        return places.define(call, suffix, lambda name: twin.operating(name, whole.operation))
+    typed = call in usage.typed_frees
+    role = (usage.typed_frees.get(call) or usage.declared_frees[call]).role
+    context.includes += [] if typed else [IncludeRequest(call.site.path, call.site.offset)]
+    suffix = suffix if typed else "or_other_" + suffix
+    return places.define(call, suffix, lambda name: twin.freeing(name, role, typed))
+
+
+def _redirect(context: Context, call: Call, twin: str) -> None:
+    if call.start is None:
+        context.replace_token(call.site, _spellings(context, call.callee), twin)
+        return
+    start, site = call.start, call.site
+    text = context.tree.texts.get(site.spelled_path)
+    opener = text.token_at(text.token_at(site.spelled_offset).end) if text else None
+    while text and opener and opener.text == b")":
+        opener = text.token_at(opener.end)
+    same_text = start.spelled_path == site.spelled_path and start.in_macro == site.in_macro
+    if not (text and opener and opener.text == b"(" and same_text):
+        message = "the call through a pointer is spread over a macro and its argument"
+        context.target.block("macro-conflict", site, message)
+        return
+    context.edit(site, text, (start.spelled_offset, start.spelled_offset), twin + "(")
+    context.edit(site, text, (opener.start, opener.end), ", ")
+
+
+def _place(context: Context, conversion: Cast) -> None:
+    """`(T *)memory` becomes `(T *)T_place(memory)`."""
+    site = conversion.site
+    text = context.tree[site.path]
+    first = text.token_at(site.offset)
+    closer = text.closing(first) if first.text == b"(" else None
+    start = text.token_at(closer.end).start if closer else first.start
+    end = text.unary_end(start)
+    if end is None or text.token_at(end).text not in (b";", b")", b",", b":"):
+        message = "the caller's buffer is converted inside a larger expression"
+        context.target.block("unsupported-use", site, message)
+        return
+    plain = Site(site.path, start, site.path, start)
+    context.edit(plain, text, (start, start), twins.library_twin(context, "place") + "(")
+    context.edit(plain, text, (end, end), ")")
+
+
+def _spellings(context: Context, callee: Symbol | None) -> tuple[bytes, ...]:
+    names = (callee and callee.name, context.program.library_name(callee))
+    return tuple(name.encode() for name in names if name)
+
+
+def _to_runtime(context: Context, site: Site, callee: Symbol) -> None:
+    name = context.program.library_name(callee)
+    if not name.startswith("memshift_"):
+        context.replace_token(site, _spellings(context, callee), "memshift_" + name, universal=True)
+        inside = site.spelled_path in context.tree
+        place = (site.spelled_path, site.spelled_offset) if inside else (site.path, site.offset)
+        context.includes.append(IncludeRequest(*place))
+
+
+def _follow_comparisons(context: Context) -> None:
+    """`hook == free` must go on being true of a hook that now holds `memshift_free`."""
+    stored = {free.function for free in context.target.usage.untyped_frees if free.is_stored}
+    for function in sorted(stored):
+        addresses = context.program.addresses_of[function]
+        users = (u for b, op in addresses for v in b.copies([op.value]) for u in b.users.get(v, ()))
+        if any(isinstance(user, Compare) for user in users):
+            for _, address in addresses:
+                _to_runtime(context, address.site, function)

@@ -1,0 +1,55 @@
+"""One struct's rewrite, whole."""
+
+from dataclasses import dataclass
+
+from memshift.core.model import Edit, IncludeRequest
+from memshift.core.sites import Site
+from memshift.csource.expansion_edits import Respelled, respell
+from memshift.transforms.arrays.edits.accesses import rewrite_accesses
+from memshift.transforms.arrays.edits.assignments import rewrite_assignments
+from memshift.transforms.arrays.edits.calls import rewrite_calls
+from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.declaration import rewrite_declaration
+from memshift.transforms.arrays.edits.plain import rewrite_plainly
+from memshift.transforms.arrays.edits.sizes import rewrite_sizes
+from memshift.transforms.arrays.edits.storage import add_storage
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    edits: tuple[Edit, ...]
+    includes: tuple[IncludeRequest, ...]
+    macros: Respelled
+
+
+def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
+    """What cannot be rewritten joins the target's hazards, and then the result is of no use."""
+    context.tracked |= bool(unread_frees) and not context.target.inline
+    with context.because("the array is now a pointer, so this would mean something else"):
+        rewrite_accesses(context)
+    with context.because("allocates the header and the array"):
+        is_plain = rewrite_plainly(context)
+    if not is_plain:
+        with context.because("keeps the size or offset of the old layout"):
+            rewrite_sizes(context)
+    rewrite_calls(context, unread_frees, context.target.usage.allocations if is_plain else ())
+    with context.because("copies the elements, and not the pointer to them"):
+        rewrite_assignments(context)
+    with context.because("gives a variable storage for its array"):
+        add_storage(context)
+    with context.because("the array becomes a pointer"):
+        rewrite_declaration(context)
+
+    def twin_name(macro: str) -> str:
+        stem = context.name.upper() if macro.isupper() else context.name
+        if macro.startswith(stem + "_"):
+            return context.names.fresh(macro + ("_OBJECT" if macro.isupper() else "_object"))
+        return context.names.fresh(f"{stem.strip('_')}_{macro.lstrip('_')}")
+
+    macros = respell(
+        context.expansion_edits, context.tree, context.target.analysis.mentions, twin_name
+    )
+    for site, message in macros.refused:
+        context.target.block("macro-conflict", site, message)
+    edits = tuple(dict.fromkeys((*context.edits, *macros.edits)))
+    return Rewrite(edits, tuple(dict.fromkeys(context.includes)), macros)

@@ -1,0 +1,147 @@
+"""What the parts of one struct's rewrite share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from memshift.core.model import Edit, IncludeRequest, Placement
+from memshift.core.sites import Site
+from memshift.csource.expansion_edits import ExpansionEdit
+from memshift.csource.names import Names
+from memshift.csource.structs import Definition, definition_at
+from memshift.csource.text import SourceText, Token
+from memshift.csource.tree import SourceTree
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.diagnostics import Diagnostic
+
+
+def display_name(target: Target) -> str:
+    definition = own_definition(target)
+    fallback = next(iter(target.typedefs), target.type.name) or "anonymous"
+    return definition.name if definition and definition.name else target.record.tag or fallback
+
+
+def own_definition(target: Target) -> Definition | None:
+    site = target.record.site
+    return None if site.in_macro else definition_at(target.tree, site.path, site.offset)
+
+
+class Context:
+    def __init__(self, target: Target, new_name: str, placement: Placement, names: Names) -> None:
+        self.target, self.tree, self.program = target, target.tree, target.program
+        self.field, self.placement, self.names = new_name, placement, names
+        self.name = display_name(target)
+        definition = own_definition(target)
+        has_typedef = bool(definition and definition.typedefs)
+        self.new_tag = (
+            "" if has_typedef or target.record.tag else names.fresh(self.name + "_header")
+        )
+        self.spelling = self.name if has_typedef else f"struct {target.record.tag or self.new_tag}"
+        usage = target.usage
+        untyped = usage.untyped_frees or usage.declared_frees or usage.hooked_frees
+        self.tracked = bool(untyped) and not target.inline
+        self.is_plain = False
+        """Allocations give the array's size alone, so nothing needs the old layout."""
+        self.is_c89 = False
+        self.header_on_heap = False
+        self.expansion_edits: list[ExpansionEdit] = []
+        self.edits: list[Edit] = []
+        self.notes: list[Diagnostic] = []
+        self.includes: list[IncludeRequest] = []
+        self.helpers: dict[str, str] = {}
+        """The functions to define beside the struct, by name."""
+        self.macros: dict[str, str] = {}
+        self._functions: dict[str, str] = {}
+
+    @contextmanager
+    def because(self, reason: str) -> Iterator[None]:
+        """Give this reason to the edits that are made meanwhile, unless they have one."""
+
+        def explained(edit: Edit) -> Edit:
+            return edit if edit.reason else replace(edit, reason=reason)
+
+        expanded, edits = len(self.expansion_edits), len(self.edits)
+        yield
+        fresh = self.expansion_edits[expanded:]
+        self.expansion_edits[expanded:] = [replace(e, edit=explained(e.edit)) for e in fresh]
+        self.edits[edits:] = map(explained, self.edits[edits:])
+
+    def macro(self, suffix: str) -> str:
+        """One of `OLD_OFFSET`, `OLD_SIZE`, `OLD_ARRAY_SIZE` and `ROOM`."""
+        if suffix not in self.macros:
+            self.macros[suffix] = self.names.fresh(f"{self._stem.upper()}_{suffix}")
+        return self.macros[suffix]
+
+    def function(self, suffix: str) -> str:
+        if suffix not in self._functions:
+            self._functions[suffix] = self.fresh_function(suffix)
+        return self._functions[suffix]
+
+    def fresh_function(self, suffix: str) -> str:
+        return self.names.fresh(f"{self._stem}_{suffix}", f"{self._stem}_object_{suffix}")
+
+    @cached_property
+    def _stem(self) -> str:
+        return self.name.strip("_") or "object"
+
+    @cached_property
+    def layout(self) -> str:
+        return self.function("layout")
+
+    @cached_property
+    def indent(self) -> str:
+        """The struct's own, for the bodies of generated functions."""
+        site = self.target.record.last_field or self.target.record.site
+        text = self.tree[site.path]
+        line = text.data[text.line_start(site.offset) : site.offset]
+        blank = line[: len(line) - len(line.lstrip(b" \t"))].decode()
+        return "\t" if "\t" in blank else blank if 2 <= len(blank) <= 8 else "    "
+
+    def spelled(self, site: Site, *expected: bytes) -> tuple[SourceText, Token] | None:
+        """The token behind a site. Blocks the change if it is not the project's to edit."""
+        for path, offset in ((site.spelled_path, site.spelled_offset), (site.path, site.offset)):
+            token = self.tree[path].token_at(offset) if path in self.tree else None
+            if token and token.start == offset and token.text in expected:
+                if self.tree[site.path].kept(site.offset) or self.tree[path].kept(offset):
+                    self.target.block("kept", site, "this line needs an edit, and is marked `keep`")
+                return self.tree[path], token
+        wanted = expected[0].decode(errors="replace")
+        message = (
+            f"`{wanted}` has to change here, and is pasted together or spelled by outside code"
+        )
+        self.target.block("macro-conflict", site, message)
+        return None
+
+    def edit(
+        self, site: Site, text: SourceText, span: tuple[int, int], new: str, **kind: bool
+    ) -> None:
+        if text.directive_at(span[0]) is None and text.directives_in(*span):
+            self.target.block("unsupported-use", site, "a directive stands inside the expression")
+        self._note_if_quoted(site, text, span)
+        self.expansion_edits.append(
+            ExpansionEdit(site, Edit(text.path, *span, new.encode()), **kind)
+        )
+
+    def _note_if_quoted(self, site: Site, text: SourceText, span: tuple[int, int]) -> None:
+        macros = self.tree.macros
+        for callee in text.enclosing_calls(span[0]) if self._quoting & text.words else ():
+            if callee.text in self._quoting and macros.named(callee.text):
+                message = f"`{callee.text.decode()}` makes a string of an argument that changes"
+                self.notes.append(Diagnostic("stringified", site, message))
+
+    @property
+    def _quoting(self) -> set[bytes]:
+        return _quoting_macros(self.tree)
+
+    def replace_token(self, site: Site, old: tuple[bytes, ...], new: str, **kind: bool) -> None:
+        if found := self.spelled(site, *old):
+            text, token = found
+            self.edit(site, text, (text.start_with_std(token.start), token.end), new, **kind)
+
+
+@lru_cache(maxsize=1)
+def _quoting_macros(tree: SourceTree) -> set[bytes]:
+    every = (macro for path in tree.texts for macro in tree.macros.in_file(path))
+    bodies = ((m.name, tree[m.path].code[m.body : m.end]) for m in every if m.parameters)
+    return tree.macros.leading_to(n for n, body in bodies if b"#" in body.replace(b"##", b""))

@@ -1,0 +1,162 @@
+"""A variable of the struct's type gets a second variable to hold its array."""
+
+from collections import Counter
+
+from memshift.core.model import Edit
+from memshift.csource.text import SourceText, Token
+from memshift.ir.layout_uses import Instance
+from memshift.ir.types import Array, Struct, Type
+from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.old_layout import element_spelling
+from memshift.transforms.arrays.edits.wrappers import declarator
+
+_LARGEST_PAGE = 16384
+_Span = tuple[int, int]
+
+
+def add_storage(context: Context) -> None:
+    backed = context.target.usage.backed
+    initialized = Counter(each.variable for each in backed if _has_initializer(context, each))
+    for instance in sorted(backed, key=lambda each: each.site):
+        is_tentative = initialized[instance.variable] and not _has_initializer(context, instance)
+        if not is_tentative and (problem := _add(context, instance)):
+            message = f"{instance.what} cannot be given an array: {problem}"
+            context.target.block("by-value", instance.site, message)
+
+
+def _has_initializer(context: Context, instance: Instance) -> bool:
+    text = context.tree[instance.site.path]
+    return text.token_at(text.token_at(instance.site.offset).end).text == b"="
+
+
+def _add(context: Context, instance: Instance) -> str | None:
+    """Returns what stands in the way, if anything."""
+    site, start = instance.site, instance.declaration
+    text = context.tree[site.path]
+    if site.in_macro or start is None or text.directive_at(site.spelled_offset):
+        return "a macro declares it"
+    first = _first_declarator(text, start.offset)
+    name, before = text.token_at(site.offset), text.token_before(first)
+    head = text.code[first : name.start]
+    follows_statement = before.text in (b";", b"{", b"}", b"") or text.directive_at(before.start)
+    if not follows_statement or b"{" in head.partition(b"=")[0] or b"thread" in head.lower():
+        return "its declaration is not a plain one"
+    if not instance.is_static and _may_be_jumped_over(context, instance):
+        return "a `goto` may skip its initializer"
+    storage = context.names.fresh(f"{name.text.decode()}_{context.field}")
+    elements = _point_at(context, text, name, storage)
+    if elements is None:
+        return "its initializer is not a list with a brace for each aggregate"
+    blank = text.data[text.line_start(first) : first]
+    gap = b" " if blank.strip() else b"\n" + blank
+    line = _declaration(context, instance, storage, elements)
+    context.edits.append(Edit(site.path, first, first, line + gap))
+    return None
+
+
+def _first_declarator(text: SourceText, start: int) -> int:
+    """libclang starts the `b` of `T a, b;` at its own name, so go back to the type."""
+    if text.token_before(start).text != b",":
+        return start
+    depth = 0
+    while (token := text.token_before(start)).text and not text.directive_at(token.start):
+        is_list_end = token.text == b"}" and (depth or text.token_at(token.end).text == b",")
+        if not depth and token.text in (b";", b"{", b"(", b"}") and not is_list_end:
+            break
+        depth += (token.text in (b")", b"}")) - (token.text in (b"(", b"{"))
+        start = token.start
+    return start
+
+
+def _may_be_jumped_over(context: Context, instance: Instance) -> bool:
+    site = instance.site
+    bodies = context.target.index.bodies.get(context.target.type, ())
+    starts = [body.function.span[0] for body in bodies if body.function.holds(site)]
+    text = context.tree[site.path]
+    return any(True for _ in text.occurrences(b"goto", max(starts, default=0), site.offset))
+
+
+def _declaration(context: Context, instance: Instance, storage: str, elements: bytes) -> bytes:
+    record, element = context.target.record, element_spelling(context)
+    array = record.fields[-1]
+    if elements and not record.bound:
+        bound = ""
+    elif record.bound and record.size == array.offset + array.size:
+        bound = str(record.bound)
+    else:  # the old tail padding was part of the object too
+        tail = f"{context.macro('OLD_SIZE')} - {context.macro('OLD_OFFSET')}"
+        bound = f"({tail}) / sizeof({element}) + 1"
+    alignment = context.placement.alignment
+    aligned = f"MEMSHIFT_ALIGNED({_LARGEST_PAGE if alignment == 'page' else alignment})"
+    line = f"{'static ' * instance.is_static}{aligned} {declarator(element, f'{storage}[{bound}]')}"
+    is_nested = isinstance(array.type, Array) and _is_aggregate(array.type.element)
+    zeros = b"" if instance.is_static else b" = {{0}}" if is_nested else b" = {0}"
+    return line.encode() + (b" = " + elements if elements else zeros) + b";"
+
+
+def _is_aggregate(type_: Type) -> bool:
+    return isinstance(type_, (Array, Struct))
+
+
+def _point_at(context: Context, text: SourceText, name: Token, storage: str) -> bytes | None:
+    """Makes the initializer name the storage. Returns what it gave the array before."""
+    header = context.target.record.fields[:-1]
+
+    def edit(start: int, end: int, new: str) -> None:
+        context.edits.append(Edit(text.path, start, end, new.encode()))
+
+    def rest(given: int) -> str:
+        if not context.is_c89:
+            return f".{context.field} = {storage}"
+        return ", ".join(
+            [*("{0}" if _is_aggregate(f.type) else "0" for f in header[given:]), storage]
+        )
+
+    equals = text.token_at(name.end)
+    if equals.text in (b";", b","):
+        edit(name.end, name.end, f" = {{{rest(0)}}}")
+        return b""
+    opener = text.token_at(equals.end)
+    closer = text.closing(opener) if (equals.text, opener.text) == (b"=", b"{") else None
+    if closer is None or text.directives_in(opener.start, closer.end):
+        return None
+    items = _items(text, opener, closer)
+    names, position = [field.name for field in context.target.record.fields], 0
+    for number, (start, end) in enumerate(items):
+        first, second, *_ = [*text.tokens(start, end), closer]
+        if first.text == b".":
+            position = names.index(second.text.decode()) if second.text.decode() in names else 0
+            value = text.token_at(text.code.index(b"=", start) + 1).start
+            if position == len(header) and text.token_at(second.end).text != b"=":
+                return None
+            if position == len(header):
+                edit(second.start, second.end, context.field)
+            start = value
+        elif position <= len(header) and first.text not in (b"{", b'"'):
+            is_aggregate = position == len(header) or _is_aggregate(header[position].type)
+            if is_aggregate and (number or len(items) > 1 or context.is_c89):
+                return None
+        if position == len(header) and text.code[start : start + 1] in b'{"':
+            edit(start, end, storage)
+            return text.data[start:end].replace(b"\r\n", b"\n")
+        if position >= len(header) and header:
+            return None
+        position += 1
+    last = items[-1][1] if items else opener.end
+    edit(last, last, ", " * bool(items) + rest(position))
+    return b""
+
+
+def _items(text: SourceText, opener: Token, closer: Token) -> list[_Span]:
+    spans: list[_Span] = []
+    start, token = None, text.token_at(opener.end)
+    while token.text and token.start < closer.start:
+        last = (text.closing(token) if token.text in (b"{", b"(", b"[") else None) or token
+        if token.text == b",":
+            start = None
+        elif start is None:
+            spans.append((start := token.start, last.end))
+        else:
+            spans[-1] = (start, last.end)
+        token = text.token_at(last.end)
+    return spans

@@ -1,0 +1,130 @@
+"""Where the twin of a wrapper can stand: after the wrapper's declaration, and before its use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from memshift.core.model import Edit
+from memshift.csource.branches import Branch
+from memshift.csource.text import SourceText
+from memshift.flow.roles import callee_name
+from memshift.ir.ops import Call
+from memshift.transforms.arrays.edits.context import Context
+
+
+@dataclass(frozen=True)
+class _Placed:
+    name: str
+    path: str
+    branches: list[Branch]
+    guard: bytes
+
+
+class TwinPlaces:
+    def __init__(self, context: Context) -> None:
+        self._context, self._tree = context, context.tree
+        self._placed: dict[tuple[str, str], list[_Placed]] = {}
+
+    def define(self, call: Call, suffix: str, definition: Callable[[str], str]) -> str:
+        """Returns the twin's name. Calls must come in the order of their places."""
+        context, tree, site = self._context, self._tree, call.site
+        if call.callee and self._is_declared_before_struct(callee_name(call).encode()):
+            name = context.function(suffix)
+            context.helpers.setdefault(name, definition(name))
+            return name
+        text = tree[site.path]
+        offset = place_before(text, self._start_of_caller(call))
+        branches = tree.branches_at(site.path, offset)
+        guard = self._guard(call, branches)
+        earlier = self._placed.setdefault((suffix, definition("")), [])
+        for placed in earlier:
+            encloses = placed.branches == branches[: len(placed.branches)]
+            if placed.path == site.path and encloses and placed.guard in (b"", guard):
+                return placed.name
+        together = tree.viewers(site.path)
+        taken = {placed.name for placed in earlier if placed.path in together}
+        free = (placed.name for placed in earlier if placed.name not in taken)
+        name = next(free, None) or context.fresh_function(suffix)
+        earlier.append(_Placed(name, site.path, branches, guard))
+        new = definition(name).encode()
+        new = b"#if %b\n%b#endif\n" % (guard, new) if guard else new
+        line_break = b"" if text.line_start(offset) == offset else b"\n"
+        context.edits.append(Edit(site.path, offset, offset, line_break + new + b"\n"))
+        return name
+
+    def _start_of_caller(self, call: Call) -> int:
+        caller = self._context.target.usage.body_of(call).function
+        return caller.span[0] if caller.holds(call.site) else call.site.offset
+
+    def _guard(self, call: Call, around_twin: list[Branch]) -> bytes:
+        """The wrapper may exist only under the conditions under which it is called."""
+        tree, site = self._tree, call.site
+        places = {(site.path, site.offset): None, (site.spelled_path, site.spelled_offset): None}
+        terms = [
+            (b"(%b)" if each is branch else b"!(%b)") % b" ".join(each.condition.split())
+            for path, offset in places
+            if path in tree
+            for branch in tree.branches_at(path, offset)
+            if branch not in around_twin and not tree.is_guard(branch)
+            if not self._defines_its_own_test(branch)
+            for each in (*branch.earlier, branch)
+            if each.condition != b"1"
+        ]
+        return b" && ".join(dict.fromkeys(terms))
+
+    def _defines_its_own_test(self, branch: Branch) -> bool:
+        """`#ifndef X` around `#define X` is false by the time that the twin is reached."""
+        macros = self._tree.macros.in_file(branch.path)
+        inside = (macro.name for macro in macros if branch.start <= macro.start < branch.end)
+        return not set(branch.condition.replace(b"(", b" ").replace(b")", b" ").split()).isdisjoint(
+            inside
+        )
+
+    def _is_declared_before_struct(self, wrapper: bytes) -> bool:
+        tree, target = self._tree, self._context.target
+        home = target.record.site
+        around = tree.branches_at(home.path, home.offset)
+
+        def is_certain(path: str, offset: int) -> bool:
+            return all(b in around or tree.is_guard(b) for b in tree.branches_at(path, offset))
+
+        def declares(path: str, end: int | None) -> bool:
+            text = tree[path]
+            return any(
+                is_certain(path, offset)
+                and not text.directive_at(offset)
+                and text.token_at(offset + len(wrapper)).text == b"("
+                for offset in text.occurrences(wrapper, 0, end)
+            )
+
+        headers = [
+            path
+            for at, path in tree.includes[home.path]
+            if at < home.offset and is_certain(home.path, at)
+            if path.rpartition("/")[2].encode()
+            in tree[home.path].data[at : tree[home.path].line_end(at)]
+            if home.path not in tree.included_by(path)
+        ]
+        is_single = len({record.site for record in target.variants}) == 1
+        return is_single and (
+            declares(home.path, home.offset) or any(declares(path, None) for path in headers)
+        )
+
+
+def place_before(text: SourceText, start: int) -> int:
+    """Above the declaration at `start`, its leading macros, and the comment on it."""
+    after = text.token_before(start)
+    while after.text not in (b";", b"}", b"") and not text.directive_at(after.start):
+        after = text.token_before(after.start)
+    directive = text.directive_at(after.start) if after.text else None
+    floor = directive.end if directive else after.end
+    first = next(text.tokens(floor, len(text.code))).start
+    place = text.line_start(first)
+    if place < floor:
+        return first
+    while place > floor and (above := text.line_start(place - 1)) >= floor:
+        opened = text.data.rfind(b"/*", floor, place) > text.data.rfind(b"*/", floor, place)
+        if not opened and not text.data[above:place].strip():
+            break
+        place = above
+    in_comment = text.data.rfind(b"/*", floor, place) > text.data.rfind(b"*/", floor, place)
+    return text.line_start(first) if in_comment else place

@@ -1,0 +1,193 @@
+"""Twins of the project's own allocators and deallocators, which go on serving the header."""
+
+import re
+from collections.abc import Mapping
+
+from memshift.flow.roles import Allocator, ByteOperation, Deallocator, callee_name
+from memshift.ir.ops import Call
+from memshift.ir.types import Integer
+from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.twins import OWN_WORDS, function_text
+from memshift.transforms.arrays.target import Target
+
+# A twin in a header may be compiled as C++, where the wrapper's own definition is not.
+_CXX_KEYWORDS = ("new", "delete", "this", "class", "template", "private", "public", "try")
+
+
+def declarator(type_: str, name: str) -> str:
+    """A declaration of `name`, from its type as clang prints it."""
+    type_ = re.sub(r"\b__size_t\b", "size_t", type_)
+    if inner := re.search(r"\(\*+[\w ]*?(?=\))|(?=\[)", type_):
+        return f"{type_[: inner.end()]} {name}{type_[inner.end() :]}".replace("* ", "*")
+    return f"{type_}{name}" if type_.endswith("*") else f"{type_} {name}"
+
+
+class WrapperTwin:
+    """A function with the callee's parameters. For a call through a pointer, that comes first."""
+
+    def __init__(self, context: Context, call: Call) -> None:
+        self._context, self._call = context, call
+        signature = context.target.signature_of(call)
+        assert signature
+        self._types = [declarator(type_, "").strip() for type_ in signature.parameters]
+        self._result = signature.result
+        definitions = context.target.definitions(call)
+        written = definitions[0].function.parameter_names if definitions else ()
+        self._names = [
+            written[index]
+            if index < len(written) and written[index] not in ("", *OWN_WORDS, *_CXX_KEYWORDS)
+            else f"argument{index}"
+            for index in range(len(self._types))
+        ]
+        self._callee = callee_name(call) if call.callee else "function"
+        if any(m.parameters is not None for m in context.tree.macros.named(self._callee.encode())):
+            self._callee = f"({self._callee})"
+
+    @property
+    def _layout(self) -> str:
+        return "&" + self._context.layout
+
+    def _text(self, name: str, body: list[str]) -> str:
+        parameters = list(map(declarator, self._types, self._names))
+        if not self._call.callee:
+            parameters.insert(0, declarator(self._result, f"(*function)({', '.join(self._types)})"))
+        head = declarator(self._result, f"{name}({', '.join(parameters)})")
+        return function_text(self._context, head, body)
+
+    def _calling(self, changed: dict[int, str]) -> str:
+        arguments = (changed.get(index, name) for index, name in enumerate(self._names))
+        return f"{self._callee}({', '.join(arguments)})"
+
+    def _as_size(self, index: int) -> str:
+        return (
+            self._names[index]
+            if self._types[index] == "size_t"
+            else f"(size_t){self._names[index]}"
+        )
+
+    def _from_size(self, index: int, size: str) -> str:
+        return size if self._types[index] == "size_t" else f"({self._types[index]})({size})"
+
+    def _as_pointer(self, index: int) -> str:
+        return (
+            self._names[index]
+            if self._types[index] == "void *"
+            else f"(void *){self._names[index]}"
+        )
+
+    def _returning(self, pointer: str) -> str:
+        return f"return {'' if self._result == 'void *' else f'({self._result})'}{pointer};"
+
+    def _with_size(self, role: Allocator, size: str, others: Mapping[int, str] = {}) -> str:
+        last = role.size[-1]
+        sizes = {**dict.fromkeys(role.size, "1"), last: self._from_size(last, size)}
+        return self._calling({**self._old_sizes(role), **sizes, **others})
+
+    def allocating(self, name: str, role: Allocator) -> str:
+        if not self._context.target.definitions(self._call):
+            named = {role.size[0]: "count", role.size[-1]: "size", role.resizes: "object"}
+            self._names = [named.get(i, each) for i, each in enumerate(self._names)]
+        factors = ", ".join(map(self._as_size, role.size))
+        asked = f"memshift_product({factors})" if len(role.size) > 1 else factors
+        total = f"({asked} < {role.minimum} ? {role.minimum} : {asked})" if role.minimum else asked
+        total = f"memshift_sum({total}, {role.slack})" if role.slack else total
+        old = "NULL" if role.resizes is None else self._as_pointer(role.resizes)
+        if self._context.target.inline:
+            body, result = self._inline(role, total, old)
+        else:
+            body, result = self._separate(role, asked, total, old)
+        if role.stores is not None:
+            return self._text(name, body if self._result == "void" else [*body, "return error;"])
+        if role.copies is not None:
+            arguments = f"{self._layout}, object, {self._names[role.copies]}, {asked}"
+            body.append(f"void *object = {result};")
+            result = f"object ? memshift_object_memmove({arguments}) : NULL"
+            result = result if self._result == "void *" else f"({result})"
+        return self._text(name, [*body, self._returning(result)])
+
+    def _inline(self, role: Allocator, total: str, old: str) -> tuple[list[str], str]:
+        header = self._with_size(role, f"memshift_inline_size({self._layout}, {total})")
+        if role.resizes is None:
+            return [], f"memshift_inline_place({self._layout}, {header})"
+        body = [f"size_t offset = memshift_inline_offset({self._layout}, {old});"]
+        return body, f"memshift_inline_moved({self._layout}, {header}, offset, {total})"
+
+    def _separate(self, role: Allocator, asked: str, total: str, old: str) -> tuple[list[str], str]:
+        is_apart = role.observes and not role.keeps and role.copies is None
+        begin = "memshift_object_begin" + "_apart" * is_apart
+        begin += f"(&pending, {self._layout}, {old}, {total}, {int(role.zeroes)})"
+        body = ["memshift_pending pending;", f"size_t wanted = {begin};"]
+        if role.stores is not None:
+            return self._through_parameter(role, role.stores, body), "error"
+        header, unchanged = self._with_size(role, "wanted"), self._calling(self._old_sizes(role))
+        if role.observes and role.keeps:
+            header = f"wanted > {asked} ? {header} : {unchanged}"
+        elif is_apart:
+            header = f"wanted == sizeof({self._context.spelling}) ? {unchanged} : {header}"
+            body.insert(0, f"/* {self._callee} looks at the size, so it is given the old one. */")
+        if role.fill is not None:
+            body.append(f"memshift_object_fill(&pending, {role.fill});")
+        finish = "memshift_object_finish_or_drop" if role.drops else "memshift_object_finish"
+        return body, f"{finish}(&pending, {header})"
+
+    def _through_parameter(self, role: Allocator, stores: int, body: list[str]) -> list[str]:
+        """`header` starts as an address that is no block's, to tell whether anything was stored."""
+        out, call = self._names[stores], self._with_size(role, "wanted", {stores: "&header"})
+        return [
+            *body,
+            f"void *header = {out};",
+            f"{call};"
+            if self._result == "void"
+            else f"{declarator(self._result, 'error')} = {call};",
+            f"if (header == {out}) memshift_object_finish(&pending, NULL);",
+            f"else *{out} = memshift_object_finish(&pending, header);",
+        ]
+
+    def _old_sizes(self, role: Allocator) -> dict[int, str]:
+        """A resize may be told the old size, which has to be what the block was given."""
+        if role.resizes is None or not role.declared:
+            return {}
+        target = self._context.target
+        own = self._call.callee, callee_name(self._call)
+        calls = [c for c in target.usage.allocations if (c.callee, callee_name(c)) == own]
+        block = self._names[role.resizes]
+        return {
+            index: f"{block} ? {self._granted(index)} : {self._names[index]}"
+            for call in calls
+            for index, value in enumerate(call.arguments[: len(self._names)])
+            if index not in role.size and _may_be_old_size(target, call, value)
+        }
+
+    def _granted(self, index: int) -> str:
+        """The size of the block that the twin asks for, when the program says this one."""
+        size, least = self._as_size(index), f"sizeof({self._context.spelling})"
+        if self._context.target.inline:
+            return self._from_size(index, f"memshift_inline_size({self._layout}, {size})")
+        return self._from_size(index, f"{size} < {least} ? {least} : {size}")
+
+    def freeing(self, name: str, role: Deallocator, typed: bool) -> str:
+        context, header = self._context, self._as_pointer(role.argument)
+        release = f"memshift_object_release({self._layout}, {header});"
+        body = [release if typed else f"memshift_release({header});"]
+        changed = {}
+        if role.size is not None and typed:
+            changed[role.size] = self._granted(role.size)
+        elif role.size is not None:
+            released = f"memshift_release_sized({header}, {self._as_size(role.size)})"
+            body, changed[role.size] = [], self._from_size(role.size, released)
+        returns = "" if self._result == "void" else "return "
+        body = [] if context.target.inline else body
+        return self._text(name, [*body, f"{returns}{self._calling(changed)};"])
+
+    def operating(self, name: str, operation: ByteOperation) -> str:
+        arguments = [self._names[index] for index in operation.objects]
+        if len(arguments) == 1:
+            arguments.append("0" if operation.byte is None else self._names[operation.byte])
+        function = "memset" if len(operation.objects) == 1 else operation.name
+        listed = ", ".join([self._layout, *arguments, self._as_size(operation.length)])
+        return self._text(name, [f"memshift_object_{function}({listed});"])
+
+
+def _may_be_old_size(target: Target, call: Call, value: int) -> bool:
+    body = target.usage.body_of(call)
+    return isinstance(body.types[value], Integer) and target.is_sized_by(body, [value])

@@ -1,0 +1,49 @@
+"""The words whose every mention must have been read, for what is found of a struct to hold."""
+
+from collections.abc import Iterator
+
+from memshift.flow.coverage.needs import Need, Needs, Weight, needs_for
+from memshift.flow.graph import Graph
+from memshift.flow.tokens import Fixed
+from memshift.ir.types import Type, structs_in
+from memshift.transforms.arrays.target import Target
+
+
+def declared_needs(target: Target) -> Iterator[Need]:
+    """Every expression of the struct's type goes back to one of these names."""
+    index, type_, home = target.index, target.type, target.record.site.path
+    yield Need(target.array.encode(), "layout", home)
+    if target.is_ruled_out:
+        return
+    if target.record.tag:
+        yield Need(target.record.tag.encode(), "layout", home)
+    for name in index.names.get(type_, ()):
+        yield Need(name.word.encode(), "layout" if name.kind == "typedef" else "object", name.path)
+    for symbol, path in index.functions.get(type_, ()):
+        if symbol.name.isidentifier():
+            yield Need(symbol.name.encode(), "object", path)
+    for record, field, _ in index.holders.get(type_, ()):
+        if field.isidentifier() and record.site.path in target.tree:
+            yield Need(field.encode(), "object", record.site.path)
+        # An initializer list can fill a field without naming it, but not without its struct.
+        if record.type.name.isidentifier() and record.site.path in target.tree:
+            yield Need(record.type.name.encode(), "hint", record.site.path)
+
+
+def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
+    """The names that hold an object, whatever their type."""
+
+    def weight_of(target: Target, holder: Type) -> Weight:
+        return "object" if target.type in structs_in(holder) else "maybe-object"
+
+    fixed = graph.tokens.mask(Fixed)
+    found = needs_for(
+        graph, {t: graph.tokens.of_split(t.split) & fixed for t in targets}, weight_of
+    )
+    for target, needs in found.items():
+        usage = target.usage
+        calls = (*usage.allocations, *usage.typed_frees, *usage.whole_object)
+        needs.sites.update(free.site for free in usage.untyped_frees)
+        needs.sites.update(call.site for call in calls)
+        needs.words.update(declared_needs(target))
+    return found

@@ -1,0 +1,150 @@
+"""The struct under study, and what is found about it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from memshift.core.sites import Site
+from memshift.csource.tree import SourceTree
+from memshift.flow.analysis import Analysis
+from memshift.flow.bodies import Body
+from memshift.flow.bounds import Bounds
+from memshift.flow.graph import Graph
+from memshift.flow.layouts import Layouts, Split, round_up
+from memshift.flow.roles import (
+    LIBRARY_ALLOCATORS,
+    LIBRARY_BYTE_OPERATIONS,
+    LIBRARY_FREES,
+    libc_name,
+)
+from memshift.ir.declarations import Signature
+from memshift.ir.ops import Call, Value
+from memshift.ir.types import Pointer, Struct
+from memshift.transforms.arrays.index import Index
+from memshift.transforms.arrays.verdicts import Unproved, Usage, Verdict
+from memshift.transforms.diagnostics import Diagnostic, trust_marker, trusted
+
+
+class Target:
+    graph: Graph
+    bounds: Bounds
+    split: Split
+    """These three are set once the program is solved. A struct that is ruled out has none."""
+
+    def __init__(self, type_: Struct, analysis: Analysis, index: Index) -> None:
+        self.type, self.pointer = type_, Pointer(type_)
+        self.analysis, self.index, self.program = analysis, index, index.program
+        self.tree: SourceTree = analysis.tree
+        self.variants = self.program.records[type_]
+        """One for each way in which `#if` lays it out."""
+        self.record = next(record for record in self.variants if record.last_field)
+        self.array = self.record.fields[-1].name
+        self.pointer_size = self.program.pointer_size
+        self.usage = Usage()
+        self.inline = False
+        self.may_be_inline = True
+        self.is_ruled_out = False
+        """It is blocked for a reason that makes its uses beside the point."""
+        self.suppliers: dict[Body, int] = {}
+        """The functions that build it in their caller's buffer, each with that parameter."""
+
+    @cached_property
+    def new_size(self) -> int:
+        fixed = Split(self.type, self.program, Layouts(self.program)).fixed_size
+        pointer = self.pointer_size
+        return round_up(round_up(fixed, pointer) + pointer, self.record.alignment)
+
+    @cached_property
+    def typedefs(self) -> list[str]:
+        """Also one that is spelt as the tag is."""
+        own = [name for name in self.index.names.get(self.type, ()) if name.kind == "typedef"]
+        names = {name.word for name in own if self.program.resolve(name.type) is self.type}
+        if not names and not self.record.tag:  # `typedef struct { ... } *handle;`
+            names = {name.word for name in own if self.program.resolve(name.type) is self.pointer}
+        return sorted(names)
+
+    def is_sized_by(self, body: Body, values: Iterable[Value]) -> bool:
+        return self.type in self.graph.sizes.terms(body, values).types
+
+    def add(self, verdict: Verdict) -> None:
+        if isinstance(verdict, Unproved):
+            sites = (verdict.diagnostic.site, *self._member_sites(verdict.offset))
+            if marker := next(filter(None, (trust_marker(self.tree, s) for s in sites)), None):
+                subject = f"`{self.type.name or 'the struct'}.{self.array}`"
+                self.usage.trusted[trusted(marker, subject, verdict.diagnostic)] = None
+                return
+            verdict = verdict.diagnostic
+        if isinstance(verdict, Diagnostic) and verdict.site.path not in self.tree:
+            verdict = verdict._replace(site=self.record.site)
+        self.usage.add(verdict)
+
+    def _member_sites(self, offset: int | None) -> list[Site]:
+        """Where the member of the fixed part is declared that holds an offset."""
+        home, text = self.record.site, self.tree[self.record.site.path]
+        if offset is None or b"memshift:" not in text.data or not self.record.last_field:
+            return []
+        paths = (
+            leaf.path
+            for leaf in self.split.leaves
+            if leaf.offset <= offset < leaf.offset + leaf.size
+        )
+        names = {next((f.name for f in path if f.name.isidentifier()), "") for path in paths}
+        end = self.record.last_field.offset
+        places = (
+            text.occurrences(name.encode(), home.offset, end) for name in sorted(names) if name
+        )
+        return [Site.at(home.path, at) for each in places for at in each]
+
+    def block(self, code: str, site: Site | None, message: str) -> None:
+        self.add(Diagnostic(code, site or self.record.site, message))
+
+    def is_libc(self, call: Call) -> bool:
+        """Whether the runtime has a ready twin of the callee."""
+        name = libc_name(self.program.library_name(call.callee))
+        return (
+            name in LIBRARY_ALLOCATORS or name in LIBRARY_FREES or name in LIBRARY_BYTE_OPERATIONS
+        )
+
+    def definitions(self, call: Call) -> list[Body]:
+        return self.program.functions.get(call.callee, []) if call.callee else []
+
+    def signature_of(self, call: Call) -> Signature | None:
+        """The parameters that a twin of the callee would take."""
+        defined = (body.function.signature for body in self.definitions(call))
+        for signature in (call.signature, *defined):
+            if signature and len(signature.parameters) == len(call.arguments):
+                return None if signature.variadic else signature
+        return None
+
+    def is_visible_at(self, site: Site) -> bool:
+        """Whether the struct's definition comes before a place."""
+        if site.path not in self.tree:
+            return False
+        if (start := self._start_in(site.path)) is not None:
+            return start < site.offset
+        # A fragment that relies on what its includers have included first.
+        includers = [p for p in self.tree.texts if site.path in self.tree.included_by(p)]
+        outermost = [p for p in includers if p != site.path and p.endswith(".c")]
+        return bool(outermost) and all(self._precedes(site.path, unit) for unit in outermost)
+
+    def _start_in(self, path: str) -> int | None:
+        """Where a file defines the struct, or first includes its definition."""
+        home, tree = self.record.site, self.tree
+        if path == home.path:
+            return home.offset
+        reaching = (at for at, each in tree.includes[path] if home.path in tree.included_by(each))
+        return min(reaching, default=None)
+
+    def _precedes(self, fragment: str, unit: str) -> bool:
+        """Follows the first includes that lead from a unit to a fragment."""
+        tree, path, seen = self.tree, unit, {unit}
+        while (start := self._start_in(path)) is not None:
+            onward = (
+                (at, each)
+                for at, each in tree.includes[path]
+                if each not in seen and fragment in tree.included_by(each)
+            )
+            at, path = min(onward, default=(-1, ""))
+            if at != start:
+                return start < at
+            seen.add(path)
+        return False

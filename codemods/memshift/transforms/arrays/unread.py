@@ -1,0 +1,71 @@
+"""What to do about mentions in code that no parse explained, judged by their tokens alone."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from memshift.core.sites import Site
+from memshift.csource.text import SourceText, Token
+from memshift.flow.coverage.gathering import Unread
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.diagnostics import Diagnostic
+
+_TESTING = (b"==", b"!=", b"&&", b"||", b"?")
+
+
+@dataclass
+class UnreadVerdict:
+    notes: list[Diagnostic] = field(default_factory=list)
+    frees: list[Site] = field(default_factory=list)
+    """`free` calls that a header may reach."""
+
+
+def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> UnreadVerdict:
+    verdict = UnreadVerdict()
+    causes: dict[str, str] = {}
+    for each in sorted(unread, key=lambda each: (each.path, each.offset)):
+        text = target.tree[each.path]
+        token = text.token_at(each.offset)
+        site = Site(each.path, each.offset, each.path, each.offset)
+        word = token.text.decode(errors="replace")
+        if each.dead:
+            if each.need.weight == "layout":
+                message = f"`{word}` is left as it is here: {each.reason}"
+                verdict.notes.append(Diagnostic("disabled-code", site, message))
+        elif each.need.weight == "maybe-object":
+            callee = next(text.enclosing_calls(each.offset), None)
+            if callee and callee.text == b"free" and text.token_at(token.end).text == b")":
+                verdict.frees.append(Site(each.path, callee.start, each.path, callee.start))
+        elif not _is_harmless(target, text, token, each, renames):
+            message = causes.setdefault(each.path, f"`{word}` is used here, and {each.reason}")
+            target.block("unread-code", site, message)
+    return verdict
+
+
+def _is_harmless(
+    target: Target, text: SourceText, token: Token, each: Unread, renames: bool
+) -> bool:
+    before, after = text.token_before(token.start), text.token_at(token.end)
+    if target.inline and each.path.endswith(".c") and not _sees_definition(target, each.path):
+        return True  # all that it can do with the handle is to pass it on, or free it
+    if token.text != each.need.word:
+        return False
+    if token.text == target.array.encode() and each.need.weight == "layout":
+        is_member = before.text in (b"->", b".")
+        in_offsetof = any(b"offsetof" in call.text for call in text.enclosing_calls(token.start))
+        if not is_member and not in_offsetof:
+            return after.text != b"[" or each.path != target.record.site.path
+        return is_member and after.text == b"[" and not renames
+    if each.need.weight == "layout":
+        return _is_forward_declaration(text, token)
+    return after.text in (b"->", *_TESTING) or before.text == b"!"
+
+
+def _sees_definition(target: Target, path: str) -> bool:
+    return any(path in target.tree.viewers(record.site.path) for record in target.variants)
+
+
+def _is_forward_declaration(text: SourceText, token: Token) -> bool:
+    """`struct T;`, which gives the code nothing to misuse."""
+    return (
+        text.token_before(token.start).text == b"struct" and text.token_at(token.end).text == b";"
+    )

@@ -1,0 +1,1 @@
+"""What each kind of use means for a struct that is split. One module a kind."""

@@ -1,0 +1,113 @@
+"""Addresses that are moved, rounded, ordered or subtracted across the split."""
+
+from collections.abc import Iterator
+
+from memshift.flow.origins import origins
+from memshift.flow.tokens import Fixed, Payload
+from memshift.flow.uses import Arithmetic, Ordering, Rounding
+from memshift.ir.ops import Cast, Math, Member, Shift
+from memshift.ir.types import Pointer, Struct
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.pointers import Places, is_tested_first
+from memshift.transforms.arrays.verdicts import Unproved, Verdict
+from memshift.transforms.diagnostics import Diagnostic
+
+_MALLOC_ALIGNMENT = 16
+
+
+def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterator[Verdict]:
+    assert use.frame
+    if isinstance(use.op, Shift) and use.frame.body.types[use.op.base] is target.pointer:
+        message = "a pointer to the struct is indexed or moved, as if structs lay side by side"
+        yield Diagnostic("header-arithmetic", use.site, message)
+    elif places.array_start and _steps_back(target, use, places):
+        message = "a pointer to the array's start is moved back, into the header"
+        yield Unproved(Diagnostic("steps-back", use.site, message))
+
+
+def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
+    """An index below an array's start is undefined, so this looks only for one that shows."""
+    assert use.frame
+    body, op = use.frame.body, use.op
+    if isinstance(op, Shift):
+        base, amount, is_subtracted = op.base, op.amount, op.stride < 0
+    elif _becomes_pointer(use):
+        base, amount, is_subtracted = op.left, op.right, op.operator == "-"
+    else:
+        return False
+    number, linear = body.constant(amount), target.bounds.linear(body)
+    if number is not None:
+        goes_back = bool(number) and (number < 0) != is_subtracted
+    else:
+        is_negated = all(factor < 0 for factor in linear.of(amount).values())
+        goes_back = is_negated != is_subtracted or linear.may_start_negative(amount, op.block)
+    if not goes_back:
+        return False
+    measured = target.graph.sizes.terms(body, [amount]).types
+    if not places.in_array or any(isinstance(type_, Struct) for type_ in measured):
+        return True
+    # Some callers pass a later place. One that passes the start is enough, if nothing tests it.
+    if body.plain(base) not in body.function.parameters or is_tested_first(use.frame, op.block):
+        return False
+    passed = (
+        (caller, call.arguments[body.function.parameters.index(body.plain(base))])
+        for caller, call in filter(None, use.frame.callers)
+    )
+    found = (caller.body.definitions.get(caller.body.plain(value)) for caller, value in passed)
+    return any(isinstance(each, Member) and each.field.owner is target.type for each in found)
+
+
+def _becomes_pointer(use: Arithmetic | Rounding) -> bool:
+    """Whether an integer, after any more arithmetic, is converted to a pointer or moves one."""
+    assert use.frame
+    body = use.frame.body
+    pending = [use.node - use.frame.base]
+    for value in pending:
+        for op in body.users.get(value, ()):
+            if isinstance(body.types[op.value], Pointer) and isinstance(op, (Cast, Shift)):
+                return True
+            if isinstance(op, (Math, Cast)) and op.value not in pending:
+                pending.append(op.value)
+    return any(value in body.returned for value in pending)
+
+
+def judge_rounding(target: Target, use: Rounding, places: Places) -> Iterator[Verdict]:
+    alignment = min(use.alignment, _MALLOC_ALIGNMENT)
+    is_moved = any(each.fields[-1].offset % alignment for each in target.variants)
+    if (places.array_start or places.in_array) and is_moved and _becomes_pointer(use):
+        message = "an address in the array is rounded, and its size was worked out from the old one"
+        yield Unproved(Diagnostic("region-alignment", use.site, message))
+
+
+def judge_ordering(target: Target, use: Ordering, places: Places) -> Iterator[Verdict]:
+    tokens = target.graph.tokens
+    bits = target.graph.solver[use.other] & tokens.of_split(target.split)
+    fixed = [each for each in tokens.among(bits, Fixed) if isinstance(each, Fixed)]
+    sides = (
+        (places.fixed, bits & tokens.mask(Payload)),
+        (fixed, places.array_start or places.in_array),
+    )
+    spanning = [place for own, is_array in sides if is_array for place in own]
+    if use.operator in ("==", "!="):
+        spanning = [place for place in spanning if place.drifted]
+    elif use.operator == "-" and fixed and _is_resized(target):
+        spanning += [
+            place for place in places.fixed if not place.offset and _is_other_object(target, use)
+        ]
+    for place in spanning:
+        message = "a distance is measured from the header's address"
+        if use.operator != "-":
+            message = "an address in the header is compared with one in the array"
+        yield Unproved(Diagnostic("header-arithmetic", use.site, message), place.offset)
+
+
+def _is_resized(target: Target) -> bool:
+    return any(each.role.resizes is not None for each in target.usage.allocations.values())
+
+
+def _is_other_object(target: Target, use: Ordering) -> bool:
+    """As when pointers into the array are moved by as much as a resize moved the object."""
+    assert use.frame
+    sides = (origins(target.graph, use.frame, node) for node in (use.node, use.other))
+    first, second = ({(frame, value) for frame, value, _ in side} for side in sides)
+    return first != second

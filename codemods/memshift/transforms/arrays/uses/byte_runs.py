@@ -1,0 +1,139 @@
+"""Bytes that are read or written from a place in the fixed part have to end there."""
+
+from collections.abc import Iterator
+
+from memshift.core.sites import Site
+from memshift.flow.linear import CONSTANT, Form
+from memshift.flow.roles import ByteOperation, callee_name
+from memshift.flow.tokens import Fixed
+from memshift.flow.uses import Access, Borrow, Handover
+from memshift.ir.ops import Copy, Text
+from memshift.ir.types import Pointer, Type, is_byte, is_untyped, target_of
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.pointers import Places, is_always_object
+from memshift.transforms.arrays.verdicts import Unproved, Verdict, WholeObject
+from memshift.transforms.diagnostics import Diagnostic
+
+_OVERRUN = "a member's address is used to reach past the header"
+
+
+def overrun(target: Target, place: Fixed, site: Site, code: str, message: str) -> Unproved:
+    """`code` and `message` are for a pointer that started as the whole object."""
+    if place.offset:
+        code, message = "member-overrun", _OVERRUN
+    return Unproved(Diagnostic(code, site, message), place.offset)
+
+
+def judge_access(target: Target, use: Access, places: Places) -> Iterator[Verdict]:
+    split, op = target.split, use.op
+    if use.type is target.type or (
+        not isinstance(op, Copy) and op.field and op.field.owner is target.type
+    ):
+        return  # an assignment is rewritten where it is written
+    end = use.offset + use.size
+    risky = [
+        place
+        for place in places.fixed
+        if place.offset + end > split.fixed_size
+        or (place.drifted and not _is_fenced(target, place))
+    ]
+    if not risky:
+        return
+    assert use.frame
+    if not target.bounds.ends_in_fixed_part(
+        split, use.frame, op.block, use.node - use.frame.base, {CONSTANT: end}
+    ):
+        message = "arithmetic on the header's address reaches past the header"
+        yield from (
+            overrun(target, place, use.site, "header-arithmetic", message) for place in risky
+        )
+
+
+def _is_fenced(target: Target, place: Fixed) -> bool:
+    """A walk through an inner array would have to cross a pointer to get at the trailing one."""
+    split = target.split
+    fence = max((leaf.offset for leaf in split.leaves if isinstance(leaf.type, Pointer)), default=0)
+    arrays = split.array_at(place.offset)
+    return 0 < place.offset < fence and any(field.size > 1 for field, _ in arrays)
+
+
+def judge_handover(target: Target, use: Handover, places: Places) -> Iterator[Verdict]:
+    if use.operation and (whole := _as_whole_object(target, use, use.operation, places)):
+        yield whole
+
+
+def _as_whole_object(
+    target: Target, use: Borrow | Handover, operation: ByteOperation, places: Places
+) -> WholeObject | None:
+    frame, call = use.invocation.frame, use.invocation.call
+    if not (use.invocation.is_written and call.callee and places.fixed):
+        return None
+    length = call.arguments[operation.length]
+    number = frame.body.constant(length)
+    if (
+        number is not None
+        and number <= target.split.fixed_size
+        and not target.is_sized_by(frame.body, [length])
+    ):
+        return None
+    objects = [call.arguments[index] for index in operation.objects]
+    is_whole = all(is_always_object(target, frame, each) for each in objects)
+    return (
+        WholeObject(frame.body, call, operation)
+        if is_whole and target.is_visible_at(call.site)
+        else None
+    )
+
+
+def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdict]:
+    invocation, graph = use.invocation, target.graph
+    frame, call = invocation.frame, invocation.call
+    if not use.touches_bytes or not places.may_be_object:
+        return
+    operation = graph.summaries.byte_operation(call) if invocation.is_written else None
+    if operation and (whole := _as_whole_object(target, use, operation, places)):
+        yield whole
+        return
+    message = f"`{use.name or callee_name(call)}` handles header and array as one run of bytes"
+    lengths = tuple(call.arguments[i] for i in use.length) if invocation.is_written else ()
+    if places.lost and not places.fixed and target.is_sized_by(frame.body, lengths):
+        yield Unproved(Diagnostic("written-whole", use.site, message))
+    if not places.fixed:
+        return
+    pointee = target_of(invocation.arguments[use.index].type)
+    length: Form | None = None
+    risky = places.fixed
+    if lengths:
+        length = target.bounds.linear(frame.body).product(lengths)
+    elif is_byte(pointee):
+        risky = [place for place in risky if target.split.runs_on(place.offset, 1)]
+        if risky and (size := _literal_size(use)):
+            length = {CONSTANT: size}
+        elif not risky:
+            length, risky = {CONSTANT: 1}, [place for place in places.fixed if place.drifted]
+    elif pointee is not None and not is_untyped(pointee) and pointee is not target.type:
+        length = {CONSTANT: graph.layouts.extent(pointee)}
+    if not risky:
+        return
+    address = call.arguments[use.index] if invocation.is_written else 0
+    if length is None or not target.bounds.ends_in_fixed_part(
+        target.split, frame, call.block, address, length
+    ):
+        yield from (overrun(target, place, use.site, "written-whole", message) for place in risky)
+
+
+def _literal_size(use: Borrow) -> int:
+    """Of the string literal that `strcpy` is given."""
+    body, arguments = use.invocation.frame.body, use.invocation.call.arguments
+    is_copy = use.name in ("strcpy", "stpcpy") and use.index == 0 and len(arguments) > 1
+    source = body.definitions.get(body.plain(arguments[1])) if is_copy else None
+    return source.size if isinstance(source, Text) else 0
+
+
+def stays_in_member(target: Target, place: Fixed, pointee: Type | None) -> bool:
+    """Whether C lets code that has this pointer reach only the numbers or pointers that it names."""
+    layouts, split = target.graph.layouts, target.split
+    if pointee is None or is_untyped(pointee) or layouts.record(pointee) or place.drifted:
+        return False
+    is_member = any(leaf.type is pointee for leaf in layouts.leaves_at(target.type, place.offset))
+    return is_member and not split.runs_on(place.offset, layouts.size(pointee))

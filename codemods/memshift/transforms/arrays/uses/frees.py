@@ -1,0 +1,73 @@
+"""An object is freed or resized."""
+
+from collections.abc import Iterator
+
+from memshift.flow.graph import Invocation
+from memshift.flow.roles import Deallocator, callee_name, libc_name
+from memshift.flow.uses import Release, Resize
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.pointers import Places, is_object_here
+from memshift.transforms.arrays.verdicts import (
+    DeclaredFree,
+    HookedFree,
+    TypedFree,
+    Unproved,
+    UntypedFree,
+    Verdict,
+)
+from memshift.transforms.diagnostics import Diagnostic
+
+
+def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verdict]:
+    if places.array_start and not target.split.array.offset:
+        yield Unproved(Diagnostic("steps-back", use.site, "the object is freed through its array"))
+    if not places.may_be_object or (target.inline and not use.role.declared):
+        return
+    if _is_typed(target, use.invocation, use.role):
+        yield TypedFree(use.invocation.frame.body, use.invocation.call, use.role)
+    else:
+        yield from untyped_release(target, use.invocation, use.role)
+
+
+def _is_typed(target: Target, invocation: Invocation, role: Deallocator) -> bool:
+    call, summaries = invocation.call, target.graph.summaries
+    if not invocation.is_written or summaries.deallocator_at(call, role.argument) != role:
+        return False
+    others = (
+        summaries.deallocator_at(call, i) for i in range(len(call.arguments)) if i != role.argument
+    )
+    return (
+        role.always
+        and not any(others)
+        and is_object_here(target, invocation.frame, call.arguments[role.argument])
+        and bool(target.is_libc(call) or target.signature_of(call))
+        and target.is_visible_at(call.site)
+    )
+
+
+def untyped_release(target: Target, invocation: Invocation, role: Deallocator) -> Iterator[Verdict]:
+    call, callee = invocation.call, invocation.callee
+    is_named = invocation.is_written and (call.callee or callee is None)
+    if role.declared and is_named:
+        yield DeclaredFree(invocation.frame.body, call, role)
+    elif role.declared and callee and not target.inline:
+        yield HookedFree(callee, role.argument, call.site)
+    elif role.inner:
+        yield from (UntypedFree(each.site, each.callee) for each in role.inner if each.callee)
+    elif callee and not role.declared:
+        yield UntypedFree(invocation.address or call.site, callee, invocation.address is not None)
+
+
+def judge_resize(target: Target, use: Resize, places: Places) -> Iterator[Verdict]:
+    invocation, call, callee = use.invocation, use.invocation.call, use.invocation.callee
+    is_wrapper = callee in target.program.functions and not use.role.declared
+    if not places.may_be_object or call in target.usage.allocations or is_wrapper:
+        return
+    message = f"`{callee_name(call)}` resizes a header that has lost its type"
+    if target.inline:
+        message = "an inline array has to move with its block, and this resize has no type"
+    elif callee and libc_name(target.program.library_name(callee)) == "realloc":
+        yield UntypedFree(invocation.address or call.site, callee, invocation.address is not None)
+        return
+    if places.fixed or not use.role.declared:
+        yield Unproved(Diagnostic("custom-allocator", use.site, message))

@@ -1,0 +1,65 @@
+"""What a pointer may be of one struct, and what is certain of where it comes from."""
+
+from dataclasses import dataclass, field
+
+from memshift.flow.graph import Frame
+from memshift.flow.origins import origins
+from memshift.flow.solver import Node
+from memshift.flow.tokens import Fixed
+from memshift.ir.ops import Call, Value
+from memshift.ir.types import Pointer
+from memshift.transforms.arrays.target import Target
+
+
+@dataclass
+class Places:
+    """One pointer's tokens for one struct."""
+
+    fixed: list[Fixed] = field(default_factory=list)
+    array_start: bool = False
+    in_array: bool = False
+    lost: bool = False
+
+    @property
+    def may_be_object(self) -> bool:
+        return self.lost or bool(self.fixed)
+
+
+def is_object_here(target: Target, frame: Frame, value: Value) -> bool:
+    """Whether the function itself shows the type, so that no new caller could break it."""
+    body, allocations = frame.body, target.usage.allocations
+    sources = body.sources(value, lambda each: body.types[each] is target.pointer)
+    return bool(sources) and all(
+        body.types[each] is target.pointer or body.definitions.get(each) in allocations
+        for each in sources
+    )
+
+
+def is_always_object(target: Target, frame: Frame, value: Value) -> bool:
+    """Whether it is the start of an object, or null, in every call of its function."""
+    if is_object_here(target, frame, value):
+        return True
+    found = [
+        (origin.body.types[each] is target.pointer, op)
+        for copy in target.graph.frames_of[frame.body]
+        for origin, each, op in origins(
+            target.graph, copy, copy.base + value, lambda t: t is target.pointer
+        )
+    ]
+    allocations = target.usage.allocations
+    return bool(found) and all(
+        typed or (isinstance(op, Call) and op in allocations) for typed, op in found
+    )
+
+
+def comes_from_object(target: Target, frame: Frame, node: Node) -> bool:
+    """Whether some way from a pointer to the struct leads here without going through memory."""
+    found = origins(target.graph, frame, node, lambda t: t is target.pointer, only_by_name=True)
+    return any(origin.body.types[value] is target.pointer for origin, value, _ in found)
+
+
+def is_tested_first(frame: Frame, block: int) -> bool:
+    """Whether a test other than one for null guards a block, as a tag does a downcast."""
+    body = frame.body
+    tests = (body.null_test(*guard) for guard in body.guards(block))
+    return any(test is None or not isinstance(body.types[test[0]], Pointer) for test in tests)
