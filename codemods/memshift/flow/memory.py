@@ -26,6 +26,7 @@ class Memory:
         self._parts: dict[Node, dict[_Key, Node]] = {}
         self._owners: dict[Node, list[Node]] = {}
         self._flat: set[Node] = set()
+        self._twins: dict[Node, Node] = {}
         self._is_struct: dict[Type, bool] = {}
         self.wild = solver.new()
         """The class of all that is reached through integers, bytes or outside code."""
@@ -76,6 +77,7 @@ class Memory:
                 if twin == part:
                     continue
                 if not isinstance(key, tuple):
+                    self._twins[part] = twin
                     self._solver.flow(twin, part)
                     self._solver.flow(part, twin)
                 if isinstance(key, (tuple, Pointer)):
@@ -108,6 +110,12 @@ class Memory:
         if isinstance(type_, Integer):
             type_ = Integer(type_.size, False)
         return self._part(self.member(base, field) if field else base, type_)
+
+    def current(self, cell: Node) -> Node:
+        """The cell that has taken its place since their classes merged."""
+        while cell in self._twins:
+            cell = self._twins[cell]
+        return cell
 
     def cell_of(self, base: Node, leaf: Leaf) -> Node:
         for field in leaf.path:

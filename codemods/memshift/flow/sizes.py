@@ -31,8 +31,8 @@ class Sizes:
         self._program = program
         self._known: dict[tuple[_Place, bool], Terms] = {}
 
-    def terms(self, body: Body, values: Iterable[Value]) -> Terms:
-        return _merged(self._from((body, value), True) for value in values)
+    def terms(self, body: Body, values: Iterable[Value], into_callers: bool = True) -> Terms:
+        return _merged(self._from((body, value), into_callers) for value in values)
 
     def _from(self, start: _Place, into_callers: bool) -> Terms:
         if (start, into_callers) not in self._known:

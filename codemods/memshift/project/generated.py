@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from memshift.core.model import Change, Finding
 from memshift.csource.text import SourceText
@@ -38,20 +39,28 @@ def generated_notes(project: Project, changes: Iterable[Change]) -> Iterator[Fin
     for change in changes:
         for edit in change.edits:
             edited[edit.path].add(edit.start)
+    for path, file in generated_files(project, sorted(edited)).items():
+        yield file.note(sorted(edited[path]))
+
+
+def generated_files(project: Project, paths: Iterable[str]) -> dict[str, "GeneratedFile"]:
+    """Those of these files that a build generates."""
     templates: dict[str, list[str]] = defaultdict(list)
     for path in project.sources:
         if output := template_output(path):
             templates[posixpath.basename(output)].append(path)
-    for path, offsets in sorted(edited.items()):
+    found = {}
+    for path in paths:
         data, own = project.sources[path], templates[posixpath.basename(path)]
         head = data[:_LONGEST_BANNER]
         if not (own or _BANNER.search(head) or _MAY_BE_MARKED.search(data)):
             continue
-        if (file := _File(project, path, own)).is_generated:
-            yield file.note(sorted(offsets))
+        if (file := GeneratedFile(project, path, own)).is_generated:
+            found[path] = file
+    return found
 
 
-class _File:
+class GeneratedFile:
     def __init__(self, project: Project, path: str, templates: Iterable[str]) -> None:
         self._project, self._path = project, path
         self._text = text = SourceText(path, project.sources[path])
@@ -71,9 +80,9 @@ class _File:
         return bool(self._template or self._banner or from_elsewhere)
 
     def note(self, offsets: list[int]) -> Finding:
-        source = self._source()
-        origins = [self._origin(offset, source) for offset in offsets]
-        places = list(dict.fromkeys(filter(None, origins)))
+        source = self.source
+        origins = [self.origin(offset) for offset in offsets]
+        places = [f"{path}:{line}" for path, line in dict.fromkeys(filter(None, origins))]
         made = f"is generated from {source}" if source else "is generated"
         message = f"this file {made}, so its edits are lost when it is generated again"
         where = ", ".join(places) or source or "the generator's input, which was not found"
@@ -90,7 +99,8 @@ class _File:
         lines = set(map(bytes.strip, self._project.sources[template].splitlines())) - {b""}
         return 2 * len(lines & set(map(bytes.strip, self._text.data.splitlines()))) > len(lines)
 
-    def _source(self) -> str | None:
+    @cached_property
+    def source(self) -> str | None:
         name = posixpath.basename(self._path)
         stem = re.sub(r"(?:[._]tab|\.yy|\.pb(?:-c)?)?\.\w+\Z", "", name)
         named = (
@@ -114,14 +124,14 @@ class _File:
         namesakes = [path for path in self._project.sources if posixpath.basename(path) == base]
         return namesakes[0] if len(namesakes) == 1 else None
 
-    def _origin(self, offset: int, source: str | None) -> str | None:
-        """`PATH:LINE` of the text that an edit changes: by `#line`, or as the only such line."""
-        data = self._text.data
+    def origin(self, offset: int) -> tuple[str, int] | None:
+        """The file and line that some text comes from: by `#line`, or as the only such line."""
+        data, source = self._text.data, self.source
         mark = next((m for m in reversed(self._marks) if m.end() < offset), None)
         if mark and (path := self._find(mark[2].decode(errors="replace"))):
             lines_below = data.count(b"\n", mark.end(), offset) - 1
-            return f"{path}:{int(mark[1]) + lines_below}"
+            return path, int(mark[1]) + lines_below
         own = data[self._text.line_start(offset) :].partition(b"\n")[0].strip()
         lines = self._project.sources.get(source or "", b"").split(b"\n")
         same = [number for number, line in enumerate(lines, 1) if own and line.strip() == own]
-        return f"{source}:{same[0]}" if len(same) == 1 else None
+        return (source, same[0]) if source and len(same) == 1 else None
