@@ -10,7 +10,7 @@ from memshift.ir.ops import Call
 from memshift.project.model import Project
 from memshift.project.sources import without_companions
 from memshift.transforms.arrays.rule import ArrayRule, Outcome
-from memshift.transforms.rule import Proposal
+from memshift.transforms.rule import Proposal, were_in_usm
 
 
 def plan_project(whole: Project, survey: bool = False) -> Plan:
@@ -29,7 +29,7 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
             malloc = MallocRule(analysis, names)
 
         def header_on_heap(calls: Sequence[Call]) -> bool:
-            return _were_in_usm(calls) or bool(malloc and malloc.can_move_to_usm(calls))
+            return were_in_usm(calls) or bool(malloc and malloc.can_move_to_usm(calls))
 
         outcome = arrays.plan(header_on_heap) if arrays else Outcome()
         moved = malloc.plan(outcome.claims) if malloc else Proposal(claims=list(outcome.claims))
@@ -55,9 +55,3 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     from memshift.app.kernel_planner import with_kernel_rules
 
     return with_kernel_rules(whole, tree, plan, survey)
-
-
-def _were_in_usm(calls: Sequence[Call]) -> bool:
-    """Whether an earlier run moved these allocations, and so sent their frees to the runtime."""
-    names = [call.callee.name if call.callee else "" for call in calls]
-    return bool(names) and all(name.startswith("memshift_usm_") for name in names)

@@ -43,3 +43,9 @@ class Proposal:
 
 class Rule(Protocol):
     def plan(self, claims: Sequence[Claim]) -> Proposal: ...
+
+
+def were_in_usm(calls: Sequence[Call]) -> bool:
+    """Whether an earlier run moved these allocations, and so sent their frees to the runtime."""
+    names = [call.callee.name if call.callee else "" for call in calls]
+    return bool(names) and all(name.startswith("memshift_usm_") for name in names)

@@ -1,203 +1,252 @@
-"""Which allocations move, and which frees each of them takes along."""
+"""Which allocations move."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
 
-from memshift.analysis.allocators.family import FamilyUse
-from memshift.analysis.allocators.study import Allocation, Study
-from memshift.analysis.allocators.trail import follow
-from memshift.analysis.arrays.target import Hazard
-from memshift.facts import plain_name
-from memshift.transforms.malloc.families import is_built_in
-from memshift.transforms.malloc.tokens import obstacle, obstacle_to
-from memshift.transforms.malloc.wrappers import obstacle_to_twin
+from memshift.core.model import Finding, Placement
+from memshift.core.sites import Site
+from memshift.ir.ops import Call
+from memshift.project.placement import least_bytes
+from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.blockers import Blocker
+from memshift.transforms.malloc.family import FamilyUse
+from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.malloc.requests import Requests, WrapperCall
+from memshift.transforms.malloc.runtime_names import is_built_in
+from memshift.transforms.malloc.twins import Twins
+
+
+@dataclass(eq=False)
+class Candidate:
+    """An allocator's token that is asked for, or one call of a wrapper around it."""
+
+    use: FamilyUse
+    placement: Placement
+    call: WrapperCall | None = None
+    blockers: list[Diagnostic] = field(default_factory=list)
+    unreadable: list[Finding] = field(default_factory=list)
+    """Blockers in files that are not among the sources."""
+
+    @property
+    def site(self) -> Site:
+        return (self.call or self.use).site
+
+    @property
+    def blocks(self) -> int:
+        return (self.call or self.use).blocks
+
+    @property
+    def is_strict(self) -> bool:
+        return not self.placement.sits_on_libc
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.blockers or self.unreadable)
+
+    def block(self, code: str, site: Site, message: str) -> None:
+        self.blockers.append(Diagnostic(code, site, message))
 
 
 class Decisions:
-    def __init__(self, study: Study) -> None:
-        self.study, self.scene = study, study.scene
-        self.allocations: list[Allocation] = []
-        self.left_behind: dict[FamilyUse, list[Allocation]] = {}
+    def __init__(self, flow: HeapFlow) -> None:
+        self.flow, analysis = flow, flow.analysis
+        self.requests = Requests(analysis.project, flow.tree, flow.graph, flow.family)
+        self.twins = Twins(analysis, flow.family, flow.editing)
+        self.is_narrowed = False
+        """Some allocations were not asked for, so their frees should not change needlessly."""
+        self.left_behind: dict[FamilyUse, list[Candidate]] = {}
         """For an allocation in a wrapper: the calls that must get a twin which stays with libc."""
-        self._obstacles: dict[FamilyUse, Hazard | None] = {}
-        for allocation in study.allocations:
-            if allocation.placement.sits_on_libc and self._aligns_itself(allocation.use):
-                continue
-            self._check(allocation)
-            self.allocations += self._divided(allocation)
+        self._part = cache(self._new_part)
+        asked = [each for use in flow.family.uses if use.allocates for each in self._asked(use)]
+        asked = [each for each in asked if each.is_strict or not _aligns_itself(each.use)]
+        self._block_at_reallocs(asked)
+        self.candidates = list(dict.fromkeys(c for each in asked for c in self._divided(each)))
         self._agree_on_comparisons()
-        self._agree_on_requests()
+        self._keep_alignments()
 
-    def _aligns_itself(self, use: FamilyUse) -> bool:
-        """It is the array rule's own, in the twin for a struct with the inline layout."""
-        sizes = (node for call in use.calls for each in call.arguments for node in each.nodes)
-        makers = (call for node in sizes for call in self.scene.program.result_of.get(node, ()))
-        return any(call.callee == "memshift_inline_size" for call in makers)
+    def _asked(self, use: FamilyUse) -> Iterator[Candidate]:
+        # An object's allocator stands in a twin that the array rule wrote, whose callers count.
+        placement = self.requests.placement_of(use) if use.heap != "object" else None
+        calls = {} if placement else self.requests.wrapper_calls(use)
+        is_called_only = all(chain.steps[1:] for chain in use.chains) or use.heap == "object"
+        if len(wanted := set(calls.values())) == 1 and is_called_only:
+            placement = wanted.pop()
+        elif use.heap == "object" and not calls:
+            placement = self.requests.placement_of(use)
+        self.is_narrowed |= placement is None and use.heap != "object"
+        if placement:
+            yield Candidate(use, placement)
+        elif use.heap == "libc" and calls:
+            yield from (Candidate(use, each, call) for call, each in calls.items() if each)
+        elif use.heap == "libc":
+            later = self.requests.later_placements(use)
+            for each in list(filter(None, later))[:1]:
+                yield (candidate := Candidate(use, each))
+                if None in later:
+                    message = (
+                        "it allocates for a type that is asked for, and for others, and is no "
+                        "wrapper that a copy could stand in for"
+                    )
+                    candidate.block("shared-wrapper", use.site, message)
 
-    def obstacle(self, use: FamilyUse) -> Hazard | None:
-        if use not in self._obstacles:
-            compared = self.compared.get(use.name, ()) if use.addresses else ()
-            found = [obstacle_to(self.scene, each) for each in (use, *compared)]
-            found += map(self._foreign_comparison, compared)
-            self._obstacles[use] = next(filter(None, found), None)
-        return self._obstacles[use]
+    def _block_at_reallocs(self, asked: list[Candidate]) -> None:
+        """A `reallocarray` that stays takes other arguments than the runtime's realloc."""
+        flow = self.flow
+        for strict in {each.is_strict for each in asked}:
+            blockers = flow.blockers(strict)
+            moving = {c.use for c in asked if not c.call and not c.blocks & blockers.blocked}
+            message = "`reallocarray` can follow a block only where it is called outright"
+            blockers.add(
+                Blocker(Diagnostic("macro-conflict", use.site, message), blocks)
+                for use, blocks in flow.reaching.items()
+                if not can_follow(use) and use not in moving
+            )
 
-    def _check(self, allocation: Allocation) -> None:
-        use, hazards = allocation.use, allocation.trail.hazards
-        if use.heap == "libc" and (found := self.obstacle(use)):
-            hazards[found] = None
-        if request := allocation.request:
-            calls = (request.call, *request.inner)
-            found = obstacle(self.scene, request.call.site, plain_name(request.inner[0].function))
-            if not request.call.callee:
-                message = "the wrapper is called through a pointer, and serves other calls too"
-                found = Hazard("shared-wrapper", request.call.site, message)
-            if found := found or obstacle_to_twin(self.scene, calls):
-                hazards[found] = None
-        for release in allocation.trail.releases:
-            if not release.on_runtime and (found := self.obstacle_to_following(release)):
-                hazards[found] = None
+    def _judge(self, candidate: Candidate) -> Candidate:
+        flow, blocks, strict = self.flow, candidate.blocks, candidate.is_strict
+        candidate.blockers += flow.blockers(strict).of(blocks)
+        candidate.unreadable = [each for each, held in flow.unreadable if strict and held & blocks]
+        return candidate
 
-    def obstacle_to_following(self, use: FamilyUse) -> Hazard | None:
-        if use.name == "reallocarray" and (use.addresses or use.site.in_macro):
-            moves = (a for a in self.study.allocations if a.use is use and not a.request)
-            if not any(not allocation.blocked for allocation in moves):
-                message = "`reallocarray` can follow a block only where it is called outright"
-                return Hazard("macro-conflict", use.site, message)
-        return self.obstacle(use)
+    def _new_part(self, call: WrapperCall, placement: Placement) -> Candidate:
+        """A wrapper's twin moves all that the wrapper allocates."""
+        return self._judge(Candidate(next(iter(call.routes.values())), placement, call))
 
-    def _divided(self, whole: Allocation) -> list[Allocation]:
+    def _with_twin(self, call: WrapperCall, placement: Placement) -> Candidate:
+        part = self._part(call, placement)
+        if (obstacle := self.twins.obstacle(call)) and obstacle not in part.blockers:
+            part.blockers.append(obstacle)
+        return part
+
+    def _own_obstacles(self, use: FamilyUse, strict: bool) -> Iterator[Diagnostic]:
+        flow = self.flow
+        if use.heap == "libc" and (obstacle := flow.obstacle(use)):
+            yield obstacle
+        if use.is_address and (exit_ := flow.allocators_handed_out.get(use.site)):
+            message = f"`{use.written}` itself is handed to outside code, through `{exit_.name}`"
+            diagnostic = Diagnostic("library-may-free", use.site, message)
+            if strict or exit_.through is None or exit_.way == "argument":
+                yield from [diagnostic] * bool(flow.blockers(strict).untrusted(diagnostic, -1))
+
+    def _divided(self, whole: Candidate) -> list[Candidate]:
         """A wrapper is not held back by one of its callers: the two kinds get a copy each."""
-        scene, use = self.scene, whole.use
-        if whole.request or use.heap != "libc" or self.obstacle(use):
-            return [whole]
-        requests = self.study.requests_for(use)
-        sites = (request.call.site for request in requests)
-        excludes = scene.project.settings.excludes
-        kept = [s for s in sites if scene.is_kept(s.path, s.offset) and not excludes(s.path)]
-        can_split = any(
-            r.call.callee and not obstacle_to_twin(scene, (r.call, *r.inner)) for r in requests
-        )
-        wants_split = whole.trail.excused or (can_split and (whole.blocked or kept))
-        parts = self.study.split(whole) if wants_split else []
-        own_hazards = {hazard for part in parts for hazard in part.trail.hazards}
-        whole.trail.hazards |= dict.fromkeys(
-            h for h in sorted(own_hazards) if h.code == "caller-frees"
-        )
+        use, placement, editing = whole.use, whole.placement, self.flow.editing
+        if whole.call:
+            return [self._with_twin(whole.call, placement)]
+        whole.blockers += self._own_obstacles(use, whole.is_strict)
+        is_stuck = whole.blocked
+        self._judge(whole)
+        calls = [] if is_stuck or use.heap != "libc" else self.requests.outermost_calls(use)
+        sites = (call.site for call in calls)
+        kept = [
+            s for s in sites if editing.is_kept(s.path, s.offset) and not editing.excludes(s.path)
+        ]
         if not whole.blocked and not kept:
             return [whole]
-        staying = [part for part in parts if part.blocked]
-        explained = own_hazards.union(*(part.waived for part in parts))
-        can_leave = not kept and explained >= set(whole.trail.hazards)
-        can_leave &= all(map(self._can_be_renamed, staying)) and self._is_alone(use)
-        moving = [part for part in parts if not part.blocked]
-        if can_leave and len(moving) > len(staying) and not any(map(self._meets_obstacle, moving)):
-            whole.trail.hazards.clear()
-            self.left_behind[use] = staying
-            return [whole, *staying]
-        for part in parts:
-            self._check(part)
+        staying = [c for c in calls if self._judge(Candidate(use, placement, c)).blocked]
+        if not kept and len(calls) > 2 * len(staying) > 0 and self._can_leave(whole, staying):
+            whole.blockers, whole.unreadable = [], []
+            self.left_behind[use] = [self._part(call, placement) for call in staying]
+            return [whole, *self.left_behind[use]]
         for site in kept:
             whole.block("kept", site, "this call of the wrapper around it is to be left alone")
+        parts = (self._with_twin(call, placement) for call in calls)
         return [whole, *(part for part in parts if not part.blocked)]
 
-    def _meets_obstacle(self, part: Allocation) -> bool:
-        releases = (use for use in part.trail.releases if not use.on_runtime)
-        return any(map(self.obstacle_to_following, releases))
+    def _can_leave(self, whole: Candidate, staying: list[WrapperCall]) -> bool:
+        """Whether these calls can get a twin, and are all that holds the wrapper back."""
+        use, left = whole.use, {call.site for call in staying}
+        for chain in use.chains:
+            is_left = chain.steps[0].call.site in left
+            if not is_left and not left.isdisjoint(step.call.site for step in chain.steps):
+                return False
+            if not chain.steps[1:] and self._is_blocked(chain.blocks, whole.is_strict):
+                return False
+        others = self.twins.uses_in(use.chains[0].steps[-1].body.function)
+        if any(other.allocates and other is not use for other in others):
+            return False
+        is_alone = all(each is use for call in staying for each in call.routes.values())
+        return is_alone and not any(c.site.in_macro or self.twins.obstacle(c) for c in staying)
 
-    def _is_alone(self, use: FamilyUse) -> bool:
-        others = (each for each in self.scene.family.uses if each.allocates and each is not use)
-        return all(other.function != use.function for other in others)
-
-    def _can_be_renamed(self, part: Allocation) -> bool:
-        assert part.request
-        call, inner = part.request.call, part.request.inner
-        is_direct = bool(call.callee) and not call.site.in_macro
-        is_direct = is_direct and not obstacle(self.scene, call.site, plain_name(call.callee))
-        return is_direct and not obstacle_to_twin(self.scene, (call, *inner))
-
-    @cached_property
-    def compared(self) -> dict[str, list[FamilyUse]]:
-        """`hook == free` stays true only if every address of `free` changes, or none."""
-        taken: dict[str, list[FamilyUse]] = defaultdict(list)
-        for use in self.scene.family.uses:
-            if use.addresses and not use.on_runtime:
-                taken[use.name].append(use)
-        return {
-            name: uses for name, uses in taken.items() if any(any(self._others(u)) for u in uses)
-        }
-
-    def _others(self, use: FamilyUse) -> Iterator[str]:
-        """What its address is compared with."""
-        program = self.scene.program
-        copies = program.local_closure(value.node for value in use.addresses)
-        for node in sorted(copies):
-            for test in program.used_in.get(node, ()):
-                if test.operation == "test" and len(test.operands) > 1:
-                    yield from (operand for operand in test.operands if operand != node)
-
-    def _foreign_comparison(self, use: FamilyUse) -> Hazard | None:
-        if setter := self.scene.outside.setter_of(tuple(self._others(use))):
-            message = f"`{use.name}` is compared with a function chosen by {setter}"
-            return Hazard("compared-allocator", use.site, message)
-        return None
+    def _is_blocked(self, blocks: int, strict: bool) -> bool:
+        is_unreadable = strict and any(held & blocks for _, held in self.flow.unreadable)
+        return is_unreadable or bool(self.flow.blockers(strict).blocked & blocks)
 
     def _agree_on_comparisons(self) -> None:
-        for name, uses in self.compared.items():
-            own = {a.use: a for a in self.allocations if a.use in uses and not a.request}
-            self.allocations = [a for a in self.allocations if a.use.calls or a.use not in own]
-            stored = [own.get(use) for use in uses if use.calls]
-            placements = {a.placement if a and not a.blocked else None for a in stored}
-            files = {use.site.spelled_path for use in uses}
-            if len(placements) > 1 or (
-                len(files) > 1 and not all(is_built_in(p) for p in placements if p)
-            ):
-                site = next(use.site for use in uses if any(self._others(use)))
+        for name, (uses, site, _) in self.flow.compared.items():
+            own = {each.use: each for each in self.candidates if each.use in uses and not each.call}
+            self.candidates = [c for c in self.candidates if c.use.chains or c.use not in own]
+            stored = [own.get(use) for use in uses if use.chains]
+            placements = {c.placement if c and not c.blocked else None for c in stored}
+            is_spread = len({use.site.spelled_path for use in uses}) > 1
+            needs_family = not all(is_built_in(each) for each in placements if each)
+            if len(placements) > 1 or (is_spread and needs_family):
                 message = f"`{name}` is compared here, and its addresses cannot all change alike"
-                for allocation in filter(None, stored):
-                    allocation.block("compared-allocator", site, message)
+                for candidate in filter(None, stored):
+                    candidate.block("compared-allocator", site, message)
 
-    def _agree_on_requests(self) -> None:
-        """A wrapper's twin moves all that the wrapper allocates."""
-        by_site: dict[object, list[Allocation]] = defaultdict(list)
-        for allocation in self.allocations:
-            if allocation.request:
-                by_site[allocation.site].append(allocation)
-        for group in by_site.values():
-            hazards = {hazard: None for each in group for hazard in each.trail.hazards}
-            for allocation in group:
-                allocation.trail.hazards |= hazards
+    def _keep_alignments(self) -> None:
+        """A block of the aligned heap is libc's, and keeps only the alignment of its last realloc."""
+        movers = [each for each in self.candidates if not each.blocked and each.use.heap == "libc"]
+        moved = {each.use: each.placement for each in movers if not each.call}
+        reallocs = [(c.site, c.placement, c.call.resized) for c in movers if c.call]
+        for use, blocks in self.flow.reaching.items():
+            is_tied = use.is_address and use.name in self.flow.compared
+            if use.allocates and ((placement := moved.get(use, use.placement)) or is_tied):
+                reallocs.append((use.site, placement or Placement("usm"), blocks))
+        by_placement: dict[Placement, list[Candidate]] = defaultdict(list)
+        for mover in movers:
+            by_placement[mover.placement] += [mover] * (not mover.is_strict)
+        message = "this realloc serves another placement too, and would lose the block's alignment"
+        for placement, group in by_placement.items():
+            rest = union(mover.blocks for mover in group)
+            for site, other, blocks in reallocs:
+                if blocks & rest and not _keeps(other, placement):
+                    for mover in (each for each in group if each.blocks & blocks & rest):
+                        mover.block("shared-realloc", site, message)
+                    rest &= ~blocks
 
-    def doubtful(self, allocation: Allocation) -> list[FamilyUse]:
-        """The frees that it is not known to reach, and that are better changed all the same."""
-        study, trail = self.study, allocation.trail
-        if allocation.use.heap not in ("libc", "object"):
-            return []
-        thorough = bool(allocation.unread) or (trail.roams and not study.narrowed)
-        uses = study.doubts.releases_for(trail, thorough)
-        if allocation.unread:
-            uses += [use for use in self.scene.family.uses if use.releases and use.site.in_macro]
-        return [
-            use
-            for use in uses
-            if not use.on_runtime and not self.obstacle_to_following(use)
-            if not (use.allocates and allocation.placement.sits_on_libc)
-        ]
-
-    def pulled_along(self, movers: list[Allocation]) -> list[Allocation]:
+    def pulled_along(self, movers: list[Candidate]) -> list[Candidate]:
         """The reallocs that were not asked for, but would cost a moved block its alignment."""
-        moved = {allocation.use for allocation in movers if not allocation.request}
-        pulled: list[Allocation] = []
-        pending = [mover for mover in movers if mover.placement.sits_on_libc]
-        for mover in pending:
-            for use in mover.trail.releases:
-                is_free_to_move = use.heap == "libc" and use not in moved and not self.obstacle(use)
-                is_free_to_move = is_free_to_move and not self._aligns_itself(use)
-                if use.allocates and is_free_to_move and use not in self.compared.get(use.name, ()):
-                    moved.add(use)
-                    trail = follow(self.scene, self.scene.family.blocks_of(use))
-                    trail.hazards.clear()  # libc can free a block of this heap
-                    pulled.append(Allocation(use, mover.placement, trail))
-                    pending.append(pulled[-1])
+        flow, moved = self.flow, {each.use for each in movers if not each.call}
+        aligned: dict[Placement, int] = defaultdict(int)
+        for mover in movers:
+            if not mover.is_strict and mover.use.heap == "libc":
+                aligned[mover.placement] |= mover.blocks
+        pulled = []
+        for use, blocks in flow.reaching.items():
+            wanted = [placement for placement, own in aligned.items() if own & blocks]
+            if not wanted or not use.allocates or use.heap != "libc" or use in moved:
+                continue
+            is_tied = use.is_address and use.name in flow.compared
+            if not (is_tied or flow.obstacle(use) or _aligns_itself(use)):
+                alignment = max((each.alignment for each in wanted), key=least_bytes)
+                size_multiple = max(each.size_multiple for each in wanted)
+                pulled.append(Candidate(use, Placement("aligned", alignment, size_multiple)))
         return pulled
+
+
+def union(masks: Iterable[int]) -> int:
+    found = 0
+    for mask in masks:
+        found |= mask
+    return found
+
+
+def can_follow(use: FamilyUse) -> bool:
+    return use.name != "reallocarray" or use.on_runtime or not (use.is_address or use.site.in_macro)
+
+
+def _keeps(realloc: Placement, block: Placement) -> bool:
+    is_as_aligned = least_bytes(realloc.alignment) >= least_bytes(block.alignment)
+    return realloc.sits_on_libc and is_as_aligned and realloc.size_multiple >= block.size_multiple
+
+
+def _aligns_itself(use: FamilyUse) -> bool:
+    """It is the array rule's own, in the twin for a struct with the inline layout."""
+    steps = {chain.steps[-1] for chain in use.chains}
+    makers = (body.definitions.get(body.plain(v)) for body, call in steps for v in call.arguments)
+    names = (op.callee.name for op in makers if isinstance(op, Call) and op.callee)
+    return "memshift_inline_size" in names

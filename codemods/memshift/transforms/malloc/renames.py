@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from memshift.analysis.allocators.study import Study
-from memshift.analysis.gather import Gatherer
-from memshift.analysis.needs import Need
 from memshift.core.model import Edit, IncludeRequest
-from memshift.facts import Call, Site, Value
+from memshift.core.sites import Site
+from memshift.csource.expansion_edits import ExpansionEdit, respell
+from memshift.flow.analysis import Analysis
 from memshift.transforms.malloc.pieces import Pieces
-from memshift.transforms.respell import Wish, respell
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,18 @@ class Rename:
 class Renames:
     """Each rename becomes the piece whose key is its site."""
 
-    def __init__(self, study: Study, gatherer: Gatherer, fresh: Callable[[str], str]) -> None:
-        self._study, self._gatherer, self._fresh = study, gatherer, fresh
-        self._tree = gatherer.tree
-        self._expansions: dict[tuple[str, int], set[Site]] = defaultdict(set)
-        program = study.scene.program
-        facts: list[Call | Value] = [*program.all(Call)]
-        facts += [value for value in program.all(Value) if value.operation == "function"]
-        for site in (fact.site for fact in facts if fact.site.in_macro):
+    def __init__(self, analysis: Analysis, fresh: Callable[[str], str]) -> None:
+        self._analysis, self._tree, self._fresh = analysis, analysis.tree, fresh
+
+    @cached_property
+    def _expansions(self) -> dict[tuple[str, int], set[Site]]:
+        program, found = self._analysis.program, defaultdict(set)
+        groups = (*program.calls_to.values(), *program.addresses_of.values())
+        for site in {op.site for group in groups for _, op in group if op.site.in_macro}:
             text = self._tree.texts.get(site.spelled_path)
             start = text.start_with_std(site.spelled_offset) if text else site.spelled_offset
-            self._expansions[site.spelled_path, start].add(site)
+            found[site.spelled_path, start].add(site)
+        return found
 
     def write(self, renames: list[Rename], taken: set[Site], pieces: Pieces) -> list[Site]:
         """`taken` are the sites of other rules. Returns those that could not be renamed."""
@@ -59,8 +59,8 @@ class Renames:
             def twin_name(macro: str, heap: str = heap) -> str:
                 return self._fresh(f"{macro}_{heap.upper() if macro.isupper() else heap}")
 
-            wishes = list(self._wishes(group, taken))
-            result = respell(wishes, self._tree, self._gatherer.mentions, twin_name)
+            edits = list(self._edits(group, taken))
+            result = respell(edits, self._tree, self._analysis.mentions, twin_name)
             failed = {(site.path, site.offset) for site, _ in result.refused}
             refused += [r.site for r in group if r.heap and (r.site.path, r.site.offset) in failed]
             key = ("macros", group[0].site)
@@ -75,7 +75,7 @@ class Renames:
     def _expansions_of(self, token: Edit) -> set[Site]:
         return self._expansions[token.path, token.start]
 
-    def _wishes(self, group: list[Rename], taken: set[Site]) -> Iterator[Wish]:
+    def _edits(self, group: list[Rename], taken: set[Site]) -> Iterator[ExpansionEdit]:
         by_token: dict[Edit, list[Rename]] = defaultdict(list)
         for rename in group:
             by_token[rename.token].append(rename)
@@ -86,7 +86,7 @@ class Renames:
             in_place = in_place and self._expansions_of(token) <= covered and self._is_closed(token)
             for rename in chosen if in_place else renames:
                 shared = in_place or not rename.heap
-                yield Wish(rename.site, rename.edit, universal=shared, private=not shared)
+                yield ExpansionEdit(rename.site, rename.edit, universal=shared, private=not shared)
 
     def _is_closed(self, token: Edit) -> bool:
         """Whether every expansion of the macro is known."""
@@ -94,9 +94,9 @@ class Renames:
         assert macro
         leading = self._tree.macros.leading_to([macro.name])
         homes = {each.path for name in leading for each in self._tree.macros.named(name)}
-        return homes.isdisjoint(self._study.scene.project.public_headers) and all(
-            self._gatherer.is_read(*use) or self._study.unread.is_dead(*use)
-            for use in self._gatherer.mentions.of(Need(macro.name, "hint", macro.path))
+        return homes.isdisjoint(self._analysis.project.public_headers) and all(
+            self._analysis.is_read(*use) or any(each.dead for each in self._tree.branches_at(*use))
+            for use in self._analysis.mentions.find(macro.name, macro.path)
         )
 
 

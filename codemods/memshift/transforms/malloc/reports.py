@@ -2,77 +2,87 @@
 
 from collections.abc import Iterator, Mapping
 
-from memshift.analysis.allocators.family import RELEASES
-from memshift.analysis.allocators.requests import named_functions, named_types, placement_at
-from memshift.analysis.allocators.study import Allocation, Study
-from memshift.analysis.arrays.target import Hazard
 from memshift.core.model import AllocationReport, Edit, Finding, Status
-from memshift.facts import Site, plain_name
-from memshift.transforms.arrays.rule import findings
-from memshift.transforms.malloc.unread_edits import spellings_for
+from memshift.core.sites import Site
+from memshift.csource.tree import SourceTree
+from memshift.transforms.diagnostics import Diagnostic, findings, trust_notes, trusted
+from memshift.transforms.malloc.decisions import Candidate, Decisions, union
+from memshift.transforms.malloc.family import RELEASES
+from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.malloc.spellings import Spelling
 
 
 def allocation_reports(
-    study: Study,
-    allocations: list[Allocation],
-    movers: list[Allocation],
-    layouts: Mapping[Edit, list[Allocation]],
+    decisions: Decisions,
+    candidates: list[Candidate],
+    movers: list[Candidate],
+    layouts: Mapping[Edit, list[Candidate]],
 ) -> list[AllocationReport]:
-    headers = {each: group for group in layouts.values() for each in group}
-    moving = {mover.site for mover in movers}
+    tree, moving = decisions.flow.tree, {mover.site for mover in movers}
+    groups = {each: group for group in layouts.values() for each in group}
     reports: dict[tuple[Site, str], AllocationReport] = {}
-    for allocation in allocations:
-        use, request, site = allocation.use, allocation.request, allocation.site
-        if use.heap == "object" and allocation not in headers:
+    for candidate in candidates:
+        use, call, site = candidate.use, candidate.call, candidate.site
+        if use.heap == "object" and candidate not in groups:
             continue
-        hazards = [h for each in headers.get(allocation, [allocation]) for h in each.trail.hazards]
         status: Status = "convertible" if site in moving else "blocked"
         if use.heap not in ("libc", "object"):
             status = "converted"
-        name = plain_name(request.inner[0].function) if request else use.name
-        function = request.call.function if request else use.function
-        blockers = findings(study.scene.tree, hazards) if status == "blocked" else ()
-        reports[site, name] = _report(study, site, plain_name(function), name, status, blockers)
-    return sorted((*reports.values(), *_unread_sites(study)), key=lambda r: (r.path, r.line))
+        group = groups.get(candidate, [candidate]) if status == "blocked" else []
+        why = findings(tree, (blocker for each in group for blocker in each.blockers))
+        why += tuple(finding for each in group for finding in each.unreadable)
+        name = call.wrapper if call else use.name
+        function = call.step.body.function.name if call else use.function
+        reports[site, name] = _report(tree, site, function, name, status, why)
+    return sorted((*reports.values(), *_unread_sites(decisions)), key=lambda r: (r.path, r.line))
 
 
 def _report(
-    study: Study, site: Site, function: str, name: str, status: Status, why: tuple[Finding, ...]
+    tree: SourceTree, site: Site, function: str, name: str, status: Status, why: tuple[Finding, ...]
 ) -> AllocationReport:
-    line, _ = study.scene.tree[site.path].position(site.offset)
+    line, _ = tree[site.path].position(site.offset)
     return AllocationReport(site.path, line, function, name, status, why)
 
 
-def _unread_sites(study: Study) -> Iterator[AllocationReport]:
-    """Their function and type are not known, so no narrowing but by path can rule them out."""
-    scene = study.scene
-    functions, types = {"", *named_functions(scene)}, named_types(scene)
-    for name, site, message in study.unread.allocations():
-        if any(placement_at(scene, site, function, types) for function in functions):
-            why = findings(scene.tree, [Hazard("unread-code", site, message)])
-            yield _report(study, site, "", name, "blocked", why)
+def _unread_sites(decisions: Decisions) -> Iterator[AllocationReport]:
+    tree = decisions.flow.tree
+    for name, site, message in decisions.flow.spellings.allocations():
+        if decisions.requests.may_be_asked_for(site.path):
+            why = findings(tree, [Diagnostic("unread-code", site, message)])
+            yield _report(tree, site, "", name, "blocked", why)
 
 
-def notes(study: Study, movers: list[Allocation]) -> list[Finding]:
-    tree, hazards = study.scene.tree, []
-    for site in dict.fromkeys(site for mover in movers for site in mover.unread):
-        message = (
-            "a moved block may reach code that could not be read, and is followed by its name alone"
-        )
-        hazards.append(Hazard("followed-by-name", site, message))
-    for spelling in dict.fromkeys(each for mover in movers for each in spellings_for(study, mover)):
-        if not spelling.in_macro:
-            message = (
-                "this frees in code that could not be read, and is rewritten by its name alone"
-            )
-            hazards.append(Hazard("followed-by-name", spelling.site, message))
-    for path, text in tree.texts.items() if movers else ():
+def notes(flow: HeapFlow, movers: list[Candidate], respelled: list[Spelling]) -> list[Finding]:
+    if not movers:
+        return []
+    moved = union(mover.blocks for mover in movers)
+    message = (
+        "a moved block may reach code that could not be read, and is followed by its name alone"
+    )
+    places = (site for site, blocks in flow.unread.places.items() if blocks & moved)
+    found = [Diagnostic("followed-by-name", site, message) for site in places]
+    message = "this frees in code that could not be read, and is rewritten by its name alone"
+    found += [Diagnostic("followed-by-name", s.site, message) for s in respelled if not s.in_macro]
+    return [*findings(flow.tree, (*found, *_disabled_frees(flow))), *_trust(flow, movers)]
+
+
+def _disabled_frees(flow: HeapFlow) -> Iterator[Diagnostic]:
+    message = "a free is left as it is here: it is disabled by `#if 0`"
+    for path, text in flow.tree.texts.items():
         for word in (name.encode() for name in sorted(RELEASES) if name.encode() in text.data):
             for offset in text.occurrences(word):
                 is_call = text.token_at(offset + len(word)).text == b"("
-                if is_call and study.unread.is_dead(path, offset):
-                    message = "a free is left as it is here: it is disabled by `#if 0`"
-                    hazards.append(
-                        Hazard("disabled-code", Site(path, offset, path, offset), message)
-                    )
-    return list(findings(tree, hazards))
+                if is_call and flow.spellings.is_dead(path, offset):
+                    yield Diagnostic("disabled-code", Site.at(path, offset), message)
+
+
+def _trust(flow: HeapFlow, movers: list[Candidate]) -> list[Finding]:
+    listed = []
+    for strict in {mover.is_strict for mover in movers}:
+        moved = union(mover.blocks for mover in movers if mover.is_strict == strict)
+        listed += [
+            trusted(marker, "moving an allocation", diagnostic)
+            for marker, diagnostic, blocks in flow.blockers(strict).waivers
+            if blocks & moved
+        ]
+    return trust_notes(flow.tree, listed)

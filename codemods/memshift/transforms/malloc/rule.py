@@ -1,184 +1,230 @@
-"""The malloc rule: each allocation that is asked for becomes one change, with all its frees."""
+"""The malloc rule: each allocation that is asked for becomes a change, with all its frees."""
 
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence, Set
+from dataclasses import replace
 
-from memshift.analysis.allocators.study import Allocation, study_allocations
-from memshift.analysis.gather import Gatherer
-from memshift.core.model import AllocationReport, Change, Finding
-from memshift.core.overlaps import conflicts
+from memshift.core.model import Change, Edit
+from memshift.core.overlaps import first_overlap
+from memshift.core.sites import Site
 from memshift.csource.names import Names
-from memshift.facts import Site
-from memshift.project.model import Project
-from memshift.transforms.arrays.context import Context
+from memshift.flow.analysis import Analysis
+from memshift.ir.ops import Call
 from memshift.transforms.malloc import reports
-from memshift.transforms.malloc.decisions import Decisions
-from memshift.transforms.malloc.headers import (
-    ArrayChange,
-    direct_allocations,
-    header_moves,
-    was_in_usm,
-)
-from memshift.transforms.malloc.pieces import Piece, Pieces
+from memshift.transforms.malloc.decisions import Candidate, Decisions
+from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.malloc.layouts import header_moves, without_header_on_heap
+from memshift.transforms.malloc.pieces import Dependencies, Piece, Pieces
 from memshift.transforms.malloc.units import can_include_runtime
 from memshift.transforms.malloc.writer import Writer
+from memshift.transforms.rule import Claim, Proposal, were_in_usm
 
-
-@dataclass
-class MallocOutcome:
-    array_changes: list[Change] = field(default_factory=list)
-    """The array rule's, with what a header in the USM heap adds to them."""
-    changes: dict[Allocation, Change] = field(default_factory=dict)
-    reports: list[AllocationReport] = field(default_factory=list)
-    notes: list[Finding] = field(default_factory=list)
-    left_behind: set[Site] = field(default_factory=set)
-    """The calls of a wrapper that stay with libc although the wrapper moves."""
+MOST_CHANGES = 32
+"""For allocations that share frees. Each change holds the shared edits, so more would make the
+plan grow with the square of the sites."""
 
 
 class MallocRule:
-    def __init__(self, project: Project, gatherer: Gatherer, names: Names) -> None:
-        self._gatherer, self._names, self._tree = gatherer, names, gatherer.tree
-        self.study = study_allocations(project, gatherer)
-        self._decisions = Decisions(self.study)
+    def __init__(self, analysis: Analysis, names: Names) -> None:
+        self._analysis, self._names, self._tree = analysis, names, analysis.tree
+        self._known: Decisions | None = None
+        self.padded: dict[Site, Change | None] = {}
+        """Once planned: by an allocation's outermost call, the change that pads all its blocks."""
 
-    def moves_header(self, context: Context) -> bool:
-        """Whether the header of a struct that is being converted can join its payload."""
-        return bool(self._headers_of(context))
+    @property
+    def _decisions(self) -> Decisions:
+        """Another rule may have had more of the project read."""
+        if self._known is None or self._known.flow.graph is not self._analysis.graph:
+            self._known = Decisions(HeapFlow(self._analysis))
+        return self._known
 
-    def _headers_of(self, context: Context) -> list[Allocation]:
-        sites = {call.site for call in direct_allocations(context)}
-        found = [a for a in self._decisions.allocations if a.site in sites and not a.request]
-        movable = all(not a.blocked and a.placement.memory == "usm" for a in found)
-        return found if movable and {a.site for a in found} == sites else []
+    def can_move_to_usm(self, calls: Sequence[Call]) -> bool:
+        return bool(self._headers(calls))
 
-    def plan(self, arrays: list[ArrayChange]) -> MallocOutcome:
+    def _headers(self, calls: Sequence[Call]) -> list[Candidate]:
+        sites = {call.site for call in calls}
+        found = [
+            each for each in self._decisions.candidates if each.site in sites and not each.call
+        ]
+        is_movable = all(not each.blocked and each.placement.memory == "usm" for each in found)
+        return found if is_movable and {each.site for each in found} == sites else []
+
+    def plan(self, claims: Sequence[Claim]) -> Proposal:
         """A survey brings arrays that were not asked for, and those take no allocation away."""
-        settings = self.study.scene.project.settings
+        settings = self._analysis.project.settings
         if settings.arrays or settings.all_arrays:
-            return self._plan_with(arrays)
-        return replace(self._plan_with([]), array_changes=[array.change for array in arrays])
+            return self._plan_with(claims)
+        return replace(self._plan_with([]), claims=list(claims))
 
-    def _plan_with(self, arrays: list[ArrayChange]) -> MallocOutcome:
-        decisions, scene = self._decisions, self.study.scene
-        taken = {site for array in arrays for site in array.own_sites}
-        layouts = header_moves(scene, decisions.allocations)
-        self._give_way_to(arrays, taken)
+    def _plan_with(self, claims: Sequence[Claim]) -> Proposal:
+        decisions = self._decisions
+        taken = {site for claim in claims for site in claim.own_sites}
+        layouts = header_moves(decisions)
+        for claim in claims:
+            self._give_way_to(claim, taken)
         while True:
-            movers = self._movers(arrays, taken)
-            movers += [
-                a for group in layouts.values() if not any(a.blocked for a in group) for a in group
-            ]
-            writer = Writer(decisions, self._gatherer, self._names.copy(), taken)
-            refused = writer.write(movers)
-            pieces = writer.pieces
+            movers = self._movers(claims, taken)
+            movers += [c for g in layouts.values() if not any(c.blocked for c in g) for c in g]
+            writer = Writer(decisions, self._names.copy(), taken)
+            refused, pieces = set(writer.write(movers)), writer.pieces
             for edit, group in layouts.items():
-                for allocation in group:
-                    pieces[allocation].edits.append(edit)
-                    pieces[allocation].requires += group
-            settled = self._join_arrays(arrays, pieces)
-            changes = {m: self._change(m, pieces.whole([m])) for m in movers if m.site not in taken}
-            if not self._block_clashes(changes, refused, settled):
+                for candidate in group:
+                    pieces[candidate].edits.append(edit)
+                    pieces[candidate].requires += group
+            self._join_claims(claims, pieces)
+            dependencies = Dependencies(pieces)
+            own = [mover for mover in movers if mover.site not in taken]
+            if not self._block_clashes(own, refused, claims, pieces, dependencies):
                 break
-        changes = {mover: change for mover, change in changes.items() if change.edits}
-        shown = [a for a in decisions.allocations if a.site not in taken]
-        return MallocOutcome(
-            array_changes=settled,
-            changes=changes,
-            reports=reports.allocation_reports(self.study, shown, movers, layouts),
-            notes=reports.notes(self.study, list(changes)),
-            left_behind={part.site for parts in decisions.left_behind.values() for part in parts},
+        changes = dict(self._changes(own, dependencies))
+        changes = {group: change for group, change in changes.items() if change.edits}
+        self._note_padding(changes)
+        shown = [each for each in decisions.candidates if each.site not in taken]
+        changed = [mover for group in changes for mover in group]
+        return Proposal(
+            changes=list(changes.values()),
+            claims=[
+                replace(c, change=self._filled(c.change, dependencies.whole([c]))) for c in claims
+            ],
+            allocations=reports.allocation_reports(decisions, shown, movers, layouts),
+            notes=reports.notes(decisions.flow, changed, writer.respelled),
         )
 
-    def _movers(self, arrays: list[ArrayChange], taken: set[Site]) -> list[Allocation]:
+    def _movers(self, claims: Sequence[Claim], taken: Set[Site]) -> list[Candidate]:
         """One that has moved before counts too, if code since then frees it with libc."""
         decisions = self._decisions
         movers = [
-            allocation
-            for allocation in decisions.allocations
-            if not allocation.blocked and allocation.site not in taken
-            if allocation.use.heap in ("libc", "usm")
+            each
+            for each in decisions.candidates
+            if not each.blocked and each.site not in taken and each.use.heap in ("libc", "usm")
         ]
-        pulled = decisions.pulled_along([mover for mover in movers if mover.use.heap == "libc"])
-        movers += [allocation for allocation in pulled if allocation.site not in taken]
-        on_heap = (array.context for array in arrays if array.context.header_on_heap)
-        return movers + [header for context in on_heap for header in self._headers_of(context)]
+        movers += [each for each in decisions.pulled_along(movers) if each.site not in taken]
+        on_heap = (claim.direct_allocations for claim in claims if claim.header_on_heap)
+        return movers + [header for calls in on_heap for header in self._headers(calls)]
 
-    def _give_way_to(self, arrays: list[ArrayChange], taken: set[Site]) -> None:
+    def _give_way_to(self, claim: Claim, taken: Set[Site]) -> None:
         """The array rule's twin of a macro is a copy of it as it was."""
-        for array in arrays:
-            following = {wish.site for wish in array.context.wishes}
-            for allocation in self._decisions.allocations:
-                releases = (use.site for use in allocation.trail.releases if not use.on_runtime)
-                for site in (allocation.site, *releases):
-                    is_copied = (
-                        site.in_macro and (site.path, site.offset) in array.macros.redirected
-                    )
-                    # The twins of an inline layout go on calling libc.
-                    is_libc = array.context.target.inline and site in array.own_sites
-                    if is_libc and not allocation.placement.sits_on_libc:
-                        message = (
-                            f"this call is rewritten for {array.change.name}, and stays with libc"
-                        )
-                        allocation.block("conflicting-change", site, message)
-                    elif is_copied and site not in taken and site not in following:
-                        message = f"this use of a macro is rewritten for {array.change.name}"
-                        allocation.block("conflicting-change", site, message)
+        decisions, name = self._decisions, claim.change.name
 
-    def _join_arrays(self, arrays: list[ArrayChange], pieces: Pieces) -> list[Change]:
+        def conflict(site: Site, is_strict: bool) -> str:
+            # The twins of an inline layout go on calling libc.
+            if claim.is_inline and is_strict and site in claim.own_sites:
+                return f"this call is rewritten for {name}, and stays with libc"
+            is_copied = site.in_macro and (site.path, site.offset) in claim.macros.redirected
+            if is_copied and site not in taken and site not in claim.following_sites:
+                return f"this use of a macro is rewritten for {name}"
+            return ""
+
+        releases = [
+            (use.site, blocks)
+            for use, blocks in decisions.flow.reaching.items()
+            if not use.on_runtime and conflict(use.site, is_strict=True)
+        ]
+        for candidate in decisions.candidates:
+            reached = (site for site, blocks in releases if blocks & candidate.blocks)
+            for site in (candidate.site, *reached):
+                if message := conflict(site, candidate.is_strict):
+                    candidate.block("conflicting-change", site, message)
+
+    def _join_claims(self, claims: Sequence[Claim], pieces: Pieces) -> None:
         """A block that may reach one of an array's own calls moves only with that array."""
-        for index, array in enumerate(arrays):
-            context, change = array.context, array.change
-            headers = self._headers_of(context) if context.header_on_heap else []
-            if context.header_on_heap and not headers and not was_in_usm(context):
-                change = array.without_header_on_heap()
-            piece = pieces["array", index]
-            piece.includes, piece.units, piece.requires = (
-                list(change.includes),
-                change.units,
-                [*headers],
-            )
-            renamed = {(e.path, e.start, e.end): e for p in pieces.values() for e in p.edits}
+        ours: dict[tuple[str, int, int], list[tuple[Hashable, Edit]]] = defaultdict(list)
+        for key, piece in pieces.items() if claims else ():
+            for edit in piece.edits:
+                ours[edit.path, edit.start, edit.end].append((key, edit))
+        for claim in claims:
+            change, calls = claim.change, claim.direct_allocations
+            headers = self._headers(calls) if claim.header_on_heap else []
+            if claim.header_on_heap and not headers and not were_in_usm(calls):
+                change = without_header_on_heap(change)
+            piece = pieces[claim] = Piece([], list(change.includes), [*headers], change.units)
             for edit in change.edits:
                 # A realloc that has moved takes a tracked header too.
-                ours = renamed.get((edit.path, edit.start, edit.end), edit)
-                if edit.text == b"memshift_realloc" and ours != edit:
-                    piece.requires += [key for key, other in pieces.items() if ours in other.edits]
+                rivals = [k for k, own in ours[edit.path, edit.start, edit.end] if own != edit]
+                if edit.text == b"memshift_realloc" and rivals:
+                    piece.requires += rivals
                 else:
                     piece.edits.append(edit)
-            for site in array.own_sites:
-                pieces[site].requires.append(("array", index))
-        return [
-            self._filled(array.change, pieces.whole([("array", index)]))
-            for index, array in enumerate(arrays)
-        ]
+            for site in claim.own_sites:
+                pieces[site].requires.append(claim)
 
-    def _change(self, mover: Allocation, whole: Piece) -> Change:
-        site = mover.site
-        line, _ = self._tree[site.path].position(site.offset)
-        change = Change(f"malloc {site.path}:{line}", site.path, line, (), rule="malloc")
-        return self._filled(change, whole)
+    def _block_clashes(
+        self,
+        movers: list[Candidate],
+        refused: Set[Site],
+        claims: Sequence[Claim],
+        pieces: Pieces,
+        dependencies: Dependencies,
+    ) -> bool:
+        """Returns whether any allocation had to be given up, so that the rest need writing anew."""
+        for mover in movers:
+            left = self._decisions.left_behind.get(mover.use, ())
+            if refused and any(each.site in refused for each in (mover, *left)):
+                message = "the macro that needs the edit is chosen indirectly"
+                mover.block("macro-conflict", mover.site, message)
+        for claim in claims:
+            clashing = list(_clashing_with(claim, pieces))
+            for key in dependencies.requiring(clashing).intersection(movers) if clashing else ():
+                assert isinstance(key, Candidate)
+                message = f"it needs to edit the same text as {claim.change.name}"
+                key.block("conflicting-change", key.site, message)
+        asked = set(self._decisions.candidates)
+        return any(mover.blocked and mover in asked for mover in movers)
+
+    def _changes(
+        self, movers: list[Candidate], dependencies: Dependencies
+    ) -> Iterator[tuple[tuple[Candidate, ...], Change]]:
+        components: dict[Hashable, list[Candidate]] = defaultdict(list)
+        for mover in movers:
+            components[dependencies.component(mover)].append(mover)
+        groups = []
+        for members in components.values():
+            size = -(-len(members) // MOST_CHANGES)
+            members.sort(key=lambda mover: mover.site)
+            groups += [tuple(members[at : at + size]) for at in range(0, len(members), size)]
+        for group in sorted(groups, key=lambda group: group[0].site):
+            site = group[0].site
+            line, _ = self._tree[site.path].position(site.offset)
+            name = f"malloc {site.path}:{line}" + f" and {len(group) - 1} more" * (len(group) > 1)
+            change = Change(name, site.path, line, (), rule="malloc")
+            yield group, self._filled(change, dependencies.whole(group))
 
     def _filled(self, change: Change, whole: Piece) -> Change:
-        units = self._gatherer.units_seeing({edit.path for edit in whole.edits})
+        units = self._analysis.units_seeing({edit.path for edit in whole.edits})
+        units = tuple(dict.fromkeys((*whole.units, *units))) if whole.units else units
         return replace(
             change,
             edits=tuple(whole.edits),
             includes=tuple(whole.includes),
-            units=tuple(filter(can_include_runtime, dict.fromkeys((*whole.units, *units)))),
+            units=tuple(filter(can_include_runtime, units)),
         )
 
-    def _block_clashes(
-        self, changes: dict[Allocation, Change], refused: list[Site], arrays: list[Change]
-    ) -> bool:
-        """Returns whether any allocation had to be given up, so that the rest need writing anew."""
-        before = sum(allocation.blocked for allocation in changes)
-        for allocation, change in changes.items():
-            left = self._decisions.left_behind.get(allocation.use, ())
-            if allocation.site in refused or any(part.site in refused for part in left):
-                message = "the macro that needs the edit is chosen indirectly"
-                allocation.block("macro-conflict", allocation.site, message)
-            for other in arrays:
-                if conflicts(change, other):
-                    message = f"it needs to edit the same text as {other.name}"
-                    allocation.block("conflicting-change", allocation.site, message)
-        asked = (each for each in changes if each in self._decisions.allocations)
-        return sum(allocation.blocked for allocation in asked) > before
+    def _note_padding(self, changes: dict[tuple[Candidate, ...], Change]) -> None:
+        decisions = self._decisions
+        padding = {
+            mover.site: change
+            for group, change in changes.items()
+            for mover in group
+            if mover.placement.size_multiple > 1 and mover.use.heap == "libc"
+        }
+        left = {each.site for parts in decisions.left_behind.values() for each in parts}
+        for use in decisions.flow.family.uses if padding else ():
+            for chain in use.chains:
+                sites = [*(step.call.site for step in chain.steps), use.site]
+                change = next(filter(None, map(padding.get, sites)), None)
+                is_padded = self.padded.get(sites[0], True) and left.isdisjoint(sites)
+                self.padded[sites[0]] = change if is_padded else None
+
+
+def _clashing_with(claim: Claim, pieces: Pieces) -> Iterator[Hashable]:
+    """The pieces with an edit that overlaps a different one of the claim's."""
+    theirs: dict[str, list[Edit]] = defaultdict(list)
+    for edit in pieces[claim].edits:
+        theirs[edit.path].append(edit)
+    for key, piece in pieces.items():
+        pairs = ((a, b) for a in piece.edits for b in theirs.get(a.path, ()) if a.start <= b.end)
+        touching = (sorted(pair) for pair in pairs if pair[1].start <= pair[0].end)
+        if not isinstance(key, Claim) and any(
+            a != b and first_overlap((a, b)) for a, b in touching
+        ):
+            yield key

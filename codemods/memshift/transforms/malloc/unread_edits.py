@@ -1,38 +1,21 @@
 """Frees in code that could not be read change by their spelling alone."""
 
-from memshift.analysis.allocators.study import Allocation, Study
-from memshift.analysis.allocators.unread import Spelling
-from memshift.core.model import Edit, IncludeRequest
+from memshift.core.model import RENAME, Edit, IncludeRequest
 from memshift.csource.text import SourceText
-from memshift.transforms.malloc.families import FOLLOWERS
 from memshift.transforms.malloc.pieces import Piece
+from memshift.transforms.malloc.runtime_names import FOLLOWERS
+from memshift.transforms.malloc.spellings import Spelling
 
 _GRAMMARS = (".y", ".l", ".yy", ".ll")
 _INCLUDE = b'#include "memshift.h"\n'
-
-
-def spellings_for(study: Study, allocation: Allocation) -> list[Spelling]:
-    """A public macro is expanded by code that is not there to be read."""
-    scene = study.scene
-    return [
-        spelling
-        for spelling in study.unread.releases
-        if spelling.name in FOLLOWERS and not scene.is_kept(spelling.path, spelling.start)
-        if allocation.unread
-        or (spelling.in_macro and allocation.trail.roams and not study.narrowed)
-        or (
-            spelling.in_macro
-            and allocation.trail.roams
-            and spelling.path in scene.project.public_headers
-        )
-    ]
+_REASON = "declares the runtime's functions"
 
 
 def respelled(text: SourceText, spelling: Spelling, keep_aligned: bool) -> Piece:
     name = FOLLOWERS[spelling.name]
     if keep_aligned and spelling.name == "realloc":
         name = "memshift_aligned_realloc"
-    piece = Piece([Edit(text.path, spelling.start, spelling.token.end, name.encode())])
+    piece = Piece([Edit(text.path, spelling.start, spelling.token.end, name.encode(), RENAME)])
     if not text.path.endswith(_GRAMMARS):
         piece.includes.append(IncludeRequest(text.path, spelling.start))
     elif _INCLUDE.strip() not in text.data:
@@ -45,6 +28,6 @@ def _prologue_include(text: SourceText, use: int) -> Edit:
     opener = text.data.find(b"%{")
     rules = text.data.find(b"\n%%")
     if opener < 0 or 0 <= rules < opener or use < opener:
-        return Edit(text.path, 0, 0, b"%{\n" + _INCLUDE + b"%}\n")
+        return Edit(text.path, 0, 0, b"%{\n" + _INCLUDE + b"%}\n", _REASON)
     place = text.data.find(b"\n", opener) + 1
-    return Edit(text.path, place, place, _INCLUDE)
+    return Edit(text.path, place, place, _INCLUDE, _REASON)

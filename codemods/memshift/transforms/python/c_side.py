@@ -1,180 +1,78 @@
 """What the C says about the names through which Python reaches it."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
-
-from memshift.analysis.arrays.target import Target, round_up
-from memshift.analysis.program import Program
-from memshift.csource.structs import definition_at
-from memshift.csource.text import words_of
-from memshift.facts import Declared, Field, Function, Holder, Record, plain_name, records_in
-from memshift.project.settings import MirrorOptions, Settings
-
-_AFFIXES = re.compile(r"^_*(?:(?:struct|tag|ct?|py|ffi)_+)*|(?:_+(?:t|s|st|struct|type|c))*_*$")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_PRAGMA_PACK = re.compile(
-    rb"pragma[\s(]*pack\s*\(([^)]*)\)|include\s*<(?:pshpack(\d+)|(poppack))\.h>", re.IGNORECASE
-)
+from memshift.flow.program import Program
+from memshift.ir.declarations import Symbol
+from memshift.ir.types import VOID, Array, Code, Floating, Integer, Pointer, Struct, Type
 
 
-def likeness(name: str) -> str:
-    """What `trace_buf_t`, `struct_trace_buf` and `CTraceBuf` have in common."""
-    return _AFFIXES.sub("", _CAMEL_HUMP.sub("_", name).lower()).replace("_", "") or name
-
-
-def unplaced(type_: str) -> str:
-    """A struct's type reads the same whether or not its definition is in sight."""
-    return type_.partition("@")[0]
+def notation(type_: Type | None) -> str:
+    """A C type as `values` writes types, so that it compares with those of ctypes and cffi."""
+    match type_:
+        case None:
+            return ""
+        case Pointer(target):
+            return "*" + notation(target)
+        case Array(element):
+            return "[" + notation(element)
+        case Struct(name, path, distinction):
+            return f"{{{name}@{path}{distinction and '@' + distinction}"
+        case Integer(size):
+            return f"i{size}"
+        case Floating(size):
+            return f"f{size}"
+        case Code():
+            return "("
+    return "void" if type_ is VOID else "?"
 
 
 class Interface:
     """The types of the project's functions, variables and fields, by their plain names."""
 
     def __init__(self, program: Program) -> None:
-        self.program = program
-        self.results: dict[str, str] = {}
-        self.variables: dict[str, str] = {}
-        self.typedefs: dict[str, str] = {}
-        self._parameters: dict[str, list[str]] = {}
-        for holder in program.all(Holder):
-            if holder.kind == "typedef":
-                self.typedefs.setdefault(holder.name, self._placed(holder.type))
-        for declared in program.all(Declared):
-            if declared.type.count("(") == 1:
-                result, *parameters = declared.type[1:].split(",")
-                self.results[declared.name] = self._placed(result)
-                self._parameters[declared.name] = list(map(self._placed, parameters))
-        for function in program.all(Function):
-            if function.name.isidentifier():
-                self.results[function.name] = self._placed(function.result)
-        for node, type_ in program.types.items():
-            if node[0] == "g" and node[2:].isidentifier():
-                self.variables[node[2:]] = self._placed(type_)
+        self._program, resolve = program, program.resolve
+        self.functions: dict[str, Code] = {}
+        self.variables: dict[str, Type] = {}
+        self._named: dict[str, Type] = {}
+        self._structs = {notation(type_): type_ for type_ in program.records}
+        for name in program.names:
+            if name.kind == "typedef":
+                self._named.setdefault(name.word, resolve(name.type))
+            else:
+                self.variables[name.word] = resolve(name.type)
+        for struct in program.records:
+            self._named.setdefault(struct.name, struct)
+        for symbol, prototypes in program.prototypes.items():
+            code = resolve(prototypes[-1].type)
+            if symbol == Symbol(symbol.name) and isinstance(code, Code):
+                self.functions[symbol.name] = code
+        for symbol, (body, *_) in program.functions.items():
+            if symbol == Symbol(symbol.name):
+                parameters = tuple(body.types[value] for value in body.function.parameters)
+                self.functions[symbol.name] = Code(resolve(body.function.result), parameters, False)
 
-    @cached_property
-    def _definitions(self) -> dict[str, list[str]]:
-        by_tag = defaultdict(list)
-        for type_ in self.program.records:
-            by_tag[unplaced(type_)].append(type_)
-        return by_tag
+    def defines(self, function: str) -> bool:
+        return Symbol(function) in self._program.functions
 
-    def _placed(self, type_: str) -> str:
-        base = type_.lstrip("*[")
-        found = self._definitions.get(unplaced(base), []) if base.endswith("@") else []
-        return type_.removesuffix(base) + found[0] if len(found) == 1 else type_
+    def result(self, function: str) -> str:
+        return notation(self.functions[function].result) if function in self.functions else ""
 
     def parameter(self, function: str, index: int) -> str:
-        declared = "".join(self._parameters.get(function, [])[index : index + 1])
-        return self._placed(self.program.types.get(f"p:{index}:{function}", declared))
+        parameters = self.functions[function].parameters if function in self.functions else ()
+        return "".join(map(notation, parameters[index : index + 1]))
 
-    def type_named(self, name: str) -> str | None:
-        return self.typedefs.get(name) or next(iter(self._definitions.get("{" + name, ())), None)
+    def variable(self, name: str) -> str:
+        return notation(self.variables.get(name))
 
-    def field(self, record: str, name: str) -> str | None:
-        found = self.program.record(record)
-        for field in found.fields if found else ():
-            inner = self.field(field.type, name) if field.name[0] == "<" else None
+    def type_named(self, name: str) -> str:
+        return notation(self._named.get(name))
+
+    def field(self, struct: str, name: str) -> str:
+        return notation(self._field(self._structs.get(struct), name))
+
+    def _field(self, type_: Type | None, name: str) -> Type | None:
+        record = self._program.record(type_)
+        for field in record.fields if record else ():
+            inner = self._field(field.type, name) if field.name[0] == "<" else None
             if inner or field.name == name:
-                return inner or self._placed(field.type)
+                return inner or self._program.resolve(field.type)
         return None
-
-
-class CStruct:
-    """A struct that is being converted."""
-
-    def __init__(self, target: Target, new_name: str, settings: Settings) -> None:
-        self.target, self.record = target, target.record
-        self.array, self.new_name = target.array, new_name
-        self.names = frozenset({target.record.tag, *target.typedefs} - {""})
-        self.name = next(iter(target.typedefs), target.record.tag)
-        self.options: MirrorOptions = settings.for_mirrors(self.names)
-        self._likenesses = set(map(likeness, self.names))
-
-    def is_named_like(self, name: str) -> bool:
-        return likeness(name) in self._likenesses
-
-    @cached_property
-    def carriers(self) -> frozenset[str]:
-        """The functions that take or return it, and the variables that point at it."""
-        program, spellings = self.target.program, self.target.spellings
-        functions = {declared.name: declared.type for declared in program.all(Declared)}
-        names = {n for n, type_ in functions.items() if not spellings.isdisjoint(records_in(type_))}
-        for node, type_ in program.types.items():
-            if node[0] in "grp" and type_.lstrip("*[") in spellings and "@" not in node:
-                names.add(plain_name(node.rpartition(":")[2]))
-        return frozenset(names)
-
-    @cached_property
-    def holders(self) -> frozenset[str]:
-        """The functions that return a struct which leads to it."""
-        program = self.target.program
-        leading = set(self.target.spellings)
-        while fresh := {
-            record.type
-            for record in program.all(Record)
-            if record.type not in leading
-            if any(field.type.lstrip("*[") in leading for field in record.fields)
-        }:
-            leading |= fresh
-        results = ((d.name, d.type[1:].partition(",")[0]) for d in program.all(Declared))
-        return frozenset(name for name, result in results if result.lstrip("*") in leading)
-
-    def pointer_fits(self, pack: int) -> bool:
-        """Whether a mirror with this limit on alignment, or 0, has the pointer where the C does."""
-        size, record = self.target.pointer_size, self.record
-        *header, array = record.fields
-        end = min(max(map(_end_of, header), default=0), array.offset)
-        return round_up(end, min(size, pack or size)) == self._pointer_offset(record)
-
-    def _pointer_offset(self, record: Record) -> int:
-        """Where the compiler will put the pointer."""
-        *header, array = record.fields
-        end = max(map(_end_of, header), default=0)
-        if header and header[-1].bit_field:
-            end = min(end, array.offset)
-        alignment = min(self.target.pointer_size, self.packing(record) or self.target.pointer_size)
-        is_overaligned = array.offset > round_up(end, array.alignment) or self._says_aligned(record)
-        return round_up(array.offset if is_overaligned else end, alignment)
-
-    def packing(self, record: Record) -> int | None:
-        """The limit on its members' alignment. Its old layout may not show that there is one."""
-        if record.alignment < max(field.alignment for field in record.fields):
-            return record.alignment
-        tree, site = self.target.tree, record.site
-        if definition := definition_at(tree, site.path, site.offset):
-            code = tree[site.path].code
-            around = code[definition.keyword.start : definition.opener.start]
-            around += code[definition.closer.start : definition.semicolon.start]
-            if any(b"packed" in word for word in self._expanded(around)):
-                return 1
-        stack: list[int | None] = [None]
-        for found in _PRAGMA_PACK.finditer(tree[site.path].code, 0, site.offset):
-            arguments = found[1] or (b"pop" if found[3] else b"push," + (found[2] or b""))
-            number = re.search(rb"\b\d+", arguments) if found[1] != b"" else None
-            if found[1] != b"" and b"pop" in arguments:
-                stack = stack[:-1] or [None]
-            elif found[1] != b"" and b"push" in arguments:
-                stack.append(int(number[0]) if number else stack[-1])
-            else:
-                stack[-1] = int(number[0]) if number else None
-        return stack[-1]
-
-    def _says_aligned(self, record: Record) -> bool:
-        site = record.last_field or record.site
-        code = self.target.tree[site.path].code
-        start = max(code.rfind(b";", 0, site.offset), code.rfind(b"{", 0, site.offset))
-        words = self._expanded(code[start : code.find(b";", site.offset)])
-        return any(word.strip(b"_").lower() in (b"aligned", b"alignas") for word in words)
-
-    def _expanded(self, code: bytes) -> Iterator[bytes]:
-        tree = self.target.tree
-        for word in words_of(code):
-            yield word
-            for macro in tree.macros.reachable_from(word):
-                yield from words_of(tree[macro.path].code[macro.body : macro.end])
-
-
-def _end_of(field: Field) -> int:
-    return field.offset + field.size

@@ -107,16 +107,16 @@ class Foreign:
         store.handed_out |= {each for each in values.union(*inside) if isinstance(each, Data)}
 
     def symbol(self, name: str, via: Via) -> Values:
-        variable = self.interface.variables.get(name)
+        variable = self.interface.variable(name)
         return {
             Data(variable, via, "g:" + name) if variable and via == "cffi" else Symbol(name, via)
         }
 
     def guess_symbol(self, name: str, site: Node) -> Values:
         """However the library was opened, its functions have the names that they have in C."""
-        returns_pointer = self.interface.results.get(name, "")[:1] == "*"
+        returns_pointer = self.interface.result(name)[:1] == "*"
         is_ours = returns_pointer or "{" in self.interface.parameter(name, 0)
-        is_ours = is_ours and self.interface.program.is_ours(name)
+        is_ours = is_ours and self.interface.defines(name)
         if not is_ours and name not in (*LIBC_RELEASES, *_LIBC_ALLOCATORS):
             return set()
         index, path = self._store.index, self._store.file(site).path
@@ -125,9 +125,9 @@ class Foreign:
 
     def result(self, symbol: Symbol) -> Values:
         name, store = symbol.name, self._store
-        if name in _LIBC_ALLOCATORS and not self.interface.program.is_ours(name):
+        if name in _LIBC_ALLOCATORS and not self.interface.defines(name):
             return {Data("*void", symbol.via, PYTHON)}
-        in_c = self.interface.results.get(name, "")
+        in_c = self.interface.result(name)
         declared = self.types_in(store.read(("prototype", name, "restype")))
         # One helper that sets many functions' types gives each of them all the types.
         if symbol.via == "cffi" or (len(declared) > 1 and in_c):

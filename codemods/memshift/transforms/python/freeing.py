@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from memshift.analysis.program import Program
+from memshift.flow.program import Program
 from memshift.transforms.python.c_side import Interface
 from memshift.transforms.python.index import PythonIndex
 

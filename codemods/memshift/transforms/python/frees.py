@@ -30,12 +30,12 @@ def freed_expressions(flow: Flow) -> Iterator[cst.BaseExpression]:
 
 
 def _is_libcs(flow: Flow, name: str) -> bool:
-    return name in LIBC_RELEASES and not flow.foreign.interface.program.is_ours(name)
+    return name in LIBC_RELEASES and not flow.foreign.interface.defines(name)
 
 
 def freed_origins(index: PythonIndex, interface: Interface, paths: list[str]) -> dict[str, str]:
     flow = Flow(index, interface)
-    callers = index.reaching(index.mentioning(set(interface.results)), set(paths))
+    callers = index.reaching(index.mentioning(set(interface.functions)), set(paths))
     for path in (*paths, *callers):
         flow.load(path)
     solve(flow)
@@ -51,6 +51,6 @@ def freed_origins(index: PythonIndex, interface: Interface, paths: list[str]) ->
         doubtful += [file.path] * ("" in origins)
     # What a file frees may be the result of any function that it names.
     for path in doubtful:
-        for name in index.words(path) & interface.results.keys():
+        for name in index.words(path) & interface.functions.keys():
             found |= {origin: found.get(origin, path) for origin in ("r:" + name, "p:" + name)}
     return found

@@ -1,7 +1,8 @@
 """What a Python expression may stand for.
 
-Types are written as in `facts`. A ctypes class adds `{py:N`, `c1` and `c4` are the characters that
-ctypes reads as strings, and `{cdef:NAME` is a type that only a `cdef` knows.
+A type is written `void`, `i4`, `f8`, `*T` for a pointer, `[T` for an array, or `{name@path` for one
+of the C's structs. A ctypes class adds `{py:N`, `c1` and `c4` are the characters that ctypes reads
+as strings, and `{cdef:NAME` is a type that only a `cdef` knows.
 """
 
 from dataclasses import dataclass, field

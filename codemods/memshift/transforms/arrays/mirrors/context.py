@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from memshift.core.model import Edit, Span
+from memshift.transforms.arrays.mirrors.c_struct import CStruct
 from memshift.transforms.arrays.mirrors.report import MirrorReport
-from memshift.transforms.python.c_side import CStruct
 from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.syntax import Node
 from memshift.transforms.python.values import Data

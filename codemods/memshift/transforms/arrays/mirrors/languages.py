@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from memshift.transforms.arrays.mirrors.c_struct import CStruct
 from memshift.transforms.arrays.mirrors.report import MirrorReport
-from memshift.transforms.python.c_side import CStruct
 
 # Each finds a name and the members. An opaque handle has none, and so does not match.
 _CYTHON = re.compile(

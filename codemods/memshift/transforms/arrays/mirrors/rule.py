@@ -6,12 +6,12 @@ import libcst as cst
 
 from memshift.core.line_index import LineIndex
 from memshift.transforms.arrays.mirrors.array_uses import check_array_uses
+from memshift.transforms.arrays.mirrors.c_struct import CStruct
 from memshift.transforms.arrays.mirrors.cdefs import rewrite_cdefs
 from memshift.transforms.arrays.mirrors.context import MirrorContext
 from memshift.transforms.arrays.mirrors.fixed_part_uses import check_fixed_part_uses
 from memshift.transforms.arrays.mirrors.report import MirrorReport
 from memshift.transforms.arrays.mirrors.structures import rewrite_structures
-from memshift.transforms.python.c_side import CStruct, Interface
 from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.index import PythonIndex
 from memshift.transforms.python.solver import solve
@@ -20,7 +20,7 @@ from memshift.transforms.python.solver import solve
 def follow_struct(
     struct: CStruct, index: PythonIndex, bindings: Sequence[str], report: MirrorReport
 ) -> None:
-    flow = Flow(index, Interface(struct.target.program))
+    flow = Flow(index, struct.interface)
     for path in bindings:
         flow.load(path)
     words = {struct.array, *struct.names, *struct.carriers, *struct.holders}
@@ -33,9 +33,7 @@ def follow_struct(
         flow.load(path)
     solve(flow)
 
-    context = MirrorContext(
-        struct, flow, report, dict.fromkeys(struct.target.spellings, struct.array)
-    )
+    context = MirrorContext(struct, flow, report, {struct.type: struct.array})
     rewrite_structures(context)
     rewrite_cdefs(context)
     check_array_uses(context)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from memshift.transforms.arrays.mirrors.c_struct import CStruct, likeness
 from memshift.transforms.arrays.mirrors.languages import check_other_languages
 from memshift.transforms.arrays.mirrors.report import MirrorReport
-from memshift.transforms.python.c_side import CStruct, likeness
 from memshift.transforms.python.index import PythonIndex
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from memshift.transforms.arrays.mirrors.context import MirrorContext
+from memshift.transforms.python.c_side import notation
 from memshift.transforms.python.names import lookup
 from memshift.transforms.python.syntax import Node, argument, dotted_name
 from memshift.transforms.python.values import Container, CType, Number, Outside, base_of
@@ -51,7 +52,8 @@ def _consider(context: MirrorContext, node: cst.ClassDef, is_configured: bool) -
         entries is not None
         and flow.classes.kind(node) == "Structure"
         and all(
-            _is_alike(entry.type, field.type) for entry, field in zip(entries, fields, strict=False)
+            _is_alike(entry.type, notation(field.type))
+            for entry, field in zip(entries, fields, strict=False)
         )
     )
     is_whole = bool(entries and len(entries) == len(fields) and fits)
@@ -72,7 +74,7 @@ def _is_declared_for_c(context: MirrorContext, type_: str) -> bool:
     """Whether a prototype gives it where the C function has the struct."""
     flow, interface = context.flow, context.flow.foreign.interface
     for name in context.struct.carriers:
-        pairs = [(interface.results.get(name, ""), flow.read(("prototype", name, "restype")))]
+        pairs = [(interface.result(name), flow.read(("prototype", name, "restype")))]
         for listed in flow.of_kind(("prototype", name, "argtypes"), Container):
             items = listed.site.elements if isinstance(listed.site, cst.List | cst.Tuple) else ()
             pairs += (
@@ -80,7 +82,7 @@ def _is_declared_for_c(context: MirrorContext, type_: str) -> bool:
             )
         for in_c, values in pairs:
             declared = set(map(base_of, flow.foreign.types_in(values)))
-            if base_of(in_c) in context.struct.target.spellings and declared == {type_}:
+            if base_of(in_c) == context.struct.type and declared == {type_}:
                 return True
     return False
 

@@ -14,6 +14,7 @@ _MALLOC_ALIGNMENT = 16
 FOLLOWERS = {
     "free": "memshift_free",
     "realloc": "memshift_realloc",
+    "reallocarray": "memshift_realloc",
     "malloc_usable_size": "memshift_usable_size",
     "malloc_size": "memshift_usable_size",
 }
@@ -37,6 +38,17 @@ def _arguments(placement: Placement) -> str:
     }
     start = "MEMSHIFT_PAGE" if alignment == "page" else max(alignment, _MALLOC_ALIGNMENT)
     return f"{start}, {' | '.join(flag for flag, on in flags.items() if on) or 0}"
+
+
+def placement_from(arguments: bytes) -> Placement:
+    """Read back the arguments of a MEMSHIFT_ALLOCATORS."""
+    number = re.search(rb",\s*([1-9]\d*)\s*,", arguments)
+    return Placement(
+        memory="usm" if b"MEMSHIFT_USM" in arguments else "aligned",
+        alignment=int(number[1]) if number else "page",
+        size_multiple=64 if b"MEMSHIFT_PAD_64" in arguments else 1,
+        mapped=b"MEMSHIFT_MAPPED" in arguments,
+    )
 
 
 class Families:
@@ -79,7 +91,8 @@ class Families:
         lead = "\n" * (text.data[place - 1 : place] not in (b"", b"\n"))
         line = f"{lead}\nMEMSHIFT_ALLOCATORS({prefix}, {arguments})\n"
         line += "\n" * bool(text.data[place : text.line_end(place)].strip())
-        return prefix, [Edit(path, place, place, line.encode())]
+        reason = "defines the allocators for this placement"
+        return prefix, [Edit(path, place, place, line.encode(), reason)]
 
     @staticmethod
     def _after_the_include(data: bytes, offsets: list[int]) -> int:

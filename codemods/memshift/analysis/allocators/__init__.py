@@ -1,1 +1,0 @@
-"""Where the blocks of the malloc family go, and who may free them."""

@@ -1,0 +1,74 @@
+"""Whether the project's own code shows that a callback from outside only borrows an argument."""
+
+from functools import cache, cached_property
+
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Frame, Graph
+from memshift.flow.tokens import Target
+from memshift.ir.declarations import Symbol
+from memshift.ir.ops import Call, Compare, Global, Load, Local, Member, Shift, Store, Value
+from memshift.transforms.malloc.family import RELEASES
+from memshift.transforms.malloc.slots import Slots
+
+
+class Callbacks:
+    def __init__(self, graph: Graph, slots: Slots) -> None:
+        self._graph, self._slots = graph, slots
+        self.borrows = cache(self._borrows)
+
+    def _borrows(self, body: Body, call: Call, index: int) -> bool:
+        graph, frames, bits = self._graph, self._graph.frames_of[body], 0
+        for frame in frames:
+            bits |= graph.solver[frame.base + call.pointer]
+        symbols = {t.symbol for t in graph.tokens.among(bits, Target) if isinstance(t, Target)}
+        own = [each for symbol in symbols for each in graph.program.functions.get(symbol, ())]
+        parameters = [(each, v) for each in own for v in each.function.parameters[index:][:1]]
+        if any(map(self._is_release, symbols)) or not self._freed.isdisjoint(parameters):
+            return False
+        if any(_only_uses(*pair) for pair in parameters):
+            return True
+        return self._gets_variables(frames, call, call.arguments[index])
+
+    def _is_release(self, symbol: Symbol) -> bool:
+        summaries = self._graph.summaries
+        role, name = summaries.allocator(symbol), self._graph.program.library_name(symbol)
+        resizes = role is not None and role.resizes is not None
+        return name in RELEASES or resizes or bool(summaries.deallocators(symbol))
+
+    @cached_property
+    def _freed(self) -> set[tuple[Body, Value]]:
+        """The parameters that their function passes on to be freed."""
+        graph, found = self._graph, set()
+        pending = [
+            (each.frame.body, value)
+            for each in graph.invocations
+            if each.callee and each.is_written and self._is_release(each.callee)
+            for value in each.call.arguments
+        ]
+        for body, value in pending:
+            for source in body.sources(value):
+                index, symbol = body.parameter_index(source), body.function.symbol
+                if index is not None and symbol and (body, source) not in found:
+                    found.add((body, source))
+                    calls = graph.program.calls_to.get(symbol, ())
+                    pending += [(b, v) for b, c in calls for v in c.arguments[index:][:1]]
+        return found
+
+    def _gets_variables(self, frames: list[Frame], call: Call, argument: Value) -> bool:
+        """Nobody can free a variable, unless a comparison keeps variables away from the call."""
+        body = frames[0].body
+        for value in body.copies(body.sources(argument)):
+            for op in body.users.get(value, ()):
+                if isinstance(op, Compare) and 0 not in map(body.constant, (op.left, op.right)):
+                    return False
+        found = (op for frame in frames for _, _, op in self._slots.origins(frame, argument))
+        return bool(call.value) and any(isinstance(op, (Local, Global)) for op in found)
+
+
+def _only_uses(body: Body, parameter: Value) -> bool:
+    """One that ignores its argument shows nothing: it may stand in for a destructor."""
+    copies = body.copies([parameter])
+    users = [op for value in copies for op in body.users.get(value, ())]
+    if any(isinstance(op, Store) and op.source in copies for op in users):
+        return False
+    return any(isinstance(op, (Call, Load, Store, Member, Shift)) for op in users)

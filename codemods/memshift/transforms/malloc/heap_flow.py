@@ -1,0 +1,165 @@
+"""All that the rule reads off one solved graph: which frees each block reaches, and who else."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import assert_never
+
+from memshift.core.model import Finding
+from memshift.core.sites import Site
+from memshift.flow.analysis import Analysis
+from memshift.flow.coverage.holders import Holders
+from memshift.flow.coverage.needs import Need
+from memshift.flow.graph import Exit
+from memshift.flow.tokens import Target
+from memshift.flow.uses import Escape
+from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.blockers import Blocker, Blockers
+from memshift.transforms.malloc.classify import Lost, Rewrite, verdicts
+from memshift.transforms.malloc.comparisons import compared_addresses
+from memshift.transforms.malloc.editing import Editing
+from memshift.transforms.malloc.escapes import Escapes
+from memshift.transforms.malloc.family import FAMILY, Family, FamilyUse, blocks_in
+from memshift.transforms.malloc.generated import generated_frees
+from memshift.transforms.malloc.python_frees import python_frees
+from memshift.transforms.malloc.replacements import replaced_functions
+from memshift.transforms.malloc.slots import Slots
+from memshift.transforms.malloc.spellings import Spellings
+from memshift.transforms.malloc.strays import Strays
+from memshift.transforms.malloc.unread import UnreadCode
+
+
+def read_what_matters(analysis: Analysis) -> dict[Need, int]:
+    """A free anywhere may be the one, so each configuration that has a bearing is read.
+
+    Returns the names that lead to blocks, each with those blocks.
+    """
+    analysis.cover(Need(name.encode(), "object") for name in FAMILY)
+    while True:
+        graph = analysis.graph
+        holders = Holders(graph, graph.tokens.blocks)
+        needs: dict[Need, int] = defaultdict(int)
+        for each, bits in holders.names.items():
+            word = each.word.encode(errors="surrogateescape")
+            need = Need(
+                word, "maybe-object" if each.type else "hint", each.path, each.span, each.form
+            )
+            needs[need] |= blocks_in(graph, bits)
+        if not analysis.cover(needs, holders.macro_sites):
+            return needs
+
+
+class HeapFlow:
+    def __init__(self, analysis: Analysis) -> None:
+        needs = read_what_matters(analysis)
+        self.analysis, self.graph, self.tree = analysis, analysis.graph, analysis.tree
+        self.family = Family(self.graph, self.tree)
+        self.editing = Editing(analysis.project, self.tree, self.graph)
+        self.spellings = Spellings(analysis, self.family, self.editing)
+        self.unread = UnreadCode(analysis, self.spellings, self.editing, needs)
+        self.compared = compared_addresses(self.graph, self.family)
+        self.generated = list(generated_frees(analysis, self.family, self.spellings))
+        self.reaching: dict[FamilyUse, int] = defaultdict(int)
+        """For each free and realloc, the blocks that are seen to get there."""
+        self._blockers: list[Blocker] = []
+        self._exits: list[Exit] = []
+        lost = 0
+        for verdict in verdicts(self.graph, self.family):
+            match verdict:
+                case Rewrite():
+                    self.reaching[verdict.use] |= verdict.blocks
+                case Lost():
+                    lost |= verdict.blocks
+                case Blocker():
+                    self._blockers.append(verdict)
+                case Escape():
+                    self._exits.append(verdict.exit)
+                case _:
+                    assert_never(verdict)
+        self._slots = Slots(self.graph, self.family)
+        self.strays = Strays(self.graph, self._slots, lost)
+        self.obstacle = cache(self._obstacle)
+        self.blockers = cache(self._find_blockers)
+
+    def _obstacle(self, use: FamilyUse) -> Diagnostic | None:
+        """Why its token cannot change."""
+        compared = self.compared.get(use.name) if use.is_address else None
+        for each in (use, *(compared.addresses if compared else ())):
+            if found := self.editing.obstacle(each.site, each.written, each.name):
+                return found
+        if compared and compared.foreign:
+            message = f"`{use.name}` is compared with a function that outside code chooses"
+            return Diagnostic("compared-allocator", compared.foreign, message)
+        return None
+
+    def _find_blockers(self, strict: bool) -> Blockers:
+        """`strict` is for a heap that libc's free would crash on."""
+        project, freed = self.analysis.project, 0
+        for use, blocks in self.reaching.items():
+            freed |= blocks if use.name == "free" else 0
+        escapes = Escapes(project, self.graph, self._slots, freed, strict)
+        blockers = Blockers(self.graph, self.tree, self.family, strict)
+        blockers.add((
+            *self._for_any_heap,
+            *(each for exit_ in self._exits for each in escapes.blockers(exit_)),
+            *self._at_functions_handed_out(escapes),
+            *(self._at_frees_that_stay() if strict else ()),
+        ))  # fmt: skip
+        return blockers
+
+    @cached_property
+    def _for_any_heap(self) -> list[Blocker]:
+        project = self.analysis.project
+        obstacles = ((self.obstacle(u), b) for u, b in self.reaching.items() if not u.on_runtime)
+        return [
+            *self._blockers,
+            *self.unread.blockers,
+            *(Blocker(obstacle, blocks) for obstacle, blocks in obstacles if obstacle),
+            *self.editing.kept_variables(),
+            *replaced_functions(project, self.tree, self.graph),
+            *python_frees(self.graph, self._slots, project.companions),
+        ]
+
+    def _at_frees_that_stay(self) -> Iterator[Blocker]:
+        for use in self.family.uses:
+            if use.releases and not use.on_runtime and (obstacle := self.obstacle(use)):
+                message = f"{obstacle.message}; the block has left sight, and may come back here"
+                blocks = self.strays.may_reach(use) & ~self.reaching.get(use, 0)
+                yield Blocker(obstacle._replace(message=message), blocks, is_guess=True)
+        for use, origins, own_blocks in self.generated:
+            sites = (each.site for each in origins)
+            if not origins or any(self.editing.is_kept(each.path, each.offset) for each in sites):
+                message = (
+                    f"this `{use.name}` would be libc's again once its file is generated again"
+                )
+                remedy = (
+                    f"Have the generator write `memshift_{use.name}`, or free the block elsewhere."
+                )
+                diagnostic = Diagnostic("generated-file", use.site, message, remedy)
+                yield Blocker(diagnostic, self.reaching.get(use, 0) & ~own_blocks)
+                yield Blocker(diagnostic, self.strays.may_reach(use) & ~own_blocks, is_guess=True)
+
+    @cached_property
+    def handed_out(self) -> dict[Target, Exit]:
+        """The functions whose address outside code gets, with the first place where it does."""
+        graph, seen = self.graph, 0
+        found: dict[Target, Exit] = {}
+        for exit_ in (each for each in graph.exits if each.way != "lent"):
+            bits = graph.solver[exit_.value.node] & graph.tokens.mask(Target) & ~seen
+            seen |= bits
+            found |= {t: exit_ for t in graph.tokens.among(bits, Target) if isinstance(t, Target)}
+        return found
+
+    def _at_functions_handed_out(self, escapes: Escapes) -> Iterator[Blocker]:
+        for target, exit_ in self.handed_out.items():
+            for body in self.graph.program.functions.get(target.symbol, ()):
+                for frame in self.graph.frames_of[body][:1] if exit_.way == "argument" else ():
+                    yield from escapes.handed_to_outside(exit_, frame)
+
+    @cached_property
+    def allocators_handed_out(self) -> dict[Site | None, Exit]:
+        return {target.site: exit_ for target, exit_ in self.handed_out.items()}
+
+    @cached_property
+    def unreadable(self) -> list[tuple[Finding, int]]:
+        return list(self.unread.in_unreadable_files())

@@ -1,0 +1,148 @@
+"""Whether the project keeps hold of a block that outside code can see, and frees it itself."""
+
+from functools import cache, cached_property
+
+from memshift.flow.graph import Frame, Graph
+from memshift.flow.origins import Origin
+from memshift.flow.solver import Node
+from memshift.ir.ops import Call, Global, Load, Local, Op, Store, Value
+from memshift.transforms.malloc.slots import Slots
+
+
+class Ownership:
+    """A block is *loose* at a place unless the pointer there is one that the project will free."""
+
+    def __init__(self, graph: Graph, slots: Slots, freed: int, strict: bool) -> None:
+        """`freed` are the blocks that reach any free at all."""
+        self._graph, self._slots, self._freed, self._strict = graph, slots, freed, strict
+        self.is_freed = cache(self._is_freed)
+        self.loose_in = cache(self._loose_in)
+        self._contents = cache(self._find_contents)
+        self._is_given_up = cache(self._find_is_given_up)
+
+    def blocks_at(self, node: Node) -> int:
+        return self._graph.solver[node] & self._graph.tokens.starts
+
+    def loose(self, frame: Frame, value: Value) -> int:
+        blocks, found = self.blocks_at(frame.base + value), 0
+        for origin in self._slots.origins(frame, value) if blocks else ():
+            found |= self.loose_from(origin, frame)
+        return found & blocks
+
+    def loose_from(self, origin: Origin, user: Frame) -> int:
+        blocks, slot = self._one_step(origin, user)
+        return blocks if slot is None else self.loose_in(slot)
+
+    def _one_step(self, origin: Origin, user: Frame) -> tuple[int, Node | None]:
+        """The blocks that are loose there, or else the slot on which that depends."""
+        frame, value, op = origin
+        blocks = self.blocks_at(frame.base + value)
+        if op is None or not blocks:
+            return 0, None  # what outside code supplies was judged where it got it
+        if isinstance(op, Load):
+            slot = self._slots.of(frame, op)
+            users = {frame, user, *(each[0] for each in user.callers[:1] if each and user.parent)}
+            is_given_up = any(self._is_given_up(each, slot) for each in users)
+            return (blocks, None) if is_given_up else (0, slot)
+        if isinstance(op, Call) and op in self._graph.allocations:
+            return 0 if self._is_put_away(frame, op) else blocks, None
+        return blocks & ~self._freed, None
+
+    def _loose_in(self, slot: Node) -> int:
+        found, pending, seen = 0, [slot], {slot}
+        for each in pending:
+            if not self.is_freed(each):
+                blocks, sources = self._contents(each)
+                found |= blocks
+                pending += (fresh := sources - seen)
+                seen |= fresh
+        return found & self.blocks_at(slot)
+
+    def _find_contents(self, slot: Node) -> tuple[int, set[Node]]:
+        loose, stored, sources = 0, 0, set()
+        for frame, op in self._slots.stores.get(slot, ()):
+            stored |= (blocks := self.blocks_at(frame.base + op.source))
+            for origin in self._slots.origins(frame, op.source) if blocks else ():
+                own, source = self._one_step(origin, frame)
+                loose |= own & blocks
+                sources |= set() if source is None else {source}
+        # The rest has come through a cast of the slot's address, or from a library.
+        return loose | self.blocks_at(slot) & ~stored & ~self._freed, sources
+
+    def _is_freed(self, slot: Node) -> bool:
+        """Not only to put something else there, or on the way out of a function that failed."""
+        pending = list(dict.fromkeys(self._slots.freers.get(slot, ())))
+        if not self._strict:
+            return bool(pending)
+        fillers, seen = {frame for frame, _ in self._slots.stores.get(slot, ())}, set(pending)
+        for frame in pending:
+            if frame in fillers:
+                continue
+            if not frame.callers or None in frame.callers:
+                return True
+            callers = {each[0] for each in frame.callers if each}
+            if not callers.isdisjoint(self._mains):
+                return True
+            pending += (fresh := callers - seen)
+            seen |= fresh
+        return not self._mains.isdisjoint(seen)
+
+    @cached_property
+    def _mains(self) -> set[Frame]:
+        return {frame for frame in self._graph.frames if frame.body.function.name == "main"}
+
+    def _find_is_given_up(self, frame: Frame, slot: Node) -> bool:
+        """Whether a function clears a slot after a call or a load, without freeing what it held."""
+        if frame in self._slots.freers.get(slot, ()):
+            return False
+        body = frame.body
+        for store in self._slots.writes(frame, slot):
+            if body.constant(store.source) is None:
+                continue
+            for op in body.function.ops:
+                is_read = isinstance(op, Load) and op.field == store.field
+                if (is_read or _passes(op, frame, store)) and _precedes(frame, op, store):
+                    return True
+        return False
+
+    def _is_put_away(self, frame: Frame, allocation: Call) -> bool:
+        """Whether its function always stores a new block in a slot that is freed."""
+        body = frame.body
+        copies = body.copies([allocation.value])
+        users = [op for value in copies for op in body.users.get(value, ())]
+        for store in users:
+            if not isinstance(store, Store) or store.source not in copies or not store.base:
+                continue
+            slot = self._slots.of(frame, store)
+            is_variable = isinstance(body.definitions.get(store.base), Local)
+            if is_variable or not self.is_freed(slot) or self._is_given_up(frame, slot):
+                continue
+            above = set(body.dominators(allocation.block))
+            guards = (body.function.blocks[b] for b in set(body.dominators(store.block)) - above)
+            tests = [body.null_test(b.condition, b.holds) for b in guards if b.condition]
+            if all(test and test[0] in copies for test in tests):
+                return True
+        return False
+
+    def is_static(self, frame: Frame, load: Load) -> bool:
+        found = self._slots.origins(frame, load.base)
+        return bool(found) and all(isinstance(op, Global) for _, _, op in found)
+
+
+def _passes(op: Op, frame: Frame, store: Store) -> bool:
+    """Whether a call is given what a function also stores where `store` does, or the object."""
+    if not isinstance(op, Call):
+        return False
+    body = frame.body
+    stores = (each for each in body.users.get(store.base, ()) if isinstance(each, Store))
+    held = {body.plain(each.source) for each in stores if each.field == store.field}
+    held = {value for value in held if body.constant(value) is None}
+    held |= {body.plain(store.base)} if op in frame.callees else set()
+    return any(body.plain(argument) in held for argument in op.arguments)
+
+
+def _precedes(frame: Frame, first: Op, second: Op) -> bool:
+    body = frame.body
+    if first.block == second.block:
+        return body.function.ops.index(first) < body.function.ops.index(second)
+    return second.block in body.reachable(first.block, lambda _: False)

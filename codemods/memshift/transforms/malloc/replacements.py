@@ -1,0 +1,52 @@
+"""Functions that the project defines under libc's names."""
+
+from collections.abc import Iterator
+
+from memshift.csource.tree import SourceTree
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Graph
+from memshift.ir.declarations import Symbol
+from memshift.ir.types import target_of
+from memshift.project.model import Project
+from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.blockers import Blocker
+from memshift.transforms.malloc.family import RELEASES, blocks_in
+
+
+def replaced_functions(project: Project, tree: SourceTree, graph: Graph) -> Iterator[Blocker]:
+    """Its own `reallocarray` or `getline` is fine if every build uses it."""
+    program = graph.program
+    freeing = {name for name, rule in program.rules.items() if rule.frees or rule.frees_through}
+    for name in sorted(RELEASES | freeing):
+        bodies, rule = program.functions.get(Symbol(name), []), program.rules.get(name)
+        is_interposed = name in RELEASES and name != "reallocarray"
+        if not bodies or not (is_interposed or _may_be_libc(project, tree, graph, bodies)):
+            continue
+        if name in RELEASES:
+            code = "replaced-allocator"
+            message = f"it reaches a `{name}` that the project defines in place of libc's"
+        else:
+            code, message = "library-frees", f"`{name}` may free or resize it"
+        freed, through = (rule.frees, rule.frees_through) if rule else ((0,), ())
+        frames = (frame for body in bodies for frame in graph.frames_of.get(body, ()))
+        for caller, call in (each for frame in frames for each in frame.callers if each):
+            for index, value in enumerate(call.arguments):
+                node, target = caller.base + value, target_of(caller.body.types[value])
+                if index in through and target:
+                    node = graph.memory.cell(node, None, target)
+                elif index not in freed:
+                    continue
+                blocks = blocks_in(graph, graph.solver[node])
+                yield Blocker(Diagnostic(code, call.site, message), blocks)
+
+
+def _may_be_libc(project: Project, tree: SourceTree, graph: Graph, bodies: list[Body]) -> bool:
+    """Some build or some program of the project may go without these definitions."""
+    listed = {unit.path for unit in project.units if unit.listed}
+    listed = listed or {unit.path for unit in project.units}
+    mains = graph.program.functions.get(Symbol("main"), ())
+    return len({main.function.site.path for main in mains}) > 1 or any(
+        site.path not in listed
+        or not all(map(tree.is_guard, tree.branches_at(site.path, site.offset)))
+        for site in (body.function.site for body in bodies)
+    )

@@ -1,0 +1,100 @@
+"""The places in memory where the project keeps pointers: what it stores there, and frees from."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Frame, Graph
+from memshift.flow.origins import Origin, origins
+from memshift.flow.solver import Node
+from memshift.ir.ops import Load, Math, Member, Shift, Store, Value
+from memshift.transforms.malloc.family import Family
+
+
+class Stored(NamedTuple):
+    frame: Frame
+    op: Store
+
+
+class Slots:
+    """A slot is one of the graph's cells."""
+
+    def __init__(self, graph: Graph, family: Family) -> None:
+        self._graph, self._family = graph, family
+        self._stores_in: dict[Body, list[Store]] = {}
+        self._origins: dict[tuple[Frame, Value], list[Origin]] = {}
+
+    def of(self, frame: Frame, op: Load | Store) -> Node:
+        graph = self._graph
+        is_store = isinstance(op, Store)
+        type_ = graph.program.resolve(op.type) if is_store else frame.body.types[op.value]  # type: ignore[union-attr]
+        return graph.memory.cell(frame.base + op.base, op.field, type_)
+
+    def stores_in(self, body: Body) -> list[Store]:
+        """Of what could be an address, null included."""
+        if body not in self._stores_in:
+            carries, stores = self._graph.layouts.can_hold_address, body.function.ops
+            self._stores_in[body] = [
+                op for op in stores if isinstance(op, Store) and op.base and carries(op.type)
+            ]
+        return self._stores_in[body]
+
+    @cached_property
+    def stores(self) -> dict[Node, list[Stored]]:
+        """Constants are left out."""
+        found = defaultdict(list)
+        for frame in self._graph.frames:
+            constants = frame.body.function.constants
+            for op in self.stores_in(frame.body):
+                if op.source and op.source not in constants:
+                    found[self.of(frame, op)].append(Stored(frame, op))
+        return dict(found)
+
+    def origins(self, frame: Frame, value: Value) -> list[Origin]:
+        """Where a pointer comes from, arithmetic aside."""
+        if (frame, value) not in self._origins:
+            found, pending, seen = [], [(frame, value)], {(frame, value)}
+            for start, each in pending:
+                for origin in origins(self._graph, start, start.base + each):
+                    bases = [(origin[0], base) for base in _bases(origin)]
+                    found += [origin] * (not bases)
+                    pending += (fresh := [pair for pair in bases if pair not in seen])
+                    seen.update(fresh)
+            self._origins[frame, value] = list(dict.fromkeys(found))
+        return self._origins[frame, value]
+
+    @cached_property
+    def freed_origins(self) -> list[Origin]:
+        """Where the arguments of `free` come from."""
+        freed = (
+            (each.frame, argument)
+            for use in self._family.uses
+            if use.name == "free"
+            for each in use.invocations
+            if each.is_written
+            for argument in each.call.arguments[use.block_argument :][:1]
+        )
+        return list(dict.fromkeys(origin for pair in freed for origin in self.origins(*pair)))
+
+    @cached_property
+    def freers(self) -> dict[Node, list[Frame]]:
+        """For each slot, the functions that load from it what is then freed."""
+        found = defaultdict(list)
+        for frame, _, op in self.freed_origins:
+            if isinstance(op, Load):
+                found[self.of(frame, op)].append(frame)
+        return dict(found)
+
+    def writes(self, frame: Frame, slot: Node) -> Iterator[Store]:
+        return (op for op in self.stores_in(frame.body) if self.of(frame, op) == slot)
+
+
+def _bases(origin: Origin) -> tuple[Value, ...]:
+    match origin[2]:
+        case Shift(base=base) | Member(base=base):
+            return (base,)
+        case Math(left=left, right=right):
+            return left, right
+    return ()

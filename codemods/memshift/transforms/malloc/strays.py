@@ -1,0 +1,88 @@
+"""The frees whose argument may come by a way that the graph does not show."""
+
+from functools import cached_property
+
+from memshift.flow.graph import Graph, Invocation
+from memshift.flow.libraries import rule_of
+from memshift.flow.tokens import Mark, Typed
+from memshift.ir.ops import Load
+from memshift.ir.types import Struct, Type, is_untyped, target_of
+from memshift.transforms.malloc.family import FamilyUse, blocks_in
+from memshift.transforms.malloc.slots import Slots
+
+
+class Strays:
+    """One rewritten free too many is harmless."""
+
+    def __init__(self, graph: Graph, slots: Slots, lost: int) -> None:
+        self._graph, self._slots, self.lost = graph, slots, lost
+        self.out_of_sight = blocks_in(graph, graph.solver[graph.out_of_sight]) | lost
+
+    @cached_property
+    def blocks(self) -> int:
+        """Those that are stored or lent, and so may come back anywhere."""
+        bits = 0
+        for slot in self._slots.stores:
+            bits |= self._graph.solver[slot]
+        return blocks_in(self._graph, bits) | self.out_of_sight
+
+    def is_local(self, use: FamilyUse) -> bool:
+        """It only ever gets what its own function has allocated."""
+        return not use.is_address and all(
+            each.frame.body.definitions.get(source) in self._graph.allocations
+            for each in use.invocations
+            for argument in each.call.arguments[:1]
+            for source in each.frame.body.sources(argument)
+        )
+
+    def is_in_doubt(self, use: FamilyUse) -> bool:
+        return use.is_address or not use.invocations or any(map(self._is_murky, use.invocations))
+
+    def _is_murky(self, invocation: Invocation) -> bool:
+        graph, frame = self._graph, invocation.frame
+        bits = graph.solver[invocation.arguments[0].node] if invocation.arguments else 0
+        if bits & graph.tokens.known(Mark.UNTRACKED) or not bits & graph.tokens.blocks:
+            return True
+        for source, _, op in self._slots.origins(frame, invocation.call.arguments[0]):
+            if isinstance(op, Load):
+                type_ = op.field.owner if op.field else source.body.types[op.value]
+                if type_ in self._copied_into or (op.field and op.field.in_union):
+                    return True
+        return False
+
+    @cached_property
+    def _copied_into(self) -> set[Type]:
+        """The types whose pointers `memcpy` may overwrite with the bytes of another type's."""
+        graph, bits = self._graph, 0
+        for invocation in graph.invocations:
+            rule = rule_of(graph, invocation) if invocation.is_written else None
+            if rule and rule.copies and max(rule.copies) < len(invocation.arguments):
+                body, arguments = invocation.frame.body, invocation.call.arguments
+                to, source = (target_of(body.types[body.plain(arguments[i])]) for i in rule.copies)
+                if to is not source or is_untyped(to):
+                    bits |= graph.solver[invocation.arguments[rule.copies[0]].node]
+        types = (each.type for each in graph.tokens.among(bits, Typed) if isinstance(each, Typed))
+        return {member for type_ in types for _, member in graph.layouts.members(type_)}
+
+    def may_reach(self, use: FamilyUse) -> int:
+        """The blocks that have left the project's sight, and that could come back at this free."""
+        graph, found = self._graph, 0
+        untracked = graph.tokens.known(Mark.UNTRACKED)
+        for each in (each for each in use.invocations if each.arguments):
+            if graph.solver[each.arguments[0].node] & untracked:
+                body = each.frame.body
+                value = body.plain(each.call.arguments[0]) if each.is_written else 0
+                found |= self.out_of_sight & self._seen_as(target_of(body.types[value]))
+        return found | (0 if self.is_local(use) else self.lost)
+
+    def _seen_as(self, type_: Type | None) -> int:
+        """The blocks that a pointer to this type could point at."""
+        return self._views.get(type_, 0) if isinstance(type_, Struct) and type_.path else -1
+
+    @cached_property
+    def _views(self) -> dict[Type | None, int]:
+        graph = self._graph
+        found: dict[Type | None, int] = {}
+        for view in graph.views:
+            found[view.target] = found.get(view.target, 0) | graph.solver[view.source.node]
+        return {type_: blocks_in(graph, bits) for type_, bits in found.items()}
