@@ -170,6 +170,8 @@ class Calls(Objects, ABC):
             arguments += [each for node in nodes for each in self._callbacks_of(node)]
         result = self.types.of(self.clang.getResultType(function))
         value = NOTHING if result is VOID else out.new(as_value(result))
+        if symbol.name.removesuffix("[]") == NEW.name and not self.scopes.is_ours(callee):
+            return self.storage(NEW.name, result, name)
         signature = self.types.signature(name) if is_function else None
         self.emit(
             Call(value, out.current, symbol, NOTHING, tuple(arguments), self.site(name), signature,
@@ -259,7 +261,7 @@ class Calls(Objects, ABC):
         elif isinstance(type_, (Struct, Pointer)):
             block = self.temporary(type_, self.site(node))
         else:
-            block = self.emit_call(NEW, [], pointer, node)
+            block = self.storage(NEW.name, pointer, node)
         for operand in rest:
             given = self.type_of(operand)
             if isinstance(given, Integer) and not isinstance(type_, Integer):

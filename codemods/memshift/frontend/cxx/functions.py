@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from memshift.core.sites import Span
 from memshift.csource.tree import SourceTree
 from memshift.frontend import kinds
-from memshift.frontend.cxx.calls import DELETE, NEW
+from memshift.frontend.cxx.calls import DELETE
 from memshift.frontend.cxx.classes import Class
 from memshift.frontend.cxx.obstacles import Obstacles
 from memshift.frontend.cxx.preparation import Prepared
@@ -31,7 +31,7 @@ def body_of(node: Node) -> Node | None:
 class Functions(Statements):
     def __init__(self, syntax: Syntax, tree: SourceTree) -> None:
         super().__init__(syntax, tree)
-        self.exposed, self.borrowers = {}, {NEW.name, DELETE.name}
+        self.exposed, self.borrowers = {}, {DELETE.name, DELETE.name + "[]"}
         self.obstacles = Obstacles(self)
 
     def start(self, prepared: Prepared, declaration: Cursor) -> None:

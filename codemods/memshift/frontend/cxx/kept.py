@@ -17,6 +17,7 @@ from memshift.ir.ops import NOTHING, Call, Value
 from memshift.ir.types import (
     VOID,
     VOID_POINTER,
+    Array,
     Code,
     Pointer,
     Struct,
@@ -80,6 +81,10 @@ class Kept(Variables):
         if self.classes.is_standard(type_):
             return Place(type_, own)
         return Place(type_, self.either([self.supply(pointer, node), own], pointer, node))
+
+    def storage(self, maker: str, pointer: Type, node: Node) -> Value:
+        """Bytes that are the library's, named for the function that gives them."""
+        return self.temporary(Array(target_of(pointer) or VOID, None), self.site(node), maker)
 
     def either(self, values: list[Value], type_: Type, node: Node) -> Value:
         out = self.out

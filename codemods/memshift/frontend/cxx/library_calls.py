@@ -13,6 +13,8 @@ from memshift.ir.types import (
     VOID_POINTER,
     Array,
     Code,
+    Floating,
+    Integer,
     Pointer,
     Struct,
     Type,
@@ -31,6 +33,7 @@ _GIVE_BACK = frozenset(
 _MAKERS = ("make_unique", "make_shared", "allocate_shared")
 _ASSIGNING = ("swap", "exchange", "tie", "ref", "compare_exchange", "align", "out_ptr", "inout_ptr")
 _VIEWS = ("span", "basic_string_view", "__normal_iterator", "reverse_iterator", "move_iterator")
+_OF_TEXT = ("operator", "str", "make_", "format", "print", "quoted")
 _NO_DELETER = "`{}` owns a header, with no deleter of the project's own"
 
 
@@ -151,15 +154,17 @@ class LibraryCall:
         )  # fmt: skip
         is_own = target is not None and not is_held and not (was_kept and not is_byte(target))
         values = [self._borrow(read, nodes, result if is_own else VOID)] if is_own else []
+        inside = [each for each in read if target and at.out.types[each] is result]
         if not is_own:
             self._borrow(read, nodes, VOID)
+        elif not inside and (self._class_name in _VIEWS or not was_kept):
+            values.append(at.storage(at.symbol(self._callee).name, result, node))
         if isinstance(target, Struct) and (is_reference or not was_kept):
             values.append(at.held(target, node).base)
         elif target or was_kept or isinstance(result, Struct) or self._returns_a_callback(result):
             values.append(at.supply(result, node))
         elif result is not VOID:
             values.append(at.out.new(result))
-        inside = [each for each in read if target and at.out.types[each] is result]
         if self._class_name == "array" and target and not slot_type(target):
             inside.append(at.converted(this, result, node))
         for pointer in inside:
@@ -174,6 +179,21 @@ class LibraryCall:
         pointee = self._clang.getPointeeType(self._clang.getCanonicalType(self._result))
         return 1 if pointee.kind == kinds.VOID else max(1, int(self._clang.Type_getSizeOf(pointee)))
 
+    def _unbounded(self, read: list[Value], nodes: list[Node]) -> list[Value]:
+        """A pointer keeps its type where that tells how far it is used: a string's, or a range's."""
+        at = self._at
+        types = [as_value(at.type_of(node)) for node in nodes]
+        is_range = len(types) > 1 and types[0] is types[1]
+        has_count = any(isinstance(each, Integer) and not is_byte(each) for each in types)
+        is_text = not has_count and (self._class is not None or self._name.startswith(_OF_TEXT))
+        found = []
+        for index, value in enumerate(read):
+            target = target_of(at.out.types[value])
+            is_bounded = (is_range and index < 2) or (is_text and is_byte(target))
+            is_run = isinstance(target, (Integer, Floating)) and not is_bounded
+            found.append(at.converted(value, VOID_POINTER, self._node) if is_run else value)
+        return found
+
     def _borrow(self, read: list[Value], nodes: list[Node], result: Type) -> Value:
         at, out = self._at, self._at.out
         pointers = [i for i, each in enumerate(read) if isinstance(out.types[each], Pointer)]
@@ -183,7 +203,7 @@ class LibraryCall:
         self._borrowers.add(symbol.name)
         read_only = tuple(i for i in pointers if self._types.points_at_const(nodes[i]))
         value = NOTHING if result is VOID else out.new(pointer_to(target_of(result) or VOID))
-        site = at.site(self._node)
+        site, read = at.site(self._node), self._unbounded(read, nodes)
         return at.emit(
             Call(value, out.current, symbol, NOTHING, tuple(read), site, None, read_only)
         )
