@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice, product
 
 from memshift.csource.branches import Branch
+from memshift.csource.macros import Macro
 from memshift.csource.tree import SourceTree
 
 _DEFINED = re.compile(rb"defined\s*(?:\(\s*(\w+)\s*\)|(\w+))")
@@ -16,6 +17,7 @@ _NAME = re.compile(rb"\b[A-Za-z_]\w*")
 _COMPARED = re.compile(rb"([=!]=\s*)([A-Za-z_]\w*)")
 _RESERVED = re.compile(rb"_[_A-Z]")
 _TESTS = (b"if", b"ifdef", b"ifndef", b"elif", b"elifdef", b"elifndef")
+_TYPE_WORDS = (b"char", b"short", b"int", b"long", b"unsigned", b"float", b"double", b"struct")
 _MOST_TRIES = 4096
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Eq: operator.eq,
@@ -41,6 +43,17 @@ class Configuration:
             if not _RESERVED.match(name)
         )
 
+    def drops(self, tree: SourceTree, macro: Macro) -> bool:
+        """Code that is for when a macro is undefined may use its name for something else."""
+        if (macro.name, None) not in self.macros or len(macro.name) < 2:
+            return False
+        if macro.parameters is None and macro.words.isdisjoint(_TYPE_WORDS):
+            return False  # a value, which the code may still need
+        branches = tree.branches_at(macro.path, macro.start)
+        tests = (each.condition for branch in branches for each in (*branch.earlier, branch))
+        is_optional = not all(map(tree.is_guard, branches))
+        return is_optional and not any(macro.name in _NAME.findall(test) for test in tests)
+
     def for_parser(
         self, tree: SourceTree, files: Iterable[str]
     ) -> tuple[tuple[str, ...], tuple[tuple[str, bytes], ...]]:
@@ -49,13 +62,20 @@ class Configuration:
         overlays = []
         for path in files if self.macros or self.forced else ():
             text = tree[path]
+            names = [name for name, _ in self.macros if name in text.words]
+            forced = [branch for branch in self.forced if branch.path == path]
+            if not (names or forced):
+                continue
             data = bytearray(text.data)
-            for name in (name for name, _ in self.macros if name in text.data):
+            for name in names:
                 for offset in text.occurrences(name):
                     directive = text.directive_at(offset)
                     if directive and directive.keyword in _TESTS:
                         data[offset : offset + len(name)] = _stand_in(name)
-            for branch in (branch for branch in self.forced if branch.path == path):
+                for macro in tree.macros.named(name):
+                    if macro.path == path and self.drops(tree, macro):
+                        data[macro.name_start : macro.name_start + len(name)] = _dropped(name)
+            for branch in forced:
                 for each in (*branch.earlier, branch):
                     _force(data, each, each is branch)
             if data != text.data:
@@ -71,6 +91,10 @@ def _head(tree: SourceTree, name: bytes) -> str:
 
 def _stand_in(name: bytes) -> bytes:
     return b"$" + name[1:]
+
+
+def _dropped(name: bytes) -> bytes:
+    return name[:-1] + b"$"
 
 
 def _force(data: bytearray, branch: Branch, taken: bool) -> None:

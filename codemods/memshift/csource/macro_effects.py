@@ -3,7 +3,7 @@
 Most definitions near a pointer only test it or look through it, and need not be parsed.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Set
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -26,6 +26,10 @@ _CHOICES = frozenset(b"? = {".split())
 _STORES = frozenset(b"= return { asm __asm__".split())
 _SEPARATORS = (b",", b";")
 _KEYWORDS = frozenset(b"if while for switch assert sizeof __builtin_expect".split())
+_TYPE_WORDS = frozenset(
+    b"void char short int long float double signed unsigned const struct union enum size_t "
+    b"uintptr_t intptr_t ptrdiff_t".split()
+)
 _GROUPING = frozenset(b"return else do typeof __typeof__".split())
 
 
@@ -55,6 +59,7 @@ class _Tokens:
 
     def __init__(self, tree: SourceTree, path: str, span: Span) -> None:
         found = list(tree[path].tokens(*span))
+        self.macro = tree.macros.containing(path, span[0])
         self.texts = [*(token.text for token in found), b"", b""]
         self.starts = [token.start for token in found]
         self.index = {token.start: index for index, token in enumerate(found)}
@@ -90,11 +95,14 @@ class MacroEffects:
         members: Members,
         inline_fields: Container[bytes],
         borrowers: Container[bytes],
+        typedefs: Set[bytes],
     ) -> None:
         """An inline field is an array, whose name alone gives a pointer into its object."""
         self._tree, self._macros, self._varying, self._members = tree, tree.macros, varying, members
         self._inline_fields, self._borrowers = inline_fields, borrowers
         self._tokens = cache(lambda path, span: _Tokens(tree, path, span))
+        self._type_names = _TYPE_WORDS | typedefs
+        self._takes_type = cache(self._is_given_type)
         self._leading = cache(lambda word: tree.macros.leading_to([word]))
         self._effects: dict[tuple[bytes, _Subject | int, Concern], _Effect] = {}
         self._evaluators: dict[tuple[bytes, int], Definitions] = {}
@@ -173,7 +181,10 @@ class MacroEffects:
         if before == b")" and opener - 1 in tokens.partner:  # a cast, or a computed callee
             start = tokens.partner[opener - 1]
             maker = tokens.texts[start - 1]
-            is_cast = not tokens.is_word[start - 1] and tokens.texts[opener - 2] == b"*"
+            maker = maker if tokens.is_word[start - 1] and maker not in _GROUPING else b""
+            is_cast = not maker and self._is_type(
+                tokens.texts[start + 1 : opener - 1], tokens.macro
+            )
             return _Effect(not is_cast, True, self._varying.definitions(maker))
         if not tokens.is_word[opener - 1] or before in _GROUPING:
             return _Effect(yields=True)
@@ -188,6 +199,24 @@ class MacroEffects:
         given = (tokens.texts[at] for at in inside if tokens.texts[at + 1] in (b",", b")"))
         callable_ = (self._varying.definitions(name) for name in given if self._is_callable(name))
         return effect._replace(definitions=effect.definitions.union(*callable_))
+
+    def _is_type(self, words: list[bytes], macro: Macro | None) -> bool:
+        """`(T)(x)` could as well be a call."""
+        if not words or words[-1] == b"*" or words[0] in self._type_names:
+            return True
+        if macro is None or len(words) > 1 or words[0] not in (macro.parameters or ()):
+            return False
+        return self._takes_type(macro.name, (macro.parameters or ()).index(words[0]))
+
+    def _is_given_type(self, name: bytes, position: int) -> bool:
+        for text in self._tree.texts.values():
+            for offset in text.occurrences(name) if name in text.words else ():
+                opener = text.token_at(offset + len(name))
+                arguments = text.arguments(opener) if opener.text == b"(" else []
+                for span in arguments[position : position + 1]:
+                    if self._is_type([token.text for token in text.tokens(*span)] or [b""], None):
+                        return True
+        return False
 
     def _is_callable(self, name: bytes) -> bool:
         return any(m.parameters is not None or len(m.words) == 1 for m in self._macros.named(name))

@@ -33,7 +33,7 @@ class MacroTable:
         self._named: dict[bytes, list[Macro]] = defaultdict(list)
         self._in_file: dict[str, list[Macro]] = defaultdict(list)
         self._users: dict[bytes, set[bytes]] = defaultdict(set)
-        self._pastes: dict[bytes, set[bytes]] = defaultdict(set)
+        self._pastes: dict[re.Pattern[bytes], set[bytes]] = defaultdict(set)
         for text in texts:
             if b"define" in text.data:
                 self._read(text)
@@ -63,7 +63,7 @@ class MacroTable:
             for paste in _PASTE.findall(body) if b"##" in body else ():
                 parts = re.findall(rb"\w+", paste)
                 shape = b"".join(rb"\w*" if part in variable else part for part in parts)
-                self._pastes[shape].add(macro.name)
+                self._pastes[re.compile(shape)].add(macro.name)
 
     def named(self, name: bytes) -> list[Macro]:
         return self._named.get(name, [])
@@ -92,13 +92,17 @@ class MacroTable:
 
     def pasting(self, words: Iterable[bytes]) -> set[bytes]:
         """The macros that could paste one of the words together."""
-        listing = b"\n".join(words)
         return {
             name
+            for word in words
             for shape, names in self._pastes.items()
-            if listing and re.search(b"(?m)^" + shape + b"$", listing)
+            if shape.fullmatch(word)
             for name in names
         }
+
+    @property
+    def that_paste(self) -> set[bytes]:
+        return set().union(*self._pastes.values())
 
     def reachable_from(self, name: bytes) -> list[Macro]:
         """Each definition that expanding `name` could use."""

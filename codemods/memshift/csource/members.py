@@ -37,7 +37,7 @@ class Members:
         macros = self._tree.macros
         definitions = (macro for name in macros.naming(word) for macro in macros.named(name))
         direct = {macro.name for macro in definitions if self._has_member(macro, word)}
-        return {word} | macros.leading_to(direct | macros.pasting([word]))
+        return {word} | macros.leading_to(direct)
 
     def _has_member(self, macro: Macro, word: bytes) -> bool:
         offsets = self._tree[macro.path].occurrences(word, macro.body, macro.end)

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 from memshift.core.sites import Span
 from memshift.csource.members import Members
+from memshift.csource.pastes import Pastes
 from memshift.csource.structs import end_of_declaration
 from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
@@ -47,7 +48,8 @@ class Mentions:
             else within
         )
         self._offsets_in = cache(self._index)
-        self._spellings = cache(self._find_spellings)
+        self._spellings = cache(lambda word: tree.macros.leading_to([word]))
+        self._pastes = Pastes(tree, self._written)
         self._found: dict[tuple[bytes, str, Span | None, Form], list[Mention]] = {}
 
     def of(self, sought: Sought) -> list[Mention]:
@@ -60,7 +62,7 @@ class Mentions:
         key = (word, path, span, form)
         if key not in self._found:
             found = self._in_span(word, path, span) if span else self._anywhere(word, path, form)
-            self._found[key] = sorted(found)
+            self._found[key] = sorted(set(found))
         return self._found[key]
 
     @cached_property
@@ -85,13 +87,14 @@ class Mentions:
                 start = resume
         return offsets
 
-    def _find_spellings(self, word: bytes, is_local: bool) -> set[bytes]:
-        macros = self._tree.macros
-        return macros.leading_to({word} if is_local else {word} | macros.pasting([word]))
+    def _written(self, word: bytes) -> Iterator[Mention]:
+        for path in self._holders.get(word, ()):
+            for offset in self._offsets_in(path).get(word, ()):
+                yield path, offset
 
     def _in_span(self, word: bytes, path: str, span: Span) -> Iterator[Mention]:
         index = self._offsets_in(path) if self._within.get(path) else {}
-        for spelling in self._spellings(word, True) & index.keys() if index else ():
+        for spelling in self._spellings(word) & index.keys() if index else ():
             offsets = index[spelling]
             for offset in offsets[bisect_left(offsets, span[0]) : bisect_left(offsets, span[1])]:
                 yield path, offset
@@ -99,14 +102,17 @@ class Mentions:
     def _anywhere(self, word: bytes, seen_with: str, form: Form) -> Iterator[Mention]:
         tree, words = self._tree, {word}
         if form == "any":
-            words = self._spellings(word, False)
+            words = self._spellings(word)
         elif form == "member":
             words = self._members.spellings(word)
         elif form == "initializer":
             words |= self._typedefs.get(word, set())
+        viewers = tree.viewers(seen_with) if seen_with in tree else tree.texts
+        if form in ("any", "member"):
+            yield from (place for place in self._pastes.of(word) if place[0] in viewers)
         for spelling in words:
             for path in self._holders.get(spelling, ()):
-                if seen_with in tree and path not in tree.viewers(seen_with):
+                if path not in viewers:
                     continue
                 for offset in self._offsets_in(path).get(spelling, ()):
                     if form == "member":

@@ -139,6 +139,13 @@ class SourceText:
                 return token
         return None
 
+    def end_of_calls(self, start: int) -> int:
+        """Where a name ends, with each list of arguments that follows it."""
+        end = self.token_at(start).end
+        while (after := self.token_at(end)).text == b"(" and (closer := self.closing(after)):
+            end = closer.end
+        return end
+
     def arguments(self, opener: Token) -> list[tuple[int, int]]:
         """The span of each argument in the parentheses that `opener` opens."""
         spans, depth, start = [], 0, opener.end

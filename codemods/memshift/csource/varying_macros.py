@@ -24,15 +24,11 @@ class VaryingMacros:
 
     def _find_uses(self, path: str) -> list[Span]:
         text, uses, reached = self._tree[path], [], 0
-        for start, name in sorted(
-            (at, word) for word in self.names & text.words for at in text.occurrences(word)
+        for start in sorted(
+            at for name in self.names & text.words for at in text.occurrences(name)
         ):
             if start >= reached and text.directive_at(start) is None:
-                reached = start + len(name)
-                while (after := text.token_at(reached)).text == b"(" and (
-                    closer := text.closing(after)
-                ):
-                    reached = closer.end
+                reached = text.end_of_calls(start)
                 uses.append((start, reached))
         return union(uses)
 
@@ -50,17 +46,27 @@ class VaryingMacros:
 
     @cached_property
     def conditional(self) -> set[bytes]:
-        """The names that have several definitions, or one under an `#if`."""
+        """The names with a definition that an `#if` decides on, around it or around its file."""
         tree = self._tree
+        optional = {
+            target
+            for path, includes in tree.includes.items()
+            for offset, target in includes
+            if self._is_conditional(path, offset)
+        }
+        optional = set().union(*map(tree.included_by, optional))
         return {
             macro.name
             for path in tree.texts
             for macro in tree.macros.in_file(path)
             if macro.name != b"offsetof"
-            if len(tree.macros.named(macro.name)) > 1
-            or not all(map(tree.is_guard, tree.branches_at(macro.path, macro.start)))
-            if macro.parameters is not None or macro.words
+            if len(tree.macros.named(macro.name)) > 1 or macro.parameters is not None or macro.words
+            if self._is_conditional(path, macro.start)
+            or (path in optional and len(tree.macros.named(macro.name)) > 1)
         }
+
+    def _is_conditional(self, path: str, offset: int) -> bool:
+        return not all(map(self._tree.is_guard, self._tree.branches_at(path, offset)))
 
     @cached_property
     def names(self) -> set[bytes]:

@@ -80,6 +80,12 @@ class Analysis:
         self._gatherer.cover(needs, sites)
         return self._has_grown(*before)
 
+    def cover_text(self, needs: Iterable[Need]) -> bool:
+        """The same less the macros' other definitions, which a blocked change never needs."""
+        before = self._progress()
+        self._gatherer.cover_text(needs)
+        return self._has_grown(*before)
+
     def read_places(self, places: Iterable[Mention]) -> bool:
         before = self._progress()
         self._gatherer.read_places(places)
@@ -98,6 +104,10 @@ class Analysis:
 
     def unread(self, needs: Iterable[Need]) -> list[Unread]:
         return self._gatherer.unread(needs)
+
+    def unread_text(self, needs: Iterable[Need]) -> list[Unread]:
+        """What `cover_text` has left unread."""
+        return self._gatherer.unread_text(needs)
 
     def is_read(self, path: str, offset: int) -> bool:
         return self._gatherer.ledger.is_read(path, offset)

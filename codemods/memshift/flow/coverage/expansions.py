@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from memshift.core.sites import Site
+from memshift.csource.branches import Branch
 from memshift.csource.macro_effects import Concern, Definitions, MacroEffects
 from memshift.csource.macros import Macro
 from memshift.csource.members import Members
@@ -39,8 +40,10 @@ class Expansions:
             if isinstance(field.type, Array)
         }
         readings = ledger.readings.values()
+        names = (name for reading in readings for name in reading.names if name.kind == "typedef")
+        typedefs = {name.word.encode(errors="surrogateescape") for name in names}
         harmless = borrowers(readings, max((each.pointer_size for each in readings), default=8))
-        self._effects = MacroEffects(tree, self.varying, members, arrays, harmless)
+        self._effects = MacroEffects(tree, self.varying, members, arrays, harmless, typedefs)
         self._on_the_way = cache(self.varying.on_the_way)
         self._lacks_asserts = cache(lambda unit: "-DNDEBUG" in parse_flags(unit))
 
@@ -85,20 +88,47 @@ class Expansions:
 
     def _has(self, variant: BuildVariant, reading: Reading, macro: Macro | None) -> bool:
         if macro:
-            return compiles(reading, macro.path, macro.body)
+            is_there = compiles(reading, macro.path, macro.body)
+            is_there = is_there and not variant.configuration.drops(self._tree, macro)
+            return is_there and not self._overriding(reading, macro)
         return _ASSERTING in variant.configuration.macros or not self._lacks_asserts(variant.unit)
 
+    def _overriding(self, reading: Reading, macro: Macro) -> Branch | None:
+        """The branch that has defined it anew, further down in the same file."""
+        tree = self._tree
+        for other in tree.macros.named(macro.name):
+            is_later = other.path == macro.path and other.start > macro.start
+            if is_later and compiles(reading, other.path, other.body):
+                around = tree.branches_at(other.path, other.start)
+                if around and around[-1] not in tree.branches_at(macro.path, macro.start):
+                    return around[-1]
+        return None
+
+    def _excludes(self, place: Mention, macro: Macro) -> bool:
+        """Whether the text alone shows that the definition is never in force there."""
+        if place[0] != macro.path:
+            return False
+        ones, others = (
+            self._tree.branches_at(*place),
+            self._tree.branches_at(macro.path, macro.start),
+        )
+        pairs = zip(ones, others, strict=False)
+        return place[1] < macro.start or any(a in b.earlier or b in a.earlier for a, b in pairs)
+
     def variants_with(self, place: Mention, macro: Macro | None) -> list[BuildVariant]:
-        """Those that might expand it there, likeliest first. None if it can never be in force."""
+        """Those that might expand it there, likeliest first. Empty if it can never be in force."""
         compiling = self._ledger.compiling(*place)
         compiling = [each for each in compiling if each[0].path == place[0]] or compiling
         seeing = self._tree.includers(macro.path) if macro else self._tree.texts
         bases = [variant for variant, _ in compiling if variant.path in seeing]
-        if not bases:
+        if not bases or (macro and self._excludes(place, macro)):
             return []
         if active := [each for each in compiling if self._has(*each, macro)]:
             return [min(active, key=lambda each: len(each[1].problems))[0]]
         base = min(bases, key=lambda each: len(self._ledger.readings[each].problems))
+        if macro and compiles(reading := self._ledger.readings[base], macro.path, macro.body):
+            branch = self._overriding(reading, macro)
+            return self._variants.avoiding(base, branch) if branch else []
         if macro:
             return self._variants.reconfigured(base, macro.path, macro.body)
         macros = tuple(sorted({*base.configuration.macros, _ASSERTING}, key=lambda m: m[0]))

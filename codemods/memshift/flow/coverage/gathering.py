@@ -98,6 +98,16 @@ class Gatherer:
                 goals[site.path, site.offset] |= definitions
         self._reach(goals)
 
+    def cover_text(self, needs: Iterable[Need]) -> None:
+        self.read_places(place for need in needs for place in self._unread_places(need))
+
+    def _unread_places(self, need: Need) -> Iterator[Mention]:
+        return (place for place in self._mentions_of(need) if not self.ledger.is_read(*place))
+
+    def unread_text(self, needs: Iterable[Need]) -> list[Unread]:
+        weighty = sorted((need for need in needs if need.weight != "hint"), key=_order)
+        return [self._explain(need, *at) for need in weighty for at in self._unread_places(need)]
+
     def read_places(self, places: Iterable[Mention]) -> None:
         self._reach({place: set() for place in places})
 
@@ -151,11 +161,17 @@ class Gatherer:
                 yield self._explain(need, *place)
                 continue
             for macro in sorted(expansions.bearing_on(place, need), key=_position):
-                if not expansions.is_expanded(place, macro) and expansions.variants_with(
-                    place, macro
+                if not expansions.is_expanded(place, macro) and (
+                    expansions.failures(place, macro) or self._is_cut_short(place, macro)
                 ):
                     yield self._explain_definition(need, place, macro)
                     break
+
+    def _is_cut_short(self, place: Mention, macro: Macro | None) -> bool:
+        """Otherwise, each configuration that has the definition leaves the place out."""
+        variants = self._expansions.variants_with(place, macro)
+        readings = (self.ledger.readings.get(variant) for variant in variants)
+        return any(reading is None or not reading.skipped for reading in readings)
 
     def _explain_definition(self, need: Need, place: Mention, macro: Macro | None) -> Unread:
         what = "`assert`"

@@ -93,8 +93,13 @@ class Variants:
         return BuildVariant(replace(nearest, language="c++" if language == "c++" else "c"), path)
 
     def reconfigured(self, base: BuildVariant, path: str, offset: int) -> list[BuildVariant]:
-        """None if no `#if` that could come out otherwise keeps the text out of the base."""
+        """Empty if no `#if` that could come out otherwise keeps the text out of the base."""
         return self._reconfigured(base, path, tuple(self._tree.branches_at(path, offset)))
+
+    def avoiding(self, base: BuildVariant, branch: Branch) -> list[BuildVariant]:
+        otherwise = replace(branch, condition=b"1", earlier=(*branch.earlier, branch))
+        solved = solve(base.configuration, [otherwise], self._tree)
+        return [base._replace(configuration=solved)] if solved else []
 
     def _taking(
         self, base: BuildVariant, path: str, around: tuple[Branch, ...]
@@ -120,7 +125,8 @@ class Variants:
         )
         own = (branch for branch in around if not tree.is_guard(branch))
         forced = tuple(dict.fromkeys((*base.configuration.forced, *branches, *own)))
-        configurations = [solved, replace(solved or base.configuration, forced=forced)]
+        bases = (base.configuration, solved or base.configuration)
+        configurations = dict.fromkeys((solved, *(replace(b, forced=forced) for b in bases)))
         return [base._replace(configuration=each) for each in configurations if each]
 
 

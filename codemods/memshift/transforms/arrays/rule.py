@@ -68,8 +68,8 @@ class ArrayRule:
                 pass
         first = {Need(request.field.encode(), "layout") for request in self._requests}
         first |= {Need(request.struct.encode(), "hint") for request in self._requests}
-        analysis.cover(first | words_of_converted(analysis))
-        while analysis.cover(
+        analysis.cover_text(first | words_of_converted(analysis))
+        while analysis.cover_text(
             {need for target in self._choose() for need in declared_needs(target)}
         ):
             pass
@@ -224,8 +224,10 @@ class ArrayRule:
     ) -> None:
         analysis, target, usage = self._analysis, context.target, context.target.usage
         renames = context.field != target.array
-        words = needs.words if needs else set(declared_needs(target))
-        unread = judge_unread(target, analysis.unread(words), renames)
+        left = (
+            analysis.unread(needs.words) if needs else analysis.unread_text(declared_needs(target))
+        )
+        unread = judge_unread(target, left, renames)
         for each in () if context.placement.sits_on_libc else usage.backed:
             message = f"{each.what} would have its array outside the heap that was asked for"
             target.block("not-on-heap", each.site, message)
