@@ -150,6 +150,9 @@ class Tokens:
                 self._of_split[token.split] = self._of_split.get(token.split, 0) | bit
         return bit
 
+    def __len__(self) -> int:
+        return self._count
+
     def known(self, token: Token) -> int:
         """Its bit, or 0 if nothing has ever held it."""
         return self._bits.get(token, 0)
