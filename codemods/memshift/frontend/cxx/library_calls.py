@@ -19,6 +19,7 @@ from memshift.ir.types import (
     Struct,
     Type,
     as_value,
+    element_of,
     is_byte,
     pointer_to,
     target_of,
@@ -35,6 +36,10 @@ _ASSIGNING = ("swap", "exchange", "tie", "ref", "compare_exchange", "align", "ou
 _VIEWS = ("span", "basic_string_view", "__normal_iterator", "reverse_iterator", "move_iterator")
 _OF_TEXT = ("operator", "str", "make_", "format", "print", "quoted")
 _NO_DELETER = "`{}` owns a header, with no deleter of the project's own"
+
+
+def _has_count(at: Objects, arguments: list[Node]) -> bool:
+    return any(isinstance(t, Integer) and not is_byte(t) for t in map(at.type_of, arguments))
 
 
 class LibraryCall:
@@ -102,7 +107,7 @@ class LibraryCall:
         is_printed = self._name == "operator<<" and type_ is VOID_POINTER
         # A string can be made from bytes that came by reference, as in `emplace_back`.
         is_read = is_byte(target) or not (is_kept or is_printed or isinstance(target, Code))
-        return value if is_read and target else NOTHING
+        return value if target is None or is_read else NOTHING
 
     def _is_passed_on(self, type_: Type) -> bool:
         """A view or an iterator keeps a pointer, and an algorithm shows it to a callback."""
@@ -137,7 +142,11 @@ class LibraryCall:
         if self._name.startswith(_MAKERS):
             for made in list(self._types.arguments(self._callee))[:1]:
                 message = f"`std::{self._name}` allocates it"
-                at.unsupported("smart-pointer", self._types.of(made), self._node, message)
+                type_ = self._types.of(made)
+                at.unsupported("smart-pointer", type_, self._node, message)
+                if isinstance(element_of(type_), (Integer, Floating)):
+                    name = at.symbol(self._callee).name
+                    at.keep(at.storage(name, pointer_to(type_), self._node), self._node)
         elif self._name.startswith("emplace") and arguments:
             type_ = at.type_of(arguments[-1])
             if type_ in self._kept.shared:
@@ -180,12 +189,12 @@ class LibraryCall:
         return 1 if pointee.kind == kinds.VOID else max(1, int(self._clang.Type_getSizeOf(pointee)))
 
     def _unbounded(self, read: list[Value], nodes: list[Node]) -> list[Value]:
-        """A pointer keeps its type where that tells how far it is used: a string's, or a range's."""
+        """Only a C string and the ends of a range keep a type that tells how far they are used."""
         at = self._at
         types = [as_value(at.type_of(node)) for node in nodes]
         is_range = len(types) > 1 and types[0] is types[1]
-        has_count = any(isinstance(each, Integer) and not is_byte(each) for each in types)
-        is_text = not has_count and (self._class is not None or self._name.startswith(_OF_TEXT))
+        takes_text = self._class is not None or self._name.startswith(_OF_TEXT)
+        is_text = takes_text and not _has_count(at, nodes)
         found = []
         for index, value in enumerate(read):
             target = target_of(at.out.types[value])
@@ -200,6 +209,12 @@ class LibraryCall:
         if result is VOID and not pointers:
             return NOTHING
         symbol = at.symbol(self._callee)
+        if (
+            pointers == [0]
+            and is_byte(target_of(out.types[read[0]]))
+            and _has_count(at, nodes[1:2])
+        ):
+            symbol = Symbol(symbol.name + "(bytes, count)")
         self._borrowers.add(symbol.name)
         read_only = tuple(i for i in pointers if self._types.points_at_const(nodes[i]))
         value = NOTHING if result is VOID else out.new(pointer_to(target_of(result) or VOID))
