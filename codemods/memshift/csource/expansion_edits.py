@@ -12,6 +12,7 @@ from memshift.core.model import Edit
 from memshift.core.sites import Site
 from memshift.csource.macros import Macro
 from memshift.csource.mentions import Mention, Mentions
+from memshift.csource.text import SourceText
 from memshift.csource.tree import SourceTree
 
 
@@ -55,6 +56,11 @@ def respell(
             private |= {each.edit} if each.private else set()
         else:
             result.edits.append(each.edit)
+    outright = {(edit.path, edit.start): edit for edit in result.edits}
+    for use, own in by_use.items():
+        if _renames_a_macro(tree, {*own, outright[use]} if use in outright else own):
+            reason = "a name here is a macro in one configuration and a function in another"
+            result.refused.append((Site.at(*use), reason))
     shared = {
         edit
         for edit in set().union(*by_use.values()) - private
@@ -69,6 +75,18 @@ def respell(
         else:
             twins.redirect(use, frozenset(own - shared))
     return result
+
+
+def _renames_a_macro(tree: SourceTree, edits: set[Edit]) -> bool:
+    """Whether one edit takes away the name of a macro whose body another edit is in."""
+    names = (tree[edit.path].data[edit.start : edit.end] for edit in edits)
+    macros = (macro for name in names for macro in tree.macros.reachable_from(name))
+    return any(_is_in(edit, macro) for macro in macros for edit in edits)
+
+
+def _is_undefined_before(text: SourceText, macro: Macro) -> bool:
+    directives = map(text.directive_at, text.occurrences(macro.name, 0, macro.start))
+    return any(directive and directive.keyword == b"undef" for directive in directives)
 
 
 def _outermost(wanted: list[ExpansionEdit]) -> list[ExpansionEdit]:
@@ -145,6 +163,8 @@ class _Twins:
                 copy += [text.data[position : edit.start], edit.text]
                 position = edit.end
         definition = b"".join([*copy, text.data[position:end]]).replace(b"\r\n", b"\n")
+        if _is_undefined_before(text, macro):
+            definition = b"#undef %b\n%b" % (twin, definition)
         reason = "a copy of the macro, for the uses that have to change"
         self._result.edits.append(
             Edit(macro.path, macro.end, macro.end, b"\n" + definition, reason)

@@ -1,12 +1,18 @@
 """The macros whose expansion depends on `#if`, and where the code uses them."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from functools import cache, cached_property
 
 from memshift.core.sites import Span
 from memshift.csource.macros import Macro
 from memshift.csource.spans import union
+from memshift.csource.text import SourceText
 from memshift.csource.tree import SourceTree
+
+ABSENT = -1
+"""In place of a definition's offsets."""
+_STATEMENTS = (b"return", b"else", b"do")
 
 
 class VaryingMacros:
@@ -16,6 +22,8 @@ class VaryingMacros:
         """The extent of each outermost use in a file."""
         self.definitions = cache(self._find_definitions)
         """The conditional ones that expanding a name could use, less those that say nothing."""
+        self.absence = cache(self._find_absence)
+        """If a function has a macro's name too: what stands for the macro being undefined."""
 
     def use_at(self, path: str, offset: int) -> Span | None:
         uses = self.uses_in(path)
@@ -38,6 +46,13 @@ class VaryingMacros:
             for macro in self._tree.macros.reachable_from(name)
             if macro.name in self.conditional and (macro.words or macro.parameters)
         )
+
+    def _find_absence(self, name: bytes) -> Macro | None:
+        tree = self._tree
+        texts = (text for text in tree.texts.values() if name in text.words)
+        if any(_declares(text, offset) for text in texts for offset in text.occurrences(name)):
+            return replace(tree.macros.named(name)[0], start=ABSENT, body=ABSENT, end=ABSENT)
+        return None
 
     def on_the_way(self, name: bytes, inner: Macro) -> frozenset[Macro]:
         """Those that could replace `inner`, or a macro that leads from `name` to it."""
@@ -71,3 +86,17 @@ class VaryingMacros:
     @cached_property
     def names(self) -> set[bytes]:
         return self._tree.macros.leading_to(self.conditional | {b"assert"})
+
+
+def _declares(text: SourceText, offset: int) -> bool:
+    """Whether a name looks like a function's, in a declaration that starts in the first column."""
+    if text.directive_at(offset):
+        return False
+    before, after = text.token_before(offset), text.token_at(text.token_at(offset).end)
+    if (before.text, after.text) == (b"(", b")"):
+        before, after = text.token_before(before.start), text.token_at(after.end)
+    is_type = before.text == b"*" or (before.is_word and before.text not in _STATEMENTS)
+    if not is_type or after.text != b"(" or text.directive_at(before.start):
+        return False
+    line = text.line_start(before.start)
+    return not text.code[line : line + 1].isspace() and b"{" not in text.code[line:offset]

@@ -10,7 +10,7 @@ from memshift.csource.macros import Macro
 from memshift.csource.members import Members
 from memshift.csource.mentions import Mention
 from memshift.csource.tree import SourceTree
-from memshift.csource.varying_macros import VaryingMacros
+from memshift.csource.varying_macros import ABSENT, VaryingMacros
 from memshift.flow.coverage.borrowers import borrowers
 from memshift.flow.coverage.ledger import Ledger, compiles
 from memshift.flow.coverage.needs import Need, Weight
@@ -64,7 +64,8 @@ class Expansions:
         if name not in self.varying.names:
             return frozenset()
         inner = self._tree.macros.containing(site.spelled_path, site.spelled_offset)
-        return self._on_the_way(name, inner) if inner else self.varying.definitions(name)
+        found = self._on_the_way(name, inner) if inner else self.varying.definitions(name)
+        return found.union(filter(None, (self.varying.absence(macro.name) for macro in found)))
 
     def is_expanded(self, place: Mention, macro: Macro | None) -> bool:
         """Whether some reading has understood the place with this definition."""
@@ -87,11 +88,16 @@ class Expansions:
         return [each[1] for each in self._ledger.lowering(*place) if self._has(*each, macro)]
 
     def _has(self, variant: BuildVariant, reading: Reading, macro: Macro | None) -> bool:
+        if macro and macro.start == ABSENT:
+            return not self._in_force(reading, macro.name)
         if macro:
             is_there = compiles(reading, macro.path, macro.body)
             is_there = is_there and not variant.configuration.drops(self._tree, macro)
             return is_there and not self._overriding(reading, macro)
         return _ASSERTING in variant.configuration.macros or not self._lacks_asserts(variant.unit)
+
+    def _in_force(self, reading: Reading, name: bytes) -> list[Macro]:
+        return [m for m in self._tree.macros.named(name) if compiles(reading, m.path, m.body)]
 
     def _overriding(self, reading: Reading, macro: Macro) -> Branch | None:
         """The branch that has defined it anew, further down in the same file."""
@@ -106,7 +112,7 @@ class Expansions:
 
     def _excludes(self, place: Mention, macro: Macro) -> bool:
         """Whether the text alone shows that the definition is never in force there."""
-        if place[0] != macro.path:
+        if place[0] != macro.path or macro.start == ABSENT:
             return False
         ones, others = (
             self._tree.branches_at(*place),
@@ -119,14 +125,24 @@ class Expansions:
         """Those that might expand it there, likeliest first. Empty if it can never be in force."""
         compiling = self._ledger.compiling(*place)
         compiling = [each for each in compiling if each[0].path == place[0]] or compiling
-        seeing = self._tree.includers(macro.path) if macro else self._tree.texts
+        seeing = (
+            self._tree.includers(macro.path)
+            if macro and macro.start != ABSENT
+            else self._tree.texts
+        )
         bases = [variant for variant, _ in compiling if variant.path in seeing]
         if not bases or (macro and self._excludes(place, macro)):
             return []
         if active := [each for each in compiling if self._has(*each, macro)]:
             return [min(active, key=lambda each: len(each[1].problems))[0]]
         base = min(bases, key=lambda each: len(self._ledger.readings[each].problems))
-        if macro and compiles(reading := self._ledger.readings[base], macro.path, macro.body):
+        reading = self._ledger.readings[base]
+        if macro and macro.start == ABSENT:
+            defined = self._in_force(reading, macro.name)[0]
+            around = self._tree.branches_at(defined.path, defined.start)
+            is_optional = around and not self._tree.is_guard(around[-1])
+            return self._variants.avoiding(base, around[-1]) if is_optional else []
+        if macro and compiles(reading, macro.path, macro.body):
             branch = self._overriding(reading, macro)
             return self._variants.avoiding(base, branch) if branch else []
         if macro:

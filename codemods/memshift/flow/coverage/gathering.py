@@ -12,6 +12,7 @@ from memshift.csource.members import Members
 from memshift.csource.mentions import Mention, Mentions
 from memshift.csource.spans import union
 from memshift.csource.tree import SourceTree
+from memshift.csource.varying_macros import ABSENT
 from memshift.flow.coverage.expansions import Expansions
 from memshift.flow.coverage.ledger import Ledger
 from memshift.flow.coverage.needs import Need
@@ -175,7 +176,9 @@ class Gatherer:
 
     def _explain_definition(self, need: Need, place: Mention, macro: Macro | None) -> Unread:
         what = "`assert`"
-        if macro:
+        if macro and macro.start == ABSENT:
+            what = f"`{macro.name.decode(errors='replace')}` as a function"
+        elif macro:
             line, _ = self._tree[macro.path].position(macro.start)
             what = f"`{macro.name.decode(errors='replace')}` as {macro.path}:{line} defines it"
         end = (self._expansions.varying.use_at(*place) or place)[1]

@@ -97,7 +97,9 @@ class Variants:
         return self._reconfigured(base, path, tuple(self._tree.branches_at(path, offset)))
 
     def avoiding(self, base: BuildVariant, branch: Branch) -> list[BuildVariant]:
+        """Empty if no setting of macros is found under which the branch is not taken."""
         otherwise = replace(branch, condition=b"1", earlier=(*branch.earlier, branch))
+        otherwise = branch.earlier[-1] if branch.condition == b"1" and branch.earlier else otherwise
         solved = solve(base.configuration, [otherwise], self._tree)
         return [base._replace(configuration=solved)] if solved else []
 
