@@ -30,6 +30,9 @@ class Puns:
         self._done.add((self._memory.find(node), *key))
         return len(self._done) > size
 
+    def _slot(self, scalar: Type) -> Leaf:
+        return self._layouts.leaves(scalar)[0]
+
     def _link(self, base: Node, one: Leaf, other: Leaf, site: Site, is_weak: bool = False) -> None:
         """From the first to the second."""
         graph, memory = self._graph, self._memory
@@ -74,7 +77,10 @@ class Puns:
         key = (one, at, other, is_direct)
         if key not in self._pairs:
             self._pairs[key] = self._overlapping(*key)
-        if self._pairs[key] and self._is_new(base, key):
+        if not is_direct and _is_text(other) and target_of(one) in self._graph.splits:
+            # Code for any array of pointers may call each a `char *`.
+            self._link(base, self._slot(one), self._slot(other), site)
+        elif self._pairs[key] and self._is_new(base, key):
             for first, second in self._pairs[key]:
                 self._link(base, first, second, site)
                 self._link(base, second, first, site)
@@ -101,7 +107,7 @@ class Puns:
     def _at_any_offset(self, base: Node, owner: Type, target: Type, site: Site) -> None:
         """`*(void **)((char *)object + offset)` can be any member of a like type."""
         if isinstance(target, Pointer) and self._is_new(base, owner, target):
-            slot = self._layouts.leaves(target)[0]
+            slot = self._slot(target)
             for leaf in self._layouts.leaves(owner):
                 if self._layouts.same_kind(leaf.type, target, (owner, target)):
                     self._link(base, leaf, slot, site)
@@ -152,9 +158,13 @@ class Puns:
             classes.setdefault(self._memory.find(node), {}).setdefault(type_, site)
         self._copied = [(root, *pair) for root, types in classes.items() for pair in types.items()]
         for root, types in classes.items():
+            for text in filter(_is_text, types):
+                for type_, site in types.items():
+                    if target_of(type_) in self._graph.splits:
+                        self._link(root, self._slot(type_), self._slot(text), site, is_weak=True)
             for type_, site in types.items() if VOID_POINTER in types else ():
                 if type_ is not VOID_POINTER and self._is_new(root, type_):
-                    (typed,), (untyped,) = map(self._layouts.leaves, (type_, VOID_POINTER))
+                    typed, untyped = self._slot(type_), self._slot(VOID_POINTER)
                     is_data = isinstance(type_, Pointer) and not is_byte(type_.target)
                     self._link(root, typed, untyped, site, not isinstance(type_, Pointer))
                     self._link(root, untyped, typed, site, not is_data)
@@ -196,6 +206,10 @@ class Puns:
             if self._is_new(base, union):
                 self._overlay_members(base, union, site)
         self._mix_copies()
+
+
+def _is_text(type_: Type) -> bool:
+    return is_byte(target_of(type_))
 
 
 def _may_pun(one: Type, other: Type, is_scalar: bool) -> bool:

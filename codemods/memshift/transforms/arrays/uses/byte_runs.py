@@ -43,10 +43,11 @@ def judge_access(target: Target, use: Access, places: Places) -> Iterator[Verdic
     if not target.bounds.ends_in_fixed_part(
         split, use.frame, op.block, use.node - use.frame.base, {CONSTANT: end}
     ):
-        message = "arithmetic on the header's address reaches past the header"
-        yield from (
-            overrun(target, place, use.site, "header-arithmetic", message) for place in risky
-        )
+        code, message = "member-overrun", _OVERRUN
+        if is_byte(use.type) or not any(leaf.type is use.type for leaf in split.leaves[:1]):
+            code = "header-arithmetic"
+            message = "arithmetic on the header's address reaches past the header"
+        yield from (overrun(target, place, use.site, code, message) for place in risky)
 
 
 def _is_fenced(target: Target, place: Fixed) -> bool:
