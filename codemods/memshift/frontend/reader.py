@@ -78,6 +78,8 @@ class UnitReader:
                 span = (row[7], max(row[7], row[9]) if row[6] == row[8] else row[7])
                 is_external = row[4] == kinds.EXTERNAL_LINKAGE
                 yield TopLevel(Node(row, [], 0), paths[row[6]], span, bool(row[5]), is_external)
+            elif row[0] == kinds.LINKAGE and parse.PRECOMPILED in paths[row[6]]:
+                yield from self.declarations(Node(row, [], 0).cursor)  # for `c_linkage`
 
     def is_asked_for(self, path: str, span: Span) -> bool:
         index = bisect_left(self._places, (path, span[0]))
