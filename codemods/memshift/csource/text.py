@@ -16,6 +16,8 @@ _DIRECTIVE = re.compile(rb"(?:^|(?<=\r))[ \t\f]*#[ \t]*(\w*)([^\r\n]*)", re.MULT
 _WORDS_ONLY = bytes(c if chr(c).isalnum() or c in b"_$" or c > 127 else 32 for c in range(256))
 _STD = re.compile(rb"\bstd\s*::\s*\Z")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
+_PAIRS = {one: re.compile(b"[%b]" % re.escape(one + other)) for one, other in _CLOSERS.items()}
+_LONGEST_CALL = 4000
 
 
 class Token(NamedTuple):
@@ -115,7 +117,14 @@ class SourceText:
 
     def token_at(self, offset: int) -> Token:
         """The first token at or after `offset`; an empty one if there is none."""
-        return next(self.tokens(offset), Token(b"", offset))
+        match = _TOKEN.search(self.code, offset)
+        if match and (match.start() == offset or not self._ends_directive(offset, match.start())):
+            return Token(match[0], match.start())
+        return Token(b"", offset)
+
+    def _ends_directive(self, start: int, end: int) -> bool:
+        directive = self.directive_at(start) if self.code[start:end].strip(b" \t") else None
+        return directive is not None and directive.end <= end
 
     def token_before(self, offset: int) -> Token:
         end = offset
@@ -132,11 +141,12 @@ class SourceText:
         return found.start() if found else offset
 
     def closing(self, opener: Token) -> Token | None:
-        closer, depth = _CLOSERS[opener.text], 0
-        for token in self.tokens(opener.start):
-            depth += (token.text == opener.text) - (token.text == closer)
+        directive, depth = self.directive_at(opener.start), 0
+        end = directive.end if directive else len(self.code)
+        for match in _PAIRS[opener.text].finditer(self.code, opener.start, end):
+            depth += 1 if match[0] == opener.text else -1
             if depth == 0:
-                return token
+                return Token(match[0], match.start())
         return None
 
     def end_of_calls(self, start: int) -> int:
@@ -160,15 +170,25 @@ class SourceText:
 
     def enclosing_calls(self, offset: int) -> Iterator[Token]:
         """The word before each parenthesis that is open at `offset`, innermost first."""
-        depth = 0
-        for position in range(offset - 1, max(-1, offset - 4000), -1):
-            byte = self.code[position : position + 1]
-            depth += (byte == b")") - (byte == b"(")
-            if depth < 0:
-                depth = 0
-                word = self.token_before(position)
-                if word.is_word:
-                    yield word
+        offsets, open_after = self._parentheses
+        index = bisect_left(offsets, offset) - 1
+        while (index := open_after[index]) and offset - offsets[index] < _LONGEST_CALL:
+            if (word := self.token_before(offsets[index])).is_word:
+                yield word
+            index -= 1
+
+    @cached_property
+    def _parentheses(self) -> tuple[list[int], list[int]]:
+        """The offset of each, and the index of the one that is open after it. 0 stands for none."""
+        offsets, open_after, stack = [-1], [0], [0]
+        for match in _PAIRS[b"("].finditer(self.code):
+            if match[0] == b"(":
+                stack.append(len(offsets))
+            elif len(stack) > 1:
+                stack.pop()
+            offsets.append(match.start())
+            open_after.append(stack[-1])
+        return offsets, open_after
 
     def unary_end(self, start: int) -> int | None:
         """Where the unary expression that starts at `start` ends."""
