@@ -37,6 +37,8 @@ class Unread:
     reason: str
     dead: bool = False
     """No configuration compiles it."""
+    in_expansion: bool = False
+    """It has been read, but not with a definition of a macro that would act on it."""
 
 
 class Gatherer:
@@ -186,7 +188,7 @@ class Gatherer:
             reason = f"it does not parse with {what}: {cause}"
         else:
             reason = f"no configuration was found that compiles it with {what}"
-        return Unread(need, *place, reason, dead=self._project.settings.excludes(place[0]))
+        return Unread(need, *place, reason, self._project.settings.excludes(place[0]), True)
 
     def _explain(self, need: Need, path: str, offset: int) -> Unread:
         tree, ledger = self._tree, self.ledger

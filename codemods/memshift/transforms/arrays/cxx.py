@@ -22,7 +22,7 @@ _CONSEQUENCES = ("never-allocated", "by-value", "made-from-buffer", "unknown-fun
 def check_cxx(target: Target, renames: bool) -> None:
     """Comes last, since it gives the other blockers their causes in C++."""
     program = target.program
-    functions = [body.function for body in program.bodies if body.function.needs_cxx]
+    functions = target.index.cxx_functions
     unsupported = program.layout_uses(Unsupported, target.type)
     _name_causes(target, unsupported, functions)
     for each in unsupported:

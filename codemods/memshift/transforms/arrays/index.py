@@ -10,6 +10,7 @@ from memshift.flow.program import Program
 from memshift.flow.roles import callee_name
 from memshift.flow.summaries import Summaries
 from memshift.ir.declarations import Name, Record, Symbol
+from memshift.ir.functions import Function
 from memshift.ir.layout_uses import FieldUse, Measure
 from memshift.ir.ops import Call, Load, Member, Store
 from memshift.ir.types import Type, element_of, structs_in, target_of
@@ -27,6 +28,10 @@ class Index:
     @cached_property
     def summaries(self) -> Summaries:
         return Summaries(self.program)
+
+    @cached_property
+    def cxx_functions(self) -> list[Function]:
+        return [body.function for body in self.program.bodies if body.function.needs_cxx]
 
     @cached_property
     def names(self) -> dict[Type, list[Name]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token
 from memshift.flow.coverage.gathering import Unread
+from memshift.ir.declarations import Symbol
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -25,20 +26,44 @@ def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> Unr
     for each in sorted(unread, key=lambda each: (each.path, each.offset)):
         text = target.tree[each.path]
         token = text.token_at(each.offset)
-        site = Site(each.path, each.offset, each.path, each.offset)
+        site = Site.at(each.path, each.offset)
         word = token.text.decode(errors="replace")
         if each.dead:
             if each.need.weight == "layout":
                 message = f"`{word}` is left as it is here: {each.reason}"
                 verdict.notes.append(Diagnostic("disabled-code", site, message))
+            continue
+        if each.in_expansion:
+            is_harmless = False
         elif each.need.weight == "maybe-object":
-            callee = next(text.enclosing_calls(each.offset), None)
-            if callee and callee.text == b"free" and text.token_at(token.end).text == b")":
-                verdict.frees.append(Site(each.path, callee.start, each.path, callee.start))
-        elif not _is_harmless(target, text, token, each, renames):
+            callee = _callee(text, token)
+            if callee and callee.text == b"free":
+                verdict.frees.append(Site.at(each.path, callee.start))
+                continue
+            is_harmless = not (callee and _handles_blocks(target, callee.text, each.path))
+        else:
+            is_harmless = _is_harmless(target, text, token, each, renames)
+        if not is_harmless:
             message = causes.setdefault(each.path, f"`{word}` is used here, and {each.reason}")
             target.block("unread-code", site, message)
     return verdict
+
+
+def _callee(text: SourceText, token: Token) -> Token | None:
+    """The function that is given what a name holds."""
+    is_looked_through = text.token_at(token.end).text in (b"->", b".", *_TESTING)
+    return None if is_looked_through else next(text.enclosing_calls(token.start), None)
+
+
+def _handles_blocks(target: Target, word: bytes, path: str) -> bool:
+    """Whether a function is known to free or resize a block, or to run over its bytes."""
+    name, summaries = word.decode(errors="surrogateescape"), target.index.summaries
+    for symbol in (Symbol(name), Symbol(name, path)):
+        allocator = summaries.allocator(symbol)
+        if summaries.deallocators(symbol) or (allocator and allocator.resizes is not None):
+            return True
+    rule = target.program.rule_for(Symbol(name))
+    return rule is not None and bool(rule.frees or rule.length)
 
 
 def _is_harmless(
