@@ -83,7 +83,9 @@ class LibraryCall:
         if isinstance(type_, Struct):
             message = f"`std::{self._name}` is given the whole struct, and may copy it"
             at.unsupported("copied-object", type_, self._node, message)
-            at.give(at.value(node), type_, node)
+            value = at.value(node)
+            at.give(value, type_, node)
+            self._build_from(value, node)
             return NOTHING
         if by_reference and not isinstance(type_, (Array, Code)):
             place = at.place(node)
@@ -92,6 +94,7 @@ class LibraryCall:
             if self._given.classes and not place.variable:
                 at.keep(at.address_of(place, node), node)
             value = at.read(place, node)
+            self._build_from(value, node)
         else:
             value = at.value(node)
         type_ = as_value(type_)
@@ -108,6 +111,13 @@ class LibraryCall:
         # A string can be made from bytes that came by reference, as in `emplace_back`.
         is_read = is_byte(target) or not (is_kept or is_printed or isinstance(target, Code))
         return value if target is None or is_read else NOTHING
+
+    def _build_from(self, value: Value, node: Node) -> None:
+        """Since C++20, the library can build an aggregate from its arguments."""
+        builds = self._callee.kind == kinds.CONSTRUCTOR or "emplace" in self._name
+        builds |= self._name.startswith((*_MAKERS, "make_", "construct"))
+        if builds and not self._at.classes.is_standard(self._at.type_of(node)):
+            self._at.fill_aggregates(self._given, value, node)
 
     def _is_passed_on(self, type_: Type) -> bool:
         """A view or an iterator keeps a pointer, and an algorithm shows it to a callback."""

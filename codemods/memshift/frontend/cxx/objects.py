@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 
 from memshift.frontend import kinds
 from memshift.frontend.cxx.classes import Class
+from memshift.frontend.cxx.contents import Contents, slot_type
 from memshift.frontend.cxx.references import References
 from memshift.frontend.cxx.symbols import destructor_of, of_type
 from memshift.frontend.libclang import Cursor
@@ -15,7 +16,18 @@ from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Record, Symbol
 from memshift.ir.ops import Value
-from memshift.ir.types import UNKNOWN, VOID, Array, Struct, Type, element_of, pointer_to, target_of
+from memshift.ir.types import (
+    UNKNOWN,
+    VOID,
+    VOID_POINTER,
+    Array,
+    Code,
+    Struct,
+    Type,
+    element_of,
+    pointer_to,
+    target_of,
+)
 
 _WRAPPING = (kinds.UNEXPOSED, kinds.CAST, kinds.PARENTHESES)
 
@@ -156,16 +168,17 @@ class Objects(References, ABC):
         if definition is None:
             self.opaque(node)
         elif self.classes.of(type_) or self.scopes.is_standard(definition):
-            for item in items:
-                self._hand_over_item(item)
-            self.give(address, type_, node)
             cursors = (definition, *(item.cursor for item in items))
-            self.mix(self.reach.of(*map(self.clang.getCursorType, cursors)), node)
+            contents = self.reach.of(*map(self.clang.getCursorType, cursors))
+            for item in items:
+                self.fill_aggregates(contents, self._hand_over_item(item), item)
+            self.give(address, type_, node)
+            self.mix(contents, node)
         else:
             constructor = Symbol(self.scopes.qualified_name(definition))
             self.emit_call(constructor, [address, *map(self.value, items)], VOID, node)
 
-    def _hand_over_item(self, item: Node) -> None:
+    def _hand_over_item(self, item: Node) -> Value:
         """The constructor may take it by reference, or read the bytes that it points at."""
         place = self.place(item)
         value = self.read(place, item)
@@ -173,6 +186,34 @@ class Objects(References, ABC):
         if not place.variable and not isinstance(place.type, (Struct, Array)):
             self.keep(self.address_of(place, item), item)
         self.borrow("std::initializer_list", [value], item)
+        return value
+
+    def fill_aggregates(self, contents: Contents, value: Value, node: Node) -> None:
+        """An object with no constructor is built unseen. Any member that can take a value may."""
+        if value in self.out.constants or not slot_type(self.out.types[value]):
+            return
+        pending = [self.held(type_, node) for type_ in contents.classes if self.is_aggregate(type_)]
+        for place in pending:
+            type_ = element_of(place.type)
+            is_whole = isinstance(type_, Struct) and type_ is self.type_of(node)
+            if is_whole or self._takes(type_, self.out.types[value]):
+                self.write(Place(type_, self.address_of(place, node)), value, node)
+            elif self.is_aggregate(type_) and (record := self.types.record(type_)):
+                parts = self.parts_of(record, self.address_of(place, node), node)
+                pending += [part for part in parts if not (part.field and part.field.trailing)]
+            elif isinstance(type_, Struct) and (definition := self.types.definition(type_)):
+                self.give(self.address_of(place, node), type_, node)
+                contents.add(self.reach.of(self.clang.getCursorType(definition)))
+
+    def _takes(self, member: Type, given: Type) -> bool:
+        """By an implicit conversion."""
+        if slot_type(member) is slot_type(given):
+            return True
+        target = target_of(given)
+        class_ = self.classes.of(target or VOID)
+        bases = map(pointer_to, class_.bases if class_ else ())
+        is_data = target is not None and not isinstance(target, Code)
+        return (is_data and member is VOID_POINTER) or any(self._takes(member, b) for b in bases)
 
     @abstractmethod
     def borrow(self, name: str, values: list[Value], node: Node) -> None: ...
