@@ -103,6 +103,21 @@ def test_flags_that_the_parser_ignores_take_no_parse(tmp_path, parsed):
     assert parsed == ["main.c"]
 
 
+@pytest.mark.parametrize(
+    ("text", "parses"),
+    [
+        ("#if defined(SHARED) && defined(STATIC)\n#error both\n#endif\n", 1),
+        ("#ifdef OTHER_PLATFORM\n#ifdef SHARED\nint exported;\n#endif\n#endif\n", 1),
+        ("#ifdef SHARED\nint exported;\n#endif\n", 2),
+    ],
+)
+def test_a_unit_is_parsed_again_only_for_a_macro_that_counts(tmp_path, parsed, text, parses):
+    write(tmp_path, {"main.c": text + FILTER + ZEROED + MAIN % ""})
+    list_units(tmp_path, "cc -c main.c", "cc -DSHARED -Dlib_EXPORTS -fPIC -c main.c")
+    assert blockers(tmp_path) == []
+    assert parsed == ["main.c"] * parses
+
+
 def test_a_file_that_a_listed_unit_includes_is_not_read_again(tmp_path, parsed):
     write(tmp_path, {"all.c": '#include "main.c"\n', "main.c": FILTER + ZEROED + MAIN % ""})
     list_units(tmp_path, "cc -c all.c")

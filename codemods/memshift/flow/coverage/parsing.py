@@ -13,6 +13,7 @@ from memshift.csource.mentions import Mention
 from memshift.csource.spans import holds
 from memshift.csource.tree import SourceTree
 from memshift.flow.coverage.ledger import Ledger, lacks_header
+from memshift.flow.coverage.repeats import Repeats, less_macros
 from memshift.flow.coverage.variants import BuildVariant
 from memshift.frontend.pool import Readers
 from memshift.frontend.reader import Request, body_key
@@ -36,6 +37,25 @@ class Parsing:
         self._flags = cache(parse_flags)
 
     def read_units(self, units: Sequence[Unit]) -> None:
+        """Once for each way that matters."""
+        alike: dict[Hashable, list[Unit]] = defaultdict(list)
+        for unit in units:
+            alike[unit.path, less_macros(self._flags(unit))].append(unit)
+        self._read_each([first for first, *_ in alike.values()])
+        repeats, others = Repeats(self._tree), []
+        for first, *rest in alike.values():
+            reading = self._ledger.readings.get(BuildVariant(first, first.path))
+            others += [
+                BuildVariant(unit, unit.path)
+                for unit in rest
+                if not (
+                    reading and repeats.is_repeat(self._flags(unit), self._flags(first), reading)
+                )
+            ]
+        for variant, reading in self._parse(others):
+            self._ledger.add(variant, reading)
+
+    def _read_each(self, units: Sequence[Unit]) -> None:
         """A file that a listed unit includes is no unit, unless the database says so too."""
         tree, ledger = self._tree, self._ledger
         variants = [BuildVariant(unit, unit.path) for unit in units]
