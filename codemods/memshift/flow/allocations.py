@@ -53,6 +53,7 @@ def _gains_type(graph: Graph, allocation: Allocation) -> bool:
 def claim(graph: Graph, allocation: Allocation, split: Split) -> None:
     if split not in allocation.splits:
         allocation.splits.append(split)
+        graph.tokens.claimed |= allocation.anywhere
         graph.seed(allocation.node, Fixed(split, 0))
 
 

@@ -1,6 +1,7 @@
 """Joins each call to its callees, and solves for where every pointer goes."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 
@@ -21,6 +22,8 @@ from memshift.ir.ops import Call, Store
 from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, target_of
 
 _DEEPEST_COPY = 12
+_MOST_COPIED = 6_000
+"""Operations, in all the copies of one function."""
 
 
 def solve(program: Program, split_types: Iterable[Struct] = ()) -> Graph:
@@ -40,6 +43,7 @@ class _Linker:
         self._libraries = Libraries(graph, self._puns, self._outside, self._call_back)
         self._shared: dict[Body, Frame] = {}
         self._framed: set[Body] = set()
+        self._copied: Counter[Body] = Counter()
         self._handed_out: set[tuple[Symbol, str]] = set()
         self._linked = self._watched = 0
 
@@ -76,6 +80,7 @@ class _Linker:
         while has_news:
             self._link_frames()
             self._puns.settle()
+            self._outside.settle()
             for view in graph.views[self._watched :]:
                 self._puns.watch_view(view)
                 watch_claims(graph, view)
@@ -209,15 +214,21 @@ class _Linker:
         graph.assign(block, target, call.site)
         return allocation
 
+    def _may_copy(self, caller: Frame, body: Body) -> bool:
+        """A wrapper needs a copy. Any other function gains by one, until they get too many."""
+        depth, symbol = len(list(caller.ancestry())), body.function.symbol
+        if depth >= _DEEPEST_COPY or _is_within(caller, body):
+            return False
+        if symbol and (self._summaries.allocator(symbol) or self._summaries.deallocators(symbol)):
+            return True
+        self._copied[body] += len(body.function.ops)
+        return self._copied[body] <= _MOST_COPIED or caller.allocation is not None
+
     def _enter(
         self, invocation: Invocation, body: Body, is_copied: bool, allocation: Allocation | None
     ) -> None:
         graph, caller, call = self._graph, invocation.frame, invocation.call
-        if (
-            is_copied
-            and len(list(caller.ancestry())) < _DEEPEST_COPY
-            and not _is_within(caller, body)
-        ):
+        if is_copied and self._may_copy(caller, body):
             frame = self._frame(body)
             frame.parent, frame.allocation = (caller, call), allocation
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from memshift.flow.graph import Exit, Graph, Operand
+from memshift.flow.program import Program
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Mark, Target, Typed
 from memshift.ir.declarations import Symbol
@@ -16,6 +17,7 @@ class Outside:
         self._graph, self._hand_out = graph, hand_out
         self._held: dict[Type, Node] = {}
         self._exposed: set[tuple[Type, str]] = set()
+        self._returning: dict[Type, Node] = {}
 
     def _holder(self, type_: Type) -> Node:
         if type_ not in self._held:
@@ -24,6 +26,26 @@ class Outside:
             graph.memory.unify(node, graph.memory.wild)
             graph.flow(node, graph.out_of_sight)
         return self._held[type_]
+
+    def _untyped_way_back(self, type_: Type) -> Node:
+        if type_ not in self._returning:
+            node = self._returning[type_] = self._graph.solver.new()
+            self._graph.solver.flow(self._holder(type_), node, self._without_plain_blocks)
+        return self._returning[type_]
+
+    def _without_plain_blocks(self, bits: int) -> int:
+        """Or else each buffer that is lent once would arrive at every `void *` from outside.
+
+        Such a block is out of sight, and comes back as `Mark.UNTRACKED`.
+        """
+        tokens = self._graph.tokens
+        return self._graph.transfers.weak(bits) & ~(tokens.heap ^ tokens.claimed)
+
+    def settle(self) -> None:
+        """A block may turn out to be an object after it has left."""
+        solver = self._graph.solver
+        for type_, node in self._returning.items():
+            solver.seed(node, self._without_plain_blocks(solver[self._held[type_]]))
 
     def leave(self, exit_: Exit) -> None:
         graph, (node, type_) = self._graph, exit_.value
@@ -57,7 +79,7 @@ class Outside:
             return
         graph.memory.unify(node, graph.memory.wild)
         is_vague = is_untyped(target)
-        graph.flow(self._holder(type_), node, graph.transfers.weak if is_vague else None)
+        graph.flow(self._untyped_way_back(type_) if is_vague else self._holder(type_), node)
         if is_byte(target):
             graph.seed(node, Mark.BUFFER)
         elif (
@@ -77,7 +99,7 @@ class Outside:
         if cause is not None and cause.way == "lent" and cause.through is None:
             return True
         is_told = cause is not None and cause.way in ("argument", "freed")
-        is_told = is_told and program.is_header(type_.path)
+        is_told = is_told and program.is_header(type_.path) and not is_undeclared(program, cause)
         return bool(type_.path) and (is_told or program.is_public(type_.path))
 
     def expose(self, type_: Type, cause: Exit) -> None:
@@ -96,3 +118,10 @@ class Outside:
                 inner = cause._replace(value=cell, through=leaf.path[-1] if leaf.path else "*")
                 self.leave(inner)
                 self.enter(cell, inner)
+
+
+def is_undeclared(program: Program, exit_: Exit | None) -> bool:
+    """Whether it calls a function of a missing header, which cannot name the project's structs."""
+    if exit_ is None or exit_.frame is None or exit_.call is None or exit_.call.callee is None:
+        return False
+    return bool(exit_.frame.body.function.problem) and exit_.call.callee not in program.prototypes

@@ -24,6 +24,8 @@ class Fixed(msgspec.Struct, frozen=True):
     offset: int
     drifted: bool = False
     """It has moved on from there by some amount, and may have left the fixed part."""
+    of_member_array: bool = False
+    """It was made from an array member, and not from an object that starts with one."""
 
 
 class Payload(msgspec.Struct, frozen=True):
@@ -138,6 +140,8 @@ class Tokens:
         """The first bit of each allocation."""
         self.blocks = self.raw = self.heap = 0
         """The first two of each, the last two, and all four."""
+        self.claimed = 0
+        """The first two of each that makes objects of a split struct."""
 
     def __getitem__(self, token: Token) -> int:
         bit = self._bits.get(token)
