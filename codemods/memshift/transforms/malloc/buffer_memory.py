@@ -51,12 +51,12 @@ class BufferMemory:
         self,
         graph: Graph,
         tree: SourceTree,
+        family: Family,
         padded: Mapping[Site, Change | None],
         claims: Sequence[Claim],
     ) -> None:
         self._graph, self._tree, self._padded = graph, tree, padded
         self._arrays = {(claim.struct, claim.field): claim.change for claim in claims}
-        family = Family(graph, tree)
         self._slots = Slots(graph, family)
         self._allocators: dict[Call, list[FamilyUse]] = defaultdict(list)
         for chain in (chain for use in family.uses for chain in use.chains):
@@ -91,12 +91,11 @@ class BufferMemory:
             for origin in origins(self._graph, start, start.base + each):
                 yield origin
                 source, _, op = origin
-                if isinstance(op, Load) and not self._is_padded_array(op.field):
-                    if (slot := self._slots.of(source, op)) not in seen:
-                        seen.add(slot)
-                        pending += [
-                            (f, store.source) for f, store in self._slots.stores.get(slot, ())
-                        ]
+                if not isinstance(op, Load) or self._is_padded_array(op.field):
+                    continue
+                if (slot := self._slots.of(source, op)) not in seen:
+                    seen.add(slot)
+                    pending += [(f, store.source) for f, store in self._slots.stores.get(slot, ())]
 
     def _is_rounded(self, frame: Frame, size: Value) -> bool:
         found = [each for each in self._sources(frame, size) if not isinstance(each[2], Load)]

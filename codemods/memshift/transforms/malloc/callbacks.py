@@ -8,6 +8,7 @@ from memshift.flow.tokens import Target
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Compare, Global, Load, Local, Member, Shift, Store, Value
 from memshift.transforms.malloc.family import RELEASES
+from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.slots import Slots
 
 
@@ -38,21 +39,13 @@ class Callbacks:
     @cached_property
     def _freed(self) -> set[tuple[Body, Value]]:
         """The parameters that their function passes on to be freed."""
-        graph, found = self._graph, set()
-        pending = [
+        freed = (
             (each.frame.body, value)
-            for each in graph.invocations
+            for each in self._graph.invocations
             if each.callee and each.is_written and self._is_release(each.callee)
             for value in each.call.arguments
-        ]
-        for body, value in pending:
-            for source in body.sources(value):
-                index, symbol = body.parameter_index(source), body.function.symbol
-                if index is not None and symbol and (body, source) not in found:
-                    found.add((body, source))
-                    calls = graph.program.calls_to.get(symbol, ())
-                    pending += [(b, v) for b, c in calls for v in c.arguments[index:][:1]]
-        return found
+        )
+        return passed_on(self._graph.program, freed)
 
     def _gets_variables(self, frames: list[Frame], call: Call, argument: Value) -> bool:
         """Nobody can free a variable, unless a comparison keeps variables away from the call."""

@@ -158,6 +158,8 @@ class Decisions:
     def _can_leave(self, whole: Candidate, staying: list[WrapperCall]) -> bool:
         """Whether these calls can get a twin, and are all that holds the wrapper back."""
         use, left = whole.use, {call.site for call in staying}
+        if self._is_blocked(use.unseen, whole.is_strict):
+            return False
         for chain in use.chains:
             is_left = chain.steps[0].call.site in left
             if not is_left and not left.isdisjoint(step.call.site for step in chain.steps):
@@ -188,7 +190,7 @@ class Decisions:
                     candidate.block("compared-allocator", site, message)
 
     def _keep_alignments(self) -> None:
-        """A block of the aligned heap is libc's, and keeps only the alignment of its last realloc."""
+        """A block of the aligned heap is libc's, and has the alignment of its last realloc."""
         movers = [each for each in self.candidates if not each.blocked and each.use.heap == "libc"]
         moved = {each.use: each.placement for each in movers if not each.call}
         reallocs = [(c.site, c.placement, c.call.resized) for c in movers if c.call]
@@ -216,9 +218,10 @@ class Decisions:
             if not mover.is_strict and mover.use.heap == "libc":
                 aligned[mover.placement] |= mover.blocks
         pulled = []
-        for use, blocks in flow.reaching.items():
+        for use in (each for each in flow.family.uses if each.releases and each.allocates):
+            blocks = flow.reaching.get(use, 0) | flow.strays.may_reach(use) if aligned else 0
             wanted = [placement for placement, own in aligned.items() if own & blocks]
-            if not wanted or not use.allocates or use.heap != "libc" or use in moved:
+            if not wanted or use.heap != "libc" or use in moved:
                 continue
             is_tied = use.is_address and use.name in flow.compared
             if not (is_tied or flow.obstacle(use) or _aligns_itself(use)):

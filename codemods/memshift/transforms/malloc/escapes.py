@@ -5,12 +5,15 @@ from functools import cache, cached_property
 from typing import NamedTuple, assert_never
 
 from memshift.flow.graph import Exit, Frame, Graph
+from memshift.flow.outside import is_undeclared
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Typed
 from memshift.ir.declarations import Field
+from memshift.ir.ops import Call
 from memshift.ir.types import Code, Pointer, Struct, Type, is_untyped, target_of
 from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.callbacks import Callbacks
 from memshift.transforms.malloc.exports import Exports, Handout
@@ -32,10 +35,17 @@ class _Members(NamedTuple):
 
 class Escapes:
     def __init__(
-        self, project: Project, graph: Graph, slots: Slots, freed: int, strict: bool
+        self,
+        project: Project,
+        graph: Graph,
+        slots: Slots,
+        types: BlockTypes,
+        freed: int,
+        strict: bool,
     ) -> None:
         """`strict` is for a heap that libc's free would crash on."""
         self._project, self._graph, self._slots, self._strict = project, graph, slots, strict
+        self._types = types
         self.ownership = Ownership(graph, slots, freed, strict)
         self.exports = Exports(graph, slots, self.ownership, strict)
         self._callbacks = Callbacks(graph, slots)
@@ -51,6 +61,8 @@ class Escapes:
             case "freed":
                 message = f"`{exit_.name}` may free or resize it"
                 blocks = blocks_in(graph, graph.solver[node])
+                if exit_.frame and exit_.call:
+                    blocks |= self._freed_for_unseen_callers(exit_, exit_.frame, exit_.call)
                 yield Blocker(Diagnostic("library-frees", exit_.site, message), blocks)
             case "argument":
                 if exit_.through is None:
@@ -64,6 +76,15 @@ class Escapes:
             case _:
                 assert_never(exit_.way)
 
+    def _freed_for_unseen_callers(self, exit_: Exit, frame: Frame, call: Call) -> int:
+        rule, blocks = self._graph.program.rule_for(call.callee), 0
+        indices = () if rule is None else rule.frees_through if exit_.through else rule.frees
+        for value in (each for index in indices for each in call.arguments[index:][:1]):
+            blocks |= self._slots.behind_unseen_callers(
+                frame, value, is_address=bool(exit_.through)
+            )
+        return blocks
+
     def _given(self, exit_: Exit, who: str, is_borrowed: bool = False) -> Iterator[Blocker]:
         """An argument of a call into outside code."""
         frame, call, (node, type_) = exit_.frame, exit_.call, exit_.value
@@ -73,12 +94,17 @@ class Escapes:
         places = [index for index, each in enumerate(call.arguments) if each == value]
         is_const = bool(places) and set(places) <= set(call.read_only)
         blocks = 0 if is_borrowed else self.ownership.blocks_at(node)
-        if blocks and places and (is_const or not isinstance(type_, Pointer)):
-            blocks = self.ownership.loose(frame, value) if self._strict else 0
+        if places and not is_borrowed:
+            blocks = self._types.at(frame, value)
+            if is_const or not isinstance(type_, Pointer):
+                blocks &= self.ownership.loose(frame, value) if self._strict and blocks else 0
+            else:
+                blocks |= self._slots.behind_unseen_callers(frame, value)
         yield _may_free(exit_, f"{who}, and may take ownership of it", blocks)
         target, blocks = target_of(type_), 0
         if target is not None and not is_untyped(target):
-            members = self._members(target, is_told=True)
+            is_told = not (isinstance(target, Struct) and is_undeclared(self._graph.program, exit_))
+            members = self._members(target, is_told=is_told)
             blocks = members.loose | (0 if is_const or exit_.way == "callback" else members.near)
         for token in self._graph.tokens.among(self._graph.solver[node], Typed):
             if isinstance(token, Typed) and is_untyped(target) and not is_borrowed:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Exit, Frame, Graph
 from memshift.flow.solver import Node
 from memshift.ir.ops import Load, Local, Math, Store, Value
 from memshift.ir.types import VOID_POINTER, Pointer, Struct, Type, target_of
 from memshift.transforms.malloc.ownership import Ownership
+from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.slots import Slots
 
 
@@ -111,30 +113,45 @@ class Exports:
         """Those that are structs, to which the function that frees an untyped pointer casts it."""
         structs, found = self._freed_types[type_], 0
         for allocation in self._graph.tokens.allocations(blocks) if structs else ():
-            found |= 0 if structs.isdisjoint(allocation.types) else allocation.start
+            found |= (
+                0
+                if structs.isdisjoint(allocation.types | allocation.terms.types)
+                else allocation.start
+            )
         return found
 
     @cached_property
     def _freed_types(self) -> dict[Type, set[Type]]:
         """What exported functions are given to free, with the structs that they take it for."""
         found: dict[Type, set[Type]] = {}
-        for frame, value in self._freed_parameters():
-            types = frame.body.types
-            targets = (target_of(types[each]) for each in frame.body.copies([value]))
+        for body, value in self._freed_parameters():
+            types = body.types
+            targets = (target_of(types[each]) for each in body.copies([value]))
             structs = found.setdefault(types[value], set())
             structs.update(each for each in targets if isinstance(each, Struct))
         return found
 
-    def _freed_parameters(self) -> Iterator[tuple[Frame, Value]]:
+    def _freed_parameters(self) -> Iterator[tuple[Body, Value]]:
         """A value that is one, or that is loaded through one as in `destroy(&plan)`."""
+        program = self._graph.program
+        freed = ((frame.body, value) for frame, value in self._slots.freed)
+        symbols = (frame.body.function.symbol for frame in self._exported)
+        prototypes = (each for s in filter(None, symbols) for each in program.prototypes.get(s, ()))
+        headers = {each.path for each in prototypes if program.is_header(each.path)}
+        for body, value in passed_on(program, freed):
+            # Callers see all of a header, even if only some of it is unused here.
+            symbol = body.function.symbol
+            own = program.prototypes.get(symbol, ()) if symbol and not symbol.path else ()
+            if any(each.path in headers for each in own):
+                yield body, value
         for frame, value, op in self._slots.freed_origins:
             if op is None and self.is_exported(frame):
-                yield frame, value
+                yield frame.body, value
             elif isinstance(op, Load) and op.field is None:
                 is_element = frame.body.definitions.get(frame.body.plain(op.base)) is not None
                 entries = () if is_element else self._slots.origins(frame, op.base)
                 if any(each is None and self.is_exported(entry) for entry, _, each in entries):
-                    yield frame, value
+                    yield frame.body, value
 
     @cached_property
     def handouts(self) -> list[Handout]:

@@ -72,6 +72,8 @@ class FamilyUse:
     chains: list[Chain] = field(default_factory=list)
     blocks: int = 0
     """What it allocates. Every such mask in this rule has only the allocations' first bits."""
+    unseen: int = 0
+    """One more bit among those, for calls of the wrappers around it that were not read."""
 
     @property
     def allocates(self) -> bool:
@@ -115,6 +117,19 @@ class Family:
         for invocation in graph.invocations:
             if meaning := self._meaning(invocation.callee):
                 self._add_invocation(invocation, meaning)
+        wrapped = (use for use in self.uses if any(chain.steps[1:] for chain in use.chains))
+        for position, use in enumerate(wrapped, len(graph.tokens)):
+            use.unseen = 1 << position
+            use.blocks |= use.unseen
+
+    def wrappers(self) -> dict[Symbol, int]:
+        """Each, with the bits that stand for its unread calls."""
+        found: dict[Symbol, int] = defaultdict(int)
+        for use in self.uses:
+            for body in {step.body for chain in use.chains for step in chain.steps[1:]}:
+                if body.function.symbol:
+                    found[body.function.symbol] |= use.unseen
+        return found
 
     def use_at(self, invocation: Invocation) -> FamilyUse | None:
         meaning = self._meaning(invocation.callee)

@@ -16,7 +16,7 @@ class GeneratedFree(NamedTuple):
     origins: list[FamilyUse | Spelling]
     """The same free in the generator's input, where that can be edited."""
     own_blocks: int
-    """Those that go back to libc together with it."""
+    """Those that go back to libc together with it, or are never built together with it."""
 
 
 def generated_frees(
@@ -32,7 +32,8 @@ def generated_frees(
         return site.spelled_path, analysis.tree[site.spelled_path].position(site.spelled_offset)[0]
 
     by_line: dict[tuple[str, int] | None, list[FamilyUse | Spelling]] = defaultdict(list)
-    for each in (*releases, *spellings.releases):
+    editable: list[FamilyUse | Spelling] = [*releases, *spellings.releases]
+    for each in editable:
         if each.site.spelled_path in analysis.tree:
             by_line[line_of(each.site)].append(each)
     own: dict[str, int] = defaultdict(int)
@@ -41,4 +42,15 @@ def generated_frees(
     for use in (use for use in releases if use.site.spelled_path in files):
         path = use.site.spelled_path
         alike = by_line.get(files[path].origin(use.site.spelled_offset), ())
-        yield GeneratedFree(use, [each for each in alike if each.name == use.name], own[path])
+        origins = [each for each in alike if each.name == use.name]
+        yield GeneratedFree(use, origins, own[path] | _in_other_configurations(analysis, use))
+
+
+def _in_other_configurations(analysis: Analysis, use: FamilyUse) -> int:
+    """The blocks of its own function as compiled without it, as a skeleton's macros allow."""
+    bodies, blocks = {each.frame.body for each in use.invocations}, 0
+    sites = {body.function.site for body in bodies}
+    for allocation in analysis.graph.allocations.values():
+        if allocation.body.function.site in sites and allocation.body not in bodies:
+            blocks |= allocation.start
+    return blocks

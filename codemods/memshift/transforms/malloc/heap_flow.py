@@ -13,7 +13,9 @@ from memshift.flow.coverage.needs import Need
 from memshift.flow.graph import Exit
 from memshift.flow.tokens import Target
 from memshift.flow.uses import Escape
+from memshift.ir.types import target_of
 from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.blockers import Blocker, Blockers
 from memshift.transforms.malloc.classify import Lost, Rewrite, verdicts
 from memshift.transforms.malloc.comparisons import compared_addresses
@@ -29,31 +31,43 @@ from memshift.transforms.malloc.strays import Strays
 from memshift.transforms.malloc.unread import UnreadCode
 
 
-def read_what_matters(analysis: Analysis) -> dict[Need, int]:
+def read_the_family(analysis: Analysis) -> None:
+    analysis.cover(Need(name.encode(), "object") for name in FAMILY)
+
+
+def read_what_matters(analysis: Analysis) -> tuple[Family, dict[Need, int]]:
     """A free anywhere may be the one, so each configuration that has a bearing is read.
 
-    Returns the names that lead to blocks, each with those blocks.
+    Also returns the names that lead to blocks, each with those blocks.
     """
-    analysis.cover(Need(name.encode(), "object") for name in FAMILY)
+    read_the_family(analysis)
     while True:
         graph = analysis.graph
-        holders = Holders(graph, graph.tokens.blocks)
+        holders, types = Holders(graph, graph.tokens.blocks), BlockTypes(graph)
         needs: dict[Need, int] = defaultdict(int)
         for each, bits in holders.names.items():
             word = each.word.encode(errors="surrogateescape")
             need = Need(
                 word, "maybe-object" if each.type else "hint", each.path, each.span, each.form
             )
-            needs[need] |= blocks_in(graph, bits)
+            needs[need] |= blocks_in(graph, bits) & types.seen_as(
+                each.type and target_of(each.type)
+            )
+        family = Family(graph, analysis.tree)
+        for symbol, unseen in family.wrappers().items():
+            word = symbol.name.encode(errors="surrogateescape")
+            needs[Need(word, "maybe-object", symbol.path)] |= unseen
         if not analysis.cover(needs, holders.macro_sites):
-            return needs
+            return family, needs
 
 
 class HeapFlow:
-    def __init__(self, analysis: Analysis) -> None:
-        needs = read_what_matters(analysis)
+    def __init__(self, analysis: Analysis, reads_on: bool = True) -> None:
+        """Without reading on, what it blocks is blocked, and nothing is known of the rest."""
+        self.family, needs = (
+            read_what_matters(analysis) if reads_on else (Family(analysis.graph, analysis.tree), {})
+        )
         self.analysis, self.graph, self.tree = analysis, analysis.graph, analysis.tree
-        self.family = Family(self.graph, self.tree)
         self.editing = Editing(analysis.project, self.tree, self.graph)
         self.spellings = Spellings(analysis, self.family, self.editing)
         self.unread = UnreadCode(analysis, self.spellings, self.editing, needs)
@@ -76,8 +90,9 @@ class HeapFlow:
                     self._exits.append(verdict.exit)
                 case _:
                     assert_never(verdict)
-        self._slots = Slots(self.graph, self.family)
-        self.strays = Strays(self.graph, self._slots, lost)
+        self._slots = Slots(self.graph, self.family, self.unread.called_functions())
+        self._types = BlockTypes(self.graph)
+        self.strays = Strays(self.graph, self._slots, self._types, lost)
         self.obstacle = cache(self._obstacle)
         self.blockers = cache(self._find_blockers)
 
@@ -97,7 +112,7 @@ class HeapFlow:
         project, freed = self.analysis.project, 0
         for use, blocks in self.reaching.items():
             freed |= blocks if use.name == "free" else 0
-        escapes = Escapes(project, self.graph, self._slots, freed, strict)
+        escapes = Escapes(project, self.graph, self._slots, self._types, freed, strict)
         blockers = Blockers(self.graph, self.tree, self.family, strict)
         blockers.add((
             *self._for_any_heap,

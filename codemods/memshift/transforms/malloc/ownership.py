@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.origins import Origin
 from memshift.flow.solver import Node
-from memshift.ir.ops import Call, Global, Load, Local, Op, Store, Value
+from memshift.ir.ops import Call, Copy, Global, Load, Local, Op, Return, Store, Value
 from memshift.transforms.malloc.slots import Slots
 
 
@@ -62,6 +62,8 @@ class Ownership:
         loose, stored, sources = 0, 0, set()
         for frame, op in self._slots.stores.get(slot, ()):
             stored |= (blocks := self.blocks_at(frame.base + op.source))
+            if frame in self._slots.freers.get(slot, ()) and _is_private(frame, op.base):
+                continue
             for origin in self._slots.origins(frame, op.source) if blocks else ():
                 own, source = self._one_step(origin, frame)
                 loose |= own & blocks
@@ -127,6 +129,13 @@ class Ownership:
     def is_static(self, frame: Frame, load: Load) -> bool:
         found = self._slots.origins(frame, load.base)
         return bool(found) and all(isinstance(op, Global) for _, _, op in found)
+
+
+def _is_private(frame: Frame, address: Value) -> bool:
+    """Whether it is a local variable that is never copied or returned."""
+    users = frame.body.users.get(address, ())
+    is_local = isinstance(frame.body.definitions.get(address), Local)
+    return is_local and not any(isinstance(op, (Copy, Return)) for op in users)
 
 
 def _passes(op: Op, frame: Frame, store: Store) -> bool:

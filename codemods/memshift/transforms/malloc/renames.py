@@ -35,8 +35,9 @@ class Renames:
     @cached_property
     def _expansions(self) -> dict[tuple[str, int], set[Site]]:
         program, found = self._analysis.program, defaultdict(set)
-        groups = (*program.calls_to.values(), *program.addresses_of.values())
-        for site in {op.site for group in groups for _, op in group if op.site.in_macro}:
+        sites = {op.site for calls in program.calls_to.values() for _, op in calls}
+        sites |= {op.site for addresses in program.addresses_of.values() for _, op in addresses}
+        for site in (site for site in sites if site.in_macro):
             text = self._tree.texts.get(site.spelled_path)
             start = text.start_with_std(site.spelled_offset) if text else site.spelled_offset
             found[site.spelled_path, start].add(site)

@@ -10,12 +10,18 @@ from memshift.ir.types import target_of
 from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
-from memshift.transforms.malloc.family import RELEASES, blocks_in
+from memshift.transforms.malloc.family import ALLOCATORS, RELEASES, blocks_in
 
 
 def replaced_functions(project: Project, tree: SourceTree, graph: Graph) -> Iterator[Blocker]:
     """Its own `reallocarray` or `getline` is fine if every build uses it."""
     program = graph.program
+    for name in sorted(ALLOCATORS):
+        message = f"it is made by a `{name}` that libraries may call in place of libc's"
+        for body in program.functions.get(Symbol(name), ()):
+            for frame in graph.frames_of.get(body, ()):
+                diagnostic = Diagnostic("replaced-allocator", body.function.site, message)
+                yield Blocker(diagnostic, blocks_in(graph, graph.solver[frame.result]))
     freeing = {name for name, rule in program.rules.items() if rule.frees or rule.frees_through}
     for name in sorted(RELEASES | freeing):
         bodies, rule = program.functions.get(Symbol(name), []), program.rules.get(name)
@@ -27,7 +33,9 @@ def replaced_functions(project: Project, tree: SourceTree, graph: Graph) -> Iter
             message = f"it reaches a `{name}` that the project defines in place of libc's"
         else:
             code, message = "library-frees", f"`{name}` may free or resize it"
-        freed, through = (rule.frees, rule.frees_through) if rule else ((0,), ())
+        freed, through = (
+            ((0,), ()) if name in RELEASES or not rule else (rule.frees, rule.frees_through)
+        )
         frames = (frame for body in bodies for frame in graph.frames_of.get(body, ()))
         for caller, call in (each for frame in frames for each in frame.callers if each):
             for index, value in enumerate(call.arguments):

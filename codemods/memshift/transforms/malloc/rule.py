@@ -12,7 +12,7 @@ from memshift.flow.analysis import Analysis
 from memshift.ir.ops import Call
 from memshift.transforms.malloc import reports
 from memshift.transforms.malloc.decisions import Candidate, Decisions
-from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.malloc.heap_flow import HeapFlow, read_the_family
 from memshift.transforms.malloc.layouts import header_moves, without_header_on_heap
 from memshift.transforms.malloc.pieces import Dependencies, Piece, Pieces
 from memshift.transforms.malloc.units import can_include_runtime
@@ -28,6 +28,7 @@ class MallocRule:
     def __init__(self, analysis: Analysis, names: Names) -> None:
         self._analysis, self._names, self._tree = analysis, names, analysis.tree
         self._known: Decisions | None = None
+        read_the_family(analysis)  # before any rule has the program solved
         self.padded: dict[Site, Change | None] = {}
         """Once planned: by an allocation's outermost call, the change that pads all its blocks."""
 
@@ -35,7 +36,10 @@ class MallocRule:
     def _decisions(self) -> Decisions:
         """Another rule may have had more of the project read."""
         if self._known is None or self._known.flow.graph is not self._analysis.graph:
-            self._known = Decisions(HeapFlow(self._analysis))
+            self._known = Decisions(HeapFlow(self._analysis, reads_on=False))
+            candidates = self._known.candidates
+            if not (candidates and all(each.blocked for each in candidates)):
+                self._known = Decisions(HeapFlow(self._analysis))
         return self._known
 
     def can_move_to_usm(self, calls: Sequence[Call]) -> bool:

@@ -17,7 +17,8 @@ _CRASHES = frozenset((
 ))  # fmt: skip
 _EXITS = frozenset(("exit", "_exit", "_Exit", "quick_exit"))
 _JUMPS = frozenset((
-    "longjmp", "_longjmp", "siglongjmp", "pthread_exit", "thrd_exit", "err", "errx", "verr", "verrx",
+    "longjmp", "_longjmp", "siglongjmp", "pthread_exit", "thrd_exit", "err", "errx",
+    "verr", "verrx",
 ))  # fmt: skip
 _MOST_STATES = 4000
 

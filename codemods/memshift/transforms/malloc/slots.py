@@ -1,7 +1,7 @@
 """The places in memory where the project keeps pointers: what it stores there, and frees from."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.origins import Origin, origins
 from memshift.flow.solver import Node
+from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import Load, Math, Member, Shift, Store, Value
 from memshift.transforms.malloc.family import Family
 
@@ -21,8 +22,10 @@ class Stored(NamedTuple):
 class Slots:
     """A slot is one of the graph's cells."""
 
-    def __init__(self, graph: Graph, family: Family) -> None:
-        self._graph, self._family = graph, family
+    def __init__(
+        self, graph: Graph, family: Family, called_unread: Set[Symbol] = frozenset()
+    ) -> None:
+        self._graph, self._family, self._called_unread = graph, family, called_unread
         self._stores_in: dict[Body, list[Store]] = {}
         self._origins: dict[tuple[Frame, Value], list[Origin]] = {}
 
@@ -66,17 +69,20 @@ class Slots:
         return self._origins[frame, value]
 
     @cached_property
-    def freed_origins(self) -> list[Origin]:
-        """Where the arguments of `free` come from."""
-        freed = (
+    def freed(self) -> list[tuple[Frame, Value]]:
+        """The arguments of `free`."""
+        return [
             (each.frame, argument)
             for use in self._family.uses
             if use.name == "free"
             for each in use.invocations
             if each.is_written
             for argument in each.call.arguments[use.block_argument :][:1]
-        )
-        return list(dict.fromkeys(origin for pair in freed for origin in self.origins(*pair)))
+        ]
+
+    @cached_property
+    def freed_origins(self) -> list[Origin]:
+        return list(dict.fromkeys(origin for pair in self.freed for origin in self.origins(*pair)))
 
     @cached_property
     def freers(self) -> dict[Node, list[Frame]]:
@@ -86,6 +92,33 @@ class Slots:
             if isinstance(op, Load):
                 found[self.of(frame, op)].append(frame)
         return dict(found)
+
+    def behind_unseen_callers(self, frame: Frame, value: Value, is_address: bool = False) -> int:
+        """A function that unread code calls may find, in a field, what any instance holds."""
+        blocks = 0
+        for source, _, op in origins(self._graph, frame, frame.base + value):
+            if isinstance(op, Member if is_address else Load) and source in self._orphans:
+                assert isinstance(op, (Member, Load))
+                blocks |= self._by_field.get(op.field, 0)
+        return blocks & self._graph.tokens.starts
+
+    @cached_property
+    def _orphans(self) -> set[Frame]:
+        """The functions that unread code calls, and all that they call."""
+        pending = [f for f in self._graph.frames if f.body.function.symbol in self._called_unread]
+        found = set(pending)
+        for frame in pending:
+            callees = (each for frames in frame.callees.values() for each in frames)
+            pending += (fresh := {each for each in callees if each not in found})
+            found |= fresh
+        return found
+
+    @cached_property
+    def _by_field(self) -> dict[Field | None, int]:
+        found: dict[Field | None, int] = defaultdict(int)
+        for frame, op in (each for stores in self.stores.values() for each in stores):
+            found[op.field] |= self._graph.solver[frame.base + op.source] if op.field else 0
+        return found
 
     def writes(self, frame: Frame, slot: Node) -> Iterator[Store]:
         return (op for op in self.stores_in(frame.body) if self.of(frame, op) == slot)

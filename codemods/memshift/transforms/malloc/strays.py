@@ -2,11 +2,12 @@
 
 from functools import cached_property
 
-from memshift.flow.graph import Graph, Invocation
+from memshift.flow.graph import Frame, Graph, Invocation
 from memshift.flow.libraries import rule_of
 from memshift.flow.tokens import Mark, Typed
-from memshift.ir.ops import Load
-from memshift.ir.types import Struct, Type, is_untyped, target_of
+from memshift.ir.ops import Call, Load, Local, Op
+from memshift.ir.types import Type, is_untyped, target_of
+from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.family import FamilyUse, blocks_in
 from memshift.transforms.malloc.slots import Slots
 
@@ -14,8 +15,9 @@ from memshift.transforms.malloc.slots import Slots
 class Strays:
     """One rewritten free too many is harmless."""
 
-    def __init__(self, graph: Graph, slots: Slots, lost: int) -> None:
+    def __init__(self, graph: Graph, slots: Slots, types: BlockTypes, lost: int) -> None:
         self._graph, self._slots, self.lost = graph, slots, lost
+        self._types = types
         self.out_of_sight = blocks_in(graph, graph.solver[graph.out_of_sight]) | lost
 
     @cached_property
@@ -66,23 +68,28 @@ class Strays:
 
     def may_reach(self, use: FamilyUse) -> int:
         """The blocks that have left the project's sight, and that could come back at this free."""
-        graph, found = self._graph, 0
+        graph, found = self._graph, 0 if self.is_local(use) else self.lost
         untracked = graph.tokens.known(Mark.UNTRACKED)
         for each in (each for each in use.invocations if each.arguments):
-            if graph.solver[each.arguments[0].node] & untracked:
-                body = each.frame.body
-                value = body.plain(each.call.arguments[0]) if each.is_written else 0
-                found |= self.out_of_sight & self._seen_as(target_of(body.types[value]))
-        return found | (0 if self.is_local(use) else self.lost)
+            if not graph.solver[each.arguments[0].node] & untracked:
+                continue
+            if not each.is_written:
+                return self.out_of_sight
+            for frame, value, op in self._slots.origins(each.frame, each.call.arguments[0]):
+                if graph.solver[frame.base + value] & untracked and not self._is_own(frame, op):
+                    found |= self._types.seen_as(target_of(frame.body.types[value]))
+        return found & self.out_of_sight
 
-    def _seen_as(self, type_: Type | None) -> int:
-        """The blocks that a pointer to this type could point at."""
-        return self._views.get(type_, 0) if isinstance(type_, Struct) and type_.path else -1
-
-    @cached_property
-    def _views(self) -> dict[Type | None, int]:
-        graph = self._graph
-        found: dict[Type | None, int] = {}
-        for view in graph.views:
-            found[view.target] = found.get(view.target, 0) | graph.solver[view.source.node]
-        return {type_: blocks_in(graph, bits) for type_, bits in found.items()}
+    def _is_own(self, frame: Frame, op: Op | None) -> bool:
+        """Whether it loads a local that only the project's functions fill, and with nothing untracked."""
+        graph, body = self._graph, frame.body
+        if not isinstance(op, Load) or not isinstance(body.definitions.get(op.base), Local):
+            return False
+        users = [user for value in body.copies([op.base]) for user in body.users.get(value, ())]
+        calls = [user for user in users if isinstance(user, Call)]
+        if not all(call in frame.callees for call in calls):
+            return False
+        slot, untracked = self._slots.of(frame, op), graph.tokens.known(Mark.UNTRACKED)
+        writers = (frame, *(callee for call in calls for callee in frame.callees[call]))
+        stored = ((f, store.source) for f in writers for store in self._slots.writes(f, slot))
+        return not any(graph.solver[f.base + value] & untracked for f, value in stored)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from itertools import pairwise
 
 from memshift.core.model import Edit
 from memshift.core.sites import Site, Span
@@ -50,7 +51,7 @@ class Twins:
         definitions: dict[Site, set[Site]] = defaultdict(set)
         names: dict[Site, str] = {}
         for route in call.routes:
-            for outer, inner in zip(route, route[1:], strict=False):
+            for outer, inner in pairwise(route):
                 function, site = inner.body.function, outer.call.site
                 definitions[site].add(function.site)
                 is_direct = (

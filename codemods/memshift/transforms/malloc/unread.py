@@ -10,11 +10,14 @@ from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.flow.analysis import Analysis
 from memshift.flow.coverage.needs import Need
+from memshift.ir.declarations import Symbol
+from memshift.ir.types import Pointer
 from memshift.project.unreadable_mentions import unreadable_calls
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.family import FAMILY, RELEASES
+from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.spellings import STILL_THE_POINTER, Spellings
 
 _NOT_CALLS = (b"if", b"while", b"for", b"switch", b"sizeof", b"return", b"assert", b"defined")
@@ -48,6 +51,16 @@ class UnreadCode:
             if unread.need.form == "definition":
                 hazards = self._hazards_of_parameters(text, token)
             self.blockers += (Blocker(each, blocks) for each in hazards)
+
+    def called_functions(self) -> set[Symbol]:
+        """Those of the project's that it names, in files that no parse has entered."""
+        functions, program = self._analysis.program.functions, self._analysis.program
+        symbols = {
+            Need(s.name.encode(errors="surrogateescape"), "maybe-object", s.path): s
+            for s in functions
+        }
+        named = (each for each in self._analysis.unread(symbols) if not each.dead)
+        return {symbols[each.need] for each in named if each.path not in program.paths}
 
     def in_unreadable_files(self) -> Iterator[tuple[Finding, int]]:
         """A free there cannot be rewritten, so whatever the file can name has to stay."""
@@ -111,7 +124,23 @@ class UnreadCode:
             return f"`{name}`, which may free or resize it" if frees else ""
         if callee.text in _NOT_CALLS or name in FAMILY or name.startswith("memshift_"):
             return ""
+        if name in self._passing_on:
+            return f"`{name}`, which passes it on to code that may free it"
         return "" if callee.text in self._defined_names else f"`{name}`, which is not known"
+
+    @cached_property
+    def _passing_on(self) -> set[str]:
+        """The project's functions that give a parameter to outside code."""
+        graph = self._analysis.graph
+        given = (
+            (exit_.frame.body, value)
+            for exit_ in graph.exits
+            if exit_.frame and exit_.call and exit_.way in ("argument", "freed")
+            for index, value in enumerate(exit_.call.arguments)
+            if exit_.frame.base + value == exit_.value.node and index not in exit_.call.read_only
+            if isinstance(exit_.value.type, Pointer) and exit_.name not in FAMILY
+        )
+        return {body.function.name for body, _ in passed_on(graph.program, given)}
 
     @cached_property
     def _known(self) -> set[tuple[str, Token]]:
