@@ -127,7 +127,10 @@ class _CReader(UnitReader):
 
     def _lower(self, top: TopLevel) -> bytes:
         rows, digest = flatten.flatten(top.node.cursor)
-        is_known = digest in self.request.known and top.node.kind == kinds.FUNCTION
+        is_known = digest in self.request.known and top.node.kind in (
+            kinds.FUNCTION,
+            kinds.VARIABLE,
+        )
         if is_known and not self.reading.problems:
             return rows
         if top.node.kind in _TYPES and not self.reading.problems and self._only_declares(rows):

@@ -24,10 +24,10 @@ def declared_needs(target: Target) -> Iterator[Need]:
             yield Need(symbol.name.encode(), "object", path)
     for record, field, _ in index.holders.get(type_, ()):
         if field.isidentifier() and record.site.path in target.tree:
-            yield Need(field.encode(), "object", record.site.path)
+            yield Need(field.encode(), "object", record.site.path, form="member")
         # An initializer list can fill a field without naming it, but not without its struct.
         if record.type.name.isidentifier() and record.site.path in target.tree:
-            yield Need(record.type.name.encode(), "hint", record.site.path)
+            yield Need(record.type.name.encode(), "hint", record.site.path, form="initializer")
 
 
 def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
