@@ -1,7 +1,7 @@
 """All that the rule reads off one solved graph: which frees each block reaches, and who else."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cache, cached_property
 from typing import assert_never
 
@@ -13,6 +13,7 @@ from memshift.flow.coverage.needs import Need
 from memshift.flow.graph import Exit
 from memshift.flow.tokens import Target
 from memshift.flow.uses import Escape
+from memshift.ir.ops import Call
 from memshift.ir.types import target_of
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.block_types import BlockTypes
@@ -35,7 +36,9 @@ def read_the_family(analysis: Analysis) -> None:
     analysis.cover(Need(name.encode(), "object") for name in FAMILY)
 
 
-def read_what_matters(analysis: Analysis) -> tuple[Family, dict[Need, int]]:
+def read_what_matters(
+    analysis: Analysis, blocked: Set[Call] = frozenset()
+) -> tuple[Family, dict[Need, int]]:
     """A free anywhere may be the one, so each configuration that has a bearing is read.
 
     Also returns the names that lead to blocks, each with those blocks.
@@ -43,7 +46,8 @@ def read_what_matters(analysis: Analysis) -> tuple[Family, dict[Need, int]]:
     read_the_family(analysis)
     while True:
         graph = analysis.graph
-        holders, types = Holders(graph, graph.tokens.blocks), BlockTypes(graph)
+        stay = sum(each.anywhere for call, each in graph.allocations.items() if call in blocked)
+        holders, types = Holders(graph, graph.tokens.blocks & ~stay), BlockTypes(graph)
         needs: dict[Need, int] = defaultdict(int)
         for each, bits in holders.names.items():
             word = each.word.encode(errors="surrogateescape")
@@ -62,10 +66,17 @@ def read_what_matters(analysis: Analysis) -> tuple[Family, dict[Need, int]]:
 
 
 class HeapFlow:
-    def __init__(self, analysis: Analysis, reads_on: bool = True) -> None:
-        """Without reading on, what it blocks is blocked, and nothing is known of the rest."""
+    def __init__(
+        self, analysis: Analysis, reads_on: bool = True, blocked: Set[Call] = frozenset()
+    ) -> None:
+        """Without reading on, what it blocks is blocked, and nothing is known of the rest.
+
+        Nothing more is read for the allocations that are already `blocked`.
+        """
         self.family, needs = (
-            read_what_matters(analysis) if reads_on else (Family(analysis.graph, analysis.tree), {})
+            read_what_matters(analysis, blocked)
+            if reads_on
+            else (Family(analysis.graph, analysis.tree), {})
         )
         self.analysis, self.graph, self.tree = analysis, analysis.graph, analysis.tree
         self.editing = Editing(analysis.project, self.tree, self.graph)

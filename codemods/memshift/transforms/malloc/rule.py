@@ -36,11 +36,18 @@ class MallocRule:
     def _decisions(self) -> Decisions:
         """Another rule may have had more of the project read."""
         if self._known is None or self._known.flow.graph is not self._analysis.graph:
-            self._known = Decisions(HeapFlow(self._analysis, reads_on=False))
-            candidates = self._known.candidates
-            if not (candidates and all(each.blocked for each in candidates)):
-                self._known = Decisions(HeapFlow(self._analysis))
+            self._known = self._decide()
         return self._known
+
+    def _decide(self) -> Decisions:
+        decisions = Decisions(HeapFlow(self._analysis, reads_on=False))
+        if decisions.candidates and all(each.blocked for each in decisions.candidates):
+            return decisions
+        blocked = _calls(decisions, blocked=True) - _calls(decisions, blocked=False)
+        decisions = Decisions(HeapFlow(self._analysis, blocked=blocked))
+        if blocked.isdisjoint(_calls(decisions, blocked=False)):
+            return decisions
+        return Decisions(HeapFlow(self._analysis))  # what was read has cleared one
 
     def can_move_to_usm(self, calls: Sequence[Call]) -> bool:
         return bool(self._headers(calls))
@@ -232,3 +239,11 @@ def _clashing_with(claim: Claim, pieces: Pieces) -> Iterator[Hashable]:
             a != b and first_overlap((a, b)) for a, b in touching
         ):
             yield key
+
+
+def _calls(decisions: Decisions, blocked: bool) -> set[Call]:
+    """The allocations that the blocked candidates make, or the others."""
+    blocks = 0
+    for candidate in decisions.candidates:
+        blocks |= candidate.blocks if candidate.blocked == blocked else 0
+    return {each.call for each in decisions.flow.graph.tokens.allocations(blocks)}
