@@ -3,12 +3,16 @@
 Everything in it only grows, so a constraint can be added at any time and none takes a bit away.
 """
 
-from collections.abc import Callable, Iterable
-from heapq import heapify, heappop, heappush
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable
+from heapq import heappop, heappush
+
+from memshift.flow.components import strong_components
 
 Node = int
 Transfer = Callable[[int], int]
-"""Monotone: more bits in never means fewer out."""
+"""Distributive: what it gives for a set is the union of what it gives for each bit."""
 Watcher = Callable[[int], None]
 """Is given the bits that are new at its node, and may add constraints."""
 
@@ -20,7 +24,9 @@ class Solver:
         """The nodes of a cycle share their bits, and one of them stands for all."""
         self._edges: dict[Node, list[Node]] = {}
         self._transfers: dict[Node, list[tuple[Transfer, Node]]] = {}
-        self._ranks: dict[Node, int] = {}
+        self._transferred: dict[Node, int] = {}
+        self._ranks, self._ranked, self._ends = array("i"), array("i"), array("i")
+        """Each node's place in the order; and for each place, its node and its cycle's last."""
         self._dirty: set[Node] = set()
         self._watched: list[Node] = []
         self._watchers: list[Watcher] = []
@@ -87,92 +93,96 @@ class Solver:
             pass
 
     def _propagate(self) -> None:
-        """In sweeps, each in topological order, so that a node is seldom visited twice."""
-        bits, leaders, rank = self._bits, self._leaders, self._ranks.get
-        edges, transfers = self._edges.get, self._transfers.get
+        """In topological order, and round each cycle until it settles, before what lies after."""
+        ranks, ends, ranked = self._ranks, self._ends, self._ranked
+        ranks.extend([-1] * (len(self._bits) - len(ranks)))
         while self._dirty:
-            queued, later = self._dirty, set()
-            queue = [(rank(node, -1), node) for node in queued]
-            heapify(queue)
-            while queue:
-                position, node = heappop(queue)
+            queued, self._dirty = self._dirty, set()
+            unranked = [node for node in queued if ranks[node] < 0]
+            queue = sorted(ranks[node] for node in queued if ranks[node] >= 0)
+            again: list[int] = []
+            start = position = end = -1
+            shared: dict[int, int] = {}
+            while unranked or queue or again:
+                if unranked:
+                    node = unranked.pop()
+                else:
+                    if again and (not queue or queue[0] > end):
+                        for rank in again:
+                            heappush(queue, rank)
+                        again, shared = [], {}
+                    node = ranked[position := heappop(queue)]
+                    if position > end:
+                        end = ends[position]
+                        start = position and ends[position - 1] + 1
+                        if start > position:
+                            start = bisect_left(ends, end, 0, position)
                 queued.discard(node)
-                own = bits[node]
-                outputs = [(own, target) for target in edges(node, ())]
-                for transfer, target in transfers(node, ()):
-                    outputs.append((transfer(own), target))
-                for given, target in outputs:
-                    target = leaders[target]
-                    old = bits[target]
-                    if old is given or (new := old | given if old else given) == old:
+                for target in self._pass_on(node, shared):
+                    if target in queued:
                         continue
-                    bits[target] = given if new == given else new
-                    if target not in queued:
-                        if (next_position := rank(target, -1)) > position:
-                            queued.add(target)
-                            heappush(queue, (next_position, target))
-                        else:
-                            later.add(target)
-            self._dirty = later
+                    rank = ranks[target]
+                    if 0 <= rank < start:
+                        self._dirty.add(target)  # by an edge that is newer than the order
+                        continue
+                    queued.add(target)
+                    if rank < 0:
+                        unranked.append(target)
+                    elif rank > position:
+                        heappush(queue, rank)
+                    else:
+                        again.append(rank)
+
+    def _pass_on(self, node: Node, shared: dict[int, int]) -> list[Node]:
+        """Returns the nodes that grew. Equal sets are one object, since most are equal."""
+        bits, leaders, own, grown = self._bits, self._leaders, self._bits[node], []
+        outputs = [(own, target) for target in self._edges.get(node, ())]
+        if transfers := self._transfers.get(node):
+            news, self._transferred[node] = own ^ self._transferred.get(node, 0), own
+            for transfer, target in transfers:
+                if given := transfer(news):
+                    outputs.append((given, target))
+        for given, target in outputs:
+            target = leaders[target]
+            old = bits[target]
+            if old is not given and (new := old | given if old else given) != old:
+                bits[target] = own if new == own else shared.setdefault(new, new)
+                grown.append(target)
+        return grown
 
     def _order(self) -> None:
         self._ordered_at = self._edge_count
-        reached = self._postorder(node for node, bits in enumerate(self._bits) if bits)
-        for cycle in self._cycles(reached):
-            self._merge(cycle)
-        leaders = self._leaders
+        edges, transfers, leaders = self._edges, self._transfers, self._leaders
+
+        def successors(node: Node) -> list[Node]:
+            found = [leaders[target] for target in edges.get(node, ())]
+            return found + [leaders[target] for _, target in transfers.get(node, ())]
+
+        roots = [node for node, bits in enumerate(self._bits) if bits]
+        components = strong_components(roots, successors)
+        for component in (each for each in components if len(each) > 1):
+            self._merge_cycles(component)
         leaders[:] = [leaders[node] for node in leaders]
-        self._ranks = {leaders[node]: len(reached) - index for index, node in enumerate(reached)}
+        self._ranks = array("i", [-1]) * len(leaders)
+        self._ranked, self._ends = array("i"), array("i")
+        for component in reversed(components):
+            kept = [node for node in component if leaders[node] == node]
+            self._ends.extend([len(self._ranked) + len(kept) - 1] * len(kept))
+            for node in kept:
+                self._ranks[node] = len(self._ranked)
+                self._ranked.append(node)
         self._dirty = {leaders[node] for node in self._dirty}
 
-    def _postorder(self, roots: Iterable[Node]) -> list[Node]:
-        leaders, edges, transfers = self._leaders, self._edges.get, self._transfers.get
-        order: list[Node] = []
-        seen = bytearray(len(leaders))
-        stack = [leaders[root] for root in roots]
-        while stack:
-            node = stack.pop()
-            if node < 0:
-                order.append(~node)
-            elif not seen[node]:
-                seen[node] = True
-                stack.append(~node)
-                stack += [leaders[target] for target in edges(node, ())]
-                stack += [leaders[target] for _, target in transfers(node, ())]
-        return order
+    def _merge_cycles(self, component: list[Node]) -> None:
+        """Those of plain edges, round which every node comes to hold the same."""
+        edges, leaders, members = self._edges, self._leaders, set(component)
 
-    def _cycles(self, nodes: list[Node]) -> list[list[Node]]:
-        """The strongly connected components of the plain edges, after Tarjan."""
-        leaders, edges, done = self._leaders, self._edges, len(self._leaders) + 1
-        low, cycles = [0] * len(leaders), []
-        waiting: list[Node] = []
-        for root in nodes:
-            if low[root] or root not in edges:
-                continue
-            waiting.append(root)
-            low[root] = len(waiting)
-            stack = [(root, len(waiting), iter(edges[root]))]
-            while stack:
-                node, depth, targets = stack[-1]
-                for target in targets:
-                    target = leaders[target]
-                    if low[target]:
-                        low[node] = min(low[node], low[target])
-                    elif target in edges:
-                        waiting.append(target)
-                        low[target] = len(waiting)
-                        stack.append((target, len(waiting), iter(edges[target])))
-                        break
-                else:
-                    stack.pop()
-                    if low[node] < depth:
-                        low[stack[-1][0]] = min(low[stack[-1][0]], low[node])
-                        continue
-                    cycle, waiting[depth - 1 :] = waiting[depth - 1 :], []
-                    for member in cycle:
-                        low[member] = done
-                    cycles += [cycle] if len(cycle) > 1 else []
-        return cycles
+        def successors(node: Node) -> list[Node]:
+            return [leaders[each] for each in edges.get(node, ()) if leaders[each] in members]
+
+        for cycle in strong_components(component, successors):
+            if len(cycle) > 1:
+                self._merge(cycle)
 
     def _merge(self, cycle: list[Node]) -> None:
         leader, bits = cycle[0], 0
@@ -181,6 +191,7 @@ class Solver:
         for node in cycle:
             bits |= self._bits[node]
             self._bits[node], self._leaders[node] = 0, leader
+            self._transferred.pop(node, None)
             targets.update(self._edges.pop(node, ()))
             transfers.update(dict.fromkeys(self._transfers.pop(node, ())))
         self._bits[leader] = bits
