@@ -37,7 +37,8 @@ def git_url(source):
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_the_main_job_from_an_installed_package(tmp_path, package):
+def test_the_main_job_from_an_installed_package(tmp_path, package, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it would hide the installed package
     source = copy_of_checkout(tmp_path / "source")
     venv.create(tmp_path / "env", symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python"]
