@@ -1,7 +1,7 @@
 """Pointers that are stored under one name and loaded under another: casts, unions and bytes."""
 
-from functools import partial
-from itertools import combinations
+from functools import cache, partial
+from itertools import combinations, product
 
 from memshift.core.sites import Site
 from memshift.flow.graph import Graph, Operand, View
@@ -10,7 +10,16 @@ from memshift.flow.solver import Node
 from memshift.flow.tokens import Carved, Fixed, Mark, Typed
 from memshift.ir.declarations import Field
 from memshift.ir.ops import Call, Math, Shift
-from memshift.ir.types import VOID_POINTER, Pointer, Struct, Type, is_byte, target_of
+from memshift.ir.types import (
+    VOID_POINTER,
+    Array,
+    Pointer,
+    Struct,
+    Type,
+    element_of,
+    is_byte,
+    target_of,
+)
 
 
 class Puns:
@@ -24,6 +33,8 @@ class Puns:
         self._overlaid: dict[object, int] = {}
         """The tokens that each alias class has been looked at for, under each view."""
         self._pairs: dict[tuple[Type, int, Type, bool], list[tuple[Leaf, Leaf]]] = {}
+        self._owning_leaves = cache(self._find_owning_leaves)
+        self._shared_leaves = cache(self._find_shared_leaves)
 
     def _is_new(self, node: Node, *key: object) -> bool:
         size = len(self._done)
@@ -100,6 +111,7 @@ class Puns:
             for second in layouts.leaves(other)
             for first in layouts.leaves_at(one, at + second.offset)
             if layouts.can_hold_address(first.type) and layouts.can_hold_address(second.type)
+            if not _are_rivals(first, second)
             if layouts.same_kind(first.type, second.type, (one, other))
             or (is_direct and _may_pun(first.type, second.type, not (first.path and second.path)))
         ]
@@ -112,6 +124,23 @@ class Puns:
                 if self._layouts.same_kind(leaf.type, target, (owner, target)):
                     self._link(base, leaf, slot, site)
                     self._link(base, slot, leaf, site)
+                elif _is_text(target) and self._may_hold_object(leaf):
+                    self._link(base, leaf, slot, site, is_weak=True)
+
+    def _may_hold_object(self, leaf: Leaf) -> bool:
+        pointee = target_of(leaf.type)
+        return isinstance(pointee, Struct) and (
+            pointee in self._graph.splits or self._graph.transfers.is_partial(pointee)
+        )
+
+    def _find_owning_leaves(self, type_: Type) -> list[Leaf]:
+        """The members of a struct that generic code may take an object from, and free it."""
+        return [
+            leaf
+            for leaf in (self._layouts.leaves(type_) if isinstance(type_, Struct) else ())
+            if target_of(leaf.type) in self._graph.splits
+            or (not leaf.offset and (leaf.type is VOID_POINTER or self._may_hold_object(leaf)))
+        ]
 
     def note_union(self, base: Node, field: Field, site: Site, is_written: bool) -> None:
         self._unions.append((base, field.owner, site))
@@ -121,22 +150,43 @@ class Puns:
     def _overlay_members(self, base: Node, union: Struct, site: Site) -> None:
         """Beside a tag, a member that the program stores is not also read for another's value."""
         layouts = self._layouts
+        for pair in self._shared_leaves(union):
+            offset = max(leaf.offset for leaf in pair)
+            is_nested = all(len(leaf.path) > 1 for leaf in pair)
+            members = pair[0].path[0].type, pair[1].path[0].type
+            if is_nested and layouts.starts_like(*members, offset + 1):
+                is_meant = union not in layouts.tagged_unions or pair[0].type is pair[1].type
+            elif is_nested and VOID_POINTER not in (pair[0].type, pair[1].type):
+                continue
+            else:
+                is_meant = not is_nested and union not in layouts.tagged_unions
+            for source, target in (pair, pair[::-1]):
+                is_stored = (union, target.path[0].name) in self._written
+                self._link(base, source, target, site, is_stored and not is_meant)
+
+    def _find_shared_leaves(self, union: Struct) -> list[tuple[Leaf, Leaf]]:
+        """The pairs from different members that can be the same word."""
+        layouts = self._layouts
         leaves = [leaf for leaf in layouts.leaves(union) if layouts.can_hold_address(leaf.type)]
-        for offset in dict.fromkeys(leaf.offset for leaf in leaves):
-            for pair in combinations([leaf for leaf in leaves if leaf.offset == offset], 2):
-                if pair[0].path[0].name == pair[1].path[0].name:
-                    continue
-                is_nested = all(len(leaf.path) > 1 for leaf in pair)
-                members = pair[0].path[0].type, pair[1].path[0].type
-                if is_nested and layouts.starts_like(*members, offset + 1):
-                    is_meant = union not in layouts.tagged_unions or pair[0].type is pair[1].type
-                elif is_nested and VOID_POINTER not in (pair[0].type, pair[1].type):
-                    continue
-                else:
-                    is_meant = not is_nested and union not in layouts.tagged_unions
-                for source, target in (pair, pair[::-1]):
-                    is_stored = (union, target.path[0].name) in self._written
-                    self._link(base, source, target, site, is_stored and not is_meant)
+        return [
+            (first, second)
+            for first, second in combinations(leaves, 2)
+            if first.path[0].name != second.path[0].name and self._recurs_at(first, second.offset)
+        ]
+
+    def _recurs_at(self, leaf: Leaf, offset: int) -> bool:
+        """Whether it lies there, in any element of the arrays that hold it."""
+        rest = offset - leaf.offset
+        for field in leaf.path:
+            if isinstance(field.type, Array) and (
+                stride := self._layouts.size(element_of(field.type))
+            ):
+                rest -= (
+                    min(rest, max(0, field.size - stride) if field.size else rest)
+                    // stride
+                    * stride
+                )
+        return not rest
 
     def watch_copy(self, node: Node, site: Site) -> None:
         """One side of a `memcpy` whose other side is not known to have the same type."""
@@ -146,7 +196,8 @@ class Puns:
             before = self._overlaid.get(key, 0)
             self._overlaid[key] = before | bits
             for token in self._graph.tokens.among(bits & ~before, Typed):
-                if isinstance(token, Typed) and self._layouts.can_hold_address(token.type):
+                assert isinstance(token, Typed)
+                if self._layouts.can_hold_address(token.type) or self._owning_leaves(token.type):
                     self._copied.append((node, token.type, site))
 
         self._graph.solver.watch(node, copied)
@@ -162,8 +213,13 @@ class Puns:
                 for type_, site in types.items():
                     if target_of(type_) in self._graph.splits:
                         self._link(root, self._slot(type_), self._slot(text), site, is_weak=True)
+            slots = [each for each in types if each is VOID_POINTER or _is_text(each)]
+            for type_, site in types.items():
+                for leaf, slot in product(self._owning_leaves(type_), slots):
+                    self._link(root, leaf, self._slot(slot), site, is_weak=True)
             for type_, site in types.items() if VOID_POINTER in types else ():
-                if type_ is not VOID_POINTER and self._is_new(root, type_):
+                is_scalar = not isinstance(type_, Struct)
+                if is_scalar and type_ is not VOID_POINTER and self._is_new(root, type_):
                     typed, untyped = self._slot(type_), self._slot(VOID_POINTER)
                     is_data = isinstance(type_, Pointer) and not is_byte(type_.target)
                     self._link(root, typed, untyped, site, not isinstance(type_, Pointer))
@@ -210,6 +266,14 @@ class Puns:
 
 def _is_text(type_: Type) -> bool:
     return is_byte(target_of(type_))
+
+
+def _are_rivals(one: Leaf, other: Leaf) -> bool:
+    """Whether they are in different members of one union, which two files may each define."""
+    return any(
+        a.in_union and a.name != b.name and a.owner.name and a.owner.name == b.owner.name
+        for a, b in zip(one.path, other.path, strict=False)
+    )
 
 
 def _may_pun(one: Type, other: Type, is_scalar: bool) -> bool:

@@ -24,6 +24,8 @@ class Allocator:
     """It may raise the size to this."""
     drops: bool = False
     """A resize that fails frees the old block."""
+    ignores_zero: bool = False
+    """Given a size of 0, it returns before it has allocated or freed anything."""
     inner: tuple[Call, ...] = ()
     """For a wrapper: the allocations that it passes on, at every depth."""
     fills: tuple[Call, ...] = ()
@@ -32,6 +34,8 @@ class Allocator:
     """It remembers the block, so the block may not move."""
     observes: bool = False
     """It does more with the size than pass it on."""
+    unvouched: bool = False
+    """Not all of that is done by a declared allocator."""
     counts: bool = False
     """The size goes into a field or a global."""
     declared: bool = False
@@ -40,11 +44,21 @@ class Allocator:
     @property
     def shape(self) -> tuple[object, ...]:
         """Functions of one shape can stand behind one pointer."""
-        return self.size, self.resizes, self.copies, self.drops, self.fill, self.stores
+        failures = self.drops, self.ignores_zero and self.resizes is not None
+        return self.size, self.resizes, self.copies, self.fill, self.stores, failures
 
     def takes(self, call: Call) -> bool:
         places = (*self.size, self.resizes or 0, self.copies or 0, self.stores or 0)
         return max(places) < len(call.arguments)
+
+
+@dataclass(frozen=True)
+class Wipe:
+    """A block is overwritten before it is freed."""
+
+    length: int
+    """The argument that says how much of it."""
+    byte: int
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,7 @@ class Deallocator:
     """For a wrapper: the calls of `free` itself."""
     declared: bool = False
     size: int | None = None
+    wipe: Wipe | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +81,7 @@ class ByteOperation:
     length: int
     byte: int | None = None
     """The argument that `memset` fills with. None means zero."""
+    skips_null: bool = False
 
 
 LIBRARY_ALLOCATORS = {

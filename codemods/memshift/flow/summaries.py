@@ -121,9 +121,9 @@ class Summaries:
         elif bodies:
             for index in range(min(len(body.function.parameters) for body in bodies)):
                 roles = [r for body in bodies if (r := self._wrappers.deallocator(body, index))]
-                if len(roles) == len(bodies):
+                if len(roles) == len(bodies) and len({role.wipe for role in roles}) == 1:
                     inner = tuple(call for role in roles for call in role.inner)
-                    yield Deallocator(index, all(role.always for role in roles), inner)
+                    yield replace(roles[0], always=all(role.always for role in roles), inner=inner)
 
     def deallocator_at(self, call: Call, argument: int) -> Deallocator | None:
         if not call.callee and call.pointer_name not in self._declared_deallocators:
@@ -169,5 +169,7 @@ def _common(roles: list[Allocator | None]) -> Allocator | None:
         fills=tuple(call for role in known for call in role.fills),
         keeps=any(role.keeps for role in known),
         observes=any(role.observes for role in known),
+        unvouched=any(role.unvouched for role in known),
         counts=any(role.counts for role in known),
+        ignores_zero=any(role.ignores_zero for role in known),
     )

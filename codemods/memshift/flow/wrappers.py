@@ -5,13 +5,14 @@ from typing import Protocol
 
 from memshift.flow.bodies import Body, same_address
 from memshift.flow.program import Program
-from memshift.flow.roles import Allocator, ByteOperation, Deallocator
+from memshift.flow.roles import Allocator, ByteOperation, Deallocator, Wipe
 from memshift.flow.wrapper_sizes import Requests, either
 from memshift.ir.ops import Call, Cast, Compare, Load, Local, Math, Op, Phi, Return, Store, Value
 from memshift.ir.types import VOID, VOID_POINTER, Pointer, is_untyped, target_of
 
 _NO_REAL_LIMIT = 2**31 - 1
 _LARGEST_MINIMUM = 1 << 16
+_NOT_POSITIVE = (("<=", 0, True), ("<", 1, True), (">", 0, False), (">=", 1, False))
 _LONGEST = 400
 """In operations. Nothing longer is only a wrapper."""
 
@@ -96,11 +97,11 @@ class Wrappers:
             return None
         pairs = list(zip(calls, roles, strict=True))
         old = [call.arguments[role.resizes] for call, role in pairs if role.resizes is not None]
-        resized = set(self._origins(body, old))
-        parameters = [value for value in function.parameters if value in resized]
+        given = set(self._origins(body, old))
+        parameters = [value for value in function.parameters if value in given]
         if len({role.fill for role in roles}) > 1 or (outputs and old) or len(parameters) > 1:
             return None
-        if (resized | set(origins)) - {*parameters, *calls}:
+        if (given | set(origins)) - {*parameters, *calls}:
             return None
         requests = Requests(self._program, body)
         size = either([requests.product([c.arguments[i] for i in r.size]) for c, r in pairs])
@@ -120,7 +121,9 @@ class Wrappers:
             fills=tuple(call for role in roles for call in role.fills),
             keeps=any(role.keeps for role in roles),
             observes=any(role.observes for role in roles),
+            unvouched=any(role.unvouched for role in roles),
             counts=any(role.counts for role in roles),
+            ignores_zero=any(role.ignores_zero for role in roles),
         )
         starts = [c.value for c, r in pairs if r.stores is None]
         for call, inner in pairs:
@@ -129,10 +132,13 @@ class Wrappers:
         block = self._holders(
             body, [*starts, *(v for op in outputs for v in _loads(body, op.base))]
         )
-        if any(
-            body.runs_if_null(call, block) for call in self._frees(body, body.copies(parameters))
-        ):
+        frees = self._frees(body, resized := body.copies(parameters))
+        if any(body.runs_if_null(call, block) for call in frees):
             role = replace(role, drops=True)
+        sizes = body.copies(function.parameters[index] for index in role.size)
+        for start in (at for at in range(len(function.blocks)) if _finds_zero(body, at, sizes)):
+            if _can_skip(body, start, [*calls, *frees], resized):
+                role = replace(role, ignores_zero=True)
         filled = self._with_block_uses(body, role, block, outputs)
         return self._with_size_uses(body, filled, block) if filled else None
 
@@ -209,7 +215,7 @@ class Wrappers:
 
     def _with_size_uses(self, body: Body, role: Allocator, block: set[Value]) -> Allocator:
         derived = {body.function.parameters[index] for index in role.size}
-        pending, observes, counts, limits = sorted(derived), role.observes, role.counts, []
+        pending, observes, counts, limits = sorted(derived), role.unvouched, role.counts, []
         users: dict[Op, None] = {}
         for value in pending:
             for op in body.users.get(value, ()):
@@ -236,7 +242,8 @@ class Wrappers:
         return replace(
             role,
             minimum=max([role.minimum, *(n for n in limits if n <= _LARGEST_MINIMUM)]),
-            observes=observes or counts or bool(limits),
+            observes=role.observes or observes or counts or bool(limits),
+            unvouched=observes or counts or bool(limits),
             counts=counts,
         )
 
@@ -244,7 +251,7 @@ class Wrappers:
         parameter = body.function.parameters[argument]
         if not is_untyped(target_of(body.types[parameter])) or len(body.function.ops) > _LONGEST:
             return None
-        block, frees = body.copies([parameter]), []
+        block, frees, wipes = body.copies([parameter]), [], []
         if not all(is_untyped(target_of(body.types[value])) for value in block):
             return None
         for op in dict.fromkeys(op for value in sorted(block) for op in body.users.get(value, ())):
@@ -255,29 +262,26 @@ class Wrappers:
             for index in (i for i, each in enumerate(op.arguments) if each in block):
                 if (role := self._roles.deallocator_at(op, index)) and not role.declared:
                     frees.append((op, role))
+                    if role.wipe:
+                        wipes.append(_wipe(body, op, role.wipe.length, role.wipe.byte))
+                elif (fill := self._roles.byte_operation(op)) and fill.objects == (index,):
+                    byte = 0 if fill.byte is None else body.constant(op.arguments[fill.byte])
+                    wipes.append(_wipe(body, op, fill.length, byte))
                 elif not (rule := self._program.rule_for(op.callee)) or rule.length or rule.keeps:
                     return None
-        if not frees:
+        if not frees or len(wipes) > 1 or None in wipes:
             return None
-        freeing = {call.block for call, role in frees if role.always}
-
-        def is_done(at: int) -> bool:
-            return at in freeing or body.finds_null(at, block)
-
-        unfreed = set() if is_done(0) else body.reachable(0, is_done)
-        always = not any(isinstance(op, Return) and op.block in unfreed for op in body.function.ops)
+        always = not _can_skip(body, 0, [call for call, role in frees if role.always], block)
         merged = (v for value in block for v in same_address(body.definitions.get(value)))
         always &= all(v in block or not v or body.constant(v) == 0 for v in merged)
         inner = tuple(leaf for call, role in frees for leaf in role.inner or (call,))
-        return Deallocator(argument, always, inner)
+        return Deallocator(argument, always, inner, wipe=next(iter(wipes), None))
 
     def byte_operation(self, body: Body) -> ByteOperation | None:
         function = body.function
         inner = self._roles.byte_operation(body.calls[0]) if len(body.calls) == 1 else None
-        is_plain = all(isinstance(op, (Cast, Call, Return)) for op in function.ops)
+        is_plain = all(isinstance(op, (Cast, Call, Compare, Phi, Return)) for op in function.ops)
         if not inner or not is_plain or function.result is not VOID:
-            return None
-        if any(block.condition for block in function.blocks):
             return None
         arguments = body.calls[0].arguments
         fills_zero = inner.byte is None or body.constant(arguments[inner.byte]) == 0
@@ -286,8 +290,45 @@ class Wrappers:
         passed, count = [index for index in indices if index is not None], len(inner.objects)
         if len(passed) < len(places):
             return None
+        if _can_skip(
+            body, 0, body.calls, body.copies(function.parameters[i] for i in passed[: count + 1])
+        ):
+            return None
+        skips_null = inner.skips_null or any(block.condition for block in function.blocks)
         byte = None if fills_zero else passed[-1]
-        return ByteOperation(inner.name, tuple(passed[:count]), passed[count], byte)
+        return ByteOperation(inner.name, tuple(passed[:count]), passed[count], byte, skips_null)
+
+
+def _can_skip(body: Body, start: int, calls: list[Call], unless_null: set[Value]) -> bool:
+    """Whether a way leads from a block to a return, with none of the calls or null values on it."""
+    calling = {call.block for call in calls}
+
+    def is_done(at: int) -> bool:
+        return at in calling or _finds_zero(body, at, unless_null)
+
+    reached = set() if is_done(start) else body.reachable(start, is_done)
+    return any(isinstance(op, Return) and op.block in reached for op in body.function.ops)
+
+
+def _finds_zero(body: Body, block: int, values: set[Value]) -> bool:
+    entry = body.function.blocks[block]
+    op = body.definitions.get(entry.condition)
+    return body.finds_null(block, values) or (
+        isinstance(op, Compare)
+        and op.left in values
+        and (op.operator, body.constant(op.right), entry.holds) in _NOT_POSITIVE
+    )
+
+
+def _wipe(body: Body, call: Call, length: int, byte: int | None) -> Wipe | None:
+    """A twin gives the wrapper a shorter length, so that may serve nothing else."""
+    parameter = body.plain(call.arguments[length])
+    index, copies = body.parameter_index(parameter), body.copies([parameter])
+    for op in (op for value in copies for op in body.users.get(value, ())):
+        is_test = isinstance(op, Compare) and body.constant(op.right) == 0
+        if not (op is call or is_test or isinstance(op, (Cast, Phi))):
+            return None
+    return None if index is None or byte is None else Wipe(index, byte)
 
 
 def _is_variable(body: Body, op: Load | Store) -> bool:

@@ -121,7 +121,9 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
             is_given = any(
                 graph.solver[frame.base + value] & own for frame in graph.frames_of[body]
             )
-            is_given = is_given and body.plain(value) not in body.function.parameters
+            source = body.plain(value)
+            if source in body.function.parameters and body.types[source] is not target.pointer:
+                is_given = False  # the callers of this function are the ones to name
             if is_given or _sized_arguments(target, body, call):
                 found.append((body, call, index))
     sized = [each for each in found if _sized_arguments(target, *each[:2])]

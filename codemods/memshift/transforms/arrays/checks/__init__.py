@@ -6,6 +6,7 @@ from memshift.transforms.arrays.checks import (
     instances,
     lost_frees,
     origins,
+    other_blocks,
     ownership,
 )
 from memshift.transforms.arrays.checks.registry import CHECKS, Solved
@@ -18,5 +19,6 @@ __all__ = [
     "instances",
     "lost_frees",
     "origins",
+    "other_blocks",
     "ownership",
 ]

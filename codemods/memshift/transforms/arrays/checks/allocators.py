@@ -1,15 +1,17 @@
 """Whether each allocator that a struct uses can be given a twin."""
 
 from collections.abc import Iterator
-from math import prod
 
-from memshift.flow.linear import CONSTANT
+from memshift.core.sites import Site
+from memshift.flow.graph import Frame
+from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
-from memshift.flow.tokens import Allocation, Mark
+from memshift.flow.tokens import Allocation, Fixed, Mark
 from memshift.flow.tokens import Target as CallTarget
-from memshift.ir.ops import Compare, Load
+from memshift.ir.ops import Call, Load, Math, Op, Shift
 from memshift.transforms.arrays.advice import ask_for_deallocator, likely_frees
 from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.checks.resizes import check_resize, least_size
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import is_always_object
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
@@ -51,8 +53,8 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
                 message = f"`{name}` turns other bytes into a header here"
                 yield Unproved(Diagnostic("made-from-buffer", call.site, message))
         if role.resizes is not None and not target.is_libc(call):
-            yield from _check_resize(target, allocation)
-        if target.inline and (role.stores is not None or (role.observes and not role.declared)):
+            yield from check_resize(target, allocation)
+        if target.inline and (role.stores is not None or role.unvouched):
             message = f"`{name}` cannot be given the larger size that an inline array needs"
             yield Diagnostic("counted-allocation", call.site, message)
         elif role.stores is not None and (role.observes or role.keeps or role.fill is not None):
@@ -75,27 +77,8 @@ def _is_object_or_null(target: Target, allocation: Allocation, value: int) -> bo
     return not any(graph.solver[frame.base + value] & ~own for frame in frames)
 
 
-def _check_resize(target: Target, allocation: Allocation) -> Iterator[Verdict]:
-    """Behind a wrapper, the header may stay where it is while the array moves."""
-    body, call = allocation.body, allocation.call
-    name, result = callee_name(call), body.copies([call.value])
-    if any(body.constant(call.arguments[index]) == 0 for index in allocation.role.size):
-        yield Diagnostic(
-            "custom-allocator", call.site, f"`{name}` is used to free, with a size of 0"
-        )
-    for op in () if target.inline else body.function.ops:
-        sides = (op.left, op.right) if isinstance(op, Compare) else ()
-        if isinstance(op, Compare) and result.intersection(sides) and all(map(body.sources, sides)):
-            message = f"the result of `{name}` is compared, as if to learn whether the array moved"
-            yield Diagnostic("custom-allocator", op.site, message)
-
-
 def _may_grow(target: Target, allocation: Allocation) -> bool:
-    linear = target.bounds.linear(allocation.body)
-    forms = [linear.of(allocation.call.arguments[index]) for index in allocation.role.size]
-    if any(factor < 0 for form in forms for factor in form.values()):
-        return True
-    return prod(form.get(CONSTANT, 0) for form in forms) < target.new_size
+    return least_size(target, allocation) < target.new_size
 
 
 def may_grow(target: Target) -> bool:
@@ -112,13 +95,16 @@ def declared_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
         if each.role.declared or _wraps_declared(target, each)
     ]
     for body, call, _ in likely_frees(target) if declared else ():
-        if target.is_sized_by(body, call.arguments):
+        if target.is_sized_by(body, call.arguments) and not _calls_declared_free(target, call):
             message = f"`{callee_name(call)}` is given its size, and is not a known deallocator"
             yield ask_for_deallocator(target, call.site, message)
     frees = (usage.typed_frees, usage.untyped_frees, usage.declared_frees, usage.hooked_frees)
     if declared and not (target.inline or any(frees)):
         message = f"nothing frees what `{callee_name(declared[0])}` gives, so each array would leak"
         yield ask_for_deallocator(target, declared[0].site, message)
+    for site in _frees_of_prefixes(target, solved, declared):
+        message = f"this frees a block that starts before what `{callee_name(declared[0])}` gives"
+        yield ask_for_deallocator(target, site, message)
     # An inline object is in no table, so nothing could correct the size that it is freed with.
     for body, call, role in usage.declared_frees.values() if target.inline else ():
         size = [] if role.size is None else [call.arguments[role.size]]
@@ -126,6 +112,31 @@ def declared_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
         if is_stored or target.is_sized_by(body, size):
             message = f"`{callee_name(call)}` is given the old size of an object of unknown type"
             yield Diagnostic("counted-allocation", call.site, message)
+
+
+def _calls_declared_free(target: Target, call: Call) -> bool:
+    """Its twin corrects the size, wherever that came from."""
+    inner = (each for callee in target.definitions(call) for each in callee.calls)
+    return not target.inline and any(each in target.usage.declared_frees for each in inner)
+
+
+def _frees_of_prefixes(target: Target, solved: Solved, calls: list[Call]) -> Iterator[Site]:
+    """The array is found by its header's address, and such a free is given another."""
+    graph = target.graph
+    starts = sum(target.usage.allocations[call].start for call in calls)
+    for use in solved.releases if starts and not target.inline else ():
+        if use.invocation.is_written and graph.solver[use.node] & starts << 1:
+            for frame, _, op in origins(graph, use.invocation.frame, use.node):
+                moved = _moved_back(frame, op)
+                bits = graph.solver[frame.base + frame.body.plain(moved)] if moved else 0
+                if bits & starts and bits & graph.tokens[Fixed(target.split, 0)]:
+                    yield use.site
+
+
+def _moved_back(frame: Frame, op: Op | None) -> int | None:
+    if isinstance(op, Shift) and op.stride * (frame.body.constant(op.amount) or 1) < 0:
+        return op.base
+    return op.left if isinstance(op, Math) and op.operator in "-&" else None
 
 
 def _wraps_declared(target: Target, allocation: Allocation) -> bool:

@@ -63,6 +63,8 @@ def _needs_no_twin(context: Context, call: Call) -> bool:
     role = free.role
     if context.target.inline:
         return role.size is None or call in usage.declared_frees
+    if role.wipe:
+        return False
     if role.declared:
         return call in usage.declared_frees and _release_at_top(context, call.callee, role.argument)
     if context.tracked:

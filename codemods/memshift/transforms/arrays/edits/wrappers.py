@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from memshift.flow.roles import Allocator, ByteOperation, Deallocator, callee_name
 from memshift.ir.ops import Call
 from memshift.ir.types import Integer
+from memshift.transforms.arrays.checks.resizes import least_size, may_notice_moves
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.twins import OWN_WORDS, function_text
+from memshift.transforms.arrays.edits.twins import OWN_WORDS, function_text, library_twin
 from memshift.transforms.arrays.target import Target
 
 # A twin in a header may be compiled as C++, where the wrapper's own definition is not.
@@ -93,7 +94,7 @@ class WrapperTwin:
         total = f"memshift_sum({total}, {role.slack})" if role.slack else total
         old = "NULL" if role.resizes is None else self._as_pointer(role.resizes)
         if self._context.target.inline:
-            body, result = self._inline(role, total, old)
+            body, result = self._inline(role, asked, total, old)
         else:
             body, result = self._separate(role, asked, total, old)
         if role.stores is not None:
@@ -105,16 +106,41 @@ class WrapperTwin:
             result = result if self._result == "void *" else f"({result})"
         return self._text(name, [*body, self._returning(result)])
 
-    def _inline(self, role: Allocator, total: str, old: str) -> tuple[list[str], str]:
-        header = self._with_size(role, f"memshift_inline_size({self._layout}, {total})")
+    def _passes_zero(self, role: Allocator) -> bool:
+        """Whether the callee may be given a size of 0, and may answer that with null."""
+        if role.keeps or role.stores is not None or role.copies is not None:
+            return False
+        target = self._context.target
+        own = (each for each in target.usage.allocations.values() if each.role.shape == role.shape)
+        is_special = role.ignores_zero or role.resizes is not None
+        return is_special and not all(least_size(target, each) for each in own)
+
+    def _inline(self, role: Allocator, asked: str, total: str, old: str) -> tuple[list[str], str]:
+        size, unchanged = f"memshift_inline_size({self._layout}, {total})", self._calling({})
+        header = self._with_size(role, size)
         if role.resizes is None:
-            return [], f"memshift_inline_place({self._layout}, {header})"
+            body = [f"if (!{asked}) return {unchanged};"] * self._passes_zero(role)
+            return body, f"memshift_inline_place({self._layout}, {header})"
         body = [f"size_t offset = memshift_inline_offset({self._layout}, {old});"]
+        if self._passes_zero(role):
+            body += [f"void *header = {asked} ? {old} : {unchanged};"]
+            body += [f"if (!{asked} && !header) return NULL;"]
+            type_ = self._types[role.resizes]
+            given = "header" if type_ == "void *" else f"({type_})header"
+            header = self._with_size(role, size, {role.resizes: given})
         return body, f"memshift_inline_moved({self._layout}, {header}, offset, {total})"
 
     def _separate(self, role: Allocator, asked: str, total: str, old: str) -> tuple[list[str], str]:
         is_apart = role.observes and not role.keeps and role.copies is None
-        begin = "memshift_object_begin" + "_apart" * is_apart
+        # The wrapper would leave the header in place while the array moves.
+        moves = role.resizes is not None and not role.keeps and not is_apart
+        moves = moves and may_notice_moves(self._context.target)
+        passes_zero = self._passes_zero(role)
+        begin, cases = "memshift_object_begin", [old] * moves + [f"!{asked}"] * passes_zero
+        if is_apart:
+            begin += "_apart"
+        elif cases:
+            begin = f"({' || '.join(cases)} ? {begin}_apart : {begin})"
         begin += f"(&pending, {self._layout}, {old}, {total}, {int(role.zeroes)})"
         body = ["memshift_pending pending;", f"size_t wanted = {begin};"]
         if role.stores is not None:
@@ -125,8 +151,15 @@ class WrapperTwin:
         elif is_apart:
             header = f"wanted == sizeof({self._context.spelling}) ? {unchanged} : {header}"
             body.insert(0, f"/* {self._callee} looks at the size, so it is given the old one. */")
+        if moves:
+            body.insert(
+                0, "/* The header moves too, so that callers can tell that the array did. */"
+            )
         if role.fill is not None:
             body.append(f"memshift_object_fill(&pending, {role.fill});")
+        if passes_zero:
+            finish = "memshift_object_finish" + "_or_drop" * (not role.ignores_zero)
+            body.append(f"if (!{asked}) {self._returning(f'{finish}(&pending, {unchanged})')}")
         finish = "memshift_object_finish_or_drop" if role.drops else "memshift_object_finish"
         return body, f"{finish}(&pending, {header})"
 
@@ -170,7 +203,15 @@ class WrapperTwin:
         release = f"memshift_object_release({self._layout}, {header});"
         body = [release if typed else f"memshift_release({header});"]
         changed = {}
-        if role.size is not None and typed:
+        if role.wipe:
+            length, most = self._as_size(role.wipe.length), f"sizeof({context.spelling})"
+            wipe = f"memshift_object_memset({self._layout}, {header}, {role.wipe.byte}, {length})"
+            if not role.wipe.byte:
+                wipe = f"{library_twin(context, 'explicit_bzero')}({header}, {length})"
+            body.insert(0, f"if ({header}) {wipe};")
+            shorter = f"{length} < {most} ? {length} : {most}"
+            changed[role.wipe.length] = self._from_size(role.wipe.length, shorter)
+        elif role.size is not None and typed:
             changed[role.size] = self._granted(role.size)
         elif role.size is not None:
             released = f"memshift_release_sized({header}, {self._as_size(role.size)})"
@@ -185,7 +226,9 @@ class WrapperTwin:
             arguments.append("0" if operation.byte is None else self._names[operation.byte])
         function = "memset" if len(operation.objects) == 1 else operation.name
         listed = ", ".join([self._layout, *arguments, self._as_size(operation.length)])
-        return self._text(name, [f"memshift_object_{function}({listed});"])
+        objects = " && ".join(arguments[: len(operation.objects)])
+        guard = f"if ({objects}) " * operation.skips_null
+        return self._text(name, [f"{guard}memshift_object_{function}({listed});"])
 
 
 def _may_be_old_size(target: Target, call: Call, value: int) -> bool:

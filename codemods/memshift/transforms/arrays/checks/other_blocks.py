@@ -1,0 +1,169 @@
+"""Blocks that were allocated as something else, and come to be the struct by way of `void *`.
+
+Most that arrive at a cast only share a container or a callback with its objects. Those are told
+by the code that takes them out again as what they are.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Frame, View
+from memshift.flow.tokens import Allocation, Fixed
+from memshift.ir.ops import Call, Cast, Compare, Global, Load, Member, Phi, Return, Store
+from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, is_byte, target_of
+from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.checks.resizes import least_size
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.verdicts import Unproved, Verdict
+from memshift.transforms.diagnostics import Diagnostic
+
+_DEEPEST = 4
+
+
+@check
+def other_blocks(target: Target, solved: Solved) -> Iterator[Verdict]:
+    graph, tokens = target.graph, target.graph.tokens
+    unjudged = tokens.starts
+    for allocation in target.usage.allocations.values():
+        unjudged &= ~allocation.start
+    for node in _vouched_nodes(target):
+        unjudged &= ~graph.solver[node]
+    readers = _Readers(target)
+    for view in solved.views.get(target.type, ()):
+        bits = graph.solver[view.source.node]
+        # One that is still raw is judged with the conversion.
+        others = bits & unjudged & ~(bits >> 2) if view.source.type is VOID_POINTER else 0
+        for allocation in tokens.allocations(others and others & ~readers.in_company):
+            if _has_room(target, allocation) and _is_taken_over(target, view, allocation, readers):
+                unjudged &= ~allocation.start
+                message = "this block may become a header, but its size does not say so"
+                yield Unproved(Diagnostic("made-from-buffer", allocation.call.site, message))
+
+
+def _vouched_nodes(target: Target) -> Iterator[int]:
+    """The memory behind a declared allocator, and the buffers that objects are built in."""
+    yield from target.graph.barriers
+    for body, index in target.suppliers.items():
+        for frame in target.graph.frames_of[body]:
+            yield frame.base + body.function.parameters[index]
+
+
+class _Readers:
+    """The tokens that are converted to some other type."""
+
+    def __init__(self, target: Target) -> None:
+        self._target, self._graph = target, target.graph
+        self._own = target.graph.tokens[Fixed(target.split, 0)]
+
+    def _joined(self, nodes: Iterator[int], wanted: int) -> int:
+        found = 0
+        for bits in {
+            id(each): each for each in map(self._graph.solver.__getitem__, nodes)
+        }.values():
+            found |= bits if bits & wanted else 0
+        return found
+
+    def _views(self) -> Iterator[int]:
+        for view in self._graph.views:
+            is_other = view.target is not self._target.type
+            if is_other and view.source.type is not self._target.pointer:
+                yield view.source.node
+
+    @cached_property
+    def anywhere(self) -> int:
+        return self._joined(self._views(), -1)
+
+    @cached_property
+    def in_company(self) -> int:
+        """At a place that the struct's objects get to as well."""
+        return self._joined(self._views(), self._own)
+
+    @cached_property
+    def as_text(self) -> int:
+        """The same for `char *`."""
+        nodes = (
+            frame.base + op.operand
+            for frame in self._graph.frames
+            if self._graph.solver.any_of(frame.base, len(frame.body.types), self._own)
+            for op in frame.body.function.ops
+            if isinstance(op, Cast) and is_byte(target_of(frame.body.types[op.value]))
+            if frame.body.types[frame.body.plain(op.operand)] is VOID_POINTER
+        )
+        return self._joined(nodes, self._own)
+
+    @cached_property
+    def told_apart(self) -> int:
+        """Those that a tag keeps out of a cast to the struct, and so out of all that follows."""
+        views = (view for view in self._graph.views if view.target is self._target.type)
+        return self._joined((view.source.node for view in views if _tests_tag(view)), self._own)
+
+
+def _has_room(target: Target, allocation: Allocation) -> bool:
+    body, arguments = allocation.body, allocation.call.arguments
+    is_exact = all(body.constant(arguments[index]) is not None for index in allocation.role.size)
+    if is_exact or allocation.terms.counts_text:
+        return bool(allocation.role.size) and (
+            least_size(target, allocation) >= max(2, target.split.array.offset)
+        )
+    return True
+
+
+def _is_taken_over(target: Target, view: View, allocation: Allocation, readers: _Readers) -> bool:
+    if allocation.types <= {VOID} and not readers.anywhere & allocation.start:
+        return True  # it is never anything else
+    if any(isinstance(each, (Struct, Pointer)) for each in allocation.types) or allocation.splits:
+        return _builds_object(view) and not _tests_tag(view)
+    return not (readers.told_apart & allocation.start or readers.as_text & allocation.start)
+
+
+def _tests_tag(view: View) -> bool:
+    if view.frame is None or view.op is None:
+        return False
+    return _is_picked(view.frame, view.op.block, view.source.node - view.frame.base, _DEEPEST)
+
+
+def _is_picked(frame: Frame, block: int, value: int, depth: int) -> bool:
+    """Whether a tag is tested on each way that a pointer takes, here or in callers and getters."""
+    body = frame.body
+    if any(holds is None or _is_tag(body, each) for each, holds in body.guards(block)):
+        return True
+    ways: list[tuple[Frame, int, int]] = []
+    for source in body.sources(value) if depth else ():
+        op, index = body.definitions.get(source), body.parameter_index(source)
+        if index is not None:
+            # A function that is called through a pointer is picked along with its argument.
+            named = (each for each in frame.callers if each and each[1].callee)
+            ways += [(f, call.block, v) for f, call in named for v in call.arguments[index:][:1]]
+        elif isinstance(op, Call) and op in frame.callees:
+            returns = ((f, each) for f in frame.callees[op] for each in f.body.function.ops)
+            ways += [(f, r.block, r.operand) for f, r in returns if isinstance(r, Return)]
+        elif op and op.block != block:
+            ways.append((frame, op.block, source))
+        else:
+            return False
+    return depth > 0 and all(_is_picked(*way, depth - 1) for way in ways)
+
+
+def _is_tag(body: Body, condition: int) -> bool:
+    op = body.definitions.get(condition)
+    if not isinstance(op, Compare):
+        base = body.definitions.get(op.base) if isinstance(op, Load) and not op.field else None
+        is_counter = isinstance(base, Global) or isinstance(op, Phi)
+        return not (is_counter or isinstance(body.types[condition], Pointer))
+    sides = (op.left, op.right)
+    is_number = not any(isinstance(body.types[each], Pointer) for each in sides)
+    is_constant = any(body.constant(each) is not None for each in sides)
+    return op.operator in ("==", "!=") and is_number and is_constant
+
+
+def _builds_object(view: View) -> bool:
+    """A block takes on another struct's type by being written as one, in header and array."""
+    if view.frame is None or view.op is None:
+        return False
+    body = view.frame.body
+    copies = body.copies([view.op.value])
+    users = [op for value in copies for op in body.users.get(value, ())]
+    return any(isinstance(op, Store) and op.base in copies for op in users) and any(
+        isinstance(op, Member) and op.field.trailing for op in users
+    )
