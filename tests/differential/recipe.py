@@ -67,7 +67,9 @@ class Recipe:
 
     @property
     def has_hazard(self):
-        return any(each.hazard for each in self.idioms)
+        """A variable's array cannot be on a GPU's heap, so that pair is one too."""
+        given = frozenset().union(*(each.gives for each in self.idioms))
+        return any(each.hazard for each in self.idioms) or {"variable", "gpu_heap"} <= given
 
     @property
     def is_valid(self):

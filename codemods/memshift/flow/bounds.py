@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from memshift.flow.graph import Frame, Graph
-from memshift.flow.layouts import Split
+from memshift.flow.layouts import MemberArray, Split
 from memshift.flow.linear import CONSTANT, Form, Linear, added, replaced
 from memshift.flow.sizes import STRING_LENGTHS
 from memshift.flow.tokens import Fixed
@@ -27,12 +27,22 @@ class Bounds:
     def ends_in_fixed_part(
         self, split: Split, frame: Frame, block: int, address: Value, length: Form
     ) -> bool:
+        return self.ends_by(split.fixed_size, split, frame, block, address, length)
+
+    def ends_by(
+        self, end: int, split: Split, frame: Frame, block: int, address: Value, length: Form
+    ) -> bool:
         form = added(self.linear(frame.body).of(address), length)
-        return _Proof(self._graph, self, split).holds(frame, block, form, _DEEPEST)
+        return _Proof(self._graph, self, split, end).holds(frame, block, form, _DEEPEST)
+
+
+def _member_arrays(place: Fixed) -> list[MemberArray]:
+    return place.split.array_at(place.offset) if place.of_member_array else []
 
 
 class _Proof:
-    def __init__(self, graph: Graph, bounds: Bounds, split: Split) -> None:
+    def __init__(self, graph: Graph, bounds: Bounds, split: Split, end: int) -> None:
+        self._end = end
         self._graph, self._linear, self._split = graph, bounds.linear, split
         self._mask = graph.tokens.of_split(split) & graph.tokens.mask(Fixed)
         self._steps = 0
@@ -91,23 +101,23 @@ class _Proof:
         if any(place.drifted for place in places):
             return False
         if not others:
-            return max(place.offset for place in places) + constant <= split.fixed_size
+            return max(place.offset for place in places) + constant <= self._end
         if all(self._counts_elements(place, others, constant) for place in places):
             return True
         if any(split.runs_on(place.offset, 1) for place in places):
             return False
-        in_text = all(any(size == 1 for _, size in split.array_at(p.offset)) for p in places)
+        in_text = all(any(each.width == 1 for each in _member_arrays(p)) for p in places)
         lengths = [self._is_string_length(frame, value, base, in_text) for value in others]
         return all(lengths) and constant <= 1
 
     def _counts_elements(self, place: Fixed, others: Form, constant: int) -> bool:
         """`n * sizeof a[0]` from an array of numbers is an operation on that array."""
         return any(
-            size > 1
-            and constant < field.size
-            and all(factor % size == 0 for factor in others.values())
-            and not self._split.runs_on(place.offset, size)
-            for field, size in self._split.array_at(place.offset)
+            array.width > 1
+            and place.offset + constant < array.end
+            and all(factor % array.width == 0 for factor in others.values())
+            and not self._split.runs_on(place.offset, array.width)
+            for array in _member_arrays(place)
         )
 
     def _is_string_length(self, frame: Frame, value: Value, base: Value, in_text: bool) -> bool:
@@ -130,18 +140,22 @@ class _Proof:
             inner = operands_of(op) if op and depth and not isinstance(op, Phi) else ()
             return any(is_character(each, depth - 1) for each in inner if each)
 
+        def is_count(condition: Value) -> bool:
+            op = body.definitions.get(condition)
+            if isinstance(op, Compare) and op.operator not in ("==", "!="):
+                return not is_character(condition, 2)
+            sides = (op.left, op.right) if isinstance(op, Compare) else (condition,)
+            terms = (body.definitions.get(value) for side in sides for value in linear.of(side))
+            return isinstance(op, Phi) or any(
+                isinstance(term, Phi) and term.block == cursor.block for term in terms
+            )
+
         def ends_loop(source: int) -> bool:
             guards = [g for g in body.guards(source) if g not in set(body.guards(cursor.block))]
             tests = (body.null_test(*guard) for guard in guards)
             if any(test and not test[1] and is_character(test[0]) for test in tests):
                 return True
-            ops = [body.definitions.get(condition) for condition, _ in guards]
-            is_counted = any(
-                isinstance(op, Compare)
-                and op.operator not in ("==", "!=")
-                and not is_character(op.value, 2)
-                for op in ops
-            ) or any(isinstance(op, Phi) for op in ops)
+            is_counted = any(is_count(condition) for condition, _ in guards)
             return in_text and not is_counted and any(is_character(c, 5) for c, _ in guards)
 
         again = [source for source in cursor.sources if source >= cursor.block]
@@ -173,7 +187,7 @@ class _Proof:
             starts = [v for v, b in zip(phi.operands, phi.sources, strict=True) if b < phi.block]
             places = [place for start in starts for place in self._places(frame, start)]
             is_safe = not any(self._split.runs_on(place.offset, 1) for place in places)
-            in_text = all(self._split.array_at(place.offset) for place in places)
+            in_text = all(map(_member_arrays, places))
             if len(starts) == 1 and is_safe and self._stops_at_a_character(frame, phi, in_text):
                 yield added(linear.of(starts[0]), {CONSTANT: 1})
         if found is None:

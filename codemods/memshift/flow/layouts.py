@@ -32,6 +32,19 @@ class Leaf(NamedTuple):
         return bool(self.path) and isinstance(self.path[-1].type, Array)
 
 
+class MemberArray(NamedTuple):
+    """An array in the fixed part of a split struct."""
+
+    field: Field
+    start: int
+    width: int
+    """The size of its innermost elements."""
+
+    @property
+    def end(self) -> int:
+        return self.start + self.field.size
+
+
 def round_up(size: int, alignment: int) -> int:
     return -(-size // max(1, alignment)) * max(1, alignment)
 
@@ -212,6 +225,9 @@ class Split:
     def is_mirrored_by(self, other: Type) -> bool:
         """Whether another struct has the same layout, into the array."""
         layouts, pair = self._layouts, (self.type, other)
+        record = layouts.record(other)
+        if record and layouts.is_open(other) and record.fields[-1].offset != self.array.offset:
+            return False
         own = [leaf.type for leaf in layouts.leaves_at(self.element, 0)]
         theirs = layouts.leaves_at(other, self.array.offset)
         is_alike = any(layouts.same_kind(a, b.type, pair) for a in own for b in theirs)
@@ -219,15 +235,16 @@ class Split:
             return is_alike and any(leaf.is_array for leaf in theirs)
         return is_alike and self.shares_fixed_part(other)
 
-    def array_at(self, offset: int) -> list[tuple[Field, int]]:
-        """The array members of the fixed part that hold an offset, each with its elements' size."""
+    def array_at(self, offset: int) -> list[MemberArray]:
+        """Those that hold an offset, outermost first."""
         found = []
         for leaf in self.leaves:
             start = 0
             for field in leaf.path:
                 start += field.offset
                 if isinstance(field.type, Array) and start <= offset < start + field.size:
-                    found.append((field, self._layouts.size(element_of(field.type))))
+                    width = self._layouts.size(element_of(field.type))
+                    found.append(MemberArray(field, start, width))
         return found
 
     def runs_on(self, offset: int, width: int) -> bool:

@@ -21,10 +21,13 @@ from memshift.flow.tokens import (
     Variable,
     positions,
 )
-from memshift.ir.types import Code, Pointer, Struct, Type
+from memshift.ir.types import Code, Floating, Integer, Pointer, Struct, Type, element_of
 
 _TAG_BITS = 16
 """Offsets below this are kept exact even between members, since tags are added to addresses."""
+
+
+_REMEMBERED = 32
 
 
 class Move(Enum):
@@ -52,6 +55,8 @@ class _Transfer:
         other = bits ^ heap if heap else bits
         result = self._results.get(other)
         if result is None:
+            if len(self._results) > _REMEMBERED:
+                self._results.clear()
             result = self._results[other] = self._image(other)
         if not heap:
             return result
@@ -165,14 +170,15 @@ class Transfers:
 
         return _Transfer(self._tokens, rule, Move.NONE, is_vague)
 
-    def _member(self, offset: int, is_struct: bool) -> Transfer:
+    def _member(self, offset: int, is_struct: bool, is_array: bool = False) -> Transfer:
         is_base = is_struct and not offset
 
         def rule(token: Token) -> Iterable[Token]:
             match token:
                 case Fixed(split, start, False):
-                    inside = start + offset < max(1, split.fixed_size)
-                    return (Fixed(split, start + offset) if inside else Fixed(split, start, True),)
+                    if start + offset >= max(1, split.fixed_size):
+                        return (Fixed(split, start, True),)
+                    return (Fixed(split, start + offset, False, is_array),)
                 case Payload(split):
                     return (Payload(split, True) if offset else token,)
                 case Typed(type_):
@@ -196,7 +202,8 @@ class Transfers:
         def rule(token: Token) -> Iterable[Token]:
             match token:
                 case Fixed():
-                    return self._shifted(token, moved, abs(stride), is_backward, in_array)
+                    stayed = _in_member_array(token, moved, abs(stride), element, in_array)
+                    return (stayed,) if stayed else _shifted(token, moved, is_backward)
                 case Payload(split):
                     return (Payload(split, True),)
                 case Typed(type_) if not is_backward and not in_array:
@@ -213,24 +220,6 @@ class Transfers:
         forward = Move.MAYBE_FORWARD if moved is None else Move.FORWARD
         return _Transfer(self._tokens, rule, Move.BACKWARD if is_backward else forward, True)
 
-    def _shifted(
-        self, place: Fixed, moved: int | None, stride: int, is_backward: bool, in_array: bool
-    ) -> Iterable[Token]:
-        split, offset = place.split, place.offset
-        arrays = split.array_at(offset)
-        is_element = stride > 1 and any(size and stride % size == 0 for _, size in arrays)
-        stays = bool(arrays) and (in_array or is_element)
-        if stays and (not split.runs_on(offset, arrays[0][1]) or (in_array and stride == 1)):
-            return (place,)  # C lets no index leave its array
-        if place.drifted:
-            return (place,)
-        if moved is None:
-            return (Fixed(split, 0), Lost(split)) if is_backward else (Fixed(split, offset, True),)
-        offset += moved
-        if offset in split.offsets or 0 <= offset < min(_TAG_BITS, split.fixed_size):
-            return (Fixed(split, offset),)
-        return (Lost(split),) if offset < 0 else (Fixed(split, place.offset, True),)
-
     def _rounding(self, mask: int) -> Transfer:
         """`address & mask`, which rounds down or takes a tag off."""
 
@@ -243,6 +232,43 @@ class Transfers:
             return (token,)
 
         return _Transfer(self._tokens, rule, Move.BACKWARD, True)
+
+
+def _in_member_array(
+    place: Fixed, moved: int | None, stride: int, element: Type | None, in_array: bool
+) -> Fixed | None:
+    """C lets no index leave its array, so one is taken to stay unless it is seen not to."""
+    split, offset = place.split, place.offset
+    arrays = split.array_at(offset) if in_array or place.of_member_array else []
+    is_element = stride > 1 and any(
+        stride % each.width == 0 if each.width > 1 else element is None for each in arrays
+    )
+    if not arrays or not (in_array or is_element):
+        return None
+    outer = arrays[0]
+    if moved is not None and in_array and not place.drifted:
+        outer = max(arrays, key=lambda each: each.end)
+        if not outer.start <= offset + moved < outer.end:
+            return None
+        if isinstance(element_of(outer.field.type), (Integer, Floating)):
+            return Fixed(split, offset + moved, False, True)
+    elif moved is not None and offset + moved >= max(each.end for each in arrays):
+        return None
+    return None if split.runs_on(offset, outer.width) and not (in_array and stride == 1) else place
+
+
+def _shifted(place: Fixed, moved: int | None, is_backward: bool) -> Iterable[Token]:
+    split, offset = place.split, place.offset
+    if place.drifted:
+        return (place,)
+    drifted = Fixed(split, offset, True, place.of_member_array)
+    if moved is None:
+        return (Fixed(split, 0), Lost(split)) if is_backward else (drifted,)
+    offset += moved
+    if offset in split.offsets or 0 <= offset < min(_TAG_BITS, split.fixed_size):
+        arrays = split.array_at(place.offset) if place.of_member_array else []
+        return (Fixed(split, offset, False, any(a.start <= offset < a.end for a in arrays)),)
+    return (Lost(split),) if offset < 0 else (drifted,)
 
 
 def _weakened(token: Token) -> Iterable[Token]:

@@ -7,7 +7,7 @@ from memshift.frontend import kinds
 from memshift.frontend.lowering import Lowering
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Field
-from memshift.ir.layout_uses import Assignment, FieldUse, Instance, Measure, Purpose
+from memshift.ir.layout_uses import Assignment, FieldUse, Instance, Measure, Purpose, Unsupported
 from memshift.ir.ops import NOTHING, Size, Value
 from memshift.ir.types import (
     SIZE,
@@ -42,6 +42,17 @@ def note_field(at: Lowering, member: Node, field: Field) -> None:
     null_base = _null_base(at, member) if at.evaluated else None
     use = FieldUse(field.owner, field.name, site, purpose, outer, null_base, spelling, index)
     at.out.layout_uses.append(use)
+    if field.trailing and at.evaluated and not null_base and _initializes_a_static(at, member):
+        message = "the array's address initializes a static variable, and would not be constant"
+        at.out.layout_uses.append(Unsupported("unsupported-use", field.owner, site, message))
+
+
+def _initializes_a_static(at: Lowering, member: Node) -> bool:
+    """Whether it is in the initializer of a static variable."""
+    node = member
+    while node.kind in kinds.EXPRESSIONS and node.parent is not node:
+        node = node.parent
+    return node.kind == kinds.VARIABLE and at.named(node).symbol is not None
 
 
 def _decays_in(at: Lowering, user: Node) -> bool:

@@ -46,6 +46,8 @@ class Target:
         """It is blocked for a reason that makes its uses beside the point."""
         self.suppliers: dict[Body, int] = {}
         """The functions that build it in their caller's buffer, each with that parameter."""
+        self.terminated: dict[int, bool] = {}
+        """By where a `char` member ends: whether its string is known to end in it."""
 
     @cached_property
     def new_size(self) -> int:

@@ -100,3 +100,5 @@ def _by_value(target: Target, union: Type) -> Iterator[Verdict]:
         for op in body.function.ops:
             if isinstance(op, (Local, Global, Shift)) and target_of(body.types[op.value]) is union:
                 yield Diagnostic("by-value", op.site, "a union that holds it exists by value")
+            elif isinstance(op, Copy) and op.type is union:
+                yield Diagnostic("by-value", op.site, "a union that holds it is assigned")

@@ -4,6 +4,7 @@ from collections import Counter
 
 from memshift.core.model import Edit
 from memshift.csource.text import SourceText, Token
+from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance
 from memshift.ir.types import Array, Struct, Type
 from memshift.transforms.arrays.edits.context import Context
@@ -49,9 +50,49 @@ def _add(context: Context, instance: Instance) -> str | None:
         return "its initializer is not a list with a brace for each aggregate"
     blank = text.data[text.line_start(first) : first]
     gap = b" " if blank.strip() else b"\n" + blank
-    line = _declaration(context, instance, storage, elements)
-    context.edits.append(Edit(site.path, first, first, line + gap))
+    lines = [_declaration(context, instance, storage, elements)]
+    words = _words_in(context, elements)
+    # The elements may depend on an earlier declarator, so the declaration is cut in two.
+    comma = text.token_before(name.start)
+    is_cut = bool(words) and b"," in head
+    specifiers = _specifiers(text, first)
+    if (is_cut and comma.text != b",") or ((is_cut or name.text in words) and not specifiers):
+        return "its declaration is not a plain one"
+    if name.text in words:
+        is_local = not isinstance(instance.variable, Symbol) or instance.variable.scope
+        if is_local or not site.path.endswith(".c"):  # where it cannot be declared twice
+            return "its elements name the variable itself"
+        lines.insert(0, specifiers + b" " + name.text + b";")
+    if is_cut:
+        new = gap.join((b";", *lines, specifiers))
+        new += b" " * (comma.end == name.start)
+        context.edits.append(Edit(site.path, comma.start, comma.end, new))
+    else:
+        context.edits.append(Edit(site.path, first, first, gap.join(lines) + gap))
     return None
+
+
+def _words_in(context: Context, elements: bytes) -> set[bytes]:
+    """The names in an initializer, and in the macros that it uses."""
+    words = {token.text for token in SourceText("", elements).tokens(0) if _is_name(token)}
+    macros = (macro for word in words for macro in context.tree.macros.reachable_from(word))
+    return words.union(*(macro.words for macro in macros))
+
+
+def _is_name(token: Token) -> bool:
+    return token.is_word and not token.text[:1].isdigit()
+
+
+def _specifiers(text: SourceText, first: int) -> bytes:
+    """What all the declarators of a declaration share. Empty unless that is only words."""
+    words: list[bytes] = []
+    for token in text.tokens(first):
+        if token.text == b"*":
+            return b" ".join(words)
+        if not token.is_word:
+            return b" ".join(words[:-1]) if token.text in (b"=", b",", b"[") else b""
+        words.append(token.text)
+    return b""
 
 
 def _first_declarator(text: SourceText, start: int) -> int:

@@ -1,12 +1,12 @@
 """Addresses that are moved, rounded, ordered or subtracted across the split."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from memshift.flow.origins import origins
 from memshift.flow.tokens import Fixed, Payload
 from memshift.flow.uses import Arithmetic, Ordering, Rounding
-from memshift.ir.ops import Cast, Math, Member, Shift
-from memshift.ir.types import Pointer, Struct
+from memshift.ir.ops import Cast, Load, Math, Member, Op, Phi, Shift, Store, Value
+from memshift.ir.types import Floating, Integer, Pointer, Struct, Type, target_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import Places, is_tested_first
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
@@ -46,6 +46,8 @@ def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
     measured = target.graph.sizes.terms(body, [amount]).types
     if not places.in_array or any(isinstance(type_, Struct) for type_ in measured):
         return True
+    if _is_by_another_type(target, use, measured) or _has_room_before(target, use, base):
+        return True
     # Some callers pass a later place. One that passes the start is enough, if nothing tests it.
     if body.plain(base) not in body.function.parameters or is_tested_first(use.frame, op.block):
         return False
@@ -55,6 +57,47 @@ def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
     )
     found = (caller.body.definitions.get(caller.body.plain(value)) for caller, value in passed)
     return any(isinstance(each, Member) and each.field.owner is target.type for each in found)
+
+
+def _is_by_another_type(target: Target, use: Arithmetic, measured: Iterable[Type]) -> bool:
+    """A cursor goes back over elements. What it finds under another type is a prefix."""
+    assert use.frame
+    body, layouts, element = use.frame.body, target.graph.layouts, target.split.element
+    casts = (op for op in body.users.get(use.op.value, ()) if isinstance(op, Cast))
+    viewed = (target_of(body.types[op.value]) for op in (use.op, *casts))
+    own = {layouts.size(leaf.type) for leaf in layouts.leaves(element)}
+    numbers = (each for each in (*viewed, *measured) if isinstance(each, (Integer, Floating)))
+    return any(each.size > 1 and each.size not in own for each in numbers)
+
+
+def _has_room_before(target: Target, use: Arithmetic, base: Value) -> bool:
+    """Whether a step back by elements finds more of them: headroom, or a tag that is read."""
+    assert use.frame
+    split, body = target.split, use.frame.body
+    width = target.graph.layouts.size(split.element)
+    before = split.array.offset - width
+    if before < 0 or not split.runs_on(before, width):
+        return False
+    if split.array_at(before):
+        return True
+    is_as_given = not _is_cursor(target, body.definitions.get(body.plain(base)))
+    is_read = any(isinstance(op, Load) for op in body.users.get(use.op.value, ()))
+    is_one = isinstance(use.op, Shift) and body.constant(use.op.amount) in (1, -1)
+    return is_as_given and is_read and is_one and not is_tested_first(use.frame, use.op.block)
+
+
+def _is_cursor(target: Target, op: Op | None) -> bool:
+    """Whether it was moved here, or comes from a field that some function moves."""
+    if not isinstance(op, Load) or op.field is None:
+        return isinstance(op, (Shift, Phi))
+    for body in target.index.bodies.get(op.field.owner, ()):
+        for store in body.function.ops:
+            if isinstance(store, Store) and store.field == op.field:
+                step = body.definitions.get(body.plain(store.source))
+                old = body.definitions.get(step.base) if isinstance(step, Shift) else None
+                if isinstance(old, Load) and old.field == op.field:
+                    return True
+    return False
 
 
 def _becomes_pointer(use: Arithmetic | Rounding) -> bool:

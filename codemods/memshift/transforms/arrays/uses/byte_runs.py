@@ -2,26 +2,32 @@
 
 from collections.abc import Iterator
 
-from memshift.core.sites import Site
 from memshift.flow.linear import CONSTANT, Form
 from memshift.flow.roles import ByteOperation, callee_name
 from memshift.flow.tokens import Fixed
 from memshift.flow.uses import Access, Borrow, Handover
-from memshift.ir.ops import Copy, Text
-from memshift.ir.types import Pointer, Type, is_byte, is_untyped, target_of
+from memshift.ir.ops import Copy
+from memshift.ir.types import Type, is_byte, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
-from memshift.transforms.arrays.uses.pointers import Places, is_always_object
+from memshift.transforms.arrays.uses.pointers import Places, comes_from_member, is_always_object
+from memshift.transforms.arrays.uses.strings import ends_in_member, literal_size
 from memshift.transforms.arrays.verdicts import Unproved, Verdict, WholeObject
 from memshift.transforms.diagnostics import Diagnostic
 
 _OVERRUN = "a member's address is used to reach past the header"
 
 
-def overrun(target: Target, place: Fixed, site: Site, code: str, message: str) -> Unproved:
+def overrun(
+    target: Target, place: Fixed, use: Access | Borrow, code: str, message: str
+) -> Unproved:
     """`code` and `message` are for a pointer that started as the whole object."""
-    if place.offset:
+    assert use.frame
+    has_left_start = place.drifted or isinstance(use, Access)
+    if place.offset or (
+        has_left_start and (place.of_member_array or comes_from_member(target, use.frame, use.node))
+    ):
         code, message = "member-overrun", _OVERRUN
-    return Unproved(Diagnostic(code, site, message), place.offset)
+    return Unproved(Diagnostic(code, use.site, message), place.offset)
 
 
 def judge_access(target: Target, use: Access, places: Places) -> Iterator[Verdict]:
@@ -32,10 +38,7 @@ def judge_access(target: Target, use: Access, places: Places) -> Iterator[Verdic
         return  # an assignment is rewritten where it is written
     end = use.offset + use.size
     risky = [
-        place
-        for place in places.fixed
-        if place.offset + end > split.fixed_size
-        or (place.drifted and not _is_fenced(target, place))
+        place for place in places.fixed if place.offset + end > split.fixed_size or place.drifted
     ]
     if not risky:
         return
@@ -43,19 +46,8 @@ def judge_access(target: Target, use: Access, places: Places) -> Iterator[Verdic
     if not target.bounds.ends_in_fixed_part(
         split, use.frame, op.block, use.node - use.frame.base, {CONSTANT: end}
     ):
-        code, message = "member-overrun", _OVERRUN
-        if is_byte(use.type) or not any(leaf.type is use.type for leaf in split.leaves[:1]):
-            code = "header-arithmetic"
-            message = "arithmetic on the header's address reaches past the header"
-        yield from (overrun(target, place, use.site, code, message) for place in risky)
-
-
-def _is_fenced(target: Target, place: Fixed) -> bool:
-    """A walk through an inner array would have to cross a pointer to get at the trailing one."""
-    split = target.split
-    fence = max((leaf.offset for leaf in split.leaves if isinstance(leaf.type, Pointer)), default=0)
-    arrays = split.array_at(place.offset)
-    return 0 < place.offset < fence and any(field.size > 1 for field, _ in arrays)
+        message = "arithmetic on the header's address reaches past the header"
+        yield from (overrun(target, place, use, "header-arithmetic", message) for place in risky)
 
 
 def judge_handover(target: Target, use: Handover, places: Places) -> Iterator[Verdict]:
@@ -108,9 +100,9 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
         length = target.bounds.linear(frame.body).product(lengths)
     elif is_byte(pointee):
         risky = [place for place in risky if target.split.runs_on(place.offset, 1)]
-        if risky and (size := _literal_size(use)):
+        if risky and (size := literal_size(use)):
             length = {CONSTANT: size}
-        elif not risky:
+        elif all(ends_in_member(target, place) for place in risky):
             length, risky = {CONSTANT: 1}, [place for place in places.fixed if place.drifted]
     elif pointee is not None and not is_untyped(pointee) and pointee is not target.type:
         length = {CONSTANT: graph.layouts.extent(pointee)}
@@ -120,21 +112,15 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
     if length is None or not target.bounds.ends_in_fixed_part(
         target.split, frame, call.block, address, length
     ):
-        yield from (overrun(target, place, use.site, "written-whole", message) for place in risky)
-
-
-def _literal_size(use: Borrow) -> int:
-    """Of the string literal that `strcpy` is given."""
-    body, arguments = use.invocation.frame.body, use.invocation.call.arguments
-    is_copy = use.name in ("strcpy", "stpcpy") and use.index == 0 and len(arguments) > 1
-    source = body.definitions.get(body.plain(arguments[1])) if is_copy else None
-    return source.size if isinstance(source, Text) else 0
+        yield from (overrun(target, place, use, "written-whole", message) for place in risky)
 
 
 def stays_in_member(target: Target, place: Fixed, pointee: Type | None) -> bool:
-    """Whether C lets code that has this pointer reach only the numbers or pointers that it names."""
+    """Whether C lets this pointer reach only the numbers or pointers that it names."""
     layouts, split = target.graph.layouts, target.split
     if pointee is None or is_untyped(pointee) or layouts.record(pointee) or place.drifted:
         return False
-    is_member = any(leaf.type is pointee for leaf in layouts.leaves_at(target.type, place.offset))
+    starts = [place.offset, *(array.start for array in split.array_at(place.offset))]
+    leaves = (leaf for start in starts for leaf in layouts.leaves_at(target.type, start))
+    is_member = any(leaf.type is pointee for leaf in leaves)
     return is_member and not split.runs_on(place.offset, layouts.size(pointee))

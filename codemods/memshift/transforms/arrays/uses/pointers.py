@@ -6,9 +6,12 @@ from memshift.flow.graph import Frame
 from memshift.flow.origins import origins
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Fixed
-from memshift.ir.ops import Call, Value
-from memshift.ir.types import Pointer
+from memshift.ir.ops import Call, Member, Shift, Value
+from memshift.ir.types import Pointer, Type, target_of
 from memshift.transforms.arrays.target import Target
+
+_MOST_MOVES = 8
+"""This only words a finding, so it is not worth a long search."""
 
 
 @dataclass
@@ -56,6 +59,27 @@ def comes_from_object(target: Target, frame: Frame, node: Node) -> bool:
     """Whether some way from a pointer to the struct leads here without going through memory."""
     found = origins(target.graph, frame, node, lambda t: t is target.pointer, only_by_name=True)
     return any(origin.body.types[value] is target.pointer for origin, value, _ in found)
+
+
+def comes_from_member(target: Target, frame: Frame, node: Node) -> bool:
+    """Whether it was made from a member's address, and perhaps moved, but never stored."""
+
+    def is_base(type_: Type) -> bool:
+        inner = target_of(type_)
+        return inner is not target.type and (0, inner) in target.graph.layouts.members(target.type)
+
+    pending = [(frame, node)]
+    for start in pending:
+        if len(pending) > _MOST_MOVES:
+            break
+        for origin, value, op in origins(target.graph, *start, is_base):
+            if is_base(origin.body.types[value]):
+                return True
+            if isinstance(op, Member) and op.field.owner is target.type and not op.field.trailing:
+                return True
+            if isinstance(op, Shift) and (origin, origin.base + op.base) not in pending:
+                pending.append((origin, origin.base + op.base))
+    return False
 
 
 def is_tested_first(frame: Frame, block: int) -> bool:
