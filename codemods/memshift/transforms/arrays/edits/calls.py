@@ -97,7 +97,8 @@ def _release_at_top(context: Context, deallocator: Symbol | None, argument: int)
         if size is not None and function.signature:
             name, type_ = function.parameter_names[size], function.signature.parameters[size]
             cast = "" if type_ == "size_t" else f"({type_})"
-            release = f"{name} = {cast}memshift_release_sized({function.parameter_names[argument]}, {name});"
+            block = function.parameter_names[argument]
+            release = f"{name} = {cast}memshift_release_sized({block}, {name});"
         gap = " " if blank.strip() else "\n" + blank.decode()
         context.edit(function.site, text, (start, start), release + gap)
         context.includes.append(IncludeRequest(text.path, function.span[0]))
