@@ -111,6 +111,10 @@ class Memory:
             type_ = Integer(type_.size, False)
         return self._part(self.member(base, field) if field else base, type_)
 
+    def is_accessed(self, node: Node) -> bool:
+        """Whether anything is loaded or stored through its class."""
+        return self.find(node) in self._parts
+
     def current(self, cell: Node) -> Node:
         """The cell that has taken its place since their classes merged."""
         while cell in self._twins:

@@ -50,6 +50,7 @@ class Escapes:
         self.exports = Exports(graph, slots, self.ownership, strict)
         self._callbacks = Callbacks(graph, slots)
         self._members = cache(self._find_members)
+        self._contents = cache(self._find_contents)
         self._parts = cache(self._find_parts)
         self._direct_slots = cache(self._find_direct_slots)
 
@@ -117,13 +118,20 @@ class Escapes:
         for slot, _ in self._parts(*first) if is_told and self._is_shared(type_) else ():
             near |= self.ownership.blocks_at(slot)
         pending, seen = [first], {first}
-        for node, each in pending if self._strict else ():
-            for slot, targets in self._parts(node, each) if self._is_shared(each) else ():
-                loose |= self.ownership.loose_in(slot)
-                pairs = ((graph.memory.find(slot), target) for target in targets)
-                pending += (fresh := [pair for pair in pairs if pair not in seen])
-                seen.update(fresh)
+        for pair in pending if self._strict else ():
+            blocks, following = self._contents(*pair)
+            loose |= blocks
+            pending += (fresh := following - seen)
+            seen |= fresh
         return _Members(near, loose)
+
+    def _find_contents(self, node: Node, type_: Type) -> tuple[int, set[tuple[Node, Type]]]:
+        """The loose blocks in one object, and the objects that it points at."""
+        memory, loose, following = self._graph.memory, 0, set()
+        for slot, targets in self._parts(node, type_) if self._is_shared(type_) else ():
+            loose |= self.ownership.loose_in(slot)
+            following |= {(memory.find(slot), each) for each in targets if memory.is_accessed(slot)}
+        return loose, following
 
     def _is_shared(self, type_: Type) -> bool:
         """The project holds all the code that knows a struct which no header defines."""

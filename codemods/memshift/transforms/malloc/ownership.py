@@ -49,7 +49,7 @@ class Ownership:
         return blocks & ~self._freed, None
 
     def _loose_in(self, slot: Node) -> int:
-        found, pending, seen = 0, [slot], {slot}
+        found, pending, seen = 0, [slot] * bool(self.blocks_at(slot)), {slot}
         for each in pending:
             if not self.is_freed(each):
                 blocks, sources = self._contents(each)
