@@ -17,6 +17,7 @@ from memshift.flow.puns import Puns
 from memshift.flow.roles import Allocator
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Allocation, Mark, Target
+from memshift.flow.varargs import Varargs
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Store
 from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, target_of
@@ -39,7 +40,8 @@ class _Linker:
         self._graph, self._program, self._summaries = graph, graph.program, graph.summaries
         self._puns = Puns(graph)
         self._outside = Outside(graph, self._hand_out)
-        self._operations = Operations(graph, self._puns, self._outside)
+        self._varargs = Varargs(graph)
+        self._operations = Operations(graph, self._puns, self._outside, self._varargs)
         self._libraries = Libraries(graph, self._puns, self._outside, self._call_back)
         self._shared: dict[Body, Frame] = {}
         self._framed: set[Body] = set()
@@ -250,7 +252,7 @@ class _Linker:
             if argument.node == caller.base or argument.node - caller.base in constants:
                 continue
             if index >= len(parameters):
-                self._operations.give_extra(argument)
+                self._varargs.give(body, argument)
             elif index in vouched:
                 graph.flow(
                     argument.node, frame.base + parameters[index], graph.transfers.blocks_only

@@ -7,6 +7,7 @@ from memshift.flow.outside import Outside
 from memshift.flow.puns import Puns
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Carved, Interior, Mark, Payload, Target, Typed, Variable
+from memshift.flow.varargs import Varargs
 from memshift.ir.ops import (
     Call,
     Cast,
@@ -48,10 +49,10 @@ _SMALL_MASK = 1 << 32
 
 
 class Operations:
-    def __init__(self, graph: Graph, puns: Puns, outside: Outside) -> None:
+    def __init__(self, graph: Graph, puns: Puns, outside: Outside, varargs: Varargs) -> None:
         self._graph, self._puns, self._outside = graph, puns, outside
+        self._varargs = varargs
         self._carries = graph.layouts.can_hold_address
-        self._extras: dict[Type, Node] = {}
 
     def link(self, frame: Frame) -> list[Call]:
         """Returns the calls."""
@@ -111,7 +112,7 @@ class Operations:
                 if op.stride == 1:
                     graph.flow(base + op.left, graph.out_of_sight)
             case VarArg():
-                self._take_extra(Operand(node, types[op.value]), op)
+                self._varargs.take(frame.body, Operand(node, types[op.value]), op.site)
             case Opaque():
                 for value in filter(None, op.operands):
                     graph.flow(base + value, graph.out_of_sight)
@@ -191,7 +192,8 @@ class Operations:
             )
             graph.seed(node, Payload(split))
         else:
-            graph.flow(source, node, graph.transfers.member(field.offset, is_struct))
+            is_array = isinstance(field.type, Array)
+            graph.flow(source, node, graph.transfers.member(field.offset, is_struct, is_array))
         if self._is_buffer(field.type):
             graph.seed(node, Mark.BUFFER)
         elif not split:
@@ -258,35 +260,3 @@ class Operations:
                 case "&" | "|" | "^":
                     transfer = transfers.resized
             graph.flow(frame.base + value, frame.base + op.value, transfer)
-
-    def give_extra(self, argument: Operand) -> None:
-        """All variadic functions share one place for the extra arguments of each type."""
-        graph, target = self._graph, target_of(argument.type)
-        if self._carries(argument.type):
-            graph.copy(argument.node, self._extra(argument.type), argument.type)
-        if target and not is_untyped(target):
-            graph.seed(argument.node, graph.token_for(target))
-
-    def _extra(self, type_: Type) -> Node:
-        if type_ not in self._extras:
-            graph = self._graph
-            node = self._extras[type_] = graph.solver.new()
-            graph.memory.unify(node, graph.memory.wild)
-            if type_ is not VOID_POINTER:
-                untyped = self._extra(VOID_POINTER)
-                graph.flow(
-                    node, untyped, None if isinstance(type_, Pointer) else graph.transfers.weak
-                )
-        return self._extras[type_]
-
-    def _take_extra(self, value: Operand, op: VarArg) -> None:
-        graph = self._graph
-        if not self._carries(value.type):
-            return
-        graph.copy(self._extra(value.type), value.node, value.type)
-        untyped = Operand(self._extra(VOID_POINTER), VOID_POINTER)
-        if isinstance(target_of(value.type), Struct):
-            graph.assign(untyped, value, op.site)
-        elif value.type is not VOID_POINTER:
-            graph.seed(value.node, Mark.UNTRACKED)
-            graph.flow(untyped.node, graph.out_of_sight)

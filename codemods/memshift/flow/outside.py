@@ -7,7 +7,7 @@ from memshift.flow.program import Program
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Mark, Target, Typed
 from memshift.ir.declarations import Symbol
-from memshift.ir.types import Code, Pointer, Struct, Type, is_byte, is_untyped, target_of
+from memshift.ir.types import Code, Floating, Pointer, Struct, Type, is_byte, is_untyped, target_of
 
 
 class Outside:
@@ -50,6 +50,9 @@ class Outside:
     def leave(self, exit_: Exit) -> None:
         graph, (node, type_) = self._graph, exit_.value
         if not graph.layouts.can_hold_address(type_):
+            return
+        if isinstance(type_, Floating):
+            graph.flow(node, graph.out_of_sight)  # a box, which only its maker can open
             return
         graph.exits.append(exit_)
         graph.copy(node, self._holder(type_), type_)

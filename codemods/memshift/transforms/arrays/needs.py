@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from memshift.flow.coverage.needs import Need, Needs, Weight, needs_for
 from memshift.flow.graph import Graph
+from memshift.flow.program import Program
 from memshift.flow.tokens import Fixed
 from memshift.ir.types import Type, structs_in
 from memshift.transforms.arrays.target import Target
@@ -28,6 +29,16 @@ def declared_needs(target: Target) -> Iterator[Need]:
         # An initializer list can fill a field without naming it, but not without its struct.
         if record.type.name.isidentifier() and record.site.path in target.tree:
             yield Need(record.type.name.encode(), "hint", record.site.path, form="initializer")
+
+
+def missing_definitions(program: Program) -> set[Need]:
+    """A function that the project declares may be defined in a branch that was not built."""
+    return {
+        Need(symbol.name.encode(), "hint", form="definition")
+        for symbol in program.calls_to
+        if symbol in program.prototypes and symbol not in program.functions
+        if symbol.name.isidentifier() and not program.rule_for(symbol)
+    }
 
 
 def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:

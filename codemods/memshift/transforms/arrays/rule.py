@@ -22,7 +22,7 @@ from memshift.transforms.arrays.edits.change import rewrite_array
 from memshift.transforms.arrays.edits.context import Context, display_name
 from memshift.transforms.arrays.index import Index
 from memshift.transforms.arrays.mirrors.report import MirrorReport
-from memshift.transforms.arrays.needs import declared_needs, flow_needs
+from memshift.transforms.arrays.needs import declared_needs, flow_needs, missing_definitions
 from memshift.transforms.arrays.relapses import find_relapses, words_of_converted
 from memshift.transforms.arrays.study import is_open_ended, study
 from memshift.transforms.arrays.survey import cost_of, sites_of
@@ -69,10 +69,10 @@ class ArrayRule:
         first = {Need(request.field.encode(), "layout") for request in self._requests}
         first |= {Need(request.struct.encode(), "hint") for request in self._requests}
         analysis.cover_text(first | words_of_converted(analysis))
-        while analysis.cover_text(
-            {need for target in self._choose() for need in declared_needs(target)}
-        ):
-            pass
+        while chosen := self._choose():
+            needs = {need for target in chosen for need in declared_needs(target)}
+            if not analysis.cover_text(needs | missing_definitions(analysis.program)):
+                break
         self._split(self._choose())
 
     def _split(self, chosen: _Chosen) -> list[Target]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from memshift.flow.uses import Escape, ForeignStore, UnknownUse
 from memshift.ir.declarations import Field
 from memshift.ir.ops import Call
-from memshift.ir.types import is_byte, is_untyped, target_of
+from memshift.ir.types import VOID, Struct, Type, is_byte, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.byte_runs import stays_in_member
 from memshift.transforms.arrays.uses.pointers import Places
@@ -28,6 +28,8 @@ def judge_escape(target: Target, use: Escape, places: Places) -> Iterator[Verdic
             yield from _judge_lent(use, place.offset)
         elif stays_in_member(target, place, pointee) or (is_text and exit_.way != "argument"):
             continue
+        elif exit_.call and isinstance(exit_.through, Field) and _is_private(target, pointee):
+            continue  # outside code can only keep it and hand it back
         elif (
             exit_.way == "argument" or (exit_.call and pointee is not target.type) or place.drifted
         ):
@@ -36,6 +38,14 @@ def judge_escape(target: Target, use: Escape, places: Places) -> Iterator[Verdic
             )
         elif not place.offset and not (exit_.call and exit_.through is None):
             yield exit_
+
+
+def _is_private(target: Target, pointee: Type | None) -> bool:
+    """Whether it is a struct that one of the project's source files defines for itself."""
+    program = target.program
+    if not isinstance(pointee, Struct) or pointee.path not in program.paths:
+        return False
+    return not program.is_header(pointee.path)
 
 
 def _unknown(use: Escape, offset: int) -> str:
@@ -87,6 +97,8 @@ def judge_unknown_use(target: Target, use: UnknownUse, places: Places) -> Iterat
         elif not body.function.problem:
             message = "a header is used in an expression that could not be analysed"
             yield Unproved(Diagnostic("unread-code", use.site, message), place.offset)
-        elif target.analysis.is_garbled(use.site):
+        elif target.analysis.is_garbled(use.site) and (
+            pointee is not VOID or target.is_visible_at(use.site)
+        ):
             message = f"a header is used in code that does not parse: {body.function.problem}"
             yield Diagnostic("unread-code", use.site, message)
