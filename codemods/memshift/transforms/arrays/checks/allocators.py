@@ -6,7 +6,7 @@ from memshift.core.sites import Site
 from memshift.flow.graph import Frame
 from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
-from memshift.flow.tokens import Allocation, Fixed, Mark
+from memshift.flow.tokens import Allocation, Fixed, Lost, Mark
 from memshift.flow.tokens import Target as CallTarget
 from memshift.ir.ops import Call, Load, Math, Op, Shift
 from memshift.transforms.arrays.advice import ask_for_deallocator, likely_frees
@@ -124,12 +124,13 @@ def _frees_of_prefixes(target: Target, solved: Solved, calls: list[Call]) -> Ite
     """The array is found by its header's address, and such a free is given another."""
     graph = target.graph
     starts = sum(target.usage.allocations[call].start for call in calls)
+    objects = graph.tokens[Fixed(target.split, 0)] | graph.tokens.known(Lost(target.split))
     for use in solved.releases if starts and not target.inline else ():
         if use.invocation.is_written and graph.solver[use.node] & starts << 1:
             for frame, _, op in origins(graph, use.invocation.frame, use.node):
                 moved = _moved_back(frame, op)
                 bits = graph.solver[frame.base + frame.body.plain(moved)] if moved else 0
-                if bits & starts and bits & graph.tokens[Fixed(target.split, 0)]:
+                if bits & starts and bits & objects:
                     yield use.site
 
 
