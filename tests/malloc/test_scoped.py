@@ -15,7 +15,8 @@ PRELUDE = """\
 #define FORGET(p) ((p) = 0)
 #define LEND(p) lend(p)
 #define FORGET_V v = 0
-int lend(float *); int other(void);
+int lend(float *); int other(void); void give(float *); void show(const float *);
+static void check(int failed) { if (failed) exit(1); }
 jmp_buf recovery;
 """
 LIBRARY_MACROS = "#define LIB_CLEAR(p) ((p) = 0)\n#define LIB_RETURN_NONE return 0\n"
@@ -34,7 +35,17 @@ MOVES = {
     "through_a_macro": f"{NEW} LEND(v); free(v);",
     "guarded": f"{NEW} lend(v); if (v) free(v);",
     "guarded_in_braces": f"{NEW} lend(v); if (v != NULL) {{ free(v); }}",
+    "aborts_on_failure": f"{NEW} if (lend(v)) abort(); free(v);",
+    "given_each_round": f"{NEW} while (n--) give(v); free(v);",
+    "given_if_set": f"{NEW} if (v) give(v); free(v);",
+    "given_and_freed": f"{NEW} if (n) {{ give(v); free(v); return 0; }} free(v);",
+    "shown_sometimes": f"{NEW} if (n) show(v); free(v);",
+    "second_name_freed": f"{NEW} float *w = v; lend(v); v = 0; free(w);",
+}
+STAYS_IF_FREE_WOULD_CRASH = {
     "exits_on_failure": f"{NEW} if (lend(v)) exit(1); MUST(lend(v)); free(v);",
+    "helper_exits": f"{NEW} check(lend(v)); free(v);",
+    "may_not_return": f"{NEW} if (n) give(v); free(v);",
 }
 STAYS = {
     "never_freed": f"{NEW} lend(v);",
@@ -74,20 +85,29 @@ STAYS = {
 def statuses(tmp_path_factory):
     project, library = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("library")
     (library / "library_macros.h").write_text(LIBRARY_MACROS)
-    cases = (MOVES | STAYS).items()
+    cases = (MOVES | STAYS_IF_FREE_WOULD_CRASH | STAYS).items()
     functions = (f"int case_{name}(int n)\n{{\n{body} return n;\n}}\n" for name, body in cases)
     (project / "cases.c").write_text(PRELUDE + "".join(functions))
     command = {"directory": str(project), "file": "cases.c", "command": f"cc -I{library} cases.c"}
     (project / "compile_commands.json").write_text(json.dumps([command]))
-    report = json.loads(memshift(project, "scan", "-j1", "--malloc", "--format", "json").stdout)
-    return {site["function"]: site["status"] for site in report["allocations"]}
+    found = {}
+    for heap in ("aligned", "usm"):
+        outcome = memshift(project, "scan", "-j1", "--malloc", "--memory", heap, "--format", "json")
+        for site in json.loads(outcome.stdout)["allocations"]:
+            found.setdefault(site["function"], []).append(site["status"])
+    return found
 
 
 @pytest.mark.parametrize("name", MOVES)
 def test_moves(statuses, name):
-    assert statuses[f"case_{name}"] == "convertible"
+    assert statuses[f"case_{name}"] == ["convertible", "convertible"]
 
 
 @pytest.mark.parametrize("name", STAYS)
 def test_stays(statuses, name):
-    assert statuses[f"case_{name}"] == "blocked"
+    assert statuses[f"case_{name}"] == ["blocked", "blocked"]
+
+
+@pytest.mark.parametrize("name", STAYS_IF_FREE_WOULD_CRASH)
+def test_moves_only_to_the_aligned_heap(statuses, name):
+    assert statuses[f"case_{name}"] == ["convertible", "blocked"]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
-from memshift.flow.graph import Graph
 from memshift.flow.tokens import positions
 from memshift.transforms.diagnostics import Diagnostic, trust_marker
 from memshift.transforms.malloc.family import Family
@@ -34,9 +33,9 @@ class Waiver(NamedTuple):
 
 
 class Blockers:
-    def __init__(self, graph: Graph, tree: SourceTree, family: Family, strict: bool) -> None:
+    def __init__(self, tree: SourceTree, family: Family, scopes: Scopes) -> None:
         self._tree, self._family = tree, family
-        self._scopes = Scopes(graph, tree, strict)
+        self._scopes = scopes
         self.blocked = 0
         self.waivers: list[Waiver] = []
         self._by_position: dict[int, list[Diagnostic]] = defaultdict(list)

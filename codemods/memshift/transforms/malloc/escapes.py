@@ -40,13 +40,13 @@ class Escapes:
         graph: Graph,
         slots: Slots,
         types: BlockTypes,
-        freed: int,
+        ownership: Ownership,
         strict: bool,
     ) -> None:
         """`strict` is for a heap that libc's free would crash on."""
         self._project, self._graph, self._slots, self._strict = project, graph, slots, strict
         self._types = types
-        self.ownership = Ownership(graph, slots, freed, strict)
+        self.ownership = ownership
         self.exports = Exports(graph, slots, self.ownership, strict)
         self._callbacks = Callbacks(graph, slots)
         self._members = cache(self._find_members)
@@ -97,7 +97,10 @@ class Escapes:
         blocks = 0 if is_borrowed else self.ownership.blocks_at(node)
         if places and not is_borrowed:
             blocks = self._types.at(frame, value)
-            if is_const or not isinstance(type_, Pointer):
+            is_indirect = is_const or not isinstance(type_, Pointer)
+            if blocks and self.ownership.is_only_lent(frame, value, may_be_stored=is_indirect):
+                blocks = 0
+            elif is_indirect:
                 blocks &= self.ownership.loose(frame, value) if self._strict and blocks else 0
             else:
                 blocks |= self._slots.behind_unseen_callers(frame, value)

@@ -24,8 +24,10 @@ from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.escapes import Escapes
 from memshift.transforms.malloc.family import FAMILY, Family, FamilyUse, blocks_in
 from memshift.transforms.malloc.generated import generated_frees
+from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.python_frees import python_frees
 from memshift.transforms.malloc.replacements import replaced_functions
+from memshift.transforms.malloc.scopes import Scopes
 from memshift.transforms.malloc.slots import Slots
 from memshift.transforms.malloc.spellings import Spellings
 from memshift.transforms.malloc.strays import Strays
@@ -123,8 +125,10 @@ class HeapFlow:
         project, freed = self.analysis.project, 0
         for use, blocks in self.reaching.items():
             freed |= blocks if use.name == "free" else 0
-        escapes = Escapes(project, self.graph, self._slots, self._types, freed, strict)
-        blockers = Blockers(self.graph, self.tree, self.family, strict)
+        scopes = Scopes(self.graph, self.tree, strict)
+        ownership = Ownership(self.graph, self._slots, scopes, freed, strict)
+        escapes = Escapes(project, self.graph, self._slots, self._types, ownership, strict)
+        blockers = Blockers(self.tree, self.family, scopes)
         blockers.add((
             *self._for_any_heap,
             *(each for exit_ in self._exits for each in escapes.blockers(exit_)),

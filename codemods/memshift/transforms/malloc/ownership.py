@@ -6,15 +6,19 @@ from memshift.flow.graph import Frame, Graph
 from memshift.flow.origins import Origin
 from memshift.flow.solver import Node
 from memshift.ir.ops import Call, Copy, Global, Load, Local, Op, Return, Store, Value
+from memshift.transforms.malloc.scopes import Scopes
 from memshift.transforms.malloc.slots import Slots
 
 
 class Ownership:
     """A block is *loose* at a place unless the pointer there is one that the project will free."""
 
-    def __init__(self, graph: Graph, slots: Slots, freed: int, strict: bool) -> None:
+    def __init__(
+        self, graph: Graph, slots: Slots, scopes: Scopes, freed: int, strict: bool
+    ) -> None:
         """`freed` are the blocks that reach any free at all."""
         self._graph, self._slots, self._freed, self._strict = graph, slots, freed, strict
+        self._scopes = scopes
         self.is_freed = cache(self._is_freed)
         self.loose_in = cache(self._loose_in)
         self._contents = cache(self._find_contents)
@@ -22,6 +26,17 @@ class Ownership:
 
     def blocks_at(self, node: Node) -> int:
         return self._graph.solver[node] & self._graph.tokens.starts
+
+    def is_only_lent(self, frame: Frame, value: Value, may_be_stored: bool) -> bool:
+        """Whether it is the result of a call, which this function goes on to free or puts away."""
+        body = frame.body
+        return all(
+            isinstance(op, Call)
+            and (
+                self._scopes.is_scoped(body, op) or (may_be_stored and self._is_put_away(frame, op))
+            )
+            for op in map(body.definitions.get, body.sources(value))
+        )
 
     def loose(self, frame: Frame, value: Value) -> int:
         blocks, found = self.blocks_at(frame.base + value), 0

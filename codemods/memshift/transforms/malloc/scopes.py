@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from memshift.csource.tree import SourceTree
 from memshift.flow.bodies import Body, same_address
 from memshift.flow.graph import Graph
-from memshift.flow.tokens import Allocation
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Compare, Load, Op, Phi, Return, Store, Value, operands_of
 
@@ -37,19 +36,20 @@ class Scopes:
         self._graph, self._tree, self._strict = graph, tree, strict
         self._ops: dict[Body, dict[int, list[Op]]] = {}
         self._asked = self._scoped = 0
+        self.is_scoped = cache(self._is_scoped)
 
     def among(self, blocks: int) -> int:
         """Those of these blocks that their own function always frees."""
         for allocation in self._graph.tokens.allocations(blocks & ~self._asked):
-            if self._is_scoped(allocation):
+            if not allocation.role.keeps and self.is_scoped(allocation.body, allocation.call):
                 self._scoped |= allocation.start
         self._asked |= blocks
         return blocks & self._scoped
 
-    def _is_scoped(self, allocation: Allocation) -> bool:
-        body, call = allocation.body, allocation.call
+    def _is_scoped(self, body: Body, call: Call) -> bool:
+        """Whether a function always frees the result of a call."""
         # An exception is a way out that no block shows.
-        if not call.value or allocation.role.keeps or not call.site.path.endswith(".c"):
+        if not call.value or not call.site.path.endswith(".c"):
             return False
         copies = body.copies([call.value])
         users = dict.fromkeys(op for value in copies for op in body.users.get(value, ()))

@@ -81,7 +81,7 @@ class Strays:
         return found & self.out_of_sight
 
     def _is_own(self, frame: Frame, op: Op | None) -> bool:
-        """Whether it loads a local that only the project's functions fill, and with nothing untracked."""
+        """Whether it loads a local that only the project fills, and with nothing untracked."""
         graph, body = self._graph, frame.body
         if not isinstance(op, Load) or not isinstance(body.definitions.get(op.base), Local):
             return False
