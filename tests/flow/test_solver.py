@@ -112,7 +112,7 @@ TRANSFERS = [
     *[None] * 5,
     lambda bits: bits & 0x55,
     lambda bits: bits << 1 & 0xFF,
-    lambda bits: 0x80 if bits & 0b11 == 0b11 else 0,
+    lambda bits: 0x80 if bits & 0b11 else 0,
 ]
 
 
