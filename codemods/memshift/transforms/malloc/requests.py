@@ -55,6 +55,24 @@ class Requests:
                 call.routes[chain.steps[index:]] = chain.use
                 call.blocks |= chain.blocks
                 call.resized |= chain.resized
+        self._add_other_definitions(family)
+
+    def _add_other_definitions(self, family: Family) -> None:
+        """Another configuration's wrapper may have been read without the functions that call it."""
+        summaries, uncalled = self._graph.summaries, defaultdict(list)
+        for chain in (chain for use in family.uses for chain in use.chains):
+            body, call = chain.steps[0]
+            symbol = body.function.symbol
+            role = summaries.allocator(symbol) if symbol and symbol.path else None
+            if role and call in role.inner and symbol not in self._graph.program.calls_to:
+                uncalled[body.function.name].append((role.shape, chain))
+        for each in self._calls.values() if uncalled else ():
+            own = summaries.allocator_at(*each.step)
+            for shape, chain in uncalled.get(each.wrapper, ()):
+                path = chain.steps[0].body.function.site.path
+                if own and own.shape == shape and path in self._tree.included_by(each.site.path):
+                    each.routes[each.step, *chain.steps] = chain.use
+                    each.blocks |= chain.blocks
 
     def _placement(self, path: str, function: str, types: Iterable[str]) -> Placement | None:
         key, project = (path, function, frozenset(types)), self._project
