@@ -15,7 +15,7 @@ from memshift.flow.sizes import Sizes
 from memshift.flow.solver import Node, Solver, Transfer
 from memshift.flow.summaries import Summaries
 from memshift.flow.tokens import Allocation, Fixed, Mark, Target, Token, Tokens, Typed
-from memshift.flow.transfers import Transfers
+from memshift.flow.transfers import Transfers, is_mild
 from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import Call, Op, Value
 from memshift.ir.types import Code, Pointer, Struct, Type, is_untyped, target_of
@@ -100,7 +100,8 @@ class Graph:
         self.splits: Mapping[Type, Split] = {
             type_: Split(type_, program, self.layouts) for type_ in split_types
         }
-        self.solver, self.tokens = Solver(), Tokens()
+        self.tokens = Tokens()
+        self.solver = Solver(is_mild, self.tokens.tangle)
         self.memory = Memory(self.solver, self.containers)
         self.transfers = Transfers(self.tokens, self.layouts, self.splits)
         self.frames: list[Frame] = []

@@ -1,6 +1,6 @@
 """Which scalars lie where in a type, and which types can be views of the same bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -163,16 +163,28 @@ class Layouts:
         return bool(self.leaves(part))
 
     def may_lie_at(self, whole: Type, offset: int, part: Type) -> bool:
-        """More lenient: only a pointer over a number, or a float over an integer, rules it out."""
+        """More lenient: a pointer over a number, a float over an integer or no layout says no."""
         if (offset, part) in self.members(whole):
             return True
+        if part in self._program.broken_structs:
+            return False
         for at, leaves in self._by_offset(part).items():
             others = self.leaves_at(whole, offset + at)
+            if not others or type(leaves[0].type) is type(others[0].type):
+                continue
             kinds = [{type(leaf.type) for leaf in side} for side in (leaves, others)]
             is_bytes = any(leaf.is_array and is_byte(leaf.type) for leaf in (*leaves, *others))
-            if others and not is_bytes and kinds[0].isdisjoint(kinds[1]):
+            if not is_bytes and kinds[0].isdisjoint(kinds[1]):
                 return False
         return True
+
+    def is_variant_number(self, field: Field) -> bool:
+        """Whether it is a number in a tagged union that keeps addresses in a `void *`."""
+        if not field.in_union or field.owner not in self.tagged_unions:
+            return False
+        others = (type_ for _, type_ in self._fields(field.owner))
+        is_number = isinstance(self._program.resolve(field.type), (Integer, Floating))
+        return is_number and VOID_POINTER in others
 
     @cached_property
     def tagged_unions(self) -> set[Type]:
@@ -204,6 +216,8 @@ class Split:
             leaf for leaf in layouts.leaves(type_) if leaf.path[0].name != self.array.name
         ]
         self.offsets = {leaf.offset for leaf in self.leaves} | {0}
+        self.vouched: Set[str] = frozenset()
+        """The members that no pointer leaves, on the user's word."""
 
     def fits(self, offset: int, view: Type) -> bool:
         """Whether an object of another type, at this offset, ends in the fixed part."""
@@ -211,6 +225,18 @@ class Split:
         if (offset, view) in layouts.members(self.type) and offset < self.array.offset:
             return view is not self.type
         return not layouts.is_open(view) and offset + layouts.extent(view) <= self.fixed_size
+
+    def may_hold(self, scalar: Type) -> bool:
+        """Any number can stand for bytes, but a pointer with a type is read only where one is."""
+        if not isinstance(scalar, Pointer) or scalar is VOID_POINTER:
+            return True
+        layouts, pair = self._layouts, (self.type, scalar)
+        return any(
+            leaf.type is scalar
+            if leaf.path[-1].owner in layouts.tagged_unions
+            else layouts.same_kind(leaf.type, scalar, pair)
+            for leaf in layouts.leaves(self.type)
+        )
 
     def is_viewed_through(self, view: Type) -> bool:
         """Whether a union holds the struct, so that a pointer to it is just a way to cast."""
@@ -234,6 +260,11 @@ class Split:
         if not self.leaves:  # any struct that starts with such a scalar would do
             return is_alike and any(leaf.is_array for leaf in theirs)
         return is_alike and self.shares_fixed_part(other)
+
+    def members_at(self, offset: int) -> set[str]:
+        """The names of its own members that hold an offset."""
+        paths = (leaf.path for leaf in self.leaves if 0 <= offset - leaf.offset < leaf.size)
+        return {next((f.name for f in path if f.name.isidentifier()), "") for path in paths}
 
     def array_at(self, offset: int) -> list[MemberArray]:
         """Those that hold an offset, outermost first."""

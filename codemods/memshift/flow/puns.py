@@ -1,6 +1,6 @@
 """Pointers that are stored under one name and loaded under another: casts, unions and bytes."""
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import combinations, product
 
 from memshift.core.sites import Site
@@ -9,7 +9,7 @@ from memshift.flow.layouts import Leaf
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Carved, Fixed, Mark, Typed
 from memshift.ir.declarations import Field
-from memshift.ir.ops import Call, Math, Shift
+from memshift.ir.ops import Call, Load, Math, Member, Shift, Store
 from memshift.ir.types import (
     VOID_POINTER,
     Array,
@@ -78,7 +78,7 @@ class Puns:
         for token in tokens.among(bits & ~before, Typed, Fixed):
             if isinstance(token, Typed):
                 self.overlay(base, token.type, 0, target, view.site, token.type is written)
-            elif isinstance(token, Fixed) and not token.drifted:
+            elif isinstance(token, Fixed) and not token.drifted and tokens.widened(token) is token:
                 own = token.split.type
                 self.overlay(base, own, token.offset, target, view.site, own is written)
 
@@ -93,8 +93,18 @@ class Puns:
             self._link(base, self._slot(one), self._slot(other), site)
         elif self._pairs[key] and self._is_new(base, key):
             for first, second in self._pairs[key]:
-                self._link(base, first, second, site)
-                self._link(base, second, first, site)
+                is_weak = not is_direct and self._is_chance(first, second)
+                self._link(base, first, second, site, is_weak)
+                self._link(base, second, first, site, is_weak)
+
+    def _is_chance(self, one: Leaf, other: Leaf) -> bool:
+        """A tagged union is compatible with no plain member, so no common start has both."""
+        owners = [leaf.path[-1].owner for leaf in (one, other) if leaf.path]
+        if self._layouts.tagged_unions.isdisjoint(owners):
+            return False
+        if len(owners) == 1:  # the member's own address may have been taken
+            return one.type is not other.type
+        return owners[0].name != owners[1].name
 
     def _overlapping(
         self, one: Type, at: int, other: Type, is_direct: bool
@@ -110,11 +120,24 @@ class Puns:
             (first, second)
             for second in layouts.leaves(other)
             for first in layouts.leaves_at(one, at + second.offset)
-            if layouts.can_hold_address(first.type) and layouts.can_hold_address(second.type)
+            if self._is_live(first) and self._is_live(second)
             if not _are_rivals(first, second)
             if layouts.same_kind(first.type, second.type, (one, other))
             or (is_direct and _may_pun(first.type, second.type, not (first.path and second.path)))
         ]
+
+    def _is_live(self, leaf: Leaf) -> bool:
+        """A union's member that nothing names is there for its alignment, and joins nothing."""
+        field = leaf.path[-1] if leaf.path else None
+        if field and field.in_union and (field.owner, field.name) not in self._named_in_unions:
+            return False
+        return self._layouts.can_hold_address(leaf.type)
+
+    @cached_property
+    def _named_in_unions(self) -> set[tuple[Struct, str]]:
+        ops = (op for body in self._graph.program.bodies for op in body.function.ops)
+        fields = (op.field for op in ops if isinstance(op, (Load, Store, Member)))
+        return {(field.owner, field.name) for field in fields if field and field.in_union}
 
     def _at_any_offset(self, base: Node, owner: Type, target: Type, site: Site) -> None:
         """`*(void **)((char *)object + offset)` can be any member of a like type."""
@@ -122,8 +145,9 @@ class Puns:
             slot = self._slot(target)
             for leaf in self._layouts.leaves(owner):
                 if self._layouts.same_kind(leaf.type, target, (owner, target)):
-                    self._link(base, leaf, slot, site)
-                    self._link(base, slot, leaf, site)
+                    is_weak = self._is_chance(leaf, slot)
+                    self._link(base, leaf, slot, site, is_weak)
+                    self._link(base, slot, leaf, site, is_weak)
                 elif _is_text(target) and self._may_hold_object(leaf):
                     self._link(base, leaf, slot, site, is_weak=True)
 
@@ -156,6 +180,7 @@ class Puns:
             members = pair[0].path[0].type, pair[1].path[0].type
             if is_nested and layouts.starts_like(*members, offset + 1):
                 is_meant = union not in layouts.tagged_unions or pair[0].type is pair[1].type
+                is_meant = is_meant and self._is_in_common_start(*pair)
             elif is_nested and VOID_POINTER not in (pair[0].type, pair[1].type):
                 continue
             else:
@@ -164,14 +189,23 @@ class Puns:
                 is_stored = (union, target.path[0].name) in self._written
                 self._link(base, source, target, site, is_stored and not is_meant)
 
+    def _is_in_common_start(self, one: Leaf, other: Leaf) -> bool:
+        """Of two members of a union. C asks for compatible types, up to and with these two."""
+        layouts, members = self._layouts, (one.path[0].type, other.path[0].type)
+        return (
+            layouts.starts_like(*members[::-1], max(one.offset, other.offset) + 1)
+            and layouts.same_kind(one.type, other.type, members)
+            and not self._is_chance(one, other)
+        )
+
     def _find_shared_leaves(self, union: Struct) -> list[tuple[Leaf, Leaf]]:
         """The pairs from different members that can be the same word."""
-        layouts = self._layouts
-        leaves = [leaf for leaf in layouts.leaves(union) if layouts.can_hold_address(leaf.type)]
+        leaves = list(filter(self._is_live, self._layouts.leaves(union)))
         return [
             (first, second)
             for first, second in combinations(leaves, 2)
             if first.path[0].name != second.path[0].name and self._recurs_at(first, second.offset)
+            if not _are_rivals(first, second, 1)
         ]
 
     def _recurs_at(self, leaf: Leaf, offset: int) -> bool:
@@ -268,11 +302,15 @@ def _is_text(type_: Type) -> bool:
     return is_byte(target_of(type_))
 
 
-def _are_rivals(one: Leaf, other: Leaf) -> bool:
-    """Whether they are in different members of one union, which two files may each define."""
+def _are_rivals(one: Leaf, other: Leaf, depth: int = 0) -> bool:
+    """Whether they are in different members of one union, which is overlaid by its own rules.
+
+    Two files may each define it, so it is known by name.
+    """
+    ends = zip(one.path[depth:][::-1], other.path[depth:][::-1], strict=False)
     return any(
         a.in_union and a.name != b.name and a.owner.name and a.owner.name == b.owner.name
-        for a, b in zip(one.path, other.path, strict=False)
+        for a, b in (*zip(one.path[depth:], other.path[depth:], strict=False), *ends)
     )
 
 

@@ -17,8 +17,22 @@ Watcher = Callable[[int], None]
 """Is given the bits that are new at its node, and may add constraints."""
 
 
+_TANGLE = 2_000
+"""A cycle of this many nodes is not worth telling apart."""
+
+
 class Solver:
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        is_mild: Callable[[Transfer], bool] = lambda _: False,
+        on_tangle: Watcher = lambda _: None,
+    ) -> None:
+        """A mild transfer changes little, so a tangle of them may share one set, which is safe.
+
+        `on_tangle` is shown what a tangle holds, before that goes any further.
+        """
+        self._is_mild, self._on_tangle = is_mild, on_tangle
+        self._tangles: set[Node] = set()
         self._bits: list[int] = []
         self._leaders: list[Node] = []
         """The nodes of a cycle share their bits, and one of them stands for all."""
@@ -31,7 +45,7 @@ class Solver:
         self._watched: list[Node] = []
         self._watchers: list[Watcher] = []
         self._seen: list[int] = []
-        self._edge_count = self._ordered_at = 0
+        self._edge_count = self._ordered_at = self._visits = 0
 
     def __len__(self) -> int:
         return len(self._bits)
@@ -77,9 +91,11 @@ class Solver:
 
     def step(self) -> bool:
         """Propagates, and tells the watchers. Returns whether any of them had news."""
-        if 4 * self._edge_count > 5 * self._ordered_at:
-            self._order()
-        self._propagate()
+        while self._dirty:
+            is_stale = self._edge_count > self._ordered_at and self._visits > len(self._bits)
+            if is_stale or 4 * self._edge_count > 5 * self._ordered_at:
+                self._order()
+            self._propagate()
         bits, leaders, seen, told = self._bits, self._leaders, self._seen, False
         for index, node in enumerate(self._watched):
             now, before = bits[leaders[node]], seen[index]
@@ -96,42 +112,45 @@ class Solver:
         """In topological order, and round each cycle until it settles, before what lies after."""
         ranks, ends, ranked = self._ranks, self._ends, self._ranked
         ranks.extend([-1] * (len(self._bits) - len(ranks)))
-        while self._dirty:
-            queued, self._dirty = self._dirty, set()
-            unranked = [node for node in queued if ranks[node] < 0]
-            queue = sorted(ranks[node] for node in queued if ranks[node] >= 0)
-            again: list[int] = []
-            start = position = end = -1
-            shared: dict[int, int] = {}
-            while unranked or queue or again:
-                if unranked:
-                    node = unranked.pop()
-                else:
-                    if again and (not queue or queue[0] > end):
-                        for rank in again:
-                            heappush(queue, rank)
-                        again, shared = [], {}
-                    node = ranked[position := heappop(queue)]
-                    if position > end:
-                        end = ends[position]
-                        start = position and ends[position - 1] + 1
-                        if start > position:
-                            start = bisect_left(ends, end, 0, position)
-                queued.discard(node)
-                for target in self._pass_on(node, shared):
-                    if target in queued:
-                        continue
-                    rank = ranks[target]
-                    if 0 <= rank < start:
-                        self._dirty.add(target)  # by an edge that is newer than the order
-                        continue
-                    queued.add(target)
-                    if rank < 0:
-                        unranked.append(target)
-                    elif rank > position:
+        queued, self._dirty = self._dirty, set()
+        unranked = [node for node in queued if ranks[node] < 0]
+        queue = sorted(ranks[node] for node in queued if ranks[node] >= 0)
+        again: list[int] = []
+        start = position = end = -1
+        shared: dict[int, int] = {}
+        while unranked or queue or again:
+            if unranked:
+                node = unranked.pop()
+            else:
+                if again and (not queue or queue[0] > end):
+                    if self._edge_count > self._ordered_at and self._visits > len(ranks):
+                        self._dirty |= queued
+                        return
+                    for rank in again:
                         heappush(queue, rank)
-                    else:
-                        again.append(rank)
+                    again, shared = [], {}
+                node = ranked[position := heappop(queue)]
+                if position > end:
+                    end = ends[position]
+                    start = position and ends[position - 1] + 1
+                    if start > position:
+                        start = bisect_left(ends, end, 0, position)
+            queued.discard(node)
+            self._visits += 1
+            for target in self._pass_on(node, shared):
+                if target in queued:
+                    continue
+                rank = ranks[target]
+                if 0 <= rank < start:
+                    self._dirty.add(target)  # by an edge that is newer than the order
+                    continue
+                queued.add(target)
+                if rank < 0:
+                    unranked.append(target)
+                elif rank > position:
+                    heappush(queue, rank)
+                else:
+                    again.append(rank)
 
     def _pass_on(self, node: Node, shared: dict[int, int]) -> list[Node]:
         """Returns the nodes that grew. Equal sets are one object, since most are equal."""
@@ -139,8 +158,13 @@ class Solver:
         outputs = [(own, target) for target in self._edges.get(node, ())]
         if transfers := self._transfers.get(node):
             news, self._transferred[node] = own ^ self._transferred.get(node, 0), own
+            if node in self._tangles:
+                self._on_tangle(news)
+            images: dict[Transfer, int] = {}
             for transfer, target in transfers:
-                if given := transfer(news):
+                if transfer not in images:
+                    images[transfer] = transfer(news)
+                if given := images[transfer]:
                     outputs.append((given, target))
         for given, target in outputs:
             target = leaders[target]
@@ -151,7 +175,7 @@ class Solver:
         return grown
 
     def _order(self) -> None:
-        self._ordered_at = self._edge_count
+        self._ordered_at, self._visits = self._edge_count, 0
         edges, transfers, leaders = self._edges, self._transfers, self._leaders
 
         def successors(node: Node) -> list[Node]:
@@ -174,13 +198,24 @@ class Solver:
         self._dirty = {leaders[node] for node in self._dirty}
 
     def _merge_cycles(self, component: list[Node]) -> None:
-        """Those of plain edges, round which every node comes to hold the same."""
-        edges, leaders, members = self._edges, self._leaders, set(component)
+        """Round a cycle of plain edges, every node comes to hold the same."""
+        leaders, members = self._leaders, set(component)
 
-        def successors(node: Node) -> list[Node]:
-            return [leaders[each] for each in edges.get(node, ()) if leaders[each] in members]
+        def plain(node: Node) -> list[Node]:
+            targets = (leaders[each] for each in self._edges.get(node, ()))
+            return [each for each in targets if each in members]
 
-        for cycle in strong_components(component, successors):
+        def mild(node: Node) -> list[Node]:
+            pairs = self._transfers.get(node, ())
+            targets = (leaders[each] for transfer, each in pairs if self._is_mild(transfer))
+            return plain(node) + [each for each in targets if each in members]
+
+        tangles = strong_components(component, mild) if len(component) >= _TANGLE else []
+        cycles = [each for each in tangles if len(each) >= _TANGLE]
+        members.difference_update(*cycles)
+        self._tangles.update(cycle[0] for cycle in cycles)
+        cycles += strong_components([node for node in component if node in members], plain)
+        for cycle in cycles:
             if len(cycle) > 1:
                 self._merge(cycle)
 
@@ -192,9 +227,13 @@ class Solver:
             bits |= self._bits[node]
             self._bits[node], self._leaders[node] = 0, leader
             self._transferred.pop(node, None)
+            if node in self._tangles:
+                self._tangles.add(leader)
             targets.update(self._edges.pop(node, ()))
             transfers.update(dict.fromkeys(self._transfers.pop(node, ())))
         self._bits[leader] = bits
-        self._edges[leader] = sorted(targets.difference(cycle))
-        self._transfers[leader] = list(transfers)
+        leaders = self._leaders
+        self._edges[leader] = sorted({leaders[leaders[each]] for each in targets} - {leader})
+        distinct = ((transfer, leaders[leaders[each]]) for transfer, each in transfers)
+        self._transfers[leader] = list(dict.fromkeys(distinct))
         self._dirty.add(leader)

@@ -136,6 +136,7 @@ class Tokens:
         self._count = 0
         self._kinds: dict[type, int] = {}
         self._of_split: dict[Split, int] = {}
+        self.tangled: set[Split] = set()
         self.starts = 0
         """The first bit of each allocation."""
         self.blocks = self.raw = self.heap = 0
@@ -156,6 +157,17 @@ class Tokens:
 
     def __len__(self) -> int:
         return self._count
+
+    def tangle(self, bits: int) -> None:
+        """These are mixed up with all kinds of pointer, so their offsets would never end."""
+        for token in self.among(bits, Fixed):
+            assert isinstance(token, Fixed)
+            self.tangled.add(token.split)
+
+    def widened(self, token: Token) -> Token:
+        if isinstance(token, Fixed) and token.split in self.tangled:
+            return token if token == Fixed(token.split, 0) else Fixed(token.split, 0, True)
+        return token
 
     def known(self, token: Token) -> int:
         """Its bit, or 0 if nothing has ever held it."""

@@ -46,6 +46,7 @@ class _Transfer:
     ) -> None:
         self._tokens, self._rule, self._move, self._keeps_raw = tokens, rule, move, keeps_raw
         self._results: dict[int, int] = {0: 0}
+        self.is_mild = keeps_raw
         self._images: dict[int, int] = {}
         self._seen = self._kept = self._changed = 0
 
@@ -73,10 +74,11 @@ class _Transfer:
 
     def _image(self, bits: int) -> int:
         tokens = self._tokens
-        for position in positions(bits & ~self._seen):
+        for position in positions(bits ^ bits & self._seen):
             bit, image = 1 << position, 0
-            for token in self._rule(tokens.at(position)):
-                image |= tokens[token]
+            for token in self._rule(tokens.widened(tokens.at(position))):
+                result = tokens[tokens.widened(token)]
+                image = image | result if image else result  # so one int serves every transfer
             self._seen |= bit
             if image == bit:
                 self._kept |= bit
@@ -105,6 +107,9 @@ class Transfers:
                 self._by_first_leaf.setdefault(type(leaf.type), []).append(split)
         self.weak: Transfer = _Transfer(tokens, _weakened, Move.NONE, False)
         """For a way that a pointer can take, but that no sound program reads it by."""
+        self.as_number = _Transfer(tokens, _as_number, Move.NONE, True)
+        """Into the number of a tagged union that has another member for addresses."""
+        self.as_number.is_mild = False
         self.blocks_only: Transfer = _Transfer(tokens, _only_untracked, Move.NONE, False)
         self.resized: Transfer = _Transfer(tokens, lambda token: (token,), Move.NONE, True)
         self.scrambled: Transfer = _Transfer(tokens, _scrambled, Move.ANYWHERE, True)
@@ -144,6 +149,8 @@ class Transfers:
                         return ()
                     is_plausible = is_direct or layouts.may_lie_at(split.type, offset, target)
                     return (token if is_plausible else Lost(split),)
+                case Fixed(split, 0, False) if not is_direct and not split.may_hold(target):
+                    return (Lost(split),)
                 case Lost(split):
                     keeps = is_scalar or split.is_viewed_through(target) or split.fits(0, target)
                     keeps = keeps or (
@@ -168,7 +175,9 @@ class Transfers:
                     assert_never(token)
             return (token,) * keeps
 
-        return _Transfer(self._tokens, rule, Move.NONE, is_vague)
+        transfer = _Transfer(self._tokens, rule, Move.NONE, is_vague)
+        transfer.is_mild = is_scalar
+        return transfer
 
     def _member(self, offset: int, is_struct: bool, is_array: bool = False) -> Transfer:
         is_base = is_struct and not offset
@@ -262,8 +271,11 @@ def _shifted(place: Fixed, moved: int | None, is_backward: bool) -> Iterable[Tok
     if place.drifted:
         return (place,)
     drifted = Fixed(split, offset, True, place.of_member_array)
+    if moved is None and is_backward:
+        stays = place.of_member_array and not split.members_at(offset).isdisjoint(split.vouched)
+        return drifted if stays else Fixed(split, 0), Lost(split)
     if moved is None:
-        return (Fixed(split, 0), Lost(split)) if is_backward else (drifted,)
+        return (drifted,)
     offset += moved
     if offset in split.offsets or 0 <= offset < min(_TAG_BITS, split.fixed_size):
         arrays = split.array_at(place.offset) if place.of_member_array else []
@@ -271,10 +283,21 @@ def _shifted(place: Fixed, moved: int | None, is_backward: bool) -> Iterable[Tok
     return (Lost(split),) if offset < 0 else (drifted,)
 
 
+def is_mild(transfer: Transfer) -> bool:
+    """Arithmetic, or a cast that rules nothing out."""
+    return isinstance(transfer, _Transfer) and transfer.is_mild
+
+
 def _weakened(token: Token) -> Iterable[Token]:
     if isinstance(token, (Fixed, Lost)):
         return (Lost(token.split),)
     return (token,) * (token is Mark.UNTRACKED or isinstance(token, Variable))
+
+
+def _as_number(token: Token) -> Iterable[Token]:
+    if isinstance(token, Fixed):
+        return (Lost(token.split),)
+    return (Mark.BUFFER if isinstance(token, (Typed, Interior, Carved)) else token,)
 
 
 def _only_untracked(token: Token) -> Iterable[Token]:
