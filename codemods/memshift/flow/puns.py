@@ -21,6 +21,8 @@ from memshift.ir.types import (
     target_of,
 )
 
+_DEEPEST = 3
+
 
 class Puns:
     def __init__(self, graph: Graph) -> None:
@@ -29,6 +31,8 @@ class Puns:
         self._unions: list[tuple[Node, Struct, Site]] = []
         self._written: set[tuple[Struct, str]] = set()
         self._copied: list[tuple[Node, Type, Site]] = []
+        self._depths: dict[Node, int] = {}
+        """How many overlays it took to get to a cell."""
         self._streams: dict[Type, Node] = {}
         self._overlaid: dict[object, int] = {}
         """The tokens that each alias class has been looked at for, under each view."""
@@ -51,6 +55,10 @@ class Puns:
         if source == target or not self._is_new(source, source, target, is_weak):
             return
         if not is_weak:
+            # Two linked types laid over each other would unfold for ever, one link at a time.
+            depth = self._depths[source] = self._depths.get(base, 0) + 1
+            if depth > _DEEPEST and isinstance(one.type, Pointer):
+                memory.unify(source, base)
             graph.assign(Operand(source, one.type), Operand(target, other.type), site)
             return
         graph.flow(source, target, graph.transfers.weak)
