@@ -1,1 +1,0 @@
-"""Facts linked across units: allocator roles, and where headers and their sizes go."""
