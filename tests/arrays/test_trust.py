@@ -78,3 +78,19 @@ def test_what_is_trusted_runs(tmp_path):
     directives = "// convert: --array key.text\n// finding: trusted\n"
     (tmp_path / "main.c").write_text(directives + PROGRAM % ("", COPY + TRUST))
     assert judge(tmp_path / "main.c", tmp_path) == "converted"
+
+
+def test_a_marker_on_a_member_covers_a_cursor_that_steps_back(tmp_path):
+    body = "    char *at = key->id; if (argc) at += length; at -= (unsigned)argc; at[length] = 1;"
+    assert verdict(tmp_path, body)[0]
+    assert verdict(tmp_path, body, on_member=TRUST) == ([], [MEMBER_LINE])
+
+
+@pytest.mark.parametrize(
+    ("body", "is_waived"), [(CLEAR, True), ("    memset(&key->used, 1, length);", False)]
+)
+def test_a_marker_on_the_struct_covers_its_member_arrays_only(tmp_path, body, is_waived):
+    program = PROGRAM.replace("struct key {", "struct key {" + TRUST)
+    (tmp_path / "main.c").write_text(program % ("", body))
+    result = memshift.diff(tmp_path, memshift.Options(arrays=["key.text"], jobs=1))
+    assert bool(result.patch) == is_waived

@@ -19,7 +19,7 @@ def test_the_struct_is_followed_to_every_free(path):
     tree = SourceTree(path.parent, {path.name: path.read_bytes()})
     reading = read_unit(Request(path.name, ("-x", "c++", "-std=c++20", f"-I{FIXTURES}")), tree)
     program = Program([reading])
-    graph = solve(program, [type_ for type_ in program.records if type_.name == "Wave"])
+    graph = solve(program, {type_: set() for type_ in program.records if type_.name == "Wave"})
     frees = [each for each in graph.invocations if each.callee == Symbol("free")]
     reached = {
         each.call.site

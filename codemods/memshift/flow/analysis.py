@@ -1,7 +1,7 @@
 """What the rules share: the program as far as it has been read, and its solved graph."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -31,7 +31,7 @@ class Analysis:
         self._readers = Readers(tree, project.settings.jobs, project.settings.cache)
         self._program: Program | None = None
         self._graph: Graph | None = None
-        self._split_types: tuple[Struct, ...] = ()
+        self._split_types: Mapping[Struct, Set[str]] = {}
         self._viewers: dict[str, list[tuple[int, Unit]]] | None = None
         self._units_seeing: dict[frozenset[str], tuple[Unit, ...]] = {}
 
@@ -62,10 +62,9 @@ class Analysis:
             self._program = Program(readings, settings.functions, settings.roles, public)
         return self._program
 
-    def split(self, types: Iterable[Struct]) -> None:
-        """Set the structs whose fixed part and array the graph follows apart."""
-        types = tuple(dict.fromkeys(types))
-        if set(types) != set(self._split_types):
+    def split(self, types: Mapping[Struct, Set[str]]) -> None:
+        """Set the structs whose fixed part and array the graph follows apart, as for `solve`."""
+        if types != self._split_types:
             self._split_types, self._graph = types, None
 
     @property

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping, Set
 from functools import partial
 
 from memshift.core import limits
@@ -27,10 +27,15 @@ _MOST_COPIED = 6_000
 """Operations, in all the copies of one function."""
 
 
-def solve(program: Program, split_types: Iterable[Struct] = ()) -> Graph:
-    """`split_types` are the structs whose fixed part and array are to be followed apart."""
+def solve(program: Program, split_types: Mapping[Struct, Set[str]] = {}) -> Graph:
+    """`split_types` are the structs whose fixed part and array are to be followed apart.
+
+    Each comes with the members that the user vouches for.
+    """
     sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
     graph = Graph(program, split_types)
+    for type_, members in split_types.items():
+        graph.splits[type_].vouched = members
     _Linker(graph).run()
     return graph
 

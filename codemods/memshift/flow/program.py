@@ -91,6 +91,13 @@ class Program:
         return max(variants, key=lambda record: record.size) if variants else None
 
     @cached_property
+    def broken_structs(self) -> set[Struct]:
+        """Those that lost their fields to an error, as when a member's type is not known."""
+        failed = (reading for reading in self._readings if reading.problems)
+        types = {record.type for reading in failed for record in reading.records if record.size}
+        return {type_ for type_ in types if not any(each.fields for each in self.records[type_])}
+
+    @cached_property
     def names(self) -> list[Name]:
         return list(dict.fromkeys(name for reading in self._readings for name in reading.names))
 

@@ -9,6 +9,7 @@ from memshift.csource.macro_effects import Concern, Definitions, MacroEffects
 from memshift.csource.macros import Macro
 from memshift.csource.members import Members
 from memshift.csource.mentions import Mention
+from memshift.csource.opposites import are_opposite
 from memshift.csource.tree import SourceTree
 from memshift.csource.varying_macros import ABSENT, VaryingMacros
 from memshift.flow.coverage.borrowers import borrowers
@@ -145,6 +146,8 @@ class Expansions:
         if macro and compiles(reading, macro.path, macro.body):
             branch = self._overriding(reading, macro)
             return self._variants.avoiding(base, branch) if branch else []
+        if macro and are_opposite(self._tree, base.path, (macro.path, macro.start), place):
+            return []
         if macro:
             return self._variants.reconfigured(base, macro.path, macro.body)
         macros = tuple(sorted({*base.configuration.macros, _ASSERTING}, key=lambda m: m[0]))

@@ -82,7 +82,7 @@ class ArrayRule:
             for target, request in chosen.items()
             if not target.is_ruled_out or not (request or target.record.bound is None)
         ]
-        self._analysis.split([target.type for target in followed])
+        self._analysis.split({target.type: target.vouched_members.keys() for target in followed})
         return followed
 
     def plan(self, header_on_heap: Callable[[Sequence[Call]], bool]) -> Outcome:
@@ -98,6 +98,8 @@ class ArrayRule:
             words = {word for each in needs.values() for word in each.words}
             if not analysis.cover(words, {site for each in needs.values() for site in each.sites}):
                 break
+            while analysis.cover_text(missing_definitions(analysis.program)):
+                pass
         for target, request in chosen.items():
             if request or is_open_ended(target):
                 self._settle(target, request, needs.get(target), header_on_heap, outcome)

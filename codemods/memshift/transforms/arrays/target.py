@@ -1,5 +1,6 @@
 """The struct under study, and what is found about it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -80,21 +81,26 @@ class Target:
         self.usage.add(verdict)
 
     def _member_sites(self, offset: int | None) -> list[Site]:
-        """Where the member of the fixed part is declared that holds an offset."""
-        home, text = self.record.site, self.tree[self.record.site.path]
-        if offset is None or b"memshift:" not in text.data or not self.record.last_field:
+        """Where a marker vouches for the member of the fixed part that holds an offset."""
+        if offset is None or not self.vouched_members:
             return []
-        paths = (
-            leaf.path
-            for leaf in self.split.leaves
-            if leaf.offset <= offset < leaf.offset + leaf.size
-        )
-        names = {next((f.name for f in path if f.name.isidentifier()), "") for path in paths}
-        end = self.record.last_field.offset
-        places = (
-            text.occurrences(name.encode(), home.offset, end) for name in sorted(names) if name
-        )
-        return [Site.at(home.path, at) for each in places for at in each]
+        names, head = sorted(self.split.members_at(offset)), self.record.site
+        sites = [site for name in names for site in self.vouched_members.get(name, ())]
+        return [site for site in sites if site != head or self.split.array_at(offset)]
+
+    @cached_property
+    def vouched_members(self) -> dict[str, list[Site]]:
+        """By name, with the marked lines. A marker on the struct's head is for all its arrays."""
+        head, last, found = self.record.site, self.record.last_field, defaultdict(list)
+        text = self.tree[head.path]
+        if last is None or b"memshift:" not in text.data:
+            return {}
+        is_alone = b";" not in text.code[head.offset : text.line_end(head.offset)]
+        for token in (each for each in text.tokens(head.offset, last.offset) if each.is_word):
+            for site in (Site.at(head.path, token.start), *[head] * is_alone):
+                if trust_marker(self.tree, site):
+                    found[token.text.decode(errors="surrogateescape")].append(site)
+        return dict(found)
 
     def block(self, code: str, site: Site | None, message: str) -> None:
         self.add(Diagnostic(code, site or self.record.site, message))
