@@ -94,3 +94,16 @@ def test_a_marker_on_the_struct_covers_its_member_arrays_only(tmp_path, body, is
     (tmp_path / "main.c").write_text(program % ("", body))
     result = memshift.diff(tmp_path, memshift.Options(arrays=["key.text"], jobs=1))
     assert bool(result.patch) == is_waived
+
+
+@pytest.mark.parametrize(("argument", "is_waived"), [("key->id", True), ("(char *)key", False)])
+def test_a_marker_on_a_member_covers_it_in_code_with_errors(tmp_path, argument, is_waived):
+    body = f"    fill({argument}, length);"
+    helper = (
+        "static void fill(char *at, size_t length) {\n#ifdef _WIN32\n"
+        "    read_bytes(at + 1, (DWORD) length);\n#else\n    (void)at, (void)length;\n#endif\n}\n"
+    )
+    program = PROGRAM.replace("int main", helper + "int main")
+    (tmp_path / "main.c").write_text(program % (TRUST, body))
+    result = memshift.diff(tmp_path, memshift.Options(arrays=["key.text"], jobs=1))
+    assert bool(result.patch) == is_waived

@@ -59,6 +59,7 @@ class Layouts:
         self.holds_address = cache(self._holds_address)
         self.can_hold_address = cache(self._can_hold_address)
         self._by_offset = cache(self._leaves_by_offset)
+        self._inner_arrays = cache(self._find_inner_arrays)
 
     def size(self, type_: Type) -> int:
         if isinstance(type_, (Integer, Floating)):
@@ -163,10 +164,10 @@ class Layouts:
         return bool(self.leaves(part))
 
     def may_lie_at(self, whole: Type, offset: int, part: Type) -> bool:
-        """More lenient: a pointer over a number, a float over an integer or no layout says no."""
+        """More lenient: only scalars that clash, or a layout that is not known, rule it out."""
         if (offset, part) in self.members(whole):
             return True
-        if part in self._program.broken_structs:
+        if part in self._program.broken_structs or self._cuts_scalar(whole, offset, part):
             return False
         for at, leaves in self._by_offset(part).items():
             others = self.leaves_at(whole, offset + at)
@@ -185,6 +186,27 @@ class Layouts:
         others = (type_ for _, type_ in self._fields(field.owner))
         is_number = isinstance(self._program.resolve(field.type), (Integer, Floating))
         return is_number and VOID_POINTER in others
+
+    def _cuts_scalar(self, whole: Type, offset: int, part: Type) -> bool:
+        """Whether an array of `part` runs into a scalar, and the next member starts inside that."""
+        if not isinstance(whole, Struct) or len(self._program.records.get(whole, ())) != 1:
+            return False  # its leaves are of several configurations
+        for array in self._inner_arrays(part):
+            start, end = offset + array.offset, offset + array.offset + array.size
+            for at in range(max(start, end - self._program.pointer_size) + 1, end):
+                leaves = self.leaves_at(whole, at)
+                if leaves and all(_is_plain(leaf) and at + leaf.size > end for leaf in leaves):
+                    return True
+        return False
+
+    def _find_inner_arrays(self, type_: Type) -> list[Leaf]:
+        """Those that another member follows without a gap."""
+        return [
+            leaf
+            for leaf in self.leaves(type_)
+            if leaf.is_array and self.leaves_at(type_, leaf.offset + leaf.size)
+            if not any(field.in_union for field in leaf.path)
+        ]
 
     @cached_property
     def tagged_unions(self) -> set[Type]:
@@ -301,6 +323,10 @@ class Split:
                 yield from self._members_from(field.type, start, offset)
             else:
                 yield start, field
+
+
+def _is_plain(leaf: Leaf) -> bool:
+    return not leaf.is_array and not any(each.in_union or each.bit_field for each in leaf.path)
 
 
 def _fixed_size(record: Record, pointer_size: int) -> int:

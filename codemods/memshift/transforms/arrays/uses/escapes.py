@@ -101,4 +101,5 @@ def judge_unknown_use(target: Target, use: UnknownUse, places: Places) -> Iterat
             pointee is not VOID or target.is_visible_at(use.site)
         ):
             message = f"a header is used in code that does not parse: {body.function.problem}"
-            yield Diagnostic("unread-code", use.site, message)
+            blocker = Diagnostic("unread-code", use.site, message)
+            yield Unproved(blocker, place.offset) if place.of_member_array else blocker
