@@ -47,8 +47,9 @@ def trust_marker(tree: SourceTree, site: Site) -> Site | None:
         start = text.line_start(offset)
         above = text.line_start(max(0, start - 1))
         start = start if text.code[above:start].strip() else above
-        if found := _TRUST.search(text.data, start, text.line_end(offset)):
-            return Site.at(path, found.start())
+        for found in _TRUST.finditer(text.data, start, text.line_end(offset)):
+            if text.code.count(b'"', start, found.start()) % 2 == 0:  # not in a string
+                return Site.at(path, found.start())
     return None
 
 
