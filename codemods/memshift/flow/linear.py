@@ -148,6 +148,18 @@ class Linear:
         if operator in (">", ">=", "=="):
             yield added(strictly, difference, -1)
 
+    def signs(self, value: Value, block: int) -> list[int]:
+        """Of each term. A variable counts as positive, unless a test has shown otherwise."""
+        form = self.of(value)
+        negative = {
+            each
+            for fact in self.facts(block)
+            if len(fact) == 2 and fact.get(CONSTANT, 0) > 0
+            for each in fact
+            if each and fact[each] > 0
+        }
+        return [-factor if each in negative else factor for each, factor in form.items()]
+
     def may_start_negative(self, value: Value, block: int) -> bool:
         """Whether a constant or a loop's bounds show that an index goes below zero."""
         form, facts = self.of(value), list(self.facts(block))

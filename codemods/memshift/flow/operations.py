@@ -138,7 +138,11 @@ class Operations:
         if isinstance(op, Load):
             graph.copy(graph.memory.cell(address, field, type_), frame.base + op.value, type_)
         elif op.source and op.source not in frame.body.function.constants:
-            graph.copy(frame.base + op.source, graph.memory.cell(address, field, type_), type_)
+            cell = graph.memory.cell(address, field, type_)
+            if field and graph.layouts.is_variant_number(field):
+                graph.flow(frame.base + op.source, cell, graph.transfers.as_number)
+            else:
+                graph.copy(frame.base + op.source, cell, type_)
 
     def _from_integer(self, frame: Frame, op: Cast) -> None:
         number = frame.body.constant(op.operand)

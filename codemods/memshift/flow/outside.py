@@ -88,7 +88,8 @@ class Outside:
         elif (
             is_vague
             or not isinstance(target, (Struct, Pointer))
-            or graph.transfers.is_partial(target)
+            # Code that does not know a base's layout can only hand back what it was given.
+            or (graph.transfers.is_partial(target) and self._is_known(target, cause))
         ):
             graph.seed(node, Mark.OUTSIDE)
         if not is_vague and not isinstance(target, Code):

@@ -20,9 +20,27 @@ def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterato
     if isinstance(use.op, Shift) and use.frame.body.types[use.op.base] is target.pointer:
         message = "a pointer to the struct is indexed or moved, as if structs lay side by side"
         yield Diagnostic("header-arithmetic", use.site, message)
+    elif places.lost and not places.fixed and _goes_by_header(target, use):
+        message = "an address that may be a header's is moved by the header's size"
+        yield Unproved(Diagnostic("header-arithmetic", use.site, message))
     elif places.array_start and _steps_back(target, use, places):
         message = "a pointer to the array's start is moved back, into the header"
         yield Unproved(Diagnostic("steps-back", use.site, message))
+
+
+def _goes_by_header(target: Target, use: Arithmetic) -> bool:
+    """A number is taken to be no address, unless the struct's own size shows that it is one."""
+    assert use.frame
+    body, op = use.frame.body, use.op
+    if isinstance(op, Shift):
+        return op.stride > 0 and target.is_sized_by(body, [op.amount])
+    return op.operator == "+" and target.is_sized_by(body, [op.right]) and _is_cast_back(use)
+
+
+def _is_cast_back(use: Arithmetic) -> bool:
+    assert use.frame
+    body = use.frame.body
+    return any(isinstance(body.types[each], Pointer) for each in body.copies([use.op.value]))
 
 
 def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
@@ -39,7 +57,7 @@ def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
     if number is not None:
         goes_back = bool(number) and (number < 0) != is_subtracted
     else:
-        is_negated = all(factor < 0 for factor in linear.of(amount).values())
+        is_negated = all(sign < 0 for sign in linear.signs(amount, op.block))
         goes_back = is_negated != is_subtracted or linear.may_start_negative(amount, op.block)
     if not goes_back:
         return False

@@ -84,6 +84,17 @@ def comes_from_member(target: Target, frame: Frame, node: Node) -> bool:
 
 def is_tested_first(frame: Frame, block: int) -> bool:
     """Whether a test other than one for null guards a block, as a tag does a downcast."""
-    body = frame.body
-    tests = (body.null_test(*guard) for guard in body.guards(block))
-    return any(test is None or not isinstance(body.types[test[0]], Pointer) for test in tests)
+    body, blocks = frame.body, frame.body.function.blocks
+
+    def is_tested(index: int) -> bool:
+        condition = blocks[index].condition
+        test = body.null_test(condition, blocks[index].holds) if condition else None
+        is_null_test = test is not None and isinstance(body.types[test[0]], Pointer)
+        return bool(condition) and not is_null_test
+
+    def is_alternative(index: int) -> bool:
+        """As after `tag == A || tag == B`, where each way in is a test that held."""
+        ways = blocks[index].predecessors
+        return len(ways) > 1 and all(blocks[each].holds and is_tested(each) for each in ways)
+
+    return any(is_tested(each) or is_alternative(each) for each in body.dominators(block))
