@@ -105,7 +105,7 @@ class SourceText:
         return [0, *(match.end() for match in re.finditer(b"\n", self.data))]
 
     @cached_property
-    def _has_markers(self) -> bool:
+    def has_markers(self) -> bool:
         return b"memshift:" in self.data
 
     def tokens(self, start: int, end: int | None = None) -> Iterator[Token]:
@@ -222,7 +222,7 @@ class SourceText:
 
     def kept(self, offset: int) -> bool:
         """Whether the line says `memshift: keep`, or a comment alone on the line above does."""
-        if not self._has_markers:
+        if not self.has_markers:
             return False
         start = self.line_start(offset)
         above = self.line_start(max(0, start - 1))

@@ -42,7 +42,7 @@ def trust_marker(tree: SourceTree, site: Site) -> Site | None:
     """The `memshift: trust` on a site's line, or alone on the line above it."""
     for path, offset in ((site.path, site.offset), (site.spelled_path, site.spelled_offset)):
         text = tree.texts.get(path)
-        if text is None or b"memshift:" not in text.data:
+        if text is None or not text.has_markers:
             continue
         start = text.line_start(offset)
         above = text.line_start(max(0, start - 1))
