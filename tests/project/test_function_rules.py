@@ -63,7 +63,7 @@ def declared():
 
 def names_in(path):
     document = tomllib.loads(path.read_text())
-    return [*document.get("borrowers", ()), *document["functions"]]
+    return [*document.get("borrowers", ()), *document.get("functions", ())]
 
 
 def is_callback(type_):

@@ -240,6 +240,8 @@ class Split:
         self.offsets = {leaf.offset for leaf in self.leaves} | {0}
         self.vouched: Set[str] = frozenset()
         """The members that no pointer leaves, on the user's word."""
+        self.tenants: Set[Type] = frozenset()
+        """The structs, other than its elements, that the program keeps in the array."""
 
     def fits(self, offset: int, view: Type) -> bool:
         """Whether an object of another type, at this offset, ends in the fixed part."""

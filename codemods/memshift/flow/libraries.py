@@ -84,7 +84,9 @@ class Libraries:
             if source and target:
                 inner = Operand(graph.solver.new(), source.type)
                 graph.memory.unify(source.node, inner.node)
-                graph.flow(source.node, inner.node, graph.transfers.within)
+                # A copy returns its end, which its length lets be the end of the fixed part.
+                past = graph.transfers.shift(None, 1, None, False)
+                graph.flow(source.node, inner.node, past if rule.copies else graph.transfers.within)
                 assign(inner, target)
 
         if rule is _RUNTIME:

@@ -16,6 +16,7 @@ from memshift.flow.program import Program
 from memshift.flow.puns import Puns
 from memshift.flow.roles import Allocator
 from memshift.flow.solver import Node
+from memshift.flow.tenants import find_tenants
 from memshift.flow.tokens import Allocation, Mark, Target
 from memshift.flow.varargs import Varargs
 from memshift.ir.declarations import Symbol
@@ -36,6 +37,8 @@ def solve(program: Program, split_types: Mapping[Struct, Set[str]] = {}) -> Grap
     graph = Graph(program, split_types)
     for type_, members in split_types.items():
         graph.splits[type_].vouched = members
+    for owner, tenants in find_tenants(program, graph.splits).items():
+        graph.splits[owner].tenants = tenants
     _Linker(graph).run()
     return graph
 

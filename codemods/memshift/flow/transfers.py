@@ -158,6 +158,7 @@ class Transfers:
                     )
                 case Payload(split):
                     keeps = is_scalar or layouts.contains(split.element, target)
+                    keeps = keeps or target in split.tenants
                 case Typed(type_) | Interior(type_):
                     keeps = is_scalar or layouts.is_union(target) or layouts.contains(type_, target)
                     keeps = keeps or layouts.starts_like(type_, target)

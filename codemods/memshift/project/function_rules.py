@@ -48,6 +48,8 @@ class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     string, and such a `void *` has no bound."""
     bounds: tuple[Argument, ...] = ()
     """The arguments that `length` bounds, if not all."""
+    vectors: bool = False
+    """A pointer with a type may lead to many elements, as with `poll`. Otherwise it is to one."""
     returns: Argument | None = None
     """The result is this argument."""
     returns_into: Argument | None = None
@@ -97,16 +99,19 @@ class DeclaredRoles(msgspec.Struct, frozen=True):
 
 class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
     borrowers: tuple[str, ...] = ()
+    vectors: tuple[str, ...] = ()
     functions: dict[str, FunctionRule] = {}
 
 
 @cache
 def shipped_rules() -> Mapping[str, FunctionRule]:
     rules: dict[str, FunctionRule] = {}
+    vectors: list[str] = []
     for path in sorted((RULES_DIR / "functions").glob("*.toml")):
         described = msgspec.toml.decode(path.read_bytes(), type=_RuleFile)
         rules |= dict.fromkeys(described.borrowers, FunctionRule()) | described.functions
-    return rules
+        vectors += described.vectors
+    return rules | {name: msgspec.structs.replace(rules[name], vectors=True) for name in vectors}
 
 
 @cache

@@ -8,6 +8,7 @@ from memshift.transforms.arrays.checks import (
     origins,
     other_blocks,
     ownership,
+    stale_arrays,
 )
 from memshift.transforms.arrays.checks.registry import CHECKS, Solved
 
@@ -21,4 +22,5 @@ __all__ = [
     "origins",
     "other_blocks",
     "ownership",
+    "stale_arrays",
 ]

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from memshift.flow.origins import origins
 from memshift.flow.tokens import Fixed, Payload
 from memshift.flow.uses import Arithmetic, Ordering, Rounding
-from memshift.ir.ops import Cast, Load, Math, Member, Op, Phi, Shift, Store, Value
+from memshift.ir.ops import Call, Cast, Difference, Load, Math, Member, Op, Phi, Shift, Store, Value
 from memshift.ir.types import Floating, Integer, Pointer, Struct, Type, target_of
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.headroom import fills_headroom
 from memshift.transforms.arrays.uses.pointers import Places, is_tested_first
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
@@ -25,6 +26,9 @@ def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterato
         yield Unproved(Diagnostic("header-arithmetic", use.site, message))
     elif places.array_start and _steps_back(target, use, places):
         message = "a pointer to the array's start is moved back, into the header"
+        yield Unproved(Diagnostic("steps-back", use.site, message))
+    elif places.in_array and fills_headroom(target, use):
+        message = "a cursor writes its way back, and may go on into the member before the array"
         yield Unproved(Diagnostic("steps-back", use.site, message))
 
 
@@ -151,7 +155,7 @@ def judge_ordering(target: Target, use: Ordering, places: Places) -> Iterator[Ve
     spanning = [place for own, is_array in sides if is_array for place in own]
     if use.operator in ("==", "!="):
         spanning = [place for place in spanning if place.drifted]
-    elif use.operator == "-" and fixed and _is_resized(target):
+    elif use.operator == "-" and fixed and (_is_resized(target) or _rebases(target, use)):
         spanning += [
             place for place in places.fixed if not place.offset and _is_other_object(target, use)
         ]
@@ -164,6 +168,27 @@ def judge_ordering(target: Target, use: Ordering, places: Places) -> Iterator[Ve
 
 def _is_resized(target: Target) -> bool:
     return any(each.role.resizes is not None for each in target.usage.allocations.values())
+
+
+def _rebases(target: Target, use: Ordering) -> bool:
+    """Whether the distance is added to an address in the array, as it is to fix up a copy."""
+    assert use.frame
+    graph, frame = target.graph, use.frame
+    in_array = graph.tokens.of_split(target.split) & graph.tokens.mask(Payload)
+    users = frame.body.users.get(use.node - frame.base, ())
+    pending = [(frame, op.value) for op in users if isinstance(op, (Difference, Math))]
+    for frame, value in pending:
+        for op in frame.body.users.get(value, ()):
+            moved = op.base if isinstance(op, Shift) else op.left if isinstance(op, Math) else value
+            if moved != value and graph.solver[frame.base + moved] & in_array:
+                return True
+            onward = [(frame, op.value)] if isinstance(op, (Cast, Math, Phi)) else []
+            if isinstance(op, Call):
+                for callee in frame.callees.get(op, ()):
+                    pairs = zip(callee.body.function.parameters, op.arguments, strict=False)
+                    onward += [(callee, parameter) for parameter, given in pairs if given == value]
+            pending += [each for each in onward if each not in pending]
+    return False
 
 
 def _is_other_object(target: Target, use: Ordering) -> bool:

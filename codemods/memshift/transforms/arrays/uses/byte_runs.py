@@ -105,7 +105,9 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
         elif all(ends_in_member(target, place) for place in risky):
             length, risky = {CONSTANT: 1}, [place for place in places.fixed if place.drifted]
     elif pointee is not None and not is_untyped(pointee) and pointee is not target.type:
-        length = {CONSTANT: graph.layouts.extent(pointee)}
+        size = graph.layouts.extent(pointee)
+        runs = use.rule.vectors and any(target.split.runs_on(each.offset, size) for each in risky)
+        length = None if runs else {CONSTANT: size}
     if not risky:
         return
     address = call.arguments[use.index] if invocation.is_written else 0
