@@ -129,6 +129,12 @@ def test_a_unit_that_gets_the_struct_through_a_wide_header_blocks(wave):
     assert_blocked(wave, "drop.c", "all.h")
 
 
+def test_a_wide_file_that_frees_a_result_without_naming_its_type_blocks(wave):
+    source = '#include <stdlib.h>\n#include "wave.h"\nvoid once(void) { free(wave_new(3)); }\n'
+    write(wave, {"once.c": source.encode("utf-16")})
+    assert_blocked(wave, "once.c", "UTF-16")
+
+
 def test_a_shift_jis_comment_hides_no_line(wave):
     comment = "    // 可能\n".encode("cp932")
     assert comment.endswith(b"\\\n")

@@ -17,6 +17,7 @@ from memshift.project.tree import language_of
 _BEFORE_A_TYPE = (b"struct", b"union", b"class", b"new", b"typedef")
 _AFTER_A_TYPE = (b"*", b"&", b">")
 _MEASURE = re.compile(rb"(?:sizeof|offsetof)\s*\(\s*(?:struct\s+)?\Z")
+_FREES = re.compile(rb"\b(?:free|realloc)\s*\(")
 _IMPORT = re.compile(rb"^[ \t]*(?:export[ \t]+)?(?:import|module)[ \t]+([\w.:]+)[ \t]*;", re.M)
 _COMPUTED_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.M)
 
@@ -30,6 +31,8 @@ class StructNames:
     field: str
     homes: Collection[str]
     """The files that define it."""
+    functions: Collection[str] = ()
+    """Those that take or give a pointer to it, and that other files can call."""
 
     @cached_property
     def words(self) -> list[bytes]:
@@ -79,11 +82,13 @@ def _in_unreadable_file(
     file: UnreadableFile, tree: SourceTree, struct: StructNames
 ) -> Iterator[Finding]:
     names, field, homes = struct.words, os.fsencode(struct.field), struct.homes
-    if not any(word in file.text for word in (*names, field)):
+    functions = list(map(os.fsencode, struct.functions)) if _FREES.search(file.text) else []
+    if not any(word in file.text for word in (*names, field, *functions)):
         return
     text = SourceText(file.path, file.text)
     included = (t for each in includes_in(file.text) for t in tree.resolve(file.path, each.name))
     offsets = list(_type_mentions(text, struct))
+    offsets += (at for name in functions for at in text.occurrences(name))
     if file.path in homes or any(not tree.included_by(t).isdisjoint(homes) for t in included):
         offsets += text.occurrences(field)
     elif file.is_c and _defines(text, names):

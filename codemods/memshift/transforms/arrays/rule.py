@@ -212,7 +212,10 @@ class ArrayRule:
 
             mirrors = find_mirrors(CStruct(target, new_name, project.settings), project.companions)
         homes = {record.site.path for record in target.variants}
-        struct = StructNames(target.record.tag, target.typedefs, target.array, homes)
+        users = {
+            each.name for each, _ in self.index.functions.get(target.type, ()) if not each.path
+        }
+        struct = StructNames(target.record.tag, target.typedefs, target.array, homes, users - {""})
         mirrors.blockers += unreadable_mentions(project, self._tree, struct)
         return mirrors
 

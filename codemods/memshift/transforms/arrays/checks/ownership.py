@@ -25,7 +25,8 @@ def handed_out(target: Target, solved: Solved) -> Iterator[Verdict]:
                 f"`{exit_.name}` is exported, and no exported function frees what it hands out"
             )
             if exit_.way == "callback":
-                message = f"`{exit_.name}` hands it to outside code, and it does not come back to be freed"
+                message = f"`{exit_.name}` hands it to outside code, and "
+                message += "it does not come back to be freed"
             yield Unproved(Diagnostic("freed-outside", exit_.site, message))
 
 
