@@ -56,6 +56,12 @@ def ask_for_deallocator(target: Target, site: Site, message: str) -> Diagnostic:
     return Diagnostic("custom-allocator", site, message, _remedy(target, []))
 
 
+def ask_for_allocator(target: Target, body: Body, call: Call, message: str) -> Diagnostic:
+    """A declared deallocator is told the size that was counted. Without one, no config helps."""
+    remedy = _remedy(target, [(body, call)]) if likely_frees(target) else ""
+    return Diagnostic("counted-allocation", call.site, message, remedy)
+
+
 def _remedy(target: Target, allocations: list[tuple[Body, Call]]) -> str:
     tables = dict(_allocator_table(target, *each) for each in allocations)
     frees = dict(_deallocator_table(target, *each) for each in likely_frees(target))

@@ -9,7 +9,7 @@ from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation, Fixed, Lost, Mark
 from memshift.flow.tokens import Target as CallTarget
 from memshift.ir.ops import Call, Load, Math, Op, Shift
-from memshift.transforms.arrays.advice import ask_for_deallocator, likely_frees
+from memshift.transforms.arrays.advice import ask_for_allocator, ask_for_deallocator, likely_frees
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import check_resize, least_size
 from memshift.transforms.arrays.target import Target
@@ -63,7 +63,7 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
         elif role.keeps and role.counts and not role.declared and _may_grow(target, allocation):
             # A header that the allocator holds on to cannot be counted as one size and be another.
             message = f"`{name}` records each object's size, and a small object would grow"
-            yield Diagnostic("counted-allocation", call.site, message)
+            yield ask_for_allocator(target, allocation.body, call, message)
 
 
 def _is_object_or_null(target: Target, allocation: Allocation, value: int) -> bool:

@@ -1,0 +1,56 @@
+"""The config that a finding suggests is enough to convert the struct."""
+
+import memshift
+
+PROGRAM = """\
+#include <stddef.h>
+#include <stdlib.h>
+struct object { struct object *next; int kind; };
+struct text { struct object base; char bytes[1]; };
+struct pair { struct object base; long first, second; };
+static struct object *all;
+static size_t used;
+
+static struct object *object_new(int kind, size_t size) {
+    struct object *object = malloc(size);
+    used += size;
+    object->kind = kind;
+    object->next = all;
+    return all = object;
+}
+
+static void (*release)(void *) = free;
+static void object_free(void *block, size_t size) { release(block); used -= size; }
+
+int main(int argc, char **argv) {
+    struct text *text = (struct text *)object_new(argc, offsetof(struct text, bytes) + argc);
+    struct pair *pair = (struct pair *)object_new(0, sizeof *pair);
+    text->bytes[argc - 1] = argv[0][0];
+    pair->second = 1;
+    while (all) {
+        struct object *object = all;
+        all = object->next;
+        if (object->kind)
+            object_free((struct text *)object, offsetof(struct text, bytes) + object->kind);
+        else
+            object_free(object, sizeof(struct pair) * ((struct pair *)object)->second);
+    }
+    return (int)used;
+}
+"""
+
+
+def test_a_collector_that_counts_bytes_is_given_its_config(tmp_path):
+    (tmp_path / "main.c").write_text(PROGRAM)
+    options = memshift.Options(arrays=["text.bytes"], jobs=1)
+    (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
+    assert blocker.code == "counted-allocation"
+    config = blocker.remedy.splitlines()[1:]
+    assert config == [
+        *("[allocators.object_new]", "size = 1"),
+        *("[deallocators.object_free]", "block = 0", "size = 1"),
+    ]
+    (tmp_path / "memshift.toml").write_text("\n".join(config))
+    result = memshift.diff(tmp_path, options)
+    assert not result.arrays[0].blockers
+    assert result.patch
