@@ -147,7 +147,11 @@ class Operations:
     def _from_integer(self, frame: Frame, op: Cast) -> None:
         number = frame.body.constant(op.operand)
         if number is None:
-            self._graph.seed(frame.base + op.value, Mark.UNTRACKED)
+            graph, body, source = self._graph, frame.body, frame.base + op.operand
+            graph.seed(frame.base + op.value, Mark.UNTRACKED)
+            steps = map(body.definitions.get, body.sources(op.operand))
+            is_moved = any(isinstance(each, Math) and each.operator in "+-" for each in steps)
+            graph.flow(source, source, graph.transfers.as_address(is_moved))
         elif number >= _LOWEST_REAL_ADDRESS:
             self._graph.seed(frame.base + op.operand, Mark.BUFFER)
 

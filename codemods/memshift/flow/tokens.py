@@ -39,6 +39,8 @@ class Lost(msgspec.Struct, frozen=True):
     """Perhaps an object of a split struct, by a way that only a free has to allow for."""
 
     split: Split
+    is_number: bool = False
+    """It was kept among a tagged union's numbers, and is an object again once it is cast back."""
 
 
 class Typed(msgspec.Struct, frozen=True):

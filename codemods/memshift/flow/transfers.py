@@ -98,6 +98,7 @@ class Transfers:
         self.member = cache(self._member)
         self.shift = cache(self._shift)
         self.rounding = cache(self._rounding)
+        self.as_address = cache(self._as_address)
         self.is_partial = cache(self._is_partial)
         self._by_first_leaf: dict[object, list[Split]] = {}
         self._parts: set[Type] = set()
@@ -230,6 +231,16 @@ class Transfers:
         forward = Move.MAYBE_FORWARD if moved is None else Move.FORWARD
         return _Transfer(self._tokens, rule, Move.BACKWARD if is_backward else forward, True)
 
+    def _as_address(self, is_moved: bool) -> Transfer:
+        """Undoes `as_number`, for a number that is cast to a pointer."""
+
+        def rule(token: Token) -> Iterable[Token]:
+            if isinstance(token, Lost) and token.is_number:
+                return (Fixed(token.split, 0, is_moved),)
+            return ()
+
+        return _Transfer(self._tokens, rule, Move.NONE, False)
+
     def _rounding(self, mask: int) -> Transfer:
         """`address & mask`, which rounds down or takes a tag off."""
 
@@ -297,7 +308,7 @@ def _weakened(token: Token) -> Iterable[Token]:
 
 def _as_number(token: Token) -> Iterable[Token]:
     if isinstance(token, Fixed):
-        return (Lost(token.split),)
+        return (Lost(token.split, True),)
     return (Mark.BUFFER if isinstance(token, (Typed, Interior, Carved)) else token,)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from memshift.flow.origins import origins
-from memshift.flow.tokens import Fixed, Payload
+from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Arithmetic, Ordering, Rounding
 from memshift.ir.ops import Call, Cast, Difference, Load, Math, Member, Op, Phi, Shift, Store, Value
 from memshift.ir.types import Floating, Integer, Pointer, Struct, Type, target_of
@@ -21,7 +21,7 @@ def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterato
     if isinstance(use.op, Shift) and use.frame.body.types[use.op.base] is target.pointer:
         message = "a pointer to the struct is indexed or moved, as if structs lay side by side"
         yield Diagnostic("header-arithmetic", use.site, message)
-    elif places.lost and not places.fixed and _goes_by_header(target, use):
+    elif places.lost and _goes_by_header(target, use):
         message = "an address that may be a header's is moved by the header's size"
         yield Unproved(Diagnostic("header-arithmetic", use.site, message))
     elif places.array_start and _steps_back(target, use, places):
@@ -35,16 +35,15 @@ def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterato
 def _goes_by_header(target: Target, use: Arithmetic) -> bool:
     """A number is taken to be no address, unless the struct's own size shows that it is one."""
     assert use.frame
-    body, op = use.frame.body, use.op
-    if isinstance(op, Shift):
-        return op.stride > 0 and target.is_sized_by(body, [op.amount])
-    return op.operator == "+" and target.is_sized_by(body, [op.right]) and _is_cast_back(use)
-
-
-def _is_cast_back(use: Arithmetic) -> bool:
-    assert use.frame
-    body = use.frame.body
-    return any(isinstance(body.types[each], Pointer) for each in body.copies([use.op.value]))
+    op, graph = use.op, target.graph
+    if not graph.solver[use.node] & graph.tokens.known(Lost(target.split, True)):
+        return False
+    return (
+        isinstance(op, Math)
+        and op.operator == "+"
+        and use.frame.body.constant(op.right) is not None  # a whole object's size is only counted
+        and target.is_sized_by(use.frame.body, [op.right])
+    )
 
 
 def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
