@@ -1,5 +1,6 @@
 """What the rules share: the program as far as it has been read, and its solved graph."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
@@ -70,6 +71,7 @@ class Analysis:
     @property
     def graph(self) -> Graph:
         if self._graph is None:
+            gc.collect()  # an earlier graph has cycles, and two would double the memory
             self._graph = solve(self.program, self._split_types)
         return self._graph
 

@@ -223,7 +223,8 @@ class Expressions(Lowering, ABC):
         if operator in ("==", "!=") and node.children[1].constant == 0:
             tested = node.children[0]
             if tested.operator in ("!", "&&", "||", *_COMPARISONS):
-                return self.condition(tested)[:: 1 if operator == "!=" else -1]
+                held, failed = self.condition(tested)
+                return (held, failed) if operator == "!=" else (failed, held)
         value = self.value(node)
         if value in out.constants:  # another configuration may give it another value
             value = NOTHING

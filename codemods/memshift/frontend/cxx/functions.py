@@ -54,7 +54,7 @@ class Functions(Statements):
         body = body_of(node)
         is_defaulted = node.kind in kinds.CALLABLES and self._is_defaulted_late(node.cursor)
         if body or is_defaulted:
-            return self._define(node, body or node, span, prepared.nodes)
+            return self._define_cxx(node, body or node, span, prepared.nodes)
         if node.kind not in FUNCTIONS:
             self._declare(node)
         self._sweep(prepared.nodes)
@@ -107,7 +107,7 @@ class Functions(Statements):
         self.this = self.out.new(pointer_to(self.types.of_cursor(owner)))
         return [self.this]
 
-    def _define(self, node: Node, body: Node, span: Span, nodes: list[Node]) -> Function:
+    def _define_cxx(self, node: Node, body: Node, span: Span, nodes: list[Node]) -> Function:
         cursor, parameters = node.cursor, self.parameters_of(node)
         written = self.clang.getResultType(self.clang.getCursorType(cursor))
         self.result, self.returns_reference = (

@@ -10,7 +10,7 @@ from memshift.frontend.cxx.preparation import VARIABLES
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
-from memshift.ir.layout_uses import FieldUse
+from memshift.ir.layout_uses import FieldUse, Purpose
 from memshift.ir.ops import NOTHING, Compare, FunctionAddress, Opaque, Value
 from memshift.ir.types import (
     INT,
@@ -205,7 +205,7 @@ class References(Kept, ABC):
             unknown = Opaque(out.new(pointer_to(type_)), out.current, operands, self.site(node))
             return Place(type_, self.emit(unknown))
         if node.kind == kinds.NAME:  # as in `sizeof(T::array)`
-            purpose: layout_uses.Purpose = "other" if field.trailing else "element"
+            purpose: Purpose = "other" if field.trailing else "element"
             out.layout_uses.append(FieldUse(field.owner, field.name, self.site(node), purpose))
             return Place(type_, NOTHING)
         if field.trailing or not self.evaluated:

@@ -85,21 +85,25 @@ class ArrayRule:
         self._analysis.split({target.type: target.vouched_members.keys() for target in followed})
         return followed
 
+    def _study(self) -> tuple[_Chosen, dict[Target, Needs]] | None:
+        """None if more had to be read. Nothing then holds on to the graph, which is large."""
+        analysis, chosen, needs = self._analysis, self._choose(), {}
+        if followed := self._split(chosen):
+            study(analysis.graph, followed)
+            wanted = [
+                t for t in followed if not t.usage.blockers and (chosen[t] or is_open_ended(t))
+            ]
+            needs = flow_needs(analysis.graph, wanted)
+        words = {word for each in needs.values() for word in each.words}
+        sites = {site for each in needs.values() for site in each.sites}
+        return None if analysis.cover(words, sites) else (chosen, needs)
+
     def plan(self, header_on_heap: Callable[[Sequence[Call]], bool]) -> Outcome:
         outcome, analysis = Outcome(), self._analysis
-        while True:
-            chosen, needs = self._choose(), {}
-            if followed := self._split(chosen):
-                study(analysis.graph, followed)
-                wanted = [
-                    t for t in followed if not t.usage.blockers and (chosen[t] or is_open_ended(t))
-                ]
-                needs = flow_needs(analysis.graph, wanted)
-            words = {word for each in needs.values() for word in each.words}
-            if not analysis.cover(words, {site for each in needs.values() for site in each.sites}):
-                break
+        while (studied := self._study()) is None:
             while analysis.cover_text(missing_definitions(analysis.program)):
                 pass
+        chosen, needs = studied
         for target, request in chosen.items():
             if request or is_open_ended(target):
                 self._settle(target, request, needs.get(target), header_on_heap, outcome)
