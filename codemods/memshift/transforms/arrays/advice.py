@@ -109,7 +109,15 @@ def _allocator_table(target: Target, body: Body, call: Call) -> tuple[str, list[
 
 
 def _deallocator_table(target: Target, body: Body, call: Call, index: int) -> tuple[str, list[str]]:
-    sizes = [f"size = {each}" for each in _sized_arguments(target, body, call)[:1]]
+    # A size that was stored in the object no longer shows what it measures.
+    wide = [
+        each
+        for each, value in enumerate(call.arguments)
+        if body.types[value] is Integer(target.program.pointer_size, False)
+        if body.constant(value) is None
+    ]
+    found = _sized_arguments(target, body, call) or wide * (len(wide) == 1)
+    sizes = [f"size = {each}" for each in found[:1]]
     return f"[deallocators.{callee_name(call)}]", [f"block = {index}", *sizes]
 
 
@@ -128,7 +136,10 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
                 graph.solver[frame.base + value] & own for frame in graph.frames_of[body]
             )
             source = body.plain(value)
-            if source in body.function.parameters and body.types[source] is not target.pointer:
+            is_handed_on = source in body.function.parameters and _RELEASING.search(
+                body.function.name
+            )
+            if is_handed_on and body.types[source] is not target.pointer:
                 is_given = False  # the callers of this function are the ones to name
             if is_given or _sized_arguments(target, body, call):
                 found.append((body, call, index))

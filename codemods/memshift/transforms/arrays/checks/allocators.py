@@ -9,6 +9,7 @@ from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation, Fixed, Lost, Mark
 from memshift.flow.tokens import Target as CallTarget
 from memshift.ir.ops import Call, Load, Math, Op, Shift
+from memshift.ir.types import VOID_POINTER
 from memshift.transforms.arrays.advice import ask_for_allocator, ask_for_deallocator, likely_frees
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import check_resize, least_size
@@ -105,6 +106,11 @@ def declared_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
     for site in _frees_of_prefixes(target, solved, declared):
         message = f"this frees a block that starts before what `{callee_name(declared[0])}` gives"
         yield ask_for_deallocator(target, site, message)
+    for site in () if usage.declared_frees or usage.hooked_frees else _prefixes(target, declared):
+        message = (
+            f"this looks in front of what `{callee_name(declared[0])}` gives, as its free would"
+        )
+        yield ask_for_deallocator(target, site, message)
     # An inline object is in no table, so nothing could correct the size that it is freed with.
     for body, call, role in usage.declared_frees.values() if target.inline else ():
         size = [] if role.size is None else [call.arguments[role.size]]
@@ -132,6 +138,25 @@ def _frees_of_prefixes(target: Target, solved: Solved, calls: list[Call]) -> Ite
                 bits = graph.solver[frame.base + frame.body.plain(moved)] if moved else 0
                 if bits & starts and bits & objects:
                     yield use.site
+
+
+def _prefixes(target: Target, calls: list[Call]) -> Iterator[Site]:
+    """Where a function steps back from an object that it is given untyped."""
+    graph, usage = target.graph, target.usage
+    is_named = any(
+        callee_name(call) in graph.summaries.declared_names for call in usage.typed_frees
+    )
+    if target.inline or is_named or not calls:
+        return
+    starts = sum(usage.allocations[call].start for call in calls)
+    objects = graph.tokens[Fixed(target.split, 0)] | graph.tokens.known(Lost(target.split))
+    for frame in graph.frames:
+        for value in frame.body.function.parameters:
+            bits = graph.solver[frame.base + value]
+            if bits & starts and bits & objects and frame.body.types[value] is VOID_POINTER:
+                copies = frame.body.copies([value])
+                users = (op for each in copies for op in frame.body.users.get(each, ()))
+                yield from (op.site for op in users if _moved_back(frame, op) in copies)
 
 
 def _moved_back(frame: Frame, op: Op | None) -> int | None:
