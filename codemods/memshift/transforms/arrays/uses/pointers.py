@@ -68,7 +68,8 @@ def comes_from_member(target: Target, frame: Frame, node: Node) -> bool:
         inner = target_of(type_)
         return inner is not target.type and (0, inner) in target.graph.layouts.members(target.type)
 
-    pending = [(frame, node)]
+    # This only picks a finding's words, which is not worth a search through a tangle.
+    pending = [] if target.split in target.graph.tokens.tangled else [(frame, node)]
     for start in pending:
         if len(pending) > _MOST_MOVES:
             break
