@@ -20,7 +20,7 @@ def find_tenants(program: Program, owners: Container[Type]) -> dict[Type, set[Ty
         for op in body.function.ops:
             if isinstance(op, Member) and op.field.trailing and op.field.owner in owners:
                 starts[op.field.owner].append((body, op.value))
-            elif isinstance(op, Load) and op.field and is_byte(target_of(op.field.type)):
+            elif isinstance(op, Load) and op.field and is_untyped(target_of(op.field.type)):
                 cursors[op.field].append((body, op.value))
     return {owner: _Search(program, owner, cursors).run(each) for owner, each in starts.items()}
 
@@ -61,7 +61,9 @@ class _Search:
                 case Return():
                     self._is_returned[body, start] = True
                 case Store(field=Field() as field) if op.source == value:
-                    if field not in self._followed:
+                    # A `void *` field that a function fills for its caller is a container's.
+                    is_plain = is_byte(target_of(field.type)) or body.parameter_index(start) is None
+                    if is_plain and field not in self._followed:
                         self._followed.add(field)
                         self._roots += self._cursors.get(field, ())
                 case Call() if is_untyped(target_of(body.types[value])):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from memshift.flow.graph import Frame
 from memshift.flow.origins import origins
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Arithmetic, Ordering, Rounding
@@ -26,6 +27,9 @@ def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterato
         yield Unproved(Diagnostic("header-arithmetic", use.site, message))
     elif places.array_start and _steps_back(target, use, places):
         message = "a pointer to the array's start is moved back, into the header"
+        yield Unproved(Diagnostic("steps-back", use.site, message))
+    elif places.in_array and _steps_back_from_first(target, use):
+        message = "a pointer that may be to the first element is moved back, into the header"
         yield Unproved(Diagnostic("steps-back", use.site, message))
     elif places.in_array and fills_headroom(target, use):
         message = "a cursor writes its way back, and may go on into the member before the array"
@@ -78,6 +82,41 @@ def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
     )
     found = (caller.body.definitions.get(caller.body.plain(value)) for caller, value in passed)
     return any(isinstance(each, Member) and each.field.owner is target.type for each in found)
+
+
+def _steps_back_from_first(target: Target, use: Arithmetic) -> bool:
+    """A fixed step under another type, from an element that was found by an index."""
+    assert use.frame
+    body, op = use.frame.body, use.op
+    if not isinstance(op, Shift) or op.stride * (body.constant(op.amount) or 0) >= 0:
+        return False
+    viewed = target_of(body.types[op.value])
+    if viewed is target.split.element:
+        return False
+    for frame, value, step in origins(target.graph, use.frame, use.node, only_by_name=True):
+        if isinstance(step, Shift) and frame.body.constant(step.amount) is None:
+            element = target_of(frame.body.types[value])
+            is_rewound = step.stride < -1 and element is target.split.element
+            if is_rewound or _is_indexed_by_zero(target, frame, step):
+                return True
+    return False
+
+
+def _is_indexed_by_zero(target: Target, frame: Frame, step: Shift) -> bool:
+    body = frame.body
+    array = body.definitions.get(body.plain(step.base))
+    index = body.parameter_index(body.plain(step.amount))
+    if not isinstance(array, Member) or index is None:
+        return False
+    return (
+        array.field.trailing
+        and array.field.owner is target.type
+        and any(
+            caller.body.constant(value) == 0
+            for caller, call in filter(None, frame.callers)
+            for value in call.arguments[index:][:1]
+        )
+    )
 
 
 def _is_by_another_type(target: Target, use: Arithmetic, measured: Iterable[Type]) -> bool:
