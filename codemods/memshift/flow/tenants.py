@@ -1,12 +1,25 @@
 """The structs that a program is seen to keep in a trailing array of some other type."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import product
 
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.ir.declarations import Field
-from memshift.ir.ops import Call, Cast, Load, Math, Member, Phi, Return, Shift, Store, Value
+from memshift.ir.ops import (
+    Call,
+    Cast,
+    Difference,
+    Load,
+    Math,
+    Member,
+    Phi,
+    Return,
+    Shift,
+    Store,
+    Value,
+)
 from memshift.ir.types import Struct, Type, is_byte, is_untyped, target_of
 
 _Place = tuple[Body, Value]
@@ -22,12 +35,41 @@ def find_tenants(program: Program, owners: Container[Type]) -> dict[Type, set[Ty
                 starts[op.field.owner].append((body, op.value))
             elif isinstance(op, Load) and op.field and is_untyped(target_of(op.field.type)):
                 cursors[op.field].append((body, op.value))
-    return {owner: _Search(program, owner, cursors).run(each) for owner, each in starts.items()}
+    seekers: dict[Type | None, set[Type]] = defaultdict(set)
+    for body in program.bodies if starts else ():
+        for sought, type_ in _seekers(body):
+            seekers[sought].add(type_)
+    return {
+        owner: (_Search(program, cursors).run(each) | seekers[owner] | seekers[None]) - {owner}
+        for owner, each in starts.items()
+    }
+
+
+def _seekers(body: Body) -> Iterator[tuple[Type | None, Type]]:
+    """A struct that looks for something before itself counts however it gets there.
+
+    Each comes after the struct that it looks for, or None if that is a number or a pointer.
+    """
+    for op in body.function.ops:
+        if isinstance(op, Difference) or (isinstance(op, Math) and op.operator == "-"):
+            yield from product(_structs_behind(body, op.right), _structs_behind(body, op.left))
+        elif isinstance(op, Shift) and op.stride * (body.constant(op.amount) or 0) < 0:
+            views = (target_of(body.types[value]) for value in body.copies([op.value]))
+            sought: list[Type | None] = [view for view in views if isinstance(view, Struct)]
+            yield from product(sought or [None], _structs_behind(body, op.base))
+
+
+def _structs_behind(body: Body, value: Value) -> Iterator[Type]:
+    """What it pointed at before it was cast."""
+    while isinstance(cast := body.definitions.get(value), Cast):
+        value = cast.operand
+        if isinstance(type_ := target_of(body.types[value]), Struct):
+            yield type_
 
 
 class _Search:
-    def __init__(self, program: Program, owner: Type, cursors: dict[Field, list[_Place]]) -> None:
-        self._program, self._owner, self._cursors = program, owner, cursors
+    def __init__(self, program: Program, cursors: dict[Field, list[_Place]]) -> None:
+        self._program, self._cursors = program, cursors
         self._found: set[Type] = set()
         self._is_returned: dict[_Place, bool] = {}
         self._roots: list[_Place] = []
@@ -41,7 +83,7 @@ class _Search:
                 self._followed.add(body)
                 calls = self._program.calls_to.get(symbol, ())
                 self._roots += [(caller, call.value) for caller, call in calls if call.value]
-        return self._found - {self._owner}
+        return self._found
 
     def _follow(self, body: Body, start: Value) -> bool:
         """Returns whether the function returns it, still without a type."""
