@@ -28,7 +28,7 @@ from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
 _MOST_STEPS = 6
-"""A function that recurses down a list would make ever longer paths."""
+"""Recursion down a list, or a loop that is never entered, would make ever longer paths."""
 
 
 class _Path(NamedTuple):
@@ -62,13 +62,13 @@ def stale_arrays(target: Target, solved: Solved) -> Iterator[Verdict]:
                     yield Unproved(Diagnostic("header-arithmetic", op.site, message))
 
 
-def _path(body: Body, value: Value) -> _Path:
+def _path(body: Body, value: Value, depth: int = 0) -> _Path:
     value = body.plain(value)
     match op := body.definitions.get(value):
         case Global():
             return _Path(op.symbol)
-        case Load() | Member():
-            root, steps = _path(body, op.base)
+        case Load() | Member() if depth < _MOST_STEPS:
+            root, steps = _path(body, op.base, depth + 1)
             steps += (op.field,) if op.field else ()
             return _Path(root, (*steps, None) if isinstance(op, Load) else steps)
     return _Path(value)
