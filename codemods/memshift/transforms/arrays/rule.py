@@ -183,7 +183,8 @@ class ArrayRule:
         line, _ = tree[field_site.path].position(field_site.offset)
         mirrors, new_name = MirrorReport({}), (request and request.new_name) or target.array
         if not target.is_ruled_out:
-            mirrors = self._mirrors(target, new_name)
+            if request or not usage.blockers:  # Python is slow to follow, and lifts no blocker
+                mirrors = self._mirrors(target, new_name)
             placement = self._options(target).placement
             context = Context(target, new_name, placement, self._names)
             context.is_c89 = self._is_c89
