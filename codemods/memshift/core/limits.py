@@ -7,6 +7,7 @@ from contextlib import suppress
 from memshift.core.errors import MemshiftError
 
 FILE_BYTES = 64 << 20
+STACK_BYTES = 256 << 20
 NESTING = 50_000
 """Of Python's calls, a few of which go to each level of an expression or a statement."""
 CONFIGURATIONS = 256

@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,7 +26,7 @@ class _Worker:
         if not self.pid:
             for worker in (self, *others):
                 worker.connection.close()
-            _serve(theirs, tree)
+            _serve_on_a_deep_stack(theirs, tree)
         theirs.close()
 
     def end(self) -> int:
@@ -35,10 +36,21 @@ class _Worker:
         return -os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
 
+def _serve_on_a_deep_stack(connection: Connection, tree: SourceTree) -> NoReturn:
+    """Lowering recurses as deeply as the code is nested."""
+    try:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        threading.stack_size(limits.STACK_BYTES)
+        thread = threading.Thread(target=_serve, args=(connection, tree))
+        thread.start()
+        thread.join()
+    finally:
+        os._exit(1)
+
+
 def _serve(connection: Connection, tree: SourceTree) -> NoReturn:
     """The alarm also ends a worker that hangs after its parent was killed."""
     try:
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libclang's last words
         limits.cap_parser_memory()
         while True:
