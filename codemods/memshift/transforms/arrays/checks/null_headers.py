@@ -1,6 +1,7 @@
 """`p->data` read nothing, and so worked for a null `p`. It would now load from the header."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from memshift.flow.bodies import Body
 from memshift.ir.ops import Call, Compare, Copy, Load, Member, Op, Phi, Return, Shift, Store, Value
@@ -15,25 +16,32 @@ def null_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
     """Any pointer could be null, so this looks only for one that the code expects to be."""
     message = "the array's address is taken from a pointer that may be null; test it first"
     for body in target.index.bodies.get(target.type, ()):
+        null_tests = cache(partial(_null_tests, body))
         for op in body.function.ops:
             if not (isinstance(op, Member) and op.field.trailing and op.field.owner is target.type):
                 continue
-            if op.base and body.constant(op.base) is None and _may_be_null(target, body, op):
+            if not op.base or body.constant(op.base) is not None:
+                continue
+            if _may_be_null(target, body, op, *null_tests(body.plain(op.base))):
                 yield Unproved(Diagnostic("unsupported-use", op.site, message))
 
 
-def _may_be_null(target: Target, body: Body, array: Member) -> bool:
-    header = body.plain(array.base)
+def _null_tests(body: Body, header: Value) -> tuple[set[Value], list[int]]:
+    """Its casts, and the blocks that are entered on finding it null."""
     same = {value for value in body.copies([header]) if body.plain(value) == header}
-    tests = [b for b in range(len(body.function.blocks)) if body.finds_null(b, same)]
-    above = {0, *body.dominators(array.block)}
-    if _is_accessed(body, set(same), above):
-        return False
-    return (
+    return same, [b for b in range(len(body.function.blocks)) if body.finds_null(b, same)]
+
+
+def _may_be_null(
+    target: Target, body: Body, array: Member, same: set[Value], tests: list[int]
+) -> bool:
+    header = body.plain(array.base)
+    is_expected = (
         any(_is_tested_in_vain(body, array, same, block) for block in tests)
         or _is_tested_by_its_loop(body, array, header)
         or (not tests and _is_given_null(target, body, array, header))
     )
+    return is_expected and not _is_accessed(body, set(same), {0, *body.dominators(array.block)})
 
 
 def _is_accessed(body: Body, addresses: set[Value], blocks: set[int]) -> bool:
@@ -66,11 +74,9 @@ def _is_tested_in_vain(body: Body, array: Member, same: set[Value], if_null: int
             isinstance(op, Call) and op.block in above for op in _users(body, {array.value})
         )
         return not is_used and not _is_accessed(body, set(same), above)
-    way = _straight_way(body, if_null)
-    is_idle = not any(
+    return array.block in _straight_way(body, if_null) and not any(
         isinstance(op, (Call, Store)) and op.block == if_null for op in body.function.ops
     )
-    return is_idle and array.block in way
 
 
 def _straight_way(body: Body, block: int) -> list[int]:
@@ -83,15 +89,15 @@ def _straight_way(body: Body, block: int) -> list[int]:
 
 def _is_tested_by_its_loop(body: Body, array: Member, header: Value) -> bool:
     """As in `for (...; p; p = p->next, at = p->data)`."""
+    if not isinstance(body.definitions.get(header), Load):
+        return False
     way = _straight_way(body, array.block)
     merged = {
         op.value
         for op in body.users.get(header, ())
         if isinstance(op, Phi) and op.block in way and op.block in body.dominators(array.block)
     }
-    return isinstance(body.definitions.get(header), Load) and any(
-        body.finds_null(block, merged) for block in body.successors[way[-1]]
-    )
+    return any(body.finds_null(block, merged) for block in body.successors[way[-1]])
 
 
 def _is_given_null(target: Target, body: Body, array: Member, header: Value) -> bool:
