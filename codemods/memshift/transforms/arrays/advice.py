@@ -5,7 +5,7 @@ import re
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
 from memshift.flow.roles import callee_name
-from memshift.flow.tokens import Fixed
+from memshift.flow.tokens import Fixed, Lost
 from memshift.ir.ops import Call
 from memshift.ir.types import Integer, Pointer, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
@@ -123,8 +123,8 @@ def _deallocator_table(target: Target, body: Body, call: Call, index: int) -> tu
 
 def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
     """A guess, good only for advice: calls that are given an object and look like a free."""
-    graph, found = target.graph, []
-    own = graph.tokens[Fixed(target.split, 0)]
+    graph, given, found = target.graph, [], []
+    own = graph.tokens[Fixed(target.split, 0)] | graph.tokens.known(Lost(target.split))
     for body, call in target.index.calls_named(_RELEASING):
         if isinstance(body.types[call.value], Pointer) or target.program.rule_for(call.callee):
             continue
@@ -141,10 +141,15 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
             )
             if is_handed_on and body.types[source] is not target.pointer:
                 is_given = False  # the callers of this function are the ones to name
-            if is_given or _sized_arguments(target, body, call):
+            if is_given:
+                given.append((body, call, index))
+            elif _sized_arguments(target, body, call):
                 found.append((body, call, index))
-    sized = [each for each in found if _sized_arguments(target, *each[:2])]
-    return sized or found
+    sized = [each for each in given if _sized_arguments(target, *each[:2])]
+    # A function that is told the size may only pass it on, with the object inside something else.
+    passing = {body for body, _, _ in given}
+    outer = [each for each in found if passing.isdisjoint(target.definitions(each[1]))]
+    return sized + outer or given
 
 
 def mention_inline(target: Target) -> None:

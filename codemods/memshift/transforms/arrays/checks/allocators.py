@@ -156,7 +156,11 @@ def _prefixes(target: Target, calls: list[Call]) -> Iterator[Site]:
             if bits & starts and bits & objects and frame.body.types[value] is VOID_POINTER:
                 copies = frame.body.copies([value])
                 users = (op for each in copies for op in frame.body.users.get(each, ()))
-                yield from (op.site for op in users if _moved_back(frame, op) in copies)
+                yield from (
+                    op.site
+                    for op in users
+                    if isinstance(op, (Shift, Math)) and _moved_back(frame, op) in copies
+                )
 
 
 def _moved_back(frame: Frame, op: Op | None) -> int | None:

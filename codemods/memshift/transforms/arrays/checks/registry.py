@@ -61,6 +61,9 @@ class Solved:
                 roles += [(role.argument, role) for role in summaries.deallocators(each.callee)]
                 if (resize := summaries.allocator(each.callee)) and resize.resizes is not None:
                     roles.append((resize.resizes, resize))
+            else:  # a pointer that the configuration names
+                named = (summaries.deallocator_at(each.call, i) for i in range(len(each.arguments)))
+                roles += [(role.argument, role) for role in named if role]
             for index, role in (pair for pair in roles if pair[0] < len(each.arguments)):
                 bits = graph.solver[each.arguments[index].node]
                 is_inner = any(
@@ -77,4 +80,10 @@ CHECKS: list[Check] = []
 
 def check(function: Check) -> Check:
     CHECKS.append(function)
+    return function
+
+
+def early_check(function: Check) -> Check:
+    """One that finds sites which other checks count."""
+    CHECKS.insert(0, function)
     return function
