@@ -7,8 +7,10 @@ from functools import cache, cached_property
 from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 
-_Use = tuple[str, int, bytes, frozenset[bytes]]
-"""Where it is, the macro's name, and the words that its expansion has to work with."""
+_Use = tuple[str, int, bytes]
+"""Where it is, and the macro's name."""
+_Pieces = frozenset[bytes]
+"""The words that an expansion has to work with."""
 
 
 class Pastes:
@@ -19,22 +21,31 @@ class Pastes:
 
     def of(self, word: bytes) -> Iterator[tuple[str, int]]:
         firsts = (word[:end] for end in range(1, len(word)))
-        uses = {use for first in firsts for use in self._by_piece.get(first, ())}
-        uses = {use for use in uses if _is_made_of(word, use[3])}
+        starting = set().union(*(self._by_piece.get(first, ()) for first in firsts))
+        if starting and not word[-1:].isdigit():
+            lasts = (word[start:] for start in range(len(word)))
+            starting = set().union(*(starting & self._by_piece.get(each, set()) for each in lasts))
+        uses = [use for each in starting if _is_made_of(word, each) for use in self._uses[each]]
         macros = self._tree.macros
         pasting = macros.leading_to(macros.pasting([word])) if uses else ()
-        return ((path, offset) for path, offset, name, _ in uses if name in pasting)
+        return ((path, offset) for path, offset, name in uses if name in pasting)
 
     @cached_property
-    def _by_piece(self) -> dict[bytes, list[_Use]]:
+    def _uses(self) -> dict[_Pieces, list[_Use]]:
         found, macros = defaultdict(list), self._tree.macros
         for name in macros.leading_to(macros.that_paste):
             for path, offset in self._find(name):
                 written = words_of(_use_at(self._tree[path], offset, name))
                 pieces = frozenset(written).union(*map(self._brought_by, written))
-                use = (path, offset, name, pieces)
-                for piece in pieces:
-                    found[piece].append(use)
+                found[pieces].append((path, offset, name))
+        return found
+
+    @cached_property
+    def _by_piece(self) -> dict[bytes, set[_Pieces]]:
+        found = defaultdict(set)
+        for pieces in self._uses:
+            for piece in pieces:
+                found[piece].add(pieces)
         return found
 
     def _words_in_expansion(self, name: bytes) -> frozenset[bytes]:

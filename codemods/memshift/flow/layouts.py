@@ -242,6 +242,8 @@ class Split:
         """The members that no pointer leaves, on the user's word."""
         self.tenants: Set[Type] = frozenset()
         """The structs, other than its elements, that the program keeps in the array."""
+        self.array_at = cache(self._array_at)
+        self.runs_on = cache(self._runs_on)
 
     def fits(self, offset: int, view: Type) -> bool:
         """Whether an object of another type, at this offset, ends in the fixed part."""
@@ -290,7 +292,7 @@ class Split:
         paths = (leaf.path for leaf in self.leaves if 0 <= offset - leaf.offset < leaf.size)
         return {next((f.name for f in path if f.name.isidentifier()), "") for path in paths}
 
-    def array_at(self, offset: int) -> list[MemberArray]:
+    def _array_at(self, offset: int) -> list[MemberArray]:
         """Those that hold an offset, outermost first."""
         found = []
         for leaf in self.leaves:
@@ -302,7 +304,7 @@ class Split:
                     found.append(MemberArray(field, start, width))
         return found
 
-    def runs_on(self, offset: int, width: int) -> bool:
+    def _runs_on(self, offset: int, width: int) -> bool:
         """Whether elements of this size go on from an offset into the array, without a break."""
         layouts, end = self._layouts, offset
         if layouts.size(self.element) != width:
