@@ -93,7 +93,7 @@ def converted_arrays(tree: SourceTree) -> Iterator[Converted]:
     for path, text in tree.texts.items():
         seen = set()
         for match in _MARKER.finditer(text.data) if b"memshift:" in text.data else ():
-            definition = _enclosing(tree, text, match.start())
+            definition = text.in_comment(match.start()) and _enclosing(tree, text, match.start())
             if definition and definition.keyword not in seen:
                 seen.add(definition.keyword)
                 handles = words_of(text.code[definition.closer.end : definition.semicolon.start])

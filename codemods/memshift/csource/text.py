@@ -11,6 +11,10 @@ _NOT_CODE = re.compile(
     rb"""|"(?:\\\r\n|\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
     re.DOTALL,
 )
+_COMMENT_OR_LITERAL = re.compile(
+    rb"""\b(?:u8|[uUL])?R"([^\s()\\"]{0,16})\(.*?\)\1"|\b\d[\w']*|""" + _NOT_CODE.pattern,
+    re.DOTALL,
+)
 _TOKEN = re.compile(rb"[\w$\x80-\xff]+|->|##|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|\S")
 _DIRECTIVE = re.compile(rb"(?:^|(?<=\r))[ \t\f]*#[ \t]*(\w*)([^\r\n]*)", re.MULTILINE)
 _WORDS_ONLY = bytes(c if chr(c).isalnum() or c in b"_$" or c > 127 else 32 for c in range(256))
@@ -220,14 +224,26 @@ class SourceText:
                 yield position
             position = code.find(word, after, end)
 
-    def kept(self, offset: int) -> bool:
-        """Whether the line says `memshift: keep`, or a comment alone on the line above does."""
+    @cached_property
+    def comments(self) -> list[tuple[int, int]]:
+        found = _COMMENT_OR_LITERAL.finditer(self.data)
+        return [match.span() for match in found if match[0].startswith(b"/")]
+
+    def in_comment(self, offset: int) -> bool:
+        index = bisect_right(self.comments, offset, key=lambda span: span[0]) - 1
+        return index >= 0 and offset < self.comments[index][1]
+
+    def marker_for(self, word: bytes, offset: int) -> int | None:
+        """Where a comment says `memshift: WORD`, on this line or alone on the line above."""
         if not self.has_markers:
-            return False
+            return None
         start = self.line_start(offset)
         above = self.line_start(max(0, start - 1))
         if not self.code[above:start].strip():
             start = above
-        return (
-            re.search(rb"memshift:\s*keep\b", self.data[start : self.line_end(offset)]) is not None
-        )
+        pattern = re.compile(rb"memshift:\s*%b\b" % word)
+        found = pattern.finditer(self.data, start, self.line_end(offset))
+        return next((each.start() for each in found if self.in_comment(each.start())), None)
+
+    def kept(self, offset: int) -> bool:
+        return self.marker_for(b"keep", offset) is not None

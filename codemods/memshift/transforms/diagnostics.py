@@ -1,6 +1,5 @@
 """What a rule has against a site, how that becomes a finding, and who has vouched for it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,8 +8,6 @@ from memshift.core.catalog import explain
 from memshift.core.model import Finding
 from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
-
-_TRUST = re.compile(rb"memshift:\s*trust\b")
 
 
 class Diagnostic(NamedTuple):
@@ -42,14 +39,8 @@ def trust_marker(tree: SourceTree, site: Site) -> Site | None:
     """The `memshift: trust` on a site's line, or alone on the line above it."""
     for path, offset in ((site.path, site.offset), (site.spelled_path, site.spelled_offset)):
         text = tree.texts.get(path)
-        if text is None or not text.has_markers:
-            continue
-        start = text.line_start(offset)
-        above = text.line_start(max(0, start - 1))
-        start = start if text.code[above:start].strip() else above
-        for found in _TRUST.finditer(text.data, start, text.line_end(offset)):
-            if text.code.count(b'"', start, found.start()) % 2 == 0:  # not in a string
-                return Site.at(path, found.start())
+        if text and (marker := text.marker_for(b"trust", offset)) is not None:
+            return Site.at(path, marker)
     return None
 
 

@@ -10,13 +10,12 @@ from memshift.csource.tree import SourceTree
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
 
-_MARKER = b"memshift: was"
 _ENDS_IN_OPERATOR = re.compile(rb"(?:\w|->\s*|\.\s*)\Z")
 _LONGEST_GAP = 8
 
 
 def has_converted_structs(project: Project) -> bool:
-    return any(_MARKER in text for text in project.sources.values())
+    return any(converted_arrays(SourceTree(project.root, project.sources)))
 
 
 def question_for(project: Project) -> Project:
