@@ -49,6 +49,7 @@ def test_sarif_fits_the_published_schema(pair, command):
     report = json.loads(memshift(pair, command, *USM, "--format", "sarif").stdout)
     schema = json.loads(Path(sys.prefix, "share/sarif-2.1.0.json").read_text())
     jsonschema.validate(report, schema)
+    assert report["runs"][0]["results"][0]["partialFingerprints"]["primaryLocationLineHash"]
     [place] = report["runs"][0]["results"][0]["locations"]
     assert place["physicalLocation"]["artifactLocation"]["uri"] == "t%C3%A4%20ke.c"
 

@@ -112,7 +112,11 @@ def _sarif(root: Path, annotations: Sequence[Annotation]) -> str:
                 "level": annotation.level,
                 "message": {"text": _message(finding)},
                 "locations": [{"physicalLocation": location}],
-                "partialFingerprints": {"memshift/v1": f"{digest}:{seen[identity]}"},
+                "partialFingerprints": {
+                    "memshift/v1": f"{digest}:{seen[identity]}",
+                    # GitHub reads no other key.
+                    "primaryLocationLineHash": f"{digest[:16]}:{seen[identity]}",
+                },
             }
         )
     # Code hosts refuse a result with no place, so what concerns the whole run goes apart.
