@@ -88,3 +88,37 @@ def test_the_summary_finds_a_structs_table_under_any_of_its_names(root):
     (root / "memshift.toml").write_text("[structs.Signal]\nalign = 8192\n")
     report = json.loads(run(root, "diff", "-j1", "--array", "wave.data", "--format=json").stdout)
     assert report["alignment"] == report["arrays"][0]["cost"]["alignment"] == 8192
+
+
+LOST_TYPE = """\
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+enum { COUNT = 200000 };
+struct s { long n; char t[]; };
+static void *all[COUNT];
+int main(int argc, char **argv) {
+    for (int i = 0; i < COUNT; i++) {
+        struct s *p = malloc(sizeof *p + 32);
+        p->t[0] = 1;
+        all[i] = i == argc - 5 ? malloc(1) : (void *)p;
+    }
+    long size, resident = 0;
+    if (fscanf(fopen("/proc/self/statm", "r"), "%ld %ld", &size, &resident) != 2) return 1;
+    printf("%ld\\n", resident * sysconf(_SC_PAGESIZE) / COUNT);
+    for (int i = 0; i < COUNT; i++) free(all[i]);
+}
+"""
+
+
+def test_the_cost_counts_the_owner_table(tmp_path):
+    def measured():
+        command = ["gcc", "a.c", *runtime_flags()[0], *runtime_flags()[1]]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        return int(subprocess.check_output(tmp_path / "a.out"))
+
+    (tmp_path / "a.c").write_text(LOST_TYPE)
+    before = measured()
+    [array] = memshift.scan(tmp_path).arrays
+    assert memshift.apply(tmp_path, memshift.Options(all_arrays=True)).files
+    assert 0.6 < (measured() - before) / array.cost.bytes_per_object < 1.4

@@ -182,16 +182,18 @@ class ArrayRule:
         name = f"{request.struct if request else display_name(target)}.{target.array}"
         line, _ = tree[field_site.path].position(field_site.offset)
         mirrors, new_name = MirrorReport({}), (request and request.new_name) or target.array
+        placement = self._options(target).placement
+        cost = cost_of(target, placement, is_tracked=False, header_on_heap=False)
         if not target.is_ruled_out:
             if request or not usage.blockers:  # Python is slow to follow, and lifts no blocker
                 mirrors = self._mirrors(target, new_name)
-            placement = self._options(target).placement
             context = Context(target, new_name, placement, self._names)
             context.is_c89 = self._is_c89
             context.header_on_heap = placement.memory == "usm" and header_on_heap(
                 _direct_allocations(target)
             )
             self._rewrite(context, needs, Change(name, field_site.path, line, ()), mirrors, outcome)
+            cost = cost_of(target, placement, context.tracked, context.header_on_heap)
         sites = sites_of(target)
         report = ArrayReport(
             name=name,
@@ -204,7 +206,7 @@ class ArrayRule:
             frees=len(sites["free"]),
             blockers=(*findings(tree, usage.blockers), *mirrors.blockers),
             sites=tuple(sorted(site for each in sites.values() for site in each)),
-            cost=cost_of(target, self._options(target).placement),
+            cost=cost,
         )
         outcome.reports.append(report)
 

@@ -7,6 +7,10 @@ from memshift.ir.layout_uses import FieldUse
 from memshift.project.placement import least_bytes
 from memshift.transforms.arrays.target import Target
 
+_HEAP_LINE = 128
+_OWNER_WORDS = 14
+"""A slot of the runtime's owner table has seven, and about every other slot is empty."""
+
 
 def sites_of(target: Target) -> dict[SiteKind, list[ArraySite]]:
     usage, tree = target.usage, target.tree
@@ -27,13 +31,17 @@ def sites_of(target: Target) -> dict[SiteKind, list[ArraySite]]:
     }
 
 
-def cost_of(target: Target, placement: Placement) -> AlignmentCost:
+def cost_of(
+    target: Target, placement: Placement, is_tracked: bool, header_on_heap: bool
+) -> AlignmentCost:
     alignment = max(least_bytes(placement.alignment), target.record.alignment)
     if target.inline:
         padding = placement.size_multiple if placement.size_multiple > 1 else 0
         room = round_up(target.new_size + alignment + padding, 16)  # as memshift_inline_room
         return AlignmentCost(placement.alignment, "inline", room)
-    growth = max(0, target.new_size - target.record.fields[-1].offset)
+    header = round_up(target.new_size, _HEAP_LINE) if header_on_heap else target.new_size
+    growth = max(0, header - target.record.fields[-1].offset)
+    growth += _OWNER_WORDS * target.pointer_size * is_tracked
     roles = (allocation.role for allocation in target.usage.allocations.values())
     doubled = any(role.observes and role.keeps for role in roles)
     return AlignmentCost(placement.alignment, "separate", growth + alignment, doubled)
