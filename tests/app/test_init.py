@@ -30,11 +30,12 @@ def test_it_replaces_a_config_only_when_forced(root):
     [
         ("CMakeLists.txt", "CMAKE_EXPORT_COMPILE_COMMANDS"),
         ("meson.build", "meson setup"),
-        ("Makefile", "bear -- make"),
+        ("Makefile", "memshift init --force --build make"),
     ],
 )
 def test_it_says_how_to_get_a_compile_database(root, build_file, advice):
     (root / build_file).write_text("")
+    (root / "wide.h").write_text("#ifdef WIDE\n#endif\n")
     assert advice in memshift(root, "init").text
 
 

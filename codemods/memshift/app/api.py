@@ -1,13 +1,14 @@
 """The public Python API. The command line is a thin layer over it."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from memshift.app.check.asking import has_converted_structs, question_for
 from memshift.app.check.checking import accept_all, check_project
 from memshift.app.rewriting import carry_out, described
-from memshift.app.session import Paths, held, opened, quiet
-from memshift.app.starter import Started, write_starter_config
+from memshift.app.session import Paths, held, loaded, opened, quiet
+from memshift.app.starter import Started, write_database, write_starter_config
 from memshift.applying.edits.write import undo_last_write
 from memshift.applying.vendor.copies import vendor_request
 from memshift.core.catalog import Explanation, explain
@@ -26,6 +27,7 @@ from memshift.core.model import (
     Vendored,
 )
 from memshift.project.config import CONFIG_NAME
+from memshift.project.database import DATABASE_NAME
 from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
@@ -125,11 +127,18 @@ def init(
     force: bool = False,
     progress: Progress | None = None,
 ) -> Started:
-    """Write a commented `memshift.toml` from a scan."""
-    options = options or Options()
-    with opened(path, options, True, progress or quiet) as project:
-        if (project.root / CONFIG_NAME).exists() and not force:
-            raise MemshiftError(f"{project.root / CONFIG_NAME} exists: --force replaces it")
+    """Write a commented `memshift.toml` from a scan.
+
+    With `options.build`, first record `compile_commands.json` from that command.
+    """
+    options, progress = options or Options(), progress or quiet
+    with opened(path, options, True, progress) as project:
+        for name in (CONFIG_NAME, DATABASE_NAME) if options.build else (CONFIG_NAME,):
+            if os.path.lexists(project.root / name) and not force:
+                raise MemshiftError(f"{project.root / name} exists: --force replaces it")
+        if options.build:
+            database = write_database(project, options, progress)
+            project = loaded(path, replace(options, database=database))
         return write_starter_config(project, _survey(project), options)
 
 

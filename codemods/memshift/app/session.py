@@ -56,10 +56,13 @@ def held(paths: Paths, write: bool, progress: Progress) -> Iterator[tuple[Path, 
 @contextmanager
 def opened(paths: Paths, options: Options, write: bool, progress: Progress) -> Iterator[Project]:
     with held(paths, write, progress) as (_, notes):
-        project = without_vendored_runtime(load_project(_listed(paths), options))
-        if options.untrusted:
-            project = distrusted(project, options)
+        project = loaded(paths, options)
         yield replace(project, notes=(*notes, *project.notes))
+
+
+def loaded(paths: Paths, options: Options) -> Project:
+    project = without_vendored_runtime(load_project(_listed(paths), options))
+    return distrusted(project, options) if options.untrusted else project
 
 
 def _listed(paths: Paths) -> Sequence[StrPath]:

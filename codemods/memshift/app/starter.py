@@ -1,6 +1,7 @@
 """`init`: a first `memshift.toml`, written from a scan."""
 
 import os
+import shlex
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,8 @@ from pathlib import Path
 
 from memshift.applying.edits.disk import replace_file
 from memshift.applying.edits.places import place_of
-from memshift.core.model import ArrayReport
+from memshift.core.errors import MemshiftError
+from memshift.core.model import ArrayReport, Progress
 from memshift.project.build_systems import BuildSystem, find_build_systems
 from memshift.project.config import CONFIG_NAME
 from memshift.project.database import DATABASE_NAME
@@ -32,6 +34,19 @@ class Started:
     """What was written, and what to do next."""
 
 
+def write_database(project: Project, options: Options, progress: Progress) -> Path:
+    from memshift.applying.verify.recording import record_database
+
+    assert options.build
+    if options.database is not None:
+        raise MemshiftError("--build records a compile database, so it cannot be combined with -p")
+    contents, path = record_database(project, options.build, progress), project.root / DATABASE_NAME
+    if path.is_symlink():  # what it leads to is a build folder's own
+        path.unlink()
+    replace_file(path, contents)
+    return path
+
+
 def write_starter_config(project: Project, scan: Result, options: Options) -> Started:
     system = next(iter(find_build_systems(walk_project(project.root, project.scope))), None)
     advice = _database_advice(scan, system)
@@ -46,7 +61,9 @@ def write_starter_config(project: Project, scan: Result, options: Options) -> St
     path = place_of(project.root, CONFIG_NAME)
     replace_file(path, "".join(line + "\n" for line in lines).encode())
     statuses = [array.status for array in scan.arrays]
+    listed = count(len({unit.path for unit in project.units if unit.listed}), "source")
     summary = [
+        *[f"Wrote {project.root / DATABASE_NAME}, for {listed}."] * bool(options.build),
         f"Wrote {path}: {count(statuses.count('convertible'), 'trailing array')} to convert, "
         f"{statuses.count('blocked'):,} blocked.",
         *filter(None, [advice]),
@@ -58,8 +75,9 @@ def write_starter_config(project: Project, scan: Result, options: Options) -> St
 def _database_advice(scan: Result, system: BuildSystem | None) -> str:
     if not any(note.code == "inferred-flags" for note in scan.notes):
         return ""
-    command = system.make_database if system else "bear -- YOUR BUILD COMMAND"
-    how = f"With {system.name}, run" if system else "Run a clean build as"
+    recording = f"memshift init --force --build {shlex.quote(system.build) if system else 'CMD'}"
+    command = (system and system.make_database) or recording
+    how = f"With {system.name}, run" if system else "Run"
     return f"There is no {DATABASE_NAME}, so flags are guessed. {how} `{command}` to get one."
 
 
@@ -146,5 +164,5 @@ def _project(
         yield f"database = {_quoted(os.path.relpath(options.database, project.root))}"
     yield ""
     yield from _comment("`apply` always compiles a copy. With these it also builds and tests it.")
-    yield f"# build = {_quoted(system.build if system else 'make')}"
+    yield f"# build = {_quoted(options.build or (system.build if system else 'make'))}"
     yield f"# test = {_quoted(system.test if system else 'make check')}"

@@ -14,8 +14,8 @@ class BuildSystem:
     name: str
     build: str
     test: str
-    make_database: str
-    """Writes `compile_commands.json` where memshift looks for it."""
+    make_database: str = ""
+    """Its own way to write `compile_commands.json` where memshift looks for it."""
 
 
 CMAKE = BuildSystem(
@@ -30,13 +30,11 @@ MESON = BuildSystem(
     "meson test -C builddir",
     "meson setup builddir",
 )
-AUTOTOOLS = BuildSystem(
-    "Autotools", "./configure && make", "make check", "./configure && bear -- make"
-)
+AUTOTOOLS = BuildSystem("Autotools", "./configure && make", "make check")
 _AUTOTOOLS_FILES = ("configure.ac", "configure.in", "Makefile.am", "Makefile.in")
 _OTHERS = {
-    "SConstruct": BuildSystem("SCons", "scons", "scons test", "bear -- scons"),
-    "wscript": BuildSystem("Waf", "./waf configure build", "./waf test", "bear -- ./waf build"),
+    "SConstruct": BuildSystem("SCons", "scons", "scons test"),
+    "wscript": BuildSystem("Waf", "./waf configure build", "./waf test"),
     "build.ninja": BuildSystem(
         "Ninja", "ninja", "ninja test", "ninja -t compdb > compile_commands.json"
     ),
@@ -55,7 +53,7 @@ def find_build_systems(tree: Tree) -> list[BuildSystem]:
         make = f"make -C {shlex.quote(folder)}" if folder else "make"
         # Beside another build, a Makefile further down belongs to an example or a dependency.
         if not (folder and found):
-            found.append(BuildSystem("Make", make, f"{make} check", f"bear -- {make} -B"))
+            found.append(BuildSystem("Make", make, f"{make} check"))
     return found or [system for name, system in _OTHERS.items() if has(name)]
 
 

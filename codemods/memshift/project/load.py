@@ -8,6 +8,7 @@ from memshift.core.errors import MemshiftError
 from memshift.project.charsets import input_charsets, stand_ins, with_stand_ins
 from memshift.project.config import read_config
 from memshift.project.database import find_database, read_database
+from memshift.project.flag_doubts import flag_doubts
 from memshift.project.forwarding_headers import with_forwarding_headers
 from memshift.project.guessed_units import guess_units
 from memshift.project.include_search import IncludeSearch
@@ -68,5 +69,6 @@ def _load(paths: Sequence[StrPath], options: Options) -> Project:
         unreadable=unreadable,
         parsed_as=parsed_as,
     )
-    notes = (*flag_notes(root, database, guessed), *coverage_notes(project, tree, search))
+    doubts = flag_doubts(tree, project.sources, guessed, search)
+    notes = (*flag_notes(root, database, guessed, doubts), *coverage_notes(project, tree, search))
     return replace(project, notes=notes)

@@ -14,16 +14,18 @@ from memshift.project.root import relative_path
 from memshift.project.tree import Tree, template_output
 
 _MAKE_A_DATABASE = (
-    "For exact flags, run `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON` or `bear -- make`, "
-    "and name the folder with -p."
+    "For exact flags, run `memshift init --build CMD`, or name the folder of the build's own "
+    "database with -p."
 )
 
 
-def flag_notes(root: Path, database: Database | None, guessed: Sequence[Unit]) -> Iterator[Finding]:
-    """Where the flags are not exactly the build's."""
+def flag_notes(
+    root: Path, database: Database | None, guessed: Sequence[Unit], doubts: Iterator[str]
+) -> Iterator[Finding]:
+    """Where the flags are not exactly the build's. `doubts` are the reasons why that may matter."""
     if database is None:
-        if guessed:
-            message = f"no {DATABASE_NAME} was found, so include paths are inferred"
+        if guessed and (doubt := next(doubts, None)):
+            message = f"no {DATABASE_NAME} was found, so flags are inferred, and {doubt}"
             yield Finding("", 0, "inferred-flags", message, _MAKE_A_DATABASE)
         return
     name = relative_path(os.path.abspath(database.path), root) or str(database.path)
@@ -31,7 +33,7 @@ def flag_notes(root: Path, database: Database | None, guessed: Sequence[Unit]) -
         message = f"it was written for {database.moved_from}; its paths are read as this project's"
         yield Finding(name, 0, "moved-database", message, "Generate it again if the flags differ.")
     if guessed and not database.units:
-        message = "it lists no source of this project, so include paths are inferred"
+        message = "it lists no source of this project, so flags are inferred"
         yield Finding(name, 0, "inferred-flags", message, _MAKE_A_DATABASE)
     elif guessed:
         message = f"{name} does not list this file, so its flags are guessed from its neighbours"

@@ -102,7 +102,7 @@ def test_json_is_all_that_diff_prints(memshift, changes):
     report = json.loads(run.out)
     assert (run.status, run.err, report["alignment"]) == (1, "", 4096)
     assert "+int first = 10;\r\n" in report["patch"]
-    assert [note["code"] for note in report["notes"]] == ["inferred-flags"]
+    assert report["notes"] == []
 
 
 def test_options_reach_the_planner_wherever_the_paths_stand(memshift, planner, source):

@@ -86,7 +86,8 @@ def _add_verification(parser: argparse.ArgumentParser) -> "argparse._ArgumentGro
 
 def _add_init(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project")
-    parser.add_argument("--force", action="store_true", help="replace a memshift.toml that exists")
+    parser.add_argument("--build", metavar="CMD", help="record compile_commands.json from this")
+    parser.add_argument("--force", action="store_true", help="replace those files if they exist")
     _add_analysis_options(parser)
 
 

@@ -1,6 +1,5 @@
 """Run the user's build and tests in a copy, before the changes and after."""
 
-import os
 import posixpath
 import re
 import tempfile
@@ -9,13 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memshift.applying.edits import apply_changes
-from memshift.applying.verify.build_folders import refuse_outside_build_folder
-from memshift.applying.verify.copy import Copy
+from memshift.applying.verify.build_copy import BuildCopy
 from memshift.applying.verify.diagnostics import last_lines
 from memshift.applying.verify.leaks import Leaks, leak_environment, read_leaks
-from memshift.applying.verify.paths import PathMap
-from memshift.applying.verify.shell import Ran, run_shell
-from memshift.applying.verify.wrappers import LEAK_SANITIZER, Wrappers
+from memshift.applying.verify.shell import Ran
+from memshift.applying.verify.wrappers import LEAK_SANITIZER
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Change, Finding, Plan
 from memshift.project.model import Project
@@ -55,12 +52,7 @@ class BuildCheck:
         self._originals = plan.originals
         self._scratch = scratch
         self._progress = progress
-        for command in filter(None, (self._settings.build, self._settings.test)):
-            refuse_outside_build_folder(command, project.root)
-        compilers = {unit.arguments[0] for unit in project.units}
-        self._wrappers = Wrappers(scratch / "wrappers", compilers)
-        self._paths = PathMap(project, scratch / "build")
-        self._copy = Copy(self._paths, scratch, self._adapt, whole=True)
+        self._copy = BuildCopy(project, scratch, (self._settings.build, self._settings.test))
         self._time_limit: float | None = None
         self._why_no_leaks = ""
         self._before = self._plain = self._round({}, _UNCHANGED, bool(self._settings.leaks))
@@ -114,9 +106,9 @@ class BuildCheck:
 
     def _regression(self, before: _Round, after: _Round) -> Finding | None:
         if after.build and after.build.status != 0:
-            return _failure("build-failed", _describe(self._settings.build, after.build))
+            return _failure("build-failed", describe_failure(self._settings.build, after.build))
         if after.test and not _no_worse(before.test, after.test):
-            return _failure("test-failed", _describe(self._settings.test, after.test))
+            return _failure("test-failed", describe_failure(self._settings.test, after.test))
         if len(after.leaks.errors) > len(before.leaks.errors):
             return _failure("test-failed", f"the tests caused an error: {after.leaks.errors[0]}")
         if after.leaks.breakdown:
@@ -144,14 +136,11 @@ class BuildCheck:
                 remedy = "Give a build command that covers this part of the project."
                 yield Finding(change.path, change.line, "not-built", message, remedy)
 
-    def _adapt(self, text: bytes) -> bytes:
-        return self._wrappers.redirect(self._paths.move_text(text))
-
     def _round(self, rewritten: Mapping[str, bytes], what: str, is_watched: bool) -> _Round:
-        self._wrappers.watch_leaks(is_watched)
+        self._copy.wrappers.watch_leaks(is_watched)
         # Afresh each time, so that no product of one attempt can pass for the next.
-        self._copy.refresh()
-        self._copy.write(rewritten)
+        self._copy.files.refresh()
+        self._copy.files.write(rewritten)
         reports = Path(tempfile.mkdtemp(dir=self._scratch))
         build = test = None
         if self._settings.build:
@@ -160,21 +149,11 @@ class BuildCheck:
         if self._settings.test and (build is None or build.status == 0):
             self._progress(f"testing {what}")
             test = self._run(self._settings.test, leak_environment(reports) if is_watched else {})
-        return _Round(build, test, read_leaks(reports), self._wrappers.take_log(), is_watched)
+        wrapped = self._copy.wrappers.take_log()
+        return _Round(build, test, read_leaks(reports), wrapped, is_watched)
 
     def _run(self, command: str, sanitizer_options: Mapping[str, str]) -> Ran:
-        variables = os.environ | self._wrappers.environment()
-        environment = {
-            name: os.fsdecode(self._paths.move_text(os.fsencode(value)))
-            for name, value in variables.items()
-            if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-        }
-        # A linked work tree's index lies outside the copy, and `git status` would refresh it.
-        environment |= {"PWD": str(self._paths.copy), "GIT_OPTIONAL_LOCKS": "0"}
-        environment |= sanitizer_options
-        moved = os.fsdecode(self._adapt(os.fsencode(command)))
-        ran = run_shell(moved, self._paths.copy, environment, self._time_limit)
-        return Ran(ran.status, self._paths.for_reader(ran.output), ran.seconds)
+        return self._copy.run(command, sanitizer_options, self._time_limit)
 
     def _require_baseline(self) -> None:
         build, test = self._before.build, self._before.test
@@ -182,9 +161,11 @@ class BuildCheck:
             raise MemshiftError(f"--leaks: LeakSanitizer cannot run here:\n{breakdown}")
         unusable = "command fails in a copy of the unchanged project, so it can judge no change"
         if build and build.status != 0:
-            raise MemshiftError(f"the build {unusable}: {_describe(self._settings.build, build)}")
+            cause = describe_failure(self._settings.build, build)
+            raise MemshiftError(f"the build {unusable}: {cause}")
         if test and test.status != 0 and not _failed_tests(test):
-            raise MemshiftError(f"the test {unusable}: {_describe(self._settings.test, test)}")
+            cause = describe_failure(self._settings.test, test)
+            raise MemshiftError(f"the test {unusable}: {cause}")
         if not self._before.wrapped:
             raise MemshiftError(
                 "the commands compiled nothing, so they would not test the rewritten code: give "
@@ -207,7 +188,7 @@ def _no_worse(before: Ran | None, after: Ran) -> bool:
     return set() < _failed_tests(after) <= _failed_tests(before)
 
 
-def _describe(command: str | None, ran: Ran) -> str:
+def describe_failure(command: str | None, ran: Ran) -> str:
     errors = _BUILD_ERROR.findall(ran.output)[:5]
     failed = [f"failed: {name}" for name in sorted(_failed_tests(ran))][:10]
     details = "\n".join(failed or errors) or last_lines(ran.output)

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +24,8 @@ _SCRIPT = """\
 # ccache and its like look for the next compiler on PATH, which must not be this one.
 PATH={path}
 export CPATH="${{CPATH:+$CPATH:}}"{include}
+# A file for each process, so that parallel jobs do not mix their words.
+printf '%s\\0' $# "$PWD" {compiler} "$@" >>{commands}/$$
 makes=program inputs= sanitizer={sanitizer}
 for word; do
     case $word in
@@ -53,6 +55,8 @@ class Wrappers:
     def __init__(self, folder: Path, compilers: Iterable[str]) -> None:
         self._folder = folder
         self._log = folder / "log"
+        self._commands = folder / "commands"
+        self._reals: dict[str, str] = {}
         self._switch = folder / "watch-leaks"
         self._path = os.environ.get("PATH", os.defpath)
         self._settings = {
@@ -61,9 +65,11 @@ class Wrappers:
             "libraries": shlex.join(link_flags()),
             "sanitizer": LEAK_SANITIZER,
             "switch": shlex.quote(str(self._switch)),
+            "commands": shlex.quote(str(self._commands)),
             "log": shlex.quote(str(self._log)),
         }
         (folder / "bin").mkdir(parents=True)
+        self._commands.mkdir()
         self._log.touch()
         for name in {*_compilers_on(self._path), *compilers}:
             self._wrap(name)
@@ -97,6 +103,22 @@ class Wrappers:
         self._log.write_bytes(b"")
         return entries
 
+    def commands(self) -> Iterator[tuple[str, list[str]]]:
+        """Each command that a compiler was given, with the folder that it ran in."""
+        for file in self._commands.iterdir():
+            words = os.fsdecode(file.read_bytes()).split("\0")[:-1]
+            while words:
+                end = int(words[0]) + 3
+                yield words[1], list(map(self._restore, words[2:end]))
+                del words[:end]
+
+    def _restore(self, word: str) -> str:
+        """Undoes `redirect`."""
+        if str(self._folder) in word:
+            for wrapper in sorted(self._reals, reverse=True):
+                word = word.replace(wrapper, self._reals[wrapper])
+        return word
+
     def _wrap(self, name: str) -> str:
         """The wrapper's path, or `name` if that is no program."""
         real = shutil.which(name, path=self._path)
@@ -112,6 +134,7 @@ class Wrappers:
             script = _SCRIPT.format(compiler=shlex.quote(real), **self._settings)
             wrapper.write_bytes(os.fsencode(script))
             wrapper.chmod(0o755)
+            self._reals[str(wrapper)] = real
         return str(wrapper)
 
 
