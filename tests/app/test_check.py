@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from app.sample import edit, started, write
+from app.sample import commit, edit, started, write
 from harness import memshift, snapshot
 
 TAKE = "#include <stdlib.h>\nint *take(void) { return malloc(40); }\n"
@@ -118,3 +118,43 @@ def test_a_bad_baseline_is_named(pair, text, cause):
     refused = memshift(pair, "check", *USM)
     assert refused.status == 2
     assert cause in refused.stderr
+
+
+@pytest.mark.parametrize("command", [["check", "--fix"], ["check"], ["scan"]])
+def test_nothing_that_came_with_the_clone_is_run(pair, tmp_path, command):
+    ran = tmp_path / "ran"
+    entries = [
+        {"directory": ".", "file": name, "arguments": ["./cc", "-c", name]}
+        for name in ("take.c", "give.c")
+    ]
+    files = {
+        "memshift.toml": f'build = "touch {ran}"\ntest = "touch {ran}"\n',
+        "compile_commands.json": json.dumps(entries),
+        "cc": f'#!/bin/sh\ntouch {ran}\nexec cc "$@"\n',
+    }
+    write(pair, files).joinpath("cc").chmod(0o755)
+    done = memshift(commit(pair), *command, *USM)
+    assert (done.status, ran.exists()) == (int(command == ["check"]), False)
+    assert "not-tried" not in done.text
+
+
+def test_a_fix_runs_the_commands_that_it_is_given(pair, tmp_path):
+    build = f"cc *.c && touch {tmp_path}/ran"
+    assert memshift(pair, "check", "--fix", *USM, "--build", build).status == 0
+    assert (tmp_path / "ran").exists()
+
+
+def test_what_verification_would_reject_is_not_offered(root):
+    edit(
+        root / "main.c",
+        "#include <stdio.h>",
+        "#pragma GCC poison memshift_free\n#include <stdio.h>",
+    )
+    statuses = {}
+    for command in ("scan", "apply"):
+        if command == "apply":
+            report = json.loads(memshift(root, "check", "--all-arrays", "--format", "json").stdout)
+            assert [each["fixable"] for each in report["violations"]] == [False, False]
+        report = json.loads(memshift(root, command, "--all-arrays", "--format", "json").stdout)
+        statuses[command] = [array["status"] for array in report["arrays"]]
+    assert statuses == {"scan": ["blocked"] * 2, "apply": ["blocked"] * 2}

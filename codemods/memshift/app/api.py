@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from memshift.app.check.asking import has_converted_structs, question_for
 from memshift.app.check.checking import accept_all, check_project
-from memshift.app.rewriting import carry_out, described
+from memshift.app.rewriting import carry_out, rehearsed
 from memshift.app.session import Paths, held, loaded, opened, quiet
 from memshift.app.starter import Started, write_database, write_starter_config
 from memshift.applying.edits.write import undo_last_write
@@ -31,6 +31,7 @@ from memshift.project.database import DATABASE_NAME
 from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
+from memshift.project.trust import as_guest
 from memshift.report.causes import Cause
 from memshift.report.result import CheckResult, Failure, Result, Verification, Violation
 
@@ -69,8 +70,9 @@ def scan(
     paths: Paths = ".", options: Options | None = None, *, progress: Progress | None = None
 ) -> Result:
     """Report every trailing array, and with `malloc` every allocation site. Nothing is written."""
-    with opened(paths, options or Options(), False, progress or quiet) as project:
-        return _survey(project)
+    options, progress = options or Options(), progress or quiet
+    with opened(paths, options, False, progress) as project:
+        return _survey(as_guest(project, options), progress)
 
 
 def diff(
@@ -108,8 +110,9 @@ def check(
     progress: Progress | None = None,
 ) -> CheckResult:
     """Report what the rules would change in `paths`. With `fix`, verify and write those changes."""
-    progress = progress or quiet
-    with opened(paths, options or Options(), fix, progress) as project:
+    options, progress = options or Options(), progress or quiet
+    with opened(paths, options, fix, progress) as given:
+        project = as_guest(given, options)
         if not has_converted_structs(project):
             _require_rules(project)
         if write_baseline:
@@ -139,7 +142,9 @@ def init(
         if options.build:
             database = write_database(project, options, progress)
             project = loaded(path, replace(options, database=database))
-        return write_starter_config(project, _survey(project), options)
+        else:
+            project = as_guest(project, options)
+        return write_starter_config(project, _survey(project, progress), options)
 
 
 def undo(path: StrPath = ".", *, progress: Progress | None = None) -> tuple[str, ...]:
@@ -157,9 +162,17 @@ def _plan(project: Project, survey: bool) -> Plan:
     return plan_project(project, survey=survey)
 
 
-def _survey(project: Project) -> Result:
-    plan = _plan(project, survey=True)
-    result = described(project, plan)
+def _with_relapses(project: Project, plan: Plan) -> Plan:
+    if not has_converted_structs(project):
+        return plan
+    from memshift.app.relapses import with_relapses
+
+    return with_relapses(project, plan)
+
+
+def _survey(project: Project, progress: Progress) -> Result:
+    plan = _with_relapses(project, _plan(project, survey=True))
+    result = rehearsed(project, plan, progress)
     return replace(result, notes=(*result.notes, *generated_notes(project, plan.changes)))
 
 
@@ -189,6 +202,8 @@ def _rewrite(
         if verify and project.settings.leaks and not project.settings.test:
             raise MemshiftError("--leaks needs --test CMD, to run the program that might leak")
         plan = _plan(project, survey=False)
+        if project.settings.arrays or project.settings.all_arrays:
+            plan = _with_relapses(project, plan)
         chosen = plan.changes
         if choose and chosen:
             preview = carry_out(project, plan, chosen, verify=False, write=False, progress=progress)

@@ -30,6 +30,37 @@ def described(project: Project, plan: Plan) -> Result:
     return replace(result, fences=fences, local_memory=plan.local_memory)
 
 
+def rehearsed(project: Project, plan: Plan, progress: Progress) -> Result:
+    """As `described`, but a change to host code that the compiler rejects counts as blocked."""
+    result = described(project, plan)
+    host = [c for c in plan.changes if c.units and c.rule in ("arrays", "malloc")]
+    if not host:
+        return result
+    from memshift.applying.verify import verify_plan
+
+    # Making no code is several times as quick, and leaves only the optimiser's warnings unseen.
+    quick = {
+        key: tuple(replace(unit, arguments=(*unit.arguments, "-fsyntax-only")) for unit in units)
+        for key, units in {id(change.units): change.units for change in host}.items()
+    }
+    changes = tuple(replace(change, units=quick[id(change.units)]) for change in host)
+    bare = replace(project, settings=replace(project.settings, build=None, test=None))
+    try:
+        verdict = verify_plan(bare, Plan((), changes, (), plan.originals), progress)
+    except MemshiftError as error:
+        return replace(result, notes=(*result.notes, unverified(error)))
+    return replace(
+        result,
+        arrays=outcome.settle_arrays(plan, verdict.passed, verdict.failed, False),
+        allocations=outcome.settle_allocations(plan, verdict.passed, verdict.failed, False),
+    )
+
+
+def unverified(error: MemshiftError) -> Finding:
+    message = f"the changes could not be tried, so `apply` would stop: {error}"
+    return Finding("", 0, "not-tried", message, "")
+
+
 def carry_out(
     project: Project,
     plan: Plan,

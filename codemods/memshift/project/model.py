@@ -33,6 +33,8 @@ class Project:
     """At least one for each C or C++ source file, whether the database lists it or not."""
     public_headers: frozenset[str]
     notes: tuple[Finding, ...] = ()
+    is_foreign: bool = False
+    """Its compile database may have come with a clone, and this run was not asked to run that."""
 
     def in_scope(self, path: str) -> bool:
         return any(top in (".", path) or path.startswith(top + "/") for top in self.scope)

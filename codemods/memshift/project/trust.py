@@ -2,27 +2,62 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from memshift.core.model import Unit
 from memshift.project.command_line import drop_launchers, parse_arguments, split_command
+from memshift.project.database import find_database
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project
 from memshift.project.options import Options
+from memshift.project.settings import Settings
 
 _COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
 # These lead the driver to other programs, or are not gcc's.
 _DROPPED = re.compile(r"--gcc-toolchain|--sysroot|-isysroot|-target|--target=.*|-arch|-x|-Xclang")
+_HARMLESS = re.compile(r"-W[\w+=-]+|-w|-pedantic(-errors)?|-O\w*|-fsyntax-only")
 
 
 def distrusted(project: Project, options: Options) -> Project:
     """Commands come from `options` alone, and every unit goes to the user's own compiler."""
-    settings = replace(
-        project.settings, build=options.build, test=options.test, leaks=options.leaks
-    )
+    settings = _own_commands(project, options)
     units = tuple(replace(unit, arguments=tuple(_command(project, unit))) for unit in project.units)
     return replace(project, settings=settings, units=units)
+
+
+def as_guest(project: Project, options: Options) -> Project:
+    """For a run that nobody expects to execute anything which came with a clone."""
+    root, config, is_foreign = project.root, project.settings.config, False
+    if options.database is None and any(unit.listed for unit in project.units):
+        database = find_database(root, root / config.database if config.database else None)
+        is_foreign = not (database and _is_untracked(root, database))
+    return replace(project, settings=_own_commands(project, options), is_foreign=is_foreign)
+
+
+def runnable(project: Project, unit: Unit) -> Unit:
+    """A foreign database gives flags, but neither the compiler nor anything for it to load."""
+    if not project.is_foreign:
+        return unit
+    options = (each.option for each in parse_arguments(unit.arguments[1:]))
+    return replace(
+        unit, arguments=(*_command(project, unit), *filter(_HARMLESS.fullmatch, options))
+    )
+
+
+def _own_commands(project: Project, options: Options) -> Settings:
+    return replace(project.settings, build=options.build, test=options.test, leaks=options.leaks)
+
+
+def _is_untracked(root: Path, file: Path) -> bool:
+    """Whether git says that it was made here."""
+    command = ["git", "--literal-pathspecs", "ls-files", "--others", "--", str(file)]
+    try:
+        return bool(subprocess.run(command, cwd=root, capture_output=True, check=False).stdout)
+    except FileNotFoundError:
+        return False
 
 
 def _command(project: Project, unit: Unit) -> Iterator[str]:

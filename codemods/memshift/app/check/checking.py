@@ -8,9 +8,10 @@ from pathlib import Path
 from memshift.app.check.asking import has_converted_structs
 from memshift.app.check.baseline import BASELINE_NAME, new_violations, read_baseline, write_baseline
 from memshift.app.check.violations import find_violations
-from memshift.app.rewriting import carry_out
+from memshift.app.rewriting import carry_out, unverified
 from memshift.core.errors import MemshiftError
-from memshift.core.model import Change, Finding, Plan, Progress
+from memshift.core.model import Change, Plan, Progress
+from memshift.core.overlaps import conflicts
 from memshift.project.model import Project
 from memshift.project.options import StrPath
 from memshift.project.tree import is_code
@@ -18,7 +19,7 @@ from memshift.report.result import CheckResult, Violation
 
 
 def accept_all(project: Project, plan: Plan, baseline: StrPath | bool) -> CheckResult:
-    found, path = _violations(project, plan), _baseline_path(project, baseline)
+    (_, found), path = _violations(project, plan), _baseline_path(project, baseline)
     _check_destination(project.root, path)
     write_baseline(path, found)
     return CheckResult(root=project.root, baseline=path, accepted=len(found))
@@ -27,7 +28,7 @@ def accept_all(project: Project, plan: Plan, baseline: StrPath | bool) -> CheckR
 def check_project(
     project: Project, plan: Plan, fix: bool, baseline: StrPath | bool, progress: Progress
 ) -> CheckResult:
-    found, path = _violations(project, plan), _baseline_path(project, baseline)
+    (plan, found), path = _violations(project, plan), _baseline_path(project, baseline)
     is_used = path.exists() if baseline is True else baseline is not False
     accepted = read_baseline(path) if is_used else Counter()
     violations, unneeded = new_violations(list(found), accepted, project)
@@ -44,19 +45,37 @@ def check_project(
         notes=tuple(note for note in notes if not note.path or project.in_scope(note.path)),
     )
     wanted = {id(change) for violation in violations for change in found[violation]}
-    if not (fix and wanted):
+    if not wanted:
         return result
     chosen = [change for change in plan.changes if id(change) in wanted]
-    fixes = carry_out(project, plan, chosen, verify=True, write=True, progress=progress)
-    done = set(map(id, fixes.edits))
-    left = [v for v in violations if not (v.fixable and done.issuperset(map(id, found[v])))]
+    try:
+        fixes = carry_out(project, plan, chosen, verify=True, write=fix, progress=progress)
+    except MemshiftError as error:
+        if fix:
+            raise
+        unfixable = tuple(replace(each, fixable=False) for each in violations)
+        return replace(result, violations=unfixable, notes=(*result.notes, unverified(error)))
+    passed = set(map(id, fixes.edits))
+    settled = {v for v in violations if v.fixable and passed.issuperset(map(id, found[v]))}
+    if not fix:  # only what has passed verification is offered
+        return replace(
+            result,
+            violations=tuple(v if v in settled else _unfixable(v) for v in violations),
+            notes=(*result.notes, *(failure.finding for failure in fixes.failures)),
+        )
     return replace(
         result,
-        violations=tuple(left),
-        fixed=len(violations) - len(left),
+        violations=tuple(_unfixable(v) for v in violations if v not in settled),
+        fixed=len(settled),
         fixes=fixes,
         notes=(*result.notes, *(note for note in fixes.notes if note not in notes)),
     )
+
+
+def _unfixable(violation: Violation) -> Violation:
+    remedy = "Its fix fails verification, so change it by hand."
+    finding = replace(violation.finding, remedy=remedy) if violation.fixable else violation.finding
+    return replace(violation, finding=finding, fixable=False)
 
 
 def _baseline_path(project: Project, baseline: StrPath | bool) -> Path:
@@ -75,10 +94,22 @@ def _check_destination(root: Path, path: Path) -> None:
         raise MemshiftError(f"{target} is no baseline, so it is not replaced")
 
 
-def _violations(project: Project, plan: Plan) -> dict[Violation, list[Change]]:
-    relapses: list[tuple[Finding, str]] = []
-    if has_converted_structs(project):
-        from memshift.app.check.relapses import relapses_in  # loads libclang
+def _violations(project: Project, plan: Plan) -> tuple[Plan, dict[Violation, list[Change]]]:
+    """The plan gains the fixes of relapses."""
+    if not has_converted_structs(project):
+        return plan, find_violations(project, plan, ())
+    from memshift.app.relapses import relapses_in  # loads libclang
 
-        relapses += relapses_in(project)
-    return find_violations(project, plan, relapses)
+    relapses = list(relapses_in(project))
+    fixes: list[Change] = []
+    for fix in {id(each.fix): each.fix for each in relapses if each.fix}.values():
+        if not any(conflicts(fix, other) for other in fixes):
+            fixes.append(fix)
+    relapses = [each if each.fix in fixes else each._replace(fix=None) for each in relapses]
+    # Such as `--malloc`'s change to the same call, which would leave the object without an array.
+    others = [c for c in plan.changes if not any(conflicts(c, fix) for fix in fixes)]
+    found = find_violations(project, replace(plan, changes=tuple(others)), relapses)
+    originals = {edit.path: project.sources[edit.path] for fix in fixes for edit in fix.edits}
+    return replace(
+        plan, changes=(*others, *fixes), originals={**originals, **plan.originals}
+    ), found

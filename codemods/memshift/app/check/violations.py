@@ -16,7 +16,7 @@ _SUBJECTS: dict[Rule, str] = {"fences": "fence", "local-memory": "pack-local"}
 
 
 def find_violations(
-    project: Project, plan: Plan, relapses: Iterable[tuple[Finding, str]]
+    project: Project, plan: Plan, relapses: Iterable[tuple[Finding, str, Change | None]]
 ) -> dict[Violation, list[Change]]:
     """Those of the files asked about, in order, each with the changes that would settle it."""
     lines = LineIndex(project.sources)
@@ -44,8 +44,8 @@ def find_violations(
         for finding, subject in _describe(change, array, here, lines):
             if project.in_scope(finding.path):
                 add(finding, subject, change)
-    for finding, name in relapses:
-        add(finding, name)
+    for finding, name, fix in relapses:
+        add(finding, name, *filter(None, [fix]))
     for array in plan.arrays:
         if array.named and array.status == "blocked" and project.in_scope(array.path):
             for blocker in array.blockers:

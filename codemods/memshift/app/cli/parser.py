@@ -98,6 +98,7 @@ def _add_check(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group().add_argument
     source("--baseline", metavar="FILE", default=True, help="default: memshift-baseline.json")
     source("--no-baseline", dest="baseline", action="store_false", help="accept nothing")
+    _add_verification(parser)
 
 
 def _add_batch(parser: argparse.ArgumentParser) -> None:

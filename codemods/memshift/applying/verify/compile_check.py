@@ -21,6 +21,7 @@ from memshift.applying.verify.unit_command import find_compiler, moved_flags
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Change, Finding, Plan, Unit
 from memshift.project.model import Project
+from memshift.project.trust import runnable
 
 _REMEDY = "The place is in the rewritten code, which `memshift diff` shows. Nothing of it went in."
 
@@ -40,7 +41,8 @@ class CompileCheck:
         self._originals = plan.originals
         self._scratch = scratch
         self._progress = progress
-        self._compilers = {unit: find_compiler(unit) for unit in _units(plan.changes)}
+        self._commands = {unit: runnable(project, unit) for unit in _units(plan.changes)}
+        self._compilers = {unit: find_compiler(each) for unit, each in self._commands.items()}
         self._runtime_flags = compile_flags()
         self._paths = PathMap(project, scratch / "compile")
         self._copy = Copy(self._paths, scratch, self._paths.move_text, whole=False)
@@ -96,7 +98,8 @@ class CompileCheck:
         return dict(zip(units, results, strict=True))
 
     def _compile(self, unit: Unit) -> _Compiled:
-        command = [self._compilers[unit], *moved_flags(unit, self._paths), *self._runtime_flags]
+        flags = moved_flags(self._commands[unit], self._paths)
+        command = [self._compilers[unit], *flags, *self._runtime_flags]
         if b'"../' in self._project.sources.get(unit.path, b""):
             # The copy has no neighbours, so an include that leaves the project needs the old place.
             command += ["-idirafter", str((self._project.root / unit.path).parent)]

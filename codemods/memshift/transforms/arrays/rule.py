@@ -23,7 +23,6 @@ from memshift.transforms.arrays.edits.context import Context, display_name
 from memshift.transforms.arrays.index import Index
 from memshift.transforms.arrays.mirrors.report import MirrorReport
 from memshift.transforms.arrays.needs import declared_needs, flow_needs, missing_definitions
-from memshift.transforms.arrays.relapses import find_relapses, words_of_converted
 from memshift.transforms.arrays.study import is_open_ended, study
 from memshift.transforms.arrays.survey import cost_of, sites_of
 from memshift.transforms.arrays.target import Target
@@ -68,7 +67,7 @@ class ArrayRule:
                 pass
         first = {Need(request.field.encode(), "layout") for request in self._requests}
         first |= {Need(request.struct.encode(), "hint") for request in self._requests}
-        analysis.cover_text(first | words_of_converted(analysis))
+        analysis.cover_text(first)
         while chosen := self._choose():
             needs = {need for target in chosen for need in declared_needs(target)}
             if not analysis.cover_text(needs | missing_definitions(analysis.program)):
@@ -109,13 +108,11 @@ class ArrayRule:
                 self._settle(target, request, needs.get(target), header_on_heap, outcome)
         for converted in analysis.converted:
             named = any(selection.is_done(request, converted) for request in self._requests)
-            relapses = find_relapses(converted, analysis, self.index)
-            if relapses or ((named or self._everything) and self._project.in_scope(converted.path)):
+            if (named or self._everything) and self._project.in_scope(converted.path):
                 line, _ = self._tree[converted.path].position(converted.offset)
                 name = f"{converted.name}.{converted.old_field}"
                 report = ArrayReport(name, converted.path, line, "converted", named)
-                blockers = findings(self._tree, relapses)
-                outcome.reports.append(replace(report, already_converted=True, blockers=blockers))
+                outcome.reports.append(replace(report, already_converted=True))
         outcome.reports.sort(key=lambda report: (report.path, report.line))
         return outcome
 

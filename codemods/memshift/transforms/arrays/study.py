@@ -14,7 +14,17 @@ from memshift.transforms.arrays.target import Target
 
 
 def study(graph: Graph, targets: list[Target]) -> None:
-    bounds, solved = Bounds(graph), Solved(graph)
+    classify_uses(graph, targets)
+    solved = Solved(graph)
+    for target in (target for target in targets if not target.is_ruled_out):
+        for check in CHECKS:
+            for verdict in check(target, solved):
+                target.add(verdict)
+        _name_root_cause(target, solved)
+
+
+def classify_uses(graph: Graph, targets: list[Target]) -> None:
+    bounds = Bounds(graph)
     by_split = {graph.splits[target.type]: target for target in targets}
     for split, target in by_split.items():
         target.graph, target.bounds, target.split = graph, bounds, split
@@ -24,11 +34,6 @@ def study(graph: Graph, targets: list[Target]) -> None:
             by_split[split].usage.allocations[call] = allocation
     studied = {split: target for split, target in by_split.items() if not target.is_ruled_out}
     classify_all(graph, studied)
-    for target in studied.values():
-        for check in CHECKS:
-            for verdict in check(target, solved):
-                target.add(verdict)
-        _name_root_cause(target, solved)
 
 
 def _name_root_cause(target: Target, solved: Solved) -> None:

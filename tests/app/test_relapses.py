@@ -1,0 +1,188 @@
+"""Code that is written after a conversion, in the old way: `check` finds it, and fixes it."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import memshift
+from app.sample import edit, write
+from harness import SANITIZED, run, runtime_flags
+
+HEADER = """\
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+typedef struct Wave { int n; double data[1]; } Wave;
+struct plot { Wave *wave; void *user; };
+void *xmalloc(size_t size);
+void xfree(void *block);
+Wave *make(int n);
+void drop(Wave *w);
+"""
+LIBRARY = """\
+#include "wave.h"
+void *xmalloc(size_t size) { void *p = malloc(size); if (!p) abort(); return p; }
+void xfree(void *block) { free(block); }
+Wave *make(int n) {
+    Wave *w = ALLOCATE(sizeof(Wave) + (n - 1) * sizeof(double));
+    for (w->n = 0; w->n < n; w->n++) w->data[w->n] = n + w->n;
+    return w;
+}
+void drop(Wave *w) { FREE; }
+"""
+MAIN = """\
+#include "wave.h"
+void later(Wave *a, Wave *b, struct plot *p);
+int main(void) {
+    Wave *a = make(8), *b = make(9);
+    struct plot plot = {0};
+    later(a, b, &plot);
+    printf("%d %g %g %d %g %g\\n", a->n, a->data[0], a->data[7], b->n, b->data[0], b->data[7]);
+    drop(a);
+    drop(b);
+    return 0;
+}
+"""
+LATER = '#include "wave.h"\nvoid later(Wave *a, Wave *b, struct plot *p) {\n%s\n}\n'
+STYLES = {
+    "plain": ("malloc", "free(w)", "separate"),
+    "wrapped": ("xmalloc", "xfree(w)", "separate"),
+    "tracked": ("malloc", "struct plot p; p.user = w; free(p.user)", "separate"),
+    "inline": ("malloc", "free(w)", "inline"),
+}
+SIZE = "sizeof(Wave) + 7 * sizeof(double)"
+USE = 'w->data[7] = 2; printf("%g\\n", w->data[7]);'
+
+
+@pytest.fixture(scope="module")
+def projects(tmp_path_factory):
+    """For each style, a folder with the project `before` its conversion and `after`."""
+    folders = {}
+    for style, (allocate, free, layout) in STYLES.items():
+        folder = folders[style] = tmp_path_factory.mktemp(style)
+        library = LIBRARY.replace("ALLOCATE", allocate).replace("FREE", free)
+        config = f'layout = "{layout}"\njobs = 1\n'
+        files = {"wave.h": HEADER, "wave.c": library, "main.c": MAIN, "memshift.toml": config}
+        for name in ("before", "after"):
+            write(folder / name, {**files, "later.c": LATER % ""})
+        assert memshift.apply(folder / "after", memshift.Options(arrays="Wave.data")).files
+    return folders
+
+
+@pytest.fixture
+def edited(projects, tmp_path):
+    def edited(lines, style="plain", state="after"):
+        root = shutil.copytree(projects[style] / state, tmp_path / state)
+        return write(root, {"later.c": LATER % "\n".join(lines)})
+
+    return edited
+
+
+def output(root):
+    sources = [path.name for path in root.glob("*.c")]
+    run(["gcc", *SANITIZED, *sources, *runtime_flags()[0], *runtime_flags()[1]], root)
+    return run(["./a.out"], root).stdout
+
+
+def found(result):
+    return {(v.finding.line - 3, v.finding.code, v.fixable) for v in result.violations}
+
+
+FIXABLE = {
+    f"memcpy(b, a, {SIZE});": "old-copy",
+    "size_t size = 6 * sizeof(double) + sizeof *a; memset(a, 0, size);": "old-copy",
+    f'printf("%d\\n", !memcmp(a, b, {SIZE}));': "old-copy",
+    "if (a) *a = *b;": "old-copy",
+    "memmove(b, a, sizeof *b); *b = (Wave){.n = 3};": "old-copy",
+    f"{{ Wave *w = malloc({SIZE}); {USE} free(w); }}": "old-allocation",
+    f"Wave *w = calloc(1, sizeof *w); w = realloc(w, {SIZE}); {USE} drop(w);": "old-allocation",
+}
+
+
+@pytest.mark.parametrize(
+    ("style", "more"),
+    [
+        ("plain", "p->user = make(2); free(p->user);"),
+        ("wrapped", f"{{ Wave *w = xmalloc({SIZE}); {USE} xfree(w); }}"),
+        ("tracked", "p->user = make(2); free(p->user);"),
+        ("inline", f"{{ Wave *w = malloc({SIZE}); {USE} drop(w); }}"),
+    ],
+)
+def test_the_fixed_program_does_what_the_old_layout_would(edited, style, more):
+    cases = {**FIXABLE, more: "old-allocation"}
+    lines = [line for line in cases if style != "inline" or "realloc" not in line]
+    root = edited(lines, style)
+    assert found(memshift.check(root)) == {(at, cases[line], True) for at, line in enumerate(lines)}
+    assert not memshift.check(root, fix=True).violations
+    assert not memshift.check(root).violations
+    assert output(root) == output(edited(lines, style, "before"))
+
+
+def test_what_has_no_fix_is_reported_and_left(edited):
+    cases = {
+        f"fwrite(a, {SIZE}, 1, stdout);": "old-layout",
+        "fread(b, sizeof *b, 1, stdin);": "old-layout",
+        "memcpy(&a->data, b->data, 8 * sizeof(double));": "old-layout",
+        "((double *)(a + 1))[0] = 1;": "old-layout",
+        "{ static double room[32]; Wave *w = (Wave *)room; w->data[3] = 1; }": "old-layout",
+        "{ Wave w; w.data[0] = 1; }": "old-layout",
+        "{ union { Wave w; char room[99]; } u; u.w.data[2] = 1; }": "old-layout",
+        "{ Wave *w = malloc(2 * sizeof(Wave) + 80); free(w); }": "old-allocation",
+        "memset(a, 0, p ? sizeof *a : 64);": "old-copy",
+    }
+    root = edited(cases)
+    result = memshift.check(root, fix=True)
+    assert found(result) == {(at, code, False) for at, code in enumerate(cases.values())}
+    assert not result.fixed
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "memcpy(b->data, a->data, 8 * sizeof *a->data); fwrite(a->data, 8, a->n, stdout);",
+        "memcpy(b, a, offsetof(Wave, data)); fwrite(a, offsetof(Wave, data), 1, stdout);",
+        "Wave **all = malloc(8 * sizeof(Wave *)); free(all); free(p);",
+        "Wave view = *a; p->wave = b; b->n = view.data[0];",
+        "Wave t = *a; *a = *b; *b = t;",
+        "double *kept = a->data; memset(a, 0, sizeof *a); a->data = kept;",
+        "Wave key; memset(&key, 0, sizeof key); key.n = 1; a->n = key.n;",
+        "double room[4]; Wave w = {4, room}; w.data[1] = 2;",
+        "Wave *w = malloc(sizeof *w); w->data = malloc(80); free(w->data); free(w);",
+        "fwrite(a, sizeof *a, 1, stdout); // memshift: trust",
+    ],
+)
+def test_the_new_way_passes(edited, line):
+    assert not memshift.check(edited([line])).violations
+
+
+def test_a_member_after_the_pointer_is_the_headers(edited):
+    root = edited(["memset(a->name, 0, sizeof a->name);", "memset(b, 0, sizeof *b);"])
+    edit(root / "wave.h", "was data[1] */", "was data[1] */ char name[40];")
+    assert {line for line, _, _ in found(memshift.check(root))} == {1}
+
+
+def test_only_the_paths_given_are_checked(edited):
+    root = edited(["free(p->wave);"])
+    assert not memshift.check(root / "main.c").violations
+    [array] = memshift.scan(root).arrays
+    assert [(each.code, each.path) for each in array.blockers] == [("old-allocation", "later.c")]
+
+
+def test_the_fix_wins_over_moving_the_same_malloc(edited):
+    root = edited([f"Wave *w = malloc({SIZE}); {USE} free(w);"])
+    options = memshift.Options(malloc=True, memory="usm")
+    assert not memshift.check(root, options, fix=True).violations
+    assert output(root).startswith("2\n")
+
+
+def test_what_the_first_release_wrote_is_guarded(tmp_path):
+    migrated = Path(__file__).parent.parent / "end_to_end/written_by_0_1/migrated"
+    root = shutil.copytree(migrated, tmp_path / "project")
+    write(root, {"memshift.toml": ""})
+    assert not memshift.check(root).violations
+    clear = "void clear(Wave *w, int n) { memset(w, 0, sizeof *w + (n - 1) * sizeof(double)); }"
+    write(root, {"new.c": f'#include <string.h>\n#include "shapes.h"\n{clear}\n'})
+    assert memshift.check(root, fix=True).fixed == 1
+    assert re.search(r"WAVE_OLD_OFFSET \+ sizeof\(double\) \+ \(n", (root / "new.c").read_text())
