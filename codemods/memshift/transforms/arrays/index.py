@@ -12,8 +12,18 @@ from memshift.flow.summaries import Summaries
 from memshift.ir.declarations import Name, Record, Symbol
 from memshift.ir.functions import Function
 from memshift.ir.layout_uses import FieldUse, Measure
-from memshift.ir.ops import Call, Load, Member, Store
-from memshift.ir.types import Type, element_of, structs_in, target_of
+from memshift.ir.ops import Call, Cast, Global, Load, Member, Store
+from memshift.ir.types import Struct, Type, element_of, structs_in, target_of
+
+Slot = tuple[Struct, str] | Symbol
+"""A field, or a variable with static storage."""
+
+
+def slot_of(body: Body, op: Load | Store | Member) -> Slot | None:
+    if op.field:
+        return op.field.owner, op.field.name
+    variable = body.definitions.get(op.base)
+    return variable.symbol if isinstance(variable, Global) else None
 
 
 class Index:
@@ -73,6 +83,27 @@ class Index:
             for type_ in set(body.types):
                 found[target_of(type_)].append(body)
         return dict(found)
+
+    @cached_property
+    def slots(self) -> dict[Slot, dict[Body, list[Load | Store | Member]]]:
+        """What each function does with each, in order."""
+        found: dict[Slot, dict[Body, list[Load | Store | Member]]] = defaultdict(dict)
+        for body in self.program.bodies:
+            for op in body.function.ops:
+                if isinstance(op, (Load, Store, Member)) and (slot := slot_of(body, op)):
+                    found[slot].setdefault(body, []).append(op)
+        return found
+
+    @cached_property
+    def casts_of_numbers(self) -> list[tuple[Body, Cast]]:
+        """To pointers. Null is left out."""
+        return [
+            (body, op)
+            for body in self.program.bodies
+            for op in body.function.ops
+            if isinstance(op, Cast) and op.operand not in body.function.constants
+            if target_of(body.types[op.value]) and not target_of(body.types[op.operand])
+        ]
 
     @cached_property
     def measures_at(self) -> dict[Site, list[Measure]]:

@@ -1,7 +1,7 @@
 """The struct under study, and what is found about it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
 
 from memshift.core.sites import Site
@@ -114,6 +114,15 @@ class Target:
 
     def definitions(self, call: Call) -> list[Body]:
         return self.program.functions.get(call.callee, []) if call.callee else []
+
+    def parameters_given(self, call: Call, values: Container[Value]) -> list[tuple[Body, Value]]:
+        """Those that a call passes one of these to."""
+        return [
+            (callee, parameter)
+            for callee in self.definitions(call)
+            for parameter, given in zip(callee.function.parameters, call.arguments, strict=False)
+            if given in values
+        ]
 
     def signature_of(self, call: Call) -> Signature | None:
         """The parameters that a twin of the callee would take."""

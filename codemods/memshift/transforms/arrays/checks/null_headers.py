@@ -1,10 +1,20 @@
 """`p->data` read nothing, and so worked for a null `p`. It would now load from the header."""
 
 from collections.abc import Iterator
-from functools import cache, partial
 
 from memshift.flow.bodies import Body
-from memshift.ir.ops import Call, Compare, Copy, Load, Member, Op, Phi, Return, Shift, Store, Value
+from memshift.flow.linear import CONSTANT
+from memshift.ir.ops import Call, Compare, Load, Member, Phi, Return, Store, Value
+from memshift.ir.types import Integer
+from memshift.transforms.arrays.checks.headers import (
+    accesses,
+    blocks_above,
+    derived,
+    is_accessed,
+    straight_way,
+    users,
+)
+from memshift.transforms.arrays.checks.nullness import Nullness
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
@@ -15,83 +25,82 @@ from memshift.transforms.diagnostics import Diagnostic
 def null_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
     """Any pointer could be null, so this looks only for one that the code expects to be."""
     message = "the array's address is taken from a pointer that may be null; test it first"
+    nullness = Nullness(target)
     for body in target.index.bodies.get(target.type, ()):
-        null_tests = cache(partial(_null_tests, body))
         for op in body.function.ops:
             if not (isinstance(op, Member) and op.field.trailing and op.field.owner is target.type):
                 continue
             if not op.base or body.constant(op.base) is not None:
                 continue
-            if _may_be_null(target, body, op, *null_tests(body.plain(op.base))):
+            if _is_expected(target, nullness, body, op) and not _is_shown_to_exist(
+                nullness, body, op
+            ):
                 yield Unproved(Diagnostic("unsupported-use", op.site, message))
 
 
-def _null_tests(body: Body, header: Value) -> tuple[set[Value], list[int]]:
-    """Its casts, and the blocks that are entered on finding it null."""
-    same = {value for value in body.copies([header]) if body.plain(value) == header}
-    return same, [b for b in range(len(body.function.blocks)) if body.finds_null(b, same)]
-
-
-def _may_be_null(
-    target: Target, body: Body, array: Member, same: set[Value], tests: list[int]
-) -> bool:
+def _is_expected(target: Target, nullness: Nullness, body: Body, array: Member) -> bool:
     header = body.plain(array.base)
-    is_expected = (
+    is_replaced = nullness.stores(body, header)
+    same = nullness.copies(body, header) if is_replaced else nullness.aliases(body, header)
+    tests = nullness.null_tests(body, same)
+    return (
         any(_is_tested_in_vain(body, array, same, block) for block in tests)
         or _is_tested_by_its_loop(body, array, header)
         or (not tests and _is_given_null(target, body, array, header))
+        or (
+            _is_unused_if_empty(target, body, array)
+            and nullness.may_be_null(body, header, array.block)
+        )
     )
-    return is_expected and not _is_accessed(body, set(same), {0, *body.dominators(array.block)})
 
 
-def _is_accessed(body: Body, addresses: set[Value], blocks: set[int]) -> bool:
-    """Whether these blocks read or write there, which a null pointer would not survive."""
+def _is_shown_to_exist(nullness: Nullness, body: Body, array: Member) -> bool:
+    same = nullness.aliases(body, body.plain(array.base))
+    return is_accessed(body, same, blocks_above(body, array.block))
+
+
+def _is_unused_if_empty(target: Target, body: Body, array: Member) -> bool:
+    """Whether its elements are touched only in a loop, under a test, or up to a given length."""
+    addresses, sure = derived(body, [array.value], merges=True), straight_way(body, array.block)
+    calls = [op for op in users(body, addresses) if isinstance(op, Call)]
+    touches = accesses(body, addresses)
+    is_used = bool(calls or touches)
+    touches += [call for call in calls if not _has_length(target, body, call, addresses)]
+    return is_used and not any(op.block in sure for op in touches)
+
+
+def _has_length(target: Target, body: Body, call: Call, addresses: set[Value]) -> bool:
+    """One that may be zero. A function that is not described takes it after the pointer."""
+    rule, arguments = target.program.rule_for(call.callee), call.arguments
+    places = rule.length if rule else [i + 1 for i, v in enumerate(arguments) if v in addresses]
+    linear = target.bounds.linear(body)
     return any(
-        op.block in blocks
-        and (isinstance(op, Copy) or (isinstance(op, (Load, Store)) and op.base in addresses))
-        for op in _users(body, addresses)
+        isinstance(body.types[length], Integer) and linear.of(length).get(CONSTANT, 0) <= 0
+        for place in places
+        for length in arguments[place:][:1]
     )
 
 
-def _users(body: Body, addresses: set[Value]) -> list[Op]:
-    """Those of members and elements too, whose addresses are added to the set."""
-    users = [op for value in addresses for op in body.users.get(value, ())]
-    for op in users:
-        if op.value not in addresses and (
-            isinstance(op, (Member, Shift)) or body.plain(op.value) in addresses
-        ):
-            addresses.add(op.value)
-            users += body.users.get(op.value, ())
-    return users
-
-
-def _is_tested_in_vain(body: Body, array: Member, same: set[Value], if_null: int) -> bool:
+def _is_tested_in_vain(body: Body, array: Member, same: frozenset[Value], if_null: int) -> bool:
     """Whether a test comes too late, or only chooses a value as `p ? p->count : 0` does."""
     test = body.function.blocks[if_null].predecessors[0]
-    above = {0, *body.dominators(test)}
+    above = blocks_above(body, test)
     if array.block in above:
         is_used = any(
-            isinstance(op, Call) and op.block in above for op in _users(body, {array.value})
+            isinstance(op, Call) and op.block in above
+            for op in users(body, derived(body, [array.value]))
         )
-        return not is_used and not _is_accessed(body, set(same), above)
-    return array.block in _straight_way(body, if_null) and not any(
+        return not is_used and not is_accessed(body, same, above)
+    return array.block in straight_way(body, if_null) and not any(
         isinstance(op, (Call, Store)) and op.block == if_null for op in body.function.ops
     )
-
-
-def _straight_way(body: Body, block: int) -> list[int]:
-    """The blocks up to the next branch."""
-    way = [block]
-    while len(onward := body.successors[way[-1]]) == 1 and onward[0] not in way:
-        way.append(onward[0])
-    return way
 
 
 def _is_tested_by_its_loop(body: Body, array: Member, header: Value) -> bool:
     """As in `for (...; p; p = p->next, at = p->data)`."""
     if not isinstance(body.definitions.get(header), Load):
         return False
-    way = _straight_way(body, array.block)
+    way = straight_way(body, array.block)
     merged = {
         op.value
         for op in body.users.get(header, ())
@@ -107,13 +116,15 @@ def _is_given_null(target: Target, body: Body, array: Member, header: Value) -> 
         body.function.symbol,
     )
     if isinstance(op, Call) and not array.field.offset:  # so the array was null as well
-        is_passed_on = any(isinstance(u, (Return, Compare)) for u in _users(body, {array.value}))
+        is_passed_on = any(
+            isinstance(u, (Return, Compare)) for u in users(body, derived(body, [array.value]))
+        )
         return is_passed_on and any(
             _is_ever_null(callee, value)
             for callee in target.definitions(op)
             for value in callee.returned
         )
-    if index is None or symbol is None or array.block not in _straight_way(body, 0):
+    if index is None or symbol is None or array.block not in straight_way(body, 0):
         return False
     return any(
         caller.constant(value) == 0
