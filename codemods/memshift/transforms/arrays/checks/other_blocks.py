@@ -10,8 +10,22 @@ from functools import cached_property
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, View
 from memshift.flow.tokens import Allocation, Fixed
-from memshift.ir.ops import Call, Cast, Compare, Global, Load, Member, Phi, Return, Store
-from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, is_byte, target_of
+from memshift.ir.declarations import Field, Symbol
+from memshift.ir.ops import (
+    Call,
+    Cast,
+    Compare,
+    Global,
+    Load,
+    Member,
+    Phi,
+    Return,
+    Shift,
+    Store,
+    Value,
+)
+from memshift.ir.types import VOID, VOID_POINTER, Integer, Pointer, Struct, is_byte, target_of
+from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import least_size
 from memshift.transforms.arrays.target import Target
@@ -19,6 +33,9 @@ from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
 _DEEPEST = 4
+_LARGEST_TAG = 4
+"""In bytes. A wider number is a size."""
+_Label = tuple[Symbol | Field, tuple[int | None, ...]]
 
 
 @check
@@ -67,7 +84,11 @@ class _Readers:
     def _views(self) -> Iterator[int]:
         for view in self._graph.views:
             is_other = view.target is not self._target.type
-            if is_other and view.source.type is not self._target.pointer:
+            is_number = isinstance(view.target, Integer)
+            is_peek = (
+                is_number and view.frame and view.op and _only_peeks(view.frame.body, view.op.value)
+            )
+            if is_other and view.source.type is not self._target.pointer and not is_peek:
                 yield view.source.node
 
     @cached_property
@@ -80,17 +101,44 @@ class _Readers:
         return self._joined(self._views(), self._own)
 
     @cached_property
+    def _scalar_casts(self) -> list[tuple[Frame, Cast]]:
+        return [
+            (frame, op)
+            for frame in self._graph.frames
+            if self._graph.solver.any_of(frame.base, len(frame.body.types), self._own)
+            for op in frame.body.function.ops
+            if isinstance(op, Cast) and isinstance(target_of(frame.body.types[op.value]), Integer)
+            if frame.body.types[frame.body.plain(op.operand)] is VOID_POINTER
+        ]
+
+    @cached_property
     def as_text(self) -> int:
         """The same for `char *`."""
         nodes = (
             frame.base + op.operand
-            for frame in self._graph.frames
-            if self._graph.solver.any_of(frame.base, len(frame.body.types), self._own)
-            for op in frame.body.function.ops
-            if isinstance(op, Cast) and is_byte(target_of(frame.body.types[op.value]))
-            if frame.body.types[frame.body.plain(op.operand)] is VOID_POINTER
+            for frame, op in self._scalar_casts
+            if is_byte(target_of(frame.body.types[op.value]))
+            and not _only_peeks(frame.body, op.value)
         )
         return self._joined(nodes, self._own)
+
+    @cached_property
+    def with_own_tag(self) -> int:
+        """Those that are asked what they are by a number in them, as the struct's objects are."""
+        casts = (each for each in self._scalar_casts if _only_peeks(each[0].body, each[1].value))
+        return self._joined((frame.base + op.operand for frame, op in casts), self._own)
+
+    @cached_property
+    def labels(self) -> set[_Label]:
+        """What the struct's objects are handed on with."""
+        target = self._target
+        return {
+            label
+            for body in target.index.bodies.get(target.type, ())
+            for label in _labels(
+                target, body, [v for v, t in enumerate(body.types) if t is target.pointer]
+            )
+        }
 
     @cached_property
     def told_apart(self) -> int:
@@ -114,7 +162,45 @@ def _is_taken_over(target: Target, view: View, allocation: Allocation, readers: 
         return True  # it is never anything else
     if any(isinstance(each, (Struct, Pointer)) for each in allocation.types) or allocation.splits:
         return _builds_object(view) and not _tests_tag(view)
-    return not (readers.told_apart & allocation.start or readers.as_text & allocation.start)
+    if readers.as_text & allocation.start:
+        return False
+    if not readers.told_apart & allocation.start or readers.with_own_tag & allocation.start:
+        return True
+    return not readers.labels.isdisjoint(_labels(target, allocation.body, [allocation.call.value]))
+
+
+def _only_peeks(body: Body, pointer: Value) -> bool:
+    """Whether numbers are read through it only to be tested, as a tag is."""
+    addresses = derived(body, [pointer])
+    reads = [op for op in users(body, addresses) if op.value not in addresses]
+    indexes = (op.amount for op in users(body, addresses) if isinstance(op, Shift))
+    if not reads or not all(isinstance(op, Load) for op in reads):
+        return False
+    numbers = body.copies(op.value for op in reads)
+    return all(body.constant(each) is not None for each in indexes) and all(
+        isinstance(op, (Compare, Cast)) for op in users(body, numbers)
+    )
+
+
+def _labels(target: Target, body: Body, blocks: list[Value]) -> Iterator[_Label]:
+    """The constants that go along with a `void *`, into a call or into a struct."""
+    untyped = {each for each in body.copies(blocks) if body.types[each] is VOID_POINTER}
+    for op in users(body, untyped):
+        place: Symbol | Field
+        if isinstance(op, Call) and op.callee and not target.program.rule_for(op.callee):
+            place, beside = op.callee, list(op.arguments)
+        elif isinstance(op, Store) and op.field and op.source in untyped:
+            stores = [each for each in body.users.get(op.base, ()) if isinstance(each, Store)]
+            is_one_struct = sum(each.field == op.field for each in stores) == 1
+            place, beside = op.field, [each.source for each in stores if is_one_struct]
+        else:
+            continue
+        types = ((each, body.types[each]) for each in beside)
+        tags = tuple(
+            body.constant(v) for v, t in types if isinstance(t, Integer) and t.size <= _LARGEST_TAG
+        )
+        if tags and None not in tags:
+            yield place, tags
 
 
 def _tests_tag(view: View) -> bool:
@@ -163,7 +249,7 @@ def _builds_object(view: View) -> bool:
         return False
     body = view.frame.body
     copies = body.copies([view.op.value])
-    users = [op for value in copies for op in body.users.get(value, ())]
-    return any(isinstance(op, Store) and op.base in copies for op in users) and any(
-        isinstance(op, Member) and op.field.trailing for op in users
+    ops = users(body, copies)
+    return any(isinstance(op, Store) and op.base in copies for op in ops) and any(
+        isinstance(op, Member) and op.field.trailing for op in ops
     )
