@@ -7,9 +7,11 @@ from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token
 from memshift.flow.coverage.gathering import Unread
 from memshift.ir.declarations import Symbol
+from memshift.ir.types import is_untyped, target_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
 
+_KEYWORDS = (b"if", b"while", b"for", b"switch", b"return", b"sizeof", b"assert", b"defined")
 _TESTING = (b"==", b"!=", b"&&", b"||", b"?")
 
 
@@ -40,7 +42,7 @@ def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> Unr
             if callee and callee.text == b"free":
                 verdict.frees.append(Site.at(each.path, callee.start))
                 continue
-            is_harmless = not (callee and _handles_blocks(target, callee.text, each.path))
+            is_harmless = not (callee and _may_handle_blocks(target, callee.text, each.path))
         else:
             is_harmless = _is_harmless(target, text, token, each, renames)
         if not is_harmless:
@@ -55,15 +57,26 @@ def _callee(text: SourceText, token: Token) -> Token | None:
     return None if is_looked_through else next(text.enclosing_calls(token.start), None)
 
 
-def _handles_blocks(target: Target, word: bytes, path: str) -> bool:
-    """Whether a function is known to free or resize a block, or to run over its bytes."""
-    name, summaries = word.decode(errors="surrogateescape"), target.index.summaries
-    for symbol in (Symbol(name), Symbol(name, path)):
-        allocator = summaries.allocator(symbol)
-        if summaries.deallocators(symbol) or (allocator and allocator.resizes is not None):
-            return True
-    rule = target.program.rule_for(Symbol(name))
-    return rule is not None and bool(rule.frees or rule.length)
+def _may_handle_blocks(target: Target, word: bytes, path: str) -> bool:
+    """Whether a function may free or resize an untyped block, or run over its bytes."""
+    name, program = word.decode(errors="surrogateescape"), target.program
+    if rule := program.rule_for(Symbol(name)):
+        summaries = target.index.summaries
+        return bool(
+            rule.frees
+            or rule.length
+            or summaries.deallocators(Symbol(name))
+            or summaries.allocator(Symbol(name))
+        )
+    bodies = program.functions.get(Symbol(name, path)) or program.functions.get(Symbol(name))
+    if not bodies:
+        return word not in _KEYWORDS
+    # No pointer was followed into it, so it is safe only if it can be given no untyped one.
+    return any(
+        is_untyped(target_of(body.types[each]))
+        for body in bodies
+        for each in body.function.parameters
+    )
 
 
 def _is_harmless(
