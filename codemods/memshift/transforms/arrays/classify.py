@@ -87,7 +87,7 @@ def _is_covered_by_twin(target: Target, use: flow.Use) -> bool:
     usage, calls = target.usage, list(use.frame.ancestry()) if use.frame else []
     own = [use.invocation.call] if isinstance(use, (flow.Borrow, flow.Handover)) else []
     for call in calls:
-        if call in usage.typed_frees or call in usage.whole_object:
+        if call in usage.typed_frees or call in usage.whole_object or call in usage.harmless_wipes:
             return True
         if allocation := usage.allocations.get(call):
             is_fill = not set(allocation.role.fills).isdisjoint((*own, *calls))

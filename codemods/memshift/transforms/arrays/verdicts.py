@@ -46,6 +46,12 @@ class UntypedFree(NamedTuple):
     is_stored: bool = False
 
 
+class HarmlessWipe(NamedTuple):
+    """A wrapper's call that wipes and frees, and wipes nothing of an object but its fixed part."""
+
+    call: Call
+
+
 class WholeObject(NamedTuple):
     """A `memset` or one of its kin, over the fixed part and the array."""
 
@@ -82,6 +88,7 @@ Verdict = (
     | DeclaredFree
     | HookedFree
     | UntypedFree
+    | HarmlessWipe
     | WholeObject
     | Placed
     | Backed
@@ -97,6 +104,7 @@ class Usage:
     declared_frees: dict[Call, DeclaredFree] = field(default_factory=dict)
     hooked_frees: dict[HookedFree, None] = field(default_factory=dict)
     untyped_frees: dict[UntypedFree, None] = field(default_factory=dict)
+    harmless_wipes: set[Call] = field(default_factory=set)
     whole_object: dict[Call, WholeObject] = field(default_factory=dict)
     placed: dict[Cast, None] = field(default_factory=dict)
     backed: dict[Instance, None] = field(default_factory=dict)
@@ -121,6 +129,8 @@ class Usage:
                 self.hooked_frees[verdict] = None
             case UntypedFree():
                 self.untyped_frees[verdict] = None
+            case HarmlessWipe():
+                self.harmless_wipes.add(verdict.call)
             case WholeObject():
                 self.whole_object[verdict.call] = verdict
             case Placed():

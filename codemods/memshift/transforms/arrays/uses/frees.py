@@ -7,6 +7,7 @@ from memshift.flow.roles import Deallocator, callee_name, libc_name
 from memshift.flow.uses import Release, Resize
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import Places, is_object_here
+from memshift.transforms.arrays.uses.wipes import is_wiped_as_object, judge_wipe
 from memshift.transforms.arrays.verdicts import (
     DeclaredFree,
     HookedFree,
@@ -39,7 +40,10 @@ def _is_typed(target: Target, invocation: Invocation, role: Deallocator) -> bool
     return (
         role.always
         and not any(others)
-        and is_object_here(target, invocation.frame, call.arguments[role.argument])
+        and (
+            is_object_here(target, invocation.frame, call.arguments[role.argument])
+            or is_wiped_as_object(target, invocation, role)
+        )
         and bool(target.is_libc(call) or target.signature_of(call))
         and target.is_visible_at(call.site)
     )
@@ -47,6 +51,7 @@ def _is_typed(target: Target, invocation: Invocation, role: Deallocator) -> bool
 
 def untyped_release(target: Target, invocation: Invocation, role: Deallocator) -> Iterator[Verdict]:
     call, callee = invocation.call, invocation.callee
+    yield from () if target.inline else judge_wipe(target, invocation, role)
     is_named = invocation.is_written and (call.callee or callee is None)
     if role.declared and is_named:
         yield DeclaredFree(invocation.frame.body, call, role)
