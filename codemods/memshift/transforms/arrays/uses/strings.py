@@ -3,6 +3,8 @@
 It does if nothing leaves a byte other than zero in the member's last place.
 """
 
+from itertools import islice
+
 from memshift.flow.graph import Frame
 from memshift.flow.linear import CONSTANT, Form, added
 from memshift.flow.tokens import Fixed
@@ -37,7 +39,9 @@ def literal_size(use: Borrow) -> int:
 
 
 def _is_terminated(target: Target, end: int) -> bool:
-    if target.program.layout_uses(Instance, target.type):
+    if any(
+        _has_initializer(target, each) for each in target.program.layout_uses(Instance, target.type)
+    ):
         return False  # an initializer may fill the member to the brim
     graph, tokens = target.graph, target.graph.tokens
     mask = tokens.of_split(target.split) & tokens.mask(Fixed)
@@ -47,6 +51,15 @@ def _is_terminated(target: Target, end: int) -> bool:
         if may_reach and not _spares(target, use, end):
             return False
     return True
+
+
+def _has_initializer(target: Target, instance: Instance) -> bool:
+    """Other than `{0}`. Going by the text, or else perhaps."""
+    site, text = instance.site, target.tree.texts.get(instance.site.path)
+    if text is None or site.in_macro or instance.variable is None:
+        return True
+    following = b"".join(token.text for token in islice(text.tokens(site.offset), 1, 5))
+    return not following.startswith((b";", b",", b"={0}", b"={}"))
 
 
 def _spares(target: Target, use: Use, end: int) -> bool:
