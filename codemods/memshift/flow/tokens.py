@@ -41,6 +41,8 @@ class Lost(msgspec.Struct, frozen=True):
     split: Split
     is_number: bool = False
     """It was kept among a tagged union's numbers, and is an object again once it is cast back."""
+    is_moved: bool = False
+    """Something was added to that number."""
 
 
 class Typed(msgspec.Struct, frozen=True):

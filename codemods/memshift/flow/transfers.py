@@ -217,6 +217,8 @@ class Transfers:
                     return (stayed,) if stayed else _shifted(token, moved, is_backward)
                 case Payload(split):
                     return (Payload(split, True),)
+                case Lost(split, True):
+                    return (Lost(split, True, True),)
                 case Typed(type_) if not is_backward and not in_array:
                     is_numbers = not isinstance(type_, (Struct, Pointer))
                     return (token if type_ is element and not is_numbers else Carved(type_),)

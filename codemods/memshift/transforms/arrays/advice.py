@@ -139,7 +139,7 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
             is_handed_on = source in body.function.parameters and _RELEASING.search(
                 body.function.name
             )
-            if is_handed_on and body.types[source] is not target.pointer:
+            if is_handed_on and is_untyped(target_of(body.types[source])):
                 is_given = False  # the callers of this function are the ones to name
             if is_given:
                 given.append((body, call, index))

@@ -2,15 +2,10 @@
 
 from collections.abc import Iterator
 
-from memshift.core.sites import Site
-from memshift.flow.graph import Frame
-from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
-from memshift.flow.tokens import Allocation, Fixed, Lost, Mark
+from memshift.flow.tokens import Allocation, Mark
 from memshift.flow.tokens import Target as CallTarget
-from memshift.ir.ops import Call, Load, Math, Op, Shift
-from memshift.ir.types import VOID_POINTER
-from memshift.transforms.arrays.advice import ask_for_allocator, ask_for_deallocator, likely_frees
+from memshift.transforms.arrays.advice import ask_for_allocator
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import check_resize, least_size
 from memshift.transforms.arrays.target import Target
@@ -85,90 +80,3 @@ def _may_grow(target: Target, allocation: Allocation) -> bool:
 def may_grow(target: Target) -> bool:
     """Whether some object may be smaller than the new header."""
     return any(_may_grow(target, each) for each in target.usage.allocations.values())
-
-
-@check
-def declared_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
-    usage = target.usage
-    declared = [
-        call
-        for call, each in usage.allocations.items()
-        if each.role.declared or _wraps_declared(target, each)
-    ]
-    for body, call, _ in likely_frees(target) if declared else ():
-        if target.is_sized_by(body, call.arguments) and not _calls_declared_free(target, call):
-            message = f"`{callee_name(call)}` is given its size, and is not a known deallocator"
-            yield ask_for_deallocator(target, call.site, message)
-    frees = (usage.typed_frees, usage.untyped_frees, usage.declared_frees, usage.hooked_frees)
-    if declared and not (target.inline or any(frees)):
-        message = f"nothing frees what `{callee_name(declared[0])}` gives, so each array would leak"
-        yield ask_for_deallocator(target, declared[0].site, message)
-    for site in _frees_of_prefixes(target, solved, declared):
-        message = f"this frees a block that starts before what `{callee_name(declared[0])}` gives"
-        yield ask_for_deallocator(target, site, message)
-    for site in () if usage.declared_frees or usage.hooked_frees else _prefixes(target, declared):
-        message = (
-            f"this looks in front of what `{callee_name(declared[0])}` gives, as its free would"
-        )
-        yield ask_for_deallocator(target, site, message)
-    # An inline object is in no table, so nothing could correct the size that it is freed with.
-    for body, call, role in usage.declared_frees.values() if target.inline else ():
-        size = [] if role.size is None else [call.arguments[role.size]]
-        is_stored = any(isinstance(body.definitions.get(body.plain(each)), Load) for each in size)
-        if is_stored or target.is_sized_by(body, size):
-            message = f"`{callee_name(call)}` is given the old size of an object of unknown type"
-            yield Diagnostic("counted-allocation", call.site, message)
-
-
-def _calls_declared_free(target: Target, call: Call) -> bool:
-    """Its twin corrects the size, wherever that came from."""
-    inner = (each for callee in target.definitions(call) for each in callee.calls)
-    return not target.inline and any(each in target.usage.declared_frees for each in inner)
-
-
-def _frees_of_prefixes(target: Target, solved: Solved, calls: list[Call]) -> Iterator[Site]:
-    """The array is found by its header's address, and such a free is given another."""
-    graph = target.graph
-    starts = sum(target.usage.allocations[call].start for call in calls)
-    objects = graph.tokens[Fixed(target.split, 0)] | graph.tokens.known(Lost(target.split))
-    for use in solved.releases if starts and not target.inline else ():
-        if use.invocation.is_written and graph.solver[use.node] & starts << 1:
-            for frame, _, op in origins(graph, use.invocation.frame, use.node):
-                moved = _moved_back(frame, op)
-                bits = graph.solver[frame.base + frame.body.plain(moved)] if moved else 0
-                if bits & starts and bits & objects:
-                    yield use.site
-
-
-def _prefixes(target: Target, calls: list[Call]) -> Iterator[Site]:
-    """Where a function steps back from an object that it is given untyped."""
-    graph, usage = target.graph, target.usage
-    is_named = any(
-        callee_name(call) in graph.summaries.declared_names for call in usage.typed_frees
-    )
-    if target.inline or is_named or not calls:
-        return
-    starts = sum(usage.allocations[call].start for call in calls)
-    objects = graph.tokens[Fixed(target.split, 0)] | graph.tokens.known(Lost(target.split))
-    for frame in graph.frames:
-        for value in frame.body.function.parameters:
-            bits = graph.solver[frame.base + value]
-            if bits & starts and bits & objects and frame.body.types[value] is VOID_POINTER:
-                copies = frame.body.copies([value])
-                users = (op for each in copies for op in frame.body.users.get(each, ()))
-                yield from (
-                    op.site
-                    for op in users
-                    if isinstance(op, (Shift, Math)) and _moved_back(frame, op) in copies
-                )
-
-
-def _moved_back(frame: Frame, op: Op | None) -> int | None:
-    if isinstance(op, Shift) and op.stride * (frame.body.constant(op.amount) or 1) < 0:
-        return op.base
-    return op.left if isinstance(op, Math) and op.operator in "-&" else None
-
-
-def _wraps_declared(target: Target, allocation: Allocation) -> bool:
-    names = target.graph.summaries.declared_names
-    return any(callee_name(call) in names for call in allocation.role.inner)

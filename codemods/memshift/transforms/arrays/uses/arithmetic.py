@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from memshift.flow.graph import Frame
+from memshift.flow.linear import CONSTANT, Form, added
 from memshift.flow.origins import origins
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Arithmetic, Ordering, Rounding
@@ -15,6 +16,7 @@ from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
 _MALLOC_ALIGNMENT = 16
+_MOST_CALLERS = 2
 
 
 def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterator[Verdict]:
@@ -40,7 +42,8 @@ def _goes_by_header(target: Target, use: Arithmetic) -> bool:
     """A number is taken to be no address, unless the struct's own size shows that it is one."""
     assert use.frame
     op, graph = use.op, target.graph
-    if not graph.solver[use.node] & graph.tokens.known(Lost(target.split, True)):
+    numbers = (graph.tokens.known(Lost(target.split, True, moved)) for moved in (False, True))
+    if not graph.solver[use.node] & sum(numbers):
         return False
     return (
         isinstance(op, Math)
@@ -66,6 +69,9 @@ def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
     else:
         is_negated = all(sign < 0 for sign in linear.signs(amount, op.block))
         goes_back = is_negated != is_subtracted or linear.may_start_negative(amount, op.block)
+        goes_back |= not is_subtracted and _is_given_negative(
+            target, use.frame, op.block, linear.of(amount)
+        )
     if not goes_back:
         return False
     measured = target.graph.sizes.terms(body, [amount]).types
@@ -82,6 +88,33 @@ def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
     )
     found = (caller.body.definitions.get(caller.body.plain(value)) for caller, value in passed)
     return any(isinstance(each, Member) and each.field.owner is target.type for each in found)
+
+
+def _is_given_negative(
+    target: Target, frame: Frame, block: int, index: Form, depth: int = _MOST_CALLERS
+) -> bool:
+    """Whether some caller's constants make an index negative, and no test stands in the way."""
+    body, variables = frame.body, [value for value in index if value]
+    if not variables:
+        return index.get(CONSTANT, 0) < 0 and not is_tested_first(frame, block)
+    if not depth or not all(value in body.function.parameters for value in variables):
+        return False
+    calls = (op for each in variables for op in body.users.get(each, ()) if isinstance(op, Call))
+    if is_tested_first(frame, block) or len(set(calls)) > (depth < _MOST_CALLERS):
+        return False  # another call may check it
+    for caller, call in filter(None, frame.callers):
+        given, form = (
+            dict(zip(body.function.parameters, call.arguments, strict=False)),
+            {CONSTANT: index.get(CONSTANT, 0)},
+        )
+        for value in variables:
+            form = added(
+                form, target.bounds.linear(caller.body).of(given.get(value, 0)), index[value]
+            )
+        is_known = call.callee and all(map(given.get, variables))
+        if is_known and _is_given_negative(target, caller, call.block, form, depth - 1):
+            return True
+    return False
 
 
 def _steps_back_from_first(target: Target, use: Arithmetic) -> bool:
