@@ -1,7 +1,7 @@
 """Which allocations move."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -11,7 +11,7 @@ from memshift.ir.ops import Call
 from memshift.project.placement import least_bytes
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
-from memshift.transforms.malloc.family import FamilyUse
+from memshift.transforms.malloc.family import FamilyUse, union
 from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.requests import Requests, WrapperCall
 from memshift.transforms.malloc.runtime_names import is_built_in
@@ -55,7 +55,7 @@ class Decisions:
         self.requests = Requests(analysis.project, flow.tree, flow.graph, flow.family)
         self.twins = Twins(analysis, flow.family, flow.editing)
         self.is_narrowed = False
-        """Some allocations were not asked for, so their frees should not change needlessly."""
+        """Some allocations were not asked for, so macros that nothing expands need not change."""
         self.left_behind: dict[FamilyUse, list[Candidate]] = {}
         """For an allocation in a wrapper: the calls that must get a twin which stays with libc."""
         self._part = cache(self._new_part)
@@ -229,13 +229,6 @@ class Decisions:
                 size_multiple = max(each.size_multiple for each in wanted)
                 pulled.append(Candidate(use, Placement("aligned", alignment, size_multiple)))
         return pulled
-
-
-def union(masks: Iterable[int]) -> int:
-    found = 0
-    for mask in masks:
-        found |= mask
-    return found
 
 
 def can_follow(use: FamilyUse) -> bool:

@@ -12,6 +12,7 @@ from memshift.flow.graph import Graph
 from memshift.ir.ops import Local
 from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.arguments import expanded, reusing_macro
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.family import FamilyUse
 
@@ -85,6 +86,12 @@ class Editing:
         if self.is_kept(site.path, site.offset) or self.is_kept(token.path, token.start):
             message = f"this `{name}` would have to change, and is to be left alone"
             return Diagnostic("kept", site, message)
+        if (macro := reusing_macro(self._tree, token)) and not expanded(self._tree, token, b""):
+            owner = macro.text.decode(errors="replace")
+            message = (
+                f"`{owner}` also uses the word `{name}` as a member, a string or part of a name"
+            )
+            return Diagnostic("macro-conflict", site, message)
         if self._is_redefined(token):
             message = f"`{name}` is a macro in another configuration, which a new name would bypass"
             return Diagnostic("macro-conflict", site, message)

@@ -5,19 +5,22 @@ from functools import cache, cached_property
 from typing import NamedTuple, assert_never
 
 from memshift.flow.graph import Exit, Frame, Graph
+from memshift.flow.origins import origins
 from memshift.flow.outside import is_undeclared
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Typed
 from memshift.ir.declarations import Field
-from memshift.ir.ops import Call
+from memshift.ir.ops import Call, Global, Local, Member, Value
 from memshift.ir.types import Code, Pointer, Struct, Type, is_untyped, target_of
 from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.callbacks import Callbacks
+from memshift.transforms.malloc.containers import first_crossing, held_slots
 from memshift.transforms.malloc.exports import Exports, Handout
 from memshift.transforms.malloc.family import blocks_in
+from memshift.transforms.malloc.non_owning import is_non_owning
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.slots import Slots
 
@@ -66,7 +69,7 @@ class Escapes:
                     blocks |= self._freed_for_unseen_callers(exit_, exit_.frame, exit_.call)
                 yield Blocker(Diagnostic("library-frees", exit_.site, message), blocks)
             case "argument":
-                if exit_.through is None:
+                if exit_.through is None and not is_non_owning(exit_.name):
                     yield from self._given(exit_, f"`{exit_.name}` is not known")
             case "callback":
                 yield from self._at_callback(exit_)
@@ -110,10 +113,23 @@ class Escapes:
             is_told = not (isinstance(target, Struct) and is_undeclared(self._graph.program, exit_))
             members = self._members(target, is_told=is_told)
             blocks = members.loose | (0 if is_const or exit_.way == "callback" else members.near)
+        if places and is_untyped(target) and not (is_const or is_borrowed):
+            blocks |= self._in_outputs(frame, value)
         for token in self._graph.tokens.among(self._graph.solver[node], Typed):
             if isinstance(token, Typed) and is_untyped(target) and not is_borrowed:
                 blocks |= self._members(token.type, is_told=False).loose
         yield _may_free(exit_, f"{who}, and is given something that points at it", blocks)
+
+    def _in_outputs(self, frame: Frame, value: Value) -> int:
+        """If it is the address of one pointer, as in `get(&name)`, that one may be replaced."""
+        graph, blocks = self._graph, 0
+        for source, address, op in origins(graph, frame, frame.base + value):
+            if isinstance(op, (Local, Global, Member)):
+                type_ = graph.program.resolve(op.field.type if isinstance(op, Member) else op.type)
+                cell = graph.memory.existing_cell(source.base + address, type_)
+                if isinstance(type_, Pointer) and cell is not None:
+                    blocks |= self.ownership.blocks_at(cell)
+        return blocks
 
     def _find_members(self, type_: Type, is_told: bool) -> _Members:
         graph, near, loose = self._graph, 0, 0
@@ -133,6 +149,9 @@ class Escapes:
         memory, loose, following = self._graph.memory, 0, set()
         for slot, targets in self._parts(node, type_) if self._is_shared(type_) else ():
             loose |= self.ownership.loose_in(slot)
+            if any(isinstance(each, Pointer) for each in targets):
+                for frame, store in self._slots.stores.get(slot, ()):
+                    loose |= self._in_outputs(frame, store.source)
             following |= {(memory.find(slot), each) for each in targets if memory.is_accessed(slot)}
         return loose, following
 
@@ -276,6 +295,22 @@ class Escapes:
                 rest &= ~blocks
                 yield Blocker(Diagnostic(code, store.site, message), blocks)
         yield Blocker(Diagnostic(code, exit_.site, message), rest)
+
+    def in_containers(self) -> Iterator[Blocker]:
+        """What the C++ library holds for the project, which never frees it from there."""
+        crossing = first_crossing(self._graph)
+        if crossing is None:
+            return
+        code = "caller-frees" if crossing.is_export else "library-may-free"
+        message = (
+            f"`{crossing.function}` shares a `std::{crossing.container}` with outside code, and "
+            "that may hold it"
+        )
+        for slot, type_ in held_slots(self._graph):
+            blocks = self.ownership.loose_in(slot)
+            if isinstance(type_.target, Struct):
+                blocks |= self._members(type_.target, is_told=False).loose
+            yield Blocker(Diagnostic(code, crossing.site, message), blocks)
 
     def handed_to_outside(self, exit_: Exit, frame: Frame) -> Iterator[Blocker]:
         """A callback's arguments may lead to a library's struct that the project has a copy of."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -90,6 +91,13 @@ class FamilyUse:
     @property
     def block_argument(self) -> int:
         return int(self.heap == "object")
+
+
+def union(masks: Iterable[int]) -> int:
+    found = 0
+    for mask in masks:
+        found |= mask
+    return found
 
 
 def blocks_in(graph: Graph, bits: int) -> int:

@@ -24,6 +24,7 @@ from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.escapes import Escapes
 from memshift.transforms.malloc.family import FAMILY, Family, FamilyUse, blocks_in
 from memshift.transforms.malloc.generated import generated_frees
+from memshift.transforms.malloc.implicit_calls import destructed_members, weak_functions
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.python_frees import python_frees
 from memshift.transforms.malloc.replacements import replaced_functions
@@ -133,6 +134,7 @@ class HeapFlow:
             *self._for_any_heap,
             *(each for exit_ in self._exits for each in escapes.blockers(exit_)),
             *self._at_functions_handed_out(escapes),
+            *(escapes.in_containers() if strict else ()),
             *(self._at_frees_that_stay() if strict else ()),
         ))  # fmt: skip
         return blockers
@@ -147,6 +149,8 @@ class HeapFlow:
             *(Blocker(obstacle, blocks) for obstacle, blocks in obstacles if obstacle),
             *self.editing.kept_variables(),
             *replaced_functions(project, self.tree, self.graph),
+            *weak_functions(self.tree, self.graph),
+            *destructed_members(self.graph, self._slots),
             *python_frees(self.graph, self._slots, project.companions),
         ]
 

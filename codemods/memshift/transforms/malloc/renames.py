@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from memshift.core.model import Edit, IncludeRequest
+from memshift.core.model import Edit
 from memshift.core.sites import Site
 from memshift.csource.expansion_edits import ExpansionEdit, respell
 from memshift.flow.analysis import Analysis
+from memshift.transforms.malloc.arguments import expanded
+from memshift.transforms.malloc.includes import Includes
 from memshift.transforms.malloc.pieces import Pieces
 
 
@@ -29,7 +31,8 @@ class Rename:
 class Renames:
     """Each rename becomes the piece whose key is its site."""
 
-    def __init__(self, analysis: Analysis, fresh: Callable[[str], str]) -> None:
+    def __init__(self, analysis: Analysis, includes: Includes, fresh: Callable[[str], str]) -> None:
+        self._includes = includes
         self._analysis, self._tree, self._fresh = analysis, analysis.tree, fresh
 
     @cached_property
@@ -48,11 +51,12 @@ class Renames:
         in_macros = []
         for rename in renames:
             token, piece = rename.token, pieces[rename.site]
-            piece.includes += [IncludeRequest(token.path, token.start)] * rename.needs_header
+            if rename.needs_header:
+                piece.includes += self._includes.at(token.path, token.start)
             if self._tree.macros.containing(token.path, token.start):
                 in_macros.append(rename)
             else:
-                piece.edits.append(rename.edit)
+                piece.edits.append(expanded(self._tree, token, rename.edit.text) or rename.edit)
         refused = []
         for group in _connected(in_macros):
             heap = next((rename.heap for rename in group if rename.heap), "")

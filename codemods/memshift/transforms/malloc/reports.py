@@ -1,13 +1,14 @@
 """What becomes of each allocation site, and what is worth knowing besides."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from memshift.core.model import AllocationReport, Edit, Finding, Status
+from memshift.core.model import RENAME, AllocationReport, Change, Edit, Finding, Status
 from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
 from memshift.transforms.diagnostics import Diagnostic, findings, trust_notes, trusted
-from memshift.transforms.malloc.decisions import Candidate, Decisions, union
-from memshift.transforms.malloc.family import RELEASES
+from memshift.transforms.malloc.arguments import quoting_macros
+from memshift.transforms.malloc.decisions import Candidate, Decisions
+from memshift.transforms.malloc.family import RELEASES, union
 from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.spellings import Spelling
 
@@ -52,7 +53,9 @@ def _unread_sites(decisions: Decisions) -> Iterator[AllocationReport]:
             yield _report(tree, site, "", name, "blocked", why)
 
 
-def notes(flow: HeapFlow, movers: list[Candidate], respelled: list[Spelling]) -> list[Finding]:
+def notes(
+    flow: HeapFlow, movers: list[Candidate], respelled: list[Spelling], changes: Iterable[Change]
+) -> list[Finding]:
     if not movers:
         return []
     moved = union(mover.blocks for mover in movers)
@@ -63,7 +66,16 @@ def notes(flow: HeapFlow, movers: list[Candidate], respelled: list[Spelling]) ->
     found = [Diagnostic("followed-by-name", site, message) for site in places]
     message = "this frees in code that could not be read, and is rewritten by its name alone"
     found += [Diagnostic("followed-by-name", s.site, message) for s in respelled if not s.in_macro]
-    return [*findings(flow.tree, (*found, *_disabled_frees(flow))), *_trust(flow, movers)]
+    found += (*_disabled_frees(flow), *_stringified(flow.tree, changes))
+    return [*findings(flow.tree, found), *_trust(flow, movers)]
+
+
+def _stringified(tree: SourceTree, changes: Iterable[Change]) -> Iterator[Diagnostic]:
+    for edit in sorted({edit for change in changes for edit in change.edits}):
+        for macro in quoting_macros(tree, edit) if edit.reason == RENAME else ():
+            name = macro.decode(errors="replace")
+            message = f"`{name}` makes a string of an argument that changes"
+            yield Diagnostic("stringified", Site.at(edit.path, edit.start), message)
 
 
 def _disabled_frees(flow: HeapFlow) -> Iterator[Diagnostic]:

@@ -98,7 +98,7 @@ class MallocRule:
                 replace(c, change=self._filled(c.change, dependencies.whole([c]))) for c in claims
             ],
             allocations=reports.allocation_reports(decisions, shown, movers, layouts),
-            notes=reports.notes(decisions.flow, changed, writer.respelled),
+            notes=reports.notes(decisions.flow, changed, writer.respelled, changes.values()),
         )
 
     def _movers(self, claims: Sequence[Claim], taken: Set[Site]) -> list[Candidate]:

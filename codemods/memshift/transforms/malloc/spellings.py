@@ -13,7 +13,7 @@ from memshift.ir.declarations import Symbol
 from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.family import ALLOCATORS, FAMILY, RELEASES, Family
 
-STILL_THE_POINTER = (b")", b",", b";", b"}")
+_AFTER_A_VALUE = (b")", b",", b";", b"}", b">", b"", b":")
 _BEFORE_AN_EXPRESSION = (b"return", b"else", b"do", b"case")
 _TYPE_OF_FREE = re.compile(rb"\bdecltype\s*\(\s*&?\s*(?:(?:std)?\s*::\s*)?(free)\s*\)")
 
@@ -95,12 +95,8 @@ class Spellings:
         opens_macro = macro is not None and before.start < macro.body
         if not opens_macro and (before.text in (b".", b"->", b"##") or _declares(text, start)):
             return None
-        is_value = after.text in (
-            *STILL_THE_POINTER,
-            b">",
-            b"",
-            b":",
-        ) and b"__attr" not in b"".join(word.text for word in text.enclosing_calls(offset))
+        around = b"".join(word.text for word in text.enclosing_calls(offset))
+        is_value = after.text in _AFTER_A_VALUE and b"__attr" not in around
         return (
             Spelling(text.path, start, token, bool(macro))
             if after.text == b"(" or is_value

@@ -2,14 +2,21 @@
 
 from functools import cached_property
 
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph, Invocation
 from memshift.flow.libraries import rule_of
 from memshift.flow.tokens import Mark, Typed
-from memshift.ir.ops import Call, Load, Local, Op
+from memshift.ir.ops import Call, Load, Local, Op, Store, Value
 from memshift.ir.types import Type, is_untyped, target_of
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.family import FamilyUse, blocks_in
 from memshift.transforms.malloc.slots import Slots
+
+_MAKERS = frozenset((
+    "asprintf", "vasprintf", "getline", "getdelim", "open_memstream", "scandir", "realpath",
+    "getcwd", "canonicalize_file_name", "get_current_dir_name", "tempnam", "backtrace_symbols",
+    "wcsdup",
+))  # fmt: skip
 
 
 class Strays:
@@ -29,13 +36,44 @@ class Strays:
         return blocks_in(self._graph, bits) | self.out_of_sight
 
     def is_local(self, use: FamilyUse) -> bool:
-        """It only ever gets what its own function has allocated."""
+        """It only ever gets what its own function has allocated, or has had libc allocate."""
         return not use.is_address and all(
-            each.frame.body.definitions.get(source) in self._graph.allocations
+            self._is_new(each.frame.body, argument, set())
             for each in use.invocations
             for argument in each.call.arguments[:1]
-            for source in each.frame.body.sources(argument)
         )
+
+    def _is_new(self, body: Body, value: Value, seen: set[Value]) -> bool:
+        for op in map(body.definitions.get, body.sources(value)):
+            if isinstance(op, Load) and not op.field:
+                is_new = op.base in seen or self._holds_only_new(body, op.base, seen | {op.base})
+            else:
+                is_new = op in self._graph.allocations or self._is_maker(body, op)
+            if not is_new:
+                return False
+        return True
+
+    def _holds_only_new(self, body: Body, address: Value, seen: set[Value]) -> bool:
+        """As the variable does whose address `asprintf` or `getline` is given."""
+        return isinstance(body.definitions.get(address), Local) and all(
+            isinstance(op, Load)
+            or (
+                isinstance(op, Store)
+                and op.source != address
+                and self._is_new(body, op.source, seen)
+            )
+            or self._is_maker(body, op)
+            for op in body.users.get(address, ())
+        )
+
+    def _is_maker(self, body: Body, op: Op | None) -> bool:
+        """Whether it calls a function of libc that makes a block for its caller to free."""
+        program = self._graph.program
+        if not isinstance(op, Call) or program.library_name(op.callee) not in _MAKERS:
+            return False
+        rule = program.rule_for(op.callee)
+        buffers = op.arguments[rule.returns :][:1] if rule and rule.returns is not None else ()
+        return not any(map(body.sources, buffers))
 
     def is_in_doubt(self, use: FamilyUse) -> bool:
         return use.is_address or not use.invocations or any(map(self._is_murky, use.invocations))

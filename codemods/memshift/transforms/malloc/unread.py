@@ -1,6 +1,5 @@
 """Code that no parse explained, such as CUDA or a grammar, judged by its tokens alone."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -11,22 +10,18 @@ from memshift.csource.text import SourceText, Token, words_of
 from memshift.flow.analysis import Analysis
 from memshift.flow.coverage.needs import Need
 from memshift.ir.declarations import Symbol
-from memshift.ir.types import Pointer
+from memshift.ir.ops import Local
+from memshift.ir.types import Pointer, Type, element_of, target_of
 from memshift.project.unreadable_mentions import unreadable_calls
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.family import FAMILY, RELEASES
+from memshift.transforms.malloc.garbled import garbled_mentions
+from memshift.transforms.malloc.non_owning import is_non_owning
 from memshift.transforms.malloc.parameters import passed_on
-from memshift.transforms.malloc.spellings import STILL_THE_POINTER, Spellings
-
-_NOT_CALLS = (b"if", b"while", b"for", b"switch", b"sizeof", b"return", b"assert", b"defined")
-_ASSIGNED = re.compile(
-    rb"(\w+)\s*=\s*(?:\([^()]*\)\s*|\w+_cast\s*<[^>]*>\s*\(\s*)?(?:\w+\s*(?:->|\.)\s*)*$"
-)
-_DEFINITION = re.compile(
-    rb"\b(\w+)\s*\((?:[^(){};]|\([^(){};]*\))*\)\s*(?:const\s*)?\{|define\s+(\w+)"
-)
+from memshift.transforms.malloc.spellings import Spellings
+from memshift.transforms.malloc.token_flow import Passed, Stored, TokenFlow
 
 
 class UnreadCode:
@@ -47,18 +42,23 @@ class UnreadCode:
                 continue
             self.blocks |= blocks
             self.places[Site.at(text.path, token.start)] |= blocks
-            hazards = self._hazards(text, token, set())
             if unread.need.form == "definition":
-                hazards = self._hazards_of_parameters(text, token)
-            self.blockers += (Blocker(each, blocks) for each in hazards)
+                ends = self._flow.of_parameters(text, token)
+            else:
+                word = unread.need.word
+                ends = self._flow.of_mention(text, token, word, word in self._arrays)
+            self._block(ends, blocks)
+        for text, token, blocks in garbled_mentions(analysis):
+            is_array = token.text in self._arrays
+            self._block(self._flow.of_mention(text, token, token.text, is_array), blocks)
+
+    def _block(self, ends: list[Passed | Stored], blocks: int) -> None:
+        self.blockers += (Blocker(each, blocks) for each in map(self._hazard, ends) if each)
 
     def called_functions(self) -> set[Symbol]:
         """Those of the project's that it names, in files that no parse has entered."""
         functions, program = self._analysis.program.functions, self._analysis.program
-        symbols = {
-            Need(s.name.encode(errors="surrogateescape"), "maybe-object", s.path): s
-            for s in functions
-        }
+        symbols = {Need(_word(s.name), "maybe-object", s.path): s for s in functions}
         named = (each for each in self._analysis.unread(symbols) if not each.dead)
         return {symbols[each.need] for each in named if each.path not in program.paths}
 
@@ -78,36 +78,46 @@ class UnreadCode:
         name = need.word.decode(errors="replace")
         return need.form == "any" or not (name in FAMILY or name in self._analysis.program.rules)
 
-    def _hazards_of_parameters(self, text: SourceText, name: Token) -> Iterator[Diagnostic]:
-        opener = text.token_at(name.end)
-        closer = text.closing(opener) if opener.text == b"(" else None
-        brace = text.token_at(closer.end) if closer else opener
-        end = text.closing(brace) if brace.text == b"{" else None
-        for _, last in text.arguments(opener) if end else ():
-            word = text.token_before(last)
-            for offset in (
-                text.occurrences(word.text, brace.end, end.start) if end and word.is_word else ()
-            ):
-                yield from self._hazards(text, text.token_at(offset), set())
+    @cached_property
+    def _flow(self) -> TokenFlow:
+        program = self._analysis.program
+        records = (each for variants in program.records.values() for each in variants)
+        own = (record for record in records if record.type.path in self._tree)
+        fields = {_word(field.name) for record in own for field in record.fields}
+        whole = (body.function for body in program.bodies if not body.function.problem)
+        read = {(function.site.path, function.site.offset) for function in whole}
+        return TokenFlow(self._tree, self._functions, read, fields)
 
-    def _hazards(self, text: SourceText, token: Token, seen: set[bytes]) -> Iterator[Diagnostic]:
-        end = token
-        if (opener := text.token_at(token.end)).text == b"(":
-            end = text.closing(opener) or token
-        if text.token_at(end.end).text not in STILL_THE_POINTER:
-            return
-        assigned = _ASSIGNED.search(text.code[max(0, token.start - 200) : token.start])
-        if assigned and assigned[1] not in seen:
-            seen.add(assigned[1])
-            limit = text.code.find(b"\n}", end.end)
-            for offset in text.occurrences(assigned[1], end.end, limit if limit > 0 else None):
-                yield from self._hazards(text, text.token_at(offset), seen)
-        callee = None if assigned else next(text.enclosing_calls(token.start), None)
-        if callee and (problem := self._problem(text, callee)):
-            site = Site.at(text.path, callee.start)
-            yield Diagnostic(
-                "unread-code", site, f"code that was not read may pass it to {problem}"
-            )
+    @cached_property
+    def _functions(self) -> set[bytes]:
+        """The project's that have been read."""
+        return {_word(symbol.name) for symbol in self._analysis.program.functions}
+
+    @cached_property
+    def _arrays(self) -> set[bytes]:
+        """The names that something with pointers for elements goes by."""
+        program = self._analysis.program
+        typed: list[tuple[str, Type]] = [(each.word, each.type) for each in program.names]
+        for record in (each for variants in program.records.values() for each in variants):
+            typed += [(field.name, field.type) for field in record.fields]
+        for body in program.bodies:
+            function = body.function
+            typed += [(name, body.types[value]) for name, value, _ in function.variables]
+            typed += [(op.name, op.type) for op in function.ops if isinstance(op, Local)]
+            names = zip(function.parameter_names, function.parameters, strict=False)
+            typed += [(name, body.types[value]) for name, value in names]
+        return {_word(name) for name, type_ in typed if _has_pointers(type_)}
+
+    def _hazard(self, end: Passed | Stored) -> Diagnostic | None:
+        text, token = end
+        if isinstance(end, Stored):
+            what = f"stores it in `{token.text.decode(errors='replace')}`, of an unknown struct"
+        elif problem := self._problem(text, token):
+            what = f"may pass it to {problem}"
+        else:
+            return None
+        site = Site.at(text.path, token.start)
+        return Diagnostic("unread-code", site, f"code that was not read {what}")
 
     def _problem(self, text: SourceText, callee: Token) -> str:
         program, name = self._analysis.program, callee.text.decode(errors="replace")
@@ -122,11 +132,11 @@ class UnreadCode:
         if rule := program.rules.get(name):
             frees = rule.frees or rule.frees_through or rule.frees_members
             return f"`{name}`, which may free or resize it" if frees else ""
-        if callee.text in _NOT_CALLS or name in FAMILY or name.startswith("memshift_"):
+        if name in FAMILY or name.startswith("memshift_") or is_non_owning(name):
             return ""
         if name in self._passing_on:
             return f"`{name}`, which passes it on to code that may free it"
-        return "" if callee.text in self._defined_names else f"`{name}`, which is not known"
+        return "" if callee.text in self._functions else f"`{name}`, which is not known"
 
     @cached_property
     def _passing_on(self) -> set[str]:
@@ -139,6 +149,7 @@ class UnreadCode:
             for index, value in enumerate(exit_.call.arguments)
             if exit_.frame.base + value == exit_.value.node and index not in exit_.call.read_only
             if isinstance(exit_.value.type, Pointer) and exit_.name not in FAMILY
+            if not is_non_owning(exit_.name)
         )
         return {body.function.name for body, _ in passed_on(graph.program, given)}
 
@@ -146,13 +157,14 @@ class UnreadCode:
     def _known(self) -> set[tuple[str, Token]]:
         return {(spelling.path, spelling.token) for spelling in self._spellings.all}
 
-    @cached_property
-    def _defined_names(self) -> set[bytes]:
-        """The project's functions and macros, read or not."""
-        program, tree = self._analysis.program, self._tree
-        read = {symbol.name.encode(errors="surrogateescape") for symbol in program.functions}
-        matches = (m for text in tree.texts.values() for m in _DEFINITION.finditer(text.code))
-        return read | {match[1] or match[2] for match in matches}
+
+def _word(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
+def _has_pointers(type_: Type) -> bool:
+    inner = target_of(type_) if isinstance(type_, Pointer) else None
+    return isinstance(element_of(inner or type_), Pointer)
 
 
 def _is_harmless(text: SourceText, token: Token) -> bool:

@@ -1,7 +1,8 @@
 """Frees in code that could not be read change by their spelling alone."""
 
-from memshift.core.model import RENAME, Edit, IncludeRequest
+from memshift.core.model import RENAME, Edit
 from memshift.csource.text import SourceText
+from memshift.transforms.malloc.includes import Includes
 from memshift.transforms.malloc.pieces import Piece
 from memshift.transforms.malloc.runtime_names import FOLLOWERS
 from memshift.transforms.malloc.spellings import Spelling
@@ -11,13 +12,15 @@ _INCLUDE = b'#include "memshift.h"\n'
 _REASON = "declares the runtime's functions"
 
 
-def respelled(text: SourceText, spelling: Spelling, keep_aligned: bool) -> Piece:
+def respelled(
+    text: SourceText, includes: Includes, spelling: Spelling, keep_aligned: bool
+) -> Piece:
     name = FOLLOWERS[spelling.name]
     if keep_aligned and spelling.name == "realloc":
         name = "memshift_aligned_realloc"
     piece = Piece([Edit(text.path, spelling.start, spelling.token.end, name.encode(), RENAME)])
     if not text.path.endswith(_GRAMMARS):
-        piece.includes.append(IncludeRequest(text.path, spelling.start))
+        piece.includes += includes.at(text.path, spelling.start)
     elif _INCLUDE.strip() not in text.data:
         piece.edits.append(_prologue_include(text, spelling.start))
     return piece

@@ -8,8 +8,9 @@ from memshift.core.model import RENAME, Edit, IncludeRequest, Placement
 from memshift.core.sites import Site
 from memshift.csource.names import Names
 from memshift.ir.functions import Function
-from memshift.transforms.malloc.decisions import Candidate, Decisions, can_follow, union
-from memshift.transforms.malloc.family import FamilyUse
+from memshift.transforms.malloc.decisions import Candidate, Decisions, can_follow
+from memshift.transforms.malloc.family import FamilyUse, union
+from memshift.transforms.malloc.includes import Includes
 from memshift.transforms.malloc.pieces import Pieces
 from memshift.transforms.malloc.renames import Rename, Renames
 from memshift.transforms.malloc.requests import WrapperCall
@@ -28,6 +29,7 @@ class Writer:
         self._decisions, self._names, self._taken = decisions, names, taken
         self._flow, self._tree = decisions.flow, decisions.flow.tree
         self._token = decisions.flow.editing.token_of
+        self._includes = Includes(self._tree, decisions.flow.editing)
         self.pieces = Pieces()
         self.respelled: list[Spelling] = []
         self._renames: dict[Rename, None] = {}
@@ -54,7 +56,7 @@ class Writer:
         for twin, definitions in self._twins.items():
             for function in definitions.values():
                 self._write_twin(twin, function)
-        renames = Renames(self._flow.analysis, self._names.fresh)
+        renames = Renames(self._flow.analysis, self._includes, self._names.fresh)
         return renames.write(list(self._renames), set(self._taken), self.pieces)
 
     def _places(self, movers: list[Candidate]) -> Iterator[tuple[str, int, Placement]]:
@@ -102,8 +104,7 @@ class Writer:
         strays, unread = self._flow.strays, self._flow.unread.blocks
         if strays.is_local(use):
             return unread if use.site.in_macro else 0
-        is_in_doubt = not self._decisions.is_narrowed or strays.is_in_doubt(use)
-        return unread | (strays.blocks if is_in_doubt else strays.lost)
+        return unread | (strays.blocks if strays.is_in_doubt(use) else strays.lost)
 
     def _follow_origin(self, origin: FamilyUse | Spelling) -> Site | Spelling:
         if isinstance(origin, Spelling):
@@ -130,7 +131,7 @@ class Writer:
     def _respell(self, spelling: Spelling, keep_aligned: bool) -> None:
         if spelling not in self.pieces:
             piece = self.pieces[spelling] = respelled(
-                self._tree[spelling.path], spelling, keep_aligned
+                self._tree[spelling.path], self._includes, spelling, keep_aligned
             )
             token = piece.edits[0]
             piece.edits += self._multiplied(spelling.name, token)
@@ -165,7 +166,9 @@ class Writer:
         is_in_types = use.is_address and use.name == "free"
         for spelling in self._flow.spellings.in_types if is_in_types else ():
             if spelling.path in self._tree.viewers(token.path):
-                self.pieces[spelling] = respelled(self._tree[spelling.path], spelling, False)
+                self.pieces[spelling] = respelled(
+                    self._tree[spelling.path], self._includes, spelling, False
+                )
                 piece.requires.append(spelling)
 
     def _multiplied(self, name: str, token: Edit) -> list[Edit]:
@@ -226,7 +229,7 @@ class Writer:
             else:
                 continue
             inside.append(_renamed(token, name))
-            piece.includes.append(IncludeRequest(token.path, token.start))
+            piece.includes += self._includes.at(token.path, token.start)
         piece.edits += self._decisions.twins.edits(function, self._twin_name(twin), inside)
 
 

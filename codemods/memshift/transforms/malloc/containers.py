@@ -1,0 +1,58 @@
+"""The standard library's containers and function objects that cross the project's border."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from memshift.core.sites import Site
+from memshift.flow.graph import Graph
+from memshift.flow.solver import Node
+from memshift.ir.ops import Global
+from memshift.ir.types import Pointer, Struct, Type, target_of
+
+_HOLDERS = frozenset((
+    "vector", "array", "deque", "list", "forward_list", "queue", "stack", "priority_queue", "map",
+    "multimap", "set", "multiset", "unordered_map", "unordered_multimap", "unordered_set",
+    "unordered_multiset", "pair", "tuple", "optional", "variant", "expected", "any", "span",
+    "initializer_list", "function", "move_only_function", "future", "promise",
+))  # fmt: skip
+
+
+class Crossing(NamedTuple):
+    function: str
+    site: Site
+    container: str
+    is_export: bool
+
+
+def first_crossing(graph: Graph) -> Crossing | None:
+    """One stands for all, since the graph has one slot for each type that any of them holds."""
+    program = graph.program
+    for exit_ in graph.exits:
+        is_call = exit_.way in ("argument", "callback") and exit_.through is None
+        if is_call and (name := _holder(graph, exit_.value.type)):
+            return Crossing(exit_.name, exit_.site, name, False)
+    for body in program.bodies:
+        function = body.function
+        for type_ in (function.result, *(body.types[value] for value in function.parameters)):
+            name = _holder(graph, type_)
+            if name and function.symbol and program.is_exported(function.symbol):
+                return Crossing(function.name, function.site, name, True)
+    return None
+
+
+def held_slots(graph: Graph) -> Iterator[tuple[Node, Pointer]]:
+    """Where the front end puts the pointers that the library is given to keep."""
+    ops = (op for body in graph.frames_of for op in body.function.ops if isinstance(op, Global))
+    types = {op.symbol: op.type for op in ops if op.symbol[:3] == ("kept", "", "c++")}
+    for symbol, written in types.items():
+        type_ = graph.program.resolve(written)
+        slot = graph.memory.existing_cell(graph.globals[symbol], type_)
+        if isinstance(type_, Pointer) and slot is not None:
+            yield slot, type_
+
+
+def _holder(graph: Graph, type_: Type) -> str:
+    class_ = target_of(type_) or type_
+    if isinstance(class_, Struct) and class_.distinction and class_.path not in graph.program.paths:
+        return class_.name if class_.name in _HOLDERS else ""
+    return ""

@@ -1,0 +1,53 @@
+"""A branch whose header is missing is followed by its tokens."""
+
+import pytest
+
+PROGRAM = """\
+#include <stdio.h>
+#include <stdlib.h>
+struct job {{ char *name; char *words[2]; }};
+#ifdef HAVE_POOL
+#include <missing_pool.h>
+{helpers}
+static void done(struct job *j) {{ pool_id id = 0; {statements} }}
+#else
+static void done(struct job *j) {{ free(j->name); }}
+#endif
+int main(void) {{ struct job j; j.words[0] = j.name = malloc(8); done(&j); }}
+"""
+SUBMIT = "static void submit(pool_id id, char *s) { pool_item i = { id, s }; pool_add(&i); }"
+GETTER = "static char *name_of(pool_id id, struct job *j) { return id ? NULL : j->name; }"
+
+
+def codes(scan, helpers, statements):
+    program = PROGRAM.format(helpers=helpers, statements=statements)
+    return scan({"main.c": program}, "--memory", "usm")["main"]
+
+
+@pytest.mark.parametrize(
+    ("helpers", "statements"),
+    [
+        ("", "pool_take(POOL_NOW, j->name);"),
+        ("", "pool_take(POOL_NOW, j->words[id]);"),
+        ("", "pool_swap(POOL_NOW, &j->name);"),
+        ("", "pool_item *slot = pool_slot(); slot->text = j->name;"),
+        ("", "pool_add(&(pool_item){ .text = j->name, .id = id });"),
+        ("#define give pool_take", "give(id, j->name);"),
+        (SUBMIT, "submit(id, j->name);"),
+        (GETTER, "pool_take(POOL_NOW, name_of(0, j));"),
+    ],
+)
+def test_a_block_that_the_library_gets_stays(scan, helpers, statements):
+    assert "unread-code" in codes(scan, helpers, statements)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        'printf("%d %s", POOL_NOW, j->name); free(j->name);',
+        "pool_count(POOL_NOW, j->name[0], j->name != NULL); free(j->name);",
+        "cblas_scopy(POOL_NOW, j->name); free(j->name);",
+    ],
+)
+def test_a_block_that_is_only_looked_at_moves(scan, statements):
+    assert codes(scan, "", statements) == set()
