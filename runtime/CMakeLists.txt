@@ -24,6 +24,7 @@ add_library(memshift src/memshift.c)
 add_library(memshift::memshift ALIAS memshift)
 set_target_properties(memshift PROPERTIES
   C_STANDARD 11
+  DEFINE_SYMBOL MEMSHIFT_SHARED
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR})

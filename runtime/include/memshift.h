@@ -5,12 +5,12 @@
 #include <stddef.h>
 
 #if defined(__GNUC__) || defined(__clang__)
-#define MEMSHIFT_API __attribute__((__visibility__("default")))
+#define MEMSHIFT_VISIBLE __attribute__((__visibility__("default")))
 #define MEMSHIFT_INLINE static __inline__ __attribute__((__unused__))
 #define MEMSHIFT_FRESH __attribute__((__malloc__))
 #define MEMSHIFT_SIZED(arguments) __attribute__((__alloc_size__ arguments))
 #else
-#define MEMSHIFT_API
+#define MEMSHIFT_VISIBLE
 #if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 199901L)
 #define MEMSHIFT_INLINE static inline
 #else
@@ -18,6 +18,13 @@
 #endif
 #define MEMSHIFT_FRESH
 #define MEMSHIFT_SIZED(arguments)
+#endif
+
+/* The runtime's source decides whether its module exports a function. It always exports those that
+ * are declared MEMSHIFT_EXPORTED, which a project's public headers call. */
+#ifndef MEMSHIFT_API
+#define MEMSHIFT_API MEMSHIFT_VISIBLE
+#define MEMSHIFT_EXPORTED MEMSHIFT_VISIBLE
 #endif
 
 /* A type's alignment as a struct member. GNU __alignof__ differs from that on 32-bit x86. */
@@ -174,19 +181,25 @@ MEMSHIFT_API void *memshift_inline_moved(const memshift_layout *, void *, size_t
 
 /* ---- The malloc family, with libc's signatures, aligned to 128 bytes or more ---- */
 
-#define MEMSHIFT_DECLARE_FAMILY(prefix)                                                         \
-    MEMSHIFT_API void *prefix##_malloc(size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1));              \
-    MEMSHIFT_API void *prefix##_calloc(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1, 2));   \
-    MEMSHIFT_API void *prefix##_realloc(void *, size_t);                                        \
-    MEMSHIFT_API void *prefix##_reallocarray(void *, size_t, size_t);                           \
-    MEMSHIFT_API void *prefix##_memalign(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((2));    \
-    MEMSHIFT_API int prefix##_posix_memalign(void **, size_t, size_t);                          \
-    MEMSHIFT_API char *prefix##_strdup(const char *) MEMSHIFT_FRESH;                            \
-    MEMSHIFT_API char *prefix##_strndup(const char *, size_t) MEMSHIFT_FRESH;                   \
-    MEMSHIFT_API void *prefix##_alloc(size_t /* size */, size_t /* alignment */) MEMSHIFT_FRESH
+MEMSHIFT_API void *memshift_aligned_malloc(size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1));
+MEMSHIFT_API void *memshift_aligned_calloc(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1, 2));
+MEMSHIFT_API void *memshift_aligned_realloc(void *, size_t);
+MEMSHIFT_API void *memshift_aligned_reallocarray(void *, size_t, size_t);
+MEMSHIFT_API void *memshift_aligned_memalign(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((2));
+MEMSHIFT_API int memshift_aligned_posix_memalign(void **, size_t, size_t);
+MEMSHIFT_API char *memshift_aligned_strdup(const char *) MEMSHIFT_FRESH;
+MEMSHIFT_API char *memshift_aligned_strndup(const char *, size_t) MEMSHIFT_FRESH;
+MEMSHIFT_API void *memshift_aligned_alloc(size_t, size_t /* alignment */) MEMSHIFT_FRESH;
 
-MEMSHIFT_DECLARE_FAMILY(memshift_aligned);
-MEMSHIFT_DECLARE_FAMILY(memshift_usm);
+MEMSHIFT_API void *memshift_usm_malloc(size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1));
+MEMSHIFT_API void *memshift_usm_calloc(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((1, 2));
+MEMSHIFT_API void *memshift_usm_realloc(void *, size_t);
+MEMSHIFT_API void *memshift_usm_reallocarray(void *, size_t, size_t);
+MEMSHIFT_API void *memshift_usm_memalign(size_t, size_t) MEMSHIFT_FRESH MEMSHIFT_SIZED((2));
+MEMSHIFT_API int memshift_usm_posix_memalign(void **, size_t, size_t);
+MEMSHIFT_API char *memshift_usm_strdup(const char *) MEMSHIFT_FRESH;
+MEMSHIFT_API char *memshift_usm_strndup(const char *, size_t) MEMSHIFT_FRESH;
+MEMSHIFT_API void *memshift_usm_alloc(size_t, size_t /* alignment */) MEMSHIFT_FRESH;
 
 /* The same for any placement: libc's arguments, then an alignment and flags. */
 MEMSHIFT_API void *memshift_placed_malloc(size_t, size_t, unsigned) MEMSHIFT_FRESH;

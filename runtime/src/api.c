@@ -1,63 +1,10 @@
-/* The public functions that pass straight to the core. */
+/* The public functions that need the core's state. */
 
-size_t memshift_product(size_t count, size_t size)
+MEMSHIFT_DEFINE_FAMILY(extern, memshift_usm, GPU_CACHE_LINE, MEMSHIFT_USM)
+
+void *memshift_usm_alloc(size_t size, size_t alignment)
 {
-    size_t product;
-    return __builtin_mul_overflow(count, size, &product) ? SIZE_MAX : product;
-}
-
-size_t memshift_round_size(size_t size)
-{
-    return size > SIZE_MAX - 63 ? SIZE_MAX : round_up(size, 64);
-}
-
-void memshift_free(void *pointer) { core()->free(pointer); }
-void memshift_release(void *pointer) { core()->release(pointer); }
-
-size_t memshift_release_sized(void *pointer, size_t size)
-{
-    size_t header_size = core()->release(pointer);
-    return size < header_size ? header_size : size;
-}
-
-size_t memshift_usable_size(const void *pointer) { return core()->usable_size(pointer); }
-
-/* The USM family's realloc is the one that leaves libc's blocks to libc. */
-void *memshift_realloc(void *pointer, size_t size)
-{
-    return pointer ? core()->resize(pointer, size, GPU_CACHE_LINE, MEMSHIFT_USM) : malloc(size);
-}
-
-void *memshift_object_malloc(const memshift_layout *layout, size_t total)
-{
-    return core()->object_allocate(layout, total, 0);
-}
-
-void *memshift_object_calloc(const memshift_layout *layout, size_t count, size_t size)
-{
-    return core()->object_allocate(layout, memshift_product(count, size), ZEROED);
-}
-
-void *memshift_object_realloc(const memshift_layout *layout, void *object, size_t total)
-{
-    return core()->object_resize(layout, object, total);
-}
-
-void *memshift_object_reallocarray(const memshift_layout *layout, void *object, size_t count,
-                                   size_t size)
-{
-    return core()->object_resize(layout, object, memshift_product(count, size));
-}
-
-void memshift_object_release(const memshift_layout *layout, void *object)
-{
-    core()->object_release(layout, object);
-}
-
-void memshift_object_free(const memshift_layout *layout, void *object)
-{
-    core()->object_release(layout, object);
-    core()->free(object);
+    return memshift_usm_memalign(resolve_alignment(alignment, 0), size);
 }
 
 size_t memshift_object_begin(memshift_pending *pending, const memshift_layout *layout, void *old,
@@ -88,8 +35,6 @@ void *memshift_object_finish_or_drop(memshift_pending *pending, void *header)
 {
     return core()->object_finish(pending, header, true);
 }
-
-size_t memshift_sum(size_t a, size_t b) { return a > SIZE_MAX - b ? SIZE_MAX : a + b; }
 
 memshift_oom_handler memshift_set_oom_handler(memshift_oom_handler handler)
 {

@@ -6,8 +6,12 @@
 
 typedef _Atomic(const core_functions *) core_pointer;
 
-/* Not static, so that the note's assembly can name it even under link-time optimisation. */
-__attribute__((visibility("hidden"), used)) core_pointer memshift_core_in_use;
+/* Not static, so that the note's assembly can name it even under link-time optimisation. Copies
+ * in one module share it if they have the same version. */
+#define JOINED(first, second) first##second
+#define VERSIONED(name, version) JOINED(name, version)
+#define CORE_IN_USE VERSIONED(memshift_core_, CORE_VERSION)
+__attribute__((visibility("hidden"), used)) BINDING core_pointer CORE_IN_USE;
 
 #ifdef __ELF__
 #include <link.h>
@@ -21,7 +25,7 @@ __asm__(".pushsection .note.memshift, \"a\", %note\n"
         ".long 9, 4, " QUOTED_VALUE(CORE_VERSION) "\n"
         ".asciz \"" NOTE_NAME "\"\n"
         ".balign 4\n"
-        ".long memshift_core_in_use - .\n"
+        ".long " QUOTED_VALUE(CORE_IN_USE) " - .\n"
         ".popsection");
 
 /* Notes sit between other sections' redzones, as far as ASan can tell. */
@@ -59,7 +63,7 @@ static const core_functions *find_running_core(void)
     return found;
 }
 #else
-static const core_functions *find_running_core(void) { return NULL; }
+static const core_functions *find_running_core(void) { return atomic_load(&CORE_IN_USE); }
 #endif
 
 /* Blocks, thread caches and other copies all outlive a dlclose of the library that leads. */
@@ -80,7 +84,7 @@ static void choose_core(void)
         core_start();
     }
     chosen->add_copy();
-    atomic_store(&memshift_core_in_use, chosen);
+    atomic_store(&CORE_IN_USE, chosen);
     errno = saved;
 }
 
@@ -88,22 +92,25 @@ SLOW_PATH static const core_functions *join_core(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose_core);
-    return atomic_load(&memshift_core_in_use);
+    return atomic_load(&CORE_IN_USE);
 }
 
 /* Another constructor may call the runtime before ours has run. */
 static inline const core_functions *core(void)
 {
-    const core_functions *chosen =
-        atomic_load_explicit(&memshift_core_in_use, memory_order_acquire);
+    const core_functions *chosen = atomic_load_explicit(&CORE_IN_USE, memory_order_acquire);
     return LIKELY(chosen) ? chosen : join_core();
 }
+
+#define HEAP(function) core()->heap.function
+
+const heap_functions *memshift_heap_v1(void) { return &core()->heap; }
 
 /* 101 is the first priority open to programs: first to start, and last to finish. */
 __attribute__((constructor(101))) static void load_copy(void)
 {
     int saved = errno;
-    if (core() == &own_core)
+    if (join_core() == &own_core)
         stay_loaded();
     errno = saved;
 }

@@ -5,14 +5,7 @@
 #define CORE_VERSION 4
 
 typedef struct {
-    void *(*allocate)(size_t size, size_t alignment, unsigned flags);
-    void (*free)(void *);
-    size_t (*release)(void *);
-    void *(*resize)(void *, size_t size, size_t alignment, unsigned flags);
-    size_t (*usable_size)(const void *);
-    void *(*object_allocate)(const memshift_layout *, size_t total, unsigned zeroed);
-    void *(*object_resize)(const memshift_layout *, void *, size_t total);
-    void (*object_release)(const memshift_layout *, void *);
+    heap_functions heap;
     size_t (*object_begin)(memshift_pending *, const memshift_layout *, void *, size_t, int);
     void *(*object_finish)(memshift_pending *, void *, bool drops);
     memshift_oom_handler (*set_oom_handler)(memshift_oom_handler);
@@ -77,14 +70,14 @@ static void core_remove_copy(void)
 }
 
 static const core_functions own_core = {
-    .allocate = block_allocate,
-    .free = untyped_free,
-    .release = untyped_release,
-    .resize = untyped_resize,
-    .usable_size = untyped_usable_size,
-    .object_allocate = object_allocate,
-    .object_resize = object_resize,
-    .object_release = object_release,
+    .heap.block_allocate = block_allocate,
+    .heap.untyped_free = untyped_free,
+    .heap.untyped_release = untyped_release,
+    .heap.untyped_resize = untyped_resize,
+    .heap.untyped_usable_size = untyped_usable_size,
+    .heap.object_allocate = object_allocate,
+    .heap.object_resize = object_resize,
+    .heap.object_release = object_release,
     .object_begin = object_begin,
     .object_finish = object_finish,
     .set_oom_handler = set_oom_handler,

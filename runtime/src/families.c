@@ -1,19 +1,19 @@
-/* libc's malloc family, for any placement and for the two that have names. */
+/* libc's malloc family, for any placement and for the aligned heap. */
 
 void *memshift_placed_malloc(size_t size, size_t alignment, unsigned flags)
 {
-    return core()->allocate(size, alignment, flags);
+    return HEAP(block_allocate)(size, alignment, flags);
 }
 
 void *memshift_placed_calloc(size_t count, size_t size, size_t alignment, unsigned flags)
 {
-    return core()->allocate(memshift_product(count, size), alignment, flags | ZEROED);
+    return HEAP(block_allocate)(memshift_product(count, size), alignment, flags | ZEROED);
 }
 
 void *memshift_placed_realloc(void *pointer, size_t size, size_t alignment, unsigned flags)
 {
-    return pointer ? core()->resize(pointer, size, alignment, flags)
-                   : core()->allocate(size, alignment, flags);
+    return pointer ? HEAP(untyped_resize)(pointer, size, alignment, flags)
+                   : HEAP(block_allocate)(size, alignment, flags);
 }
 
 void *memshift_placed_memalign(size_t asked, size_t size, size_t alignment, unsigned flags)
@@ -21,8 +21,8 @@ void *memshift_placed_memalign(size_t asked, size_t size, size_t alignment, unsi
     if (asked && !is_power_of_two(asked))
         return fail_with(EINVAL);
     alignment = resolve_alignment(alignment, flags);
-    return asked > alignment ? core()->allocate(size, asked, flags | OWN_ALIGNMENT)
-                             : core()->allocate(size, alignment, flags);
+    return asked > alignment ? HEAP(block_allocate)(size, asked, flags | OWN_ALIGNMENT)
+                             : HEAP(block_allocate)(size, alignment, flags);
 }
 
 int memshift_placed_posix_memalign(void **result, size_t asked, size_t size, size_t alignment,
@@ -42,7 +42,7 @@ int memshift_placed_posix_memalign(void **result, size_t asked, size_t size, siz
 char *memshift_placed_strndup(const char *text, size_t limit, size_t alignment, unsigned flags)
 {
     size_t length = limit > LARGEST_REQUEST ? strlen(text) : strnlen(text, limit);
-    char *copy = core()->allocate(length + 1, alignment, flags);
+    char *copy = (char *)HEAP(block_allocate)(length + 1, alignment, flags);
     if (copy) {
         memcpy(copy, text, length);
         copy[length] = '\0';
@@ -50,15 +50,9 @@ char *memshift_placed_strndup(const char *text, size_t limit, size_t alignment, 
     return copy;
 }
 
-MEMSHIFT_DEFINE_FAMILY(MEMSHIFT_API, memshift_aligned, GPU_CACHE_LINE, 0)
-MEMSHIFT_DEFINE_FAMILY(MEMSHIFT_API, memshift_usm, GPU_CACHE_LINE, MEMSHIFT_USM)
+MEMSHIFT_DEFINE_FAMILY(extern, memshift_aligned, GPU_CACHE_LINE, 0)
 
 void *memshift_aligned_alloc(size_t size, size_t alignment)
 {
     return memshift_aligned_memalign(resolve_alignment(alignment, 0), size);
-}
-
-void *memshift_usm_alloc(size_t size, size_t alignment)
-{
-    return memshift_usm_memalign(resolve_alignment(alignment, 0), size);
 }

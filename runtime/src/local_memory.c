@@ -1,7 +1,5 @@
 /* Offsets for OpenCL local buffers that share one allocation. Arithmetic only: no state. */
 
-#include <limits.h>
-
 /* The alignment of long16, OpenCL's largest type. */
 #define LOCAL_WIDEST ((size_t)128)
 
@@ -41,18 +39,18 @@ int memshift_local_layout(const memshift_local_buffer *buffers, size_t count, un
                           size_t *offsets, size_t *total)
 {
     bool sorted = policy & MEMSHIFT_LOCAL_SORTED;
-    size_t alignments = 0, end = 0;
+    size_t alignments = 0, end = 0, i, pass;
     policy &= ~MEMSHIFT_LOCAL_SORTED;
     *total = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (i = 0; i < count; i++) {
         size_t alignment = local_alignment(&buffers[i], policy);
         if (alignment == 0)
             return EINVAL;
         alignments |= sorted ? alignment : 1;
     }
     /* One pass for each alignment that occurs, the widest first, so that no scratch is needed. */
-    for (size_t pass = SIZE_MAX / 2 + 1; pass; pass /= 2) {
-        for (size_t i = 0; (alignments & pass) && i < count; i++) {
+    for (pass = SIZE_MAX / 2 + 1; pass; pass /= 2) {
+        for (i = 0; (alignments & pass) && i < count; i++) {
             size_t alignment = local_alignment(&buffers[i], policy), offset;
             if (sorted && alignment != pass)
                 continue;

@@ -4,7 +4,10 @@
 #define _GNU_SOURCE
 #endif
 
-/* Each part uses only the parts above it. */
+/* Each part uses only the parts above it. Those that header_only/parts.c lists as well have to be
+ * valid as GNU C89 and as C++. */
+#include "prelude.c"
+#include "sizes.c"
 #include "system.c"
 #include "sanitizers.c"
 #include "stats.c"
@@ -30,20 +33,26 @@
 #include "usm/thread_cache.c"
 #include "usm/heap.c"
 
+#include "libc_blocks.c"
 #include "aligned_heap.c"
 #include "mapped_heap.c"
 #include "blocks.c"
+#include "successors.c"
+#include "resizing.c"
 
 #include "object_bytes.c"
 #include "reservations.c"
 #include "loans.c"
+#include "owners.c"
 #include "objects.c"
 #include "untyped.c"
 #include "pending_objects.c"
 
+#include "heap_functions.c"
 #include "core.c"
 #include "copies.c"
-#include "api.c"
+#include "heap_api.c"
 #include "families.c"
+#include "api.c"
 #include "inline_objects.c"
 #include "local_memory.c"

@@ -21,7 +21,8 @@ static size_t head_size(const memshift_layout *layout, size_t total)
 /* Whether more lies before the pointer than its alignment explains. */
 static bool has_added_members(const memshift_layout *layout)
 {
-    size_t alignment = layout->pointer_offset % _Alignof(void *) ? 1 : _Alignof(void *);
+    size_t natural = MEMSHIFT_ALIGNOF(void *);
+    size_t alignment = layout->pointer_offset % natural ? 1 : natural;
     return layout->pointer_offset > round_up(layout->old_offset, alignment);
 }
 

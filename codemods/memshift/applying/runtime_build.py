@@ -6,15 +6,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
+from memshift.applying.amalgamation import HEADER, SOURCE, linked_header, source_file
 from memshift.core.errors import MemshiftError
 from memshift.core.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
 from memshift.core.toolchain import cache_folder, has_space, system_tool
 
 _ARCHIVE = "libmemshift.a"
 _BUILD_FLAGS = ("-std=c11", "-O2", "-g", "-fPIC", "-fno-omit-frame-pointer", "-pthread")
-_NOT_EXPORTED = ("tests", "bench", "build")
+_PACKAGE = ("CMakeLists.txt", "README.md", "cmake/memshift-config.cmake", "cmake/memshift.pc.in")
 
 
 def compile_flags() -> list[str]:
@@ -43,44 +45,38 @@ def link_flags() -> list[str]:
 
 
 def export_runtime(directory: Path) -> None:
-    """Copy the runtime's sources and build files into `directory`, over any earlier export."""
+    """Put the runtime and its build files into `directory`, over any earlier export."""
+    files = {HEADER: linked_header(), SOURCE: source_file(), **package_files()}
     try:
-        _check_export_target(directory)
-        for source in _shipped_files():
-            target = directory / source.relative_to(RUNTIME_DIR)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+        _check_export_target(directory, files)
+        for name, contents in files.items():
+            (directory / name).parent.mkdir(parents=True, exist_ok=True)
+            (directory / name).write_bytes(contents)
     except OSError as error:
         raise MemshiftError(f"cannot export the runtime to {directory}: {error}") from error
 
 
-def _check_export_target(directory: Path) -> None:
+def package_files() -> dict[str, bytes]:
+    """What makes the header and the source a CMake project of their own."""
+    return {name: (RUNTIME_DIR / name).read_bytes() for name in _PACKAGE}
+
+
+def _check_export_target(directory: Path, names: Iterable[str]) -> None:
     if directory.resolve() == RUNTIME_DIR:
         raise MemshiftError(f"{directory} is the runtime's own folder: name another one")
-    if (directory / "src" / "memshift.c").exists():
+    if (directory / SOURCE).exists():
         return
-    for source in _shipped_files():
-        target = directory / source.relative_to(RUNTIME_DIR)
+    for target in (directory / name for name in names if name != HEADER):
         if target.exists():
             raise MemshiftError(
                 f"exporting the runtime would overwrite {target}: name a folder of its own"
             )
 
 
-def _shipped_files() -> list[Path]:
-    return sorted(
-        path
-        for path in RUNTIME_DIR.rglob("*")
-        if path.is_file() and path.relative_to(RUNTIME_DIR).parts[0] not in _NOT_EXPORTED
-    )
-
-
 def _fingerprint() -> str:
     # A home folder may be shared between machines, so the C library counts too.
     digest = hashlib.sha256(repr((_BUILD_FLAGS, platform.libc_ver())).encode())
-    for path in _shipped_files():
-        if path.suffix in (".c", ".h"):
-            digest.update(path.name.encode() + b"\0" + path.read_bytes())
+    digest.update(linked_header() + source_file())
     return digest.hexdigest()[:16]
 
 
@@ -90,7 +86,7 @@ def _cache_folder() -> Path:
 
 def _build_archive(folder: Path) -> None:
     compiler = system_tool("cc", "gcc", "clang")
-    source = RUNTIME_DIR / "src" / "memshift.c"
+    source = RUNTIME_DIR / SOURCE
     try:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             _run([compiler, *_BUILD_FLAGS, "-c", str(source), "-o", "memshift.o"], scratch)

@@ -1,0 +1,51 @@
+/* libc under names of our own, so that the program's macros and -std flag do not matter. */
+
+#define bool int
+#define true 1
+#define false 0
+#define uintptr_t size_t
+#define SIZE_MAX (~(size_t)0)
+#define PTRDIFF_MAX (SIZE_MAX / 2)
+#define UINT_MAX (~0u)
+
+#define memcmp __builtin_memcmp
+#define memcpy __builtin_memcpy
+#define memmove __builtin_memmove
+#define memset __builtin_memset
+#define strlen __builtin_strlen
+
+#define QUOTED(text) #text
+#define QUOTED_VALUE(macro) QUOTED(macro)
+#define SYMBOL(name) __asm__(QUOTED_VALUE(__USER_LABEL_PREFIX__) name)
+
+void *malloc(size_t) SYMBOL("malloc");
+void *calloc(size_t, size_t) SYMBOL("calloc");
+void *realloc(void *, size_t) SYMBOL("realloc");
+void free(void *) SYMBOL("free");
+int posix_memalign(void **, size_t, size_t) SYMBOL("posix_memalign");
+size_t strnlen(const char *, size_t) SYMBOL("strnlen");
+int getpagesize(void) SYMBOL("getpagesize");
+int madvise(void *, size_t, int) SYMBOL("madvise");
+void perror(const char *) SYMBOL("perror");
+#ifdef __APPLE__
+size_t malloc_usable_size(void *) SYMBOL("malloc_size");
+#else
+size_t malloc_usable_size(void *) SYMBOL("malloc_usable_size");
+#endif
+
+static size_t page_size(void) { return (size_t)getpagesize(); }
+
+#if defined(__linux__) && !defined(__alpha__)
+enum { MADV_DONTNEED = 4 };
+static bool discard_pages(void *pages, size_t size) { return !madvise(pages, size, MADV_DONTNEED); }
+#else
+#define discard_pages(pages, size) false
+#endif
+
+#ifdef __ELF__
+__attribute__((__weak__, __visibility__("default"))) void
+poison(const volatile void *, size_t) SYMBOL("__asan_poison_memory_region");
+static bool under_asan(void) { return poison != NULL; }
+#else
+static bool under_asan(void) { return false; }
+#endif
