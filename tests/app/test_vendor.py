@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.sample import OUTPUT, write
+from app.sample import FILES, OUTPUT, write
 from applying.verify.trial import shell
 from harness import memshift, snapshot
 
@@ -39,6 +39,15 @@ PROJECTS = {
 }
 
 
+def patched(root, *arguments):
+    """With no trial build, for a test that builds the result itself."""
+    outcome = memshift(root, "diff", *arguments)
+    assert outcome.status in (0, 1), outcome.stderr
+    (root.parent / "all.patch").write_bytes(outcome.stdout)
+    shell("git apply --allow-empty ../all.patch", root)
+    return outcome
+
+
 @pytest.mark.parametrize("name", PROJECTS)
 def test_the_usual_command_builds_it(root, name):
     build_file, text, command = PROJECTS[name]
@@ -55,12 +64,22 @@ def test_the_usual_command_builds_it(root, name):
 
 def test_the_patch_holds_the_runtime_too(root):
     write(root, dict([PROJECTS["make_with_its_own_rules"][:2]]))
-    (root.parent / "all.patch").write_bytes(memshift(root, "diff", *VENDOR).stdout)
-    assert shell(f"git apply ../all.patch && {MAKE}", root) == OUTPUT
+    patched(root, *VENDOR)
+    assert shell(MAKE, root) == OUTPUT
+
+
+def test_automake_is_tried_before_configure_exists(root):
+    start = "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\n"
+    files = {
+        "configure.ac": start + "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+        "Makefile.am": "bin_PROGRAMS = app\napp_SOURCES = main.c wave.c",
+    }
+    applied = memshift(write(root, files), "apply", *VENDOR, "--memory", "usm")
+    assert "A copy of the result builds with `./configure && make`" in applied.text
 
 
 def test_another_build_gets_lines_that_work(root):
-    applied = memshift(root, "apply", *VENDOR)
+    applied = memshift(root, "apply", *VENDOR, "--memory", "usm")
     source, flag = "third_party/memshift/src/memshift.c", "-Ithird_party/memshift/include"
     assert source in applied.text
     assert flag in applied.text
@@ -83,3 +102,74 @@ def test_a_bad_folder_is_refused(root, folder):
     assert refused.status == 2
     assert "--vendor" in refused.stderr
     assert snapshot(root) == before
+
+
+def vendored(root):
+    return {name for name in snapshot(root / "third_party/memshift") if "build/" not in name}
+
+
+@pytest.mark.parametrize("name", ["cmake", "meson", "make_with_its_own_rules"])
+def test_the_source_comes_only_once_it_is_needed(root, name):
+    build_file, text, command = PROJECTS[name]
+    write(root, {build_file: text})
+    patched(root, "--array", "wave.data", *VENDOR[1:])
+    assert vendored(root) - {"memshift.cmake", "memshift.mk"} == {"include/memshift.h"}
+    patched(root, *VENDOR, "--memory", "usm")
+    assert "src/memshift.c" in vendored(root)
+    assert shell(command, root) == OUTPUT
+
+
+@pytest.mark.parametrize(
+    ("code", "is_enough"),
+    [
+        ("memshift_free(memshift_aligned_realloc(0, 1));", True),
+        ("#ifndef PUT\n#define PUT memshift_free\n#endif\nPUT(0); /* memshift_usm_malloc */", True),
+        ("#define PUT memshift_free\nreturn hook == PUT;", False),
+        ("memshift_realloc(memshift_aligned_memalign(4096, 1), 2);", False),
+        ("memshift_object_begin(0, 0, 0, 0, 0);", False),
+        ("return MEMSHIFT_TRACKED;", False),
+    ],
+)
+def test_the_header_stands_alone_only_where_nothing_needs_state(tmp_path, code, is_enough):
+    text = f'#include "memshift.h"\nvoid (*hook)(void *);\nint main(void) {{\n{code}\n}}\n'
+    assert memshift(write(tmp_path, {"a.c": text}), "apply", *VENDOR[1:]).status == 0
+    source = set() if is_enough else {"src/memshift.c"}
+    assert vendored(tmp_path) == {"include/memshift.h", *source}
+
+
+def test_a_build_that_refuses_static_functions_gets_the_source(tmp_path):
+    text = (
+        "#include <stdlib.h>\ninline void work(void) { free(malloc(1)); }\n"
+        "int main(void) { return 0; }\n"
+    )
+    write(tmp_path, {"app.c": text, "Makefile": "CFLAGS = -Werror\napp: app.c\n"})
+    assert memshift(tmp_path, "apply", "--malloc", *VENDOR[1:]).status == 0
+    assert "src/memshift.c" in vendored(tmp_path)
+
+
+def test_a_program_that_did_not_change_keeps_its_makefile(tmp_path):
+    rule = "app: {}\n\tcc $^ -o $@\n"
+    files = {f"b/{name}": text for name, text in FILES.items()} | {
+        "a/main.c": '#include "shapes.h"\nint main(void) { return 0; }\n',
+        "a/shapes.h": "",
+        "a/Makefile": rule.format("main.c"),
+        "b/Makefile": rule.format("main.c wave.c"),
+        "c/Makefile": rule.format("../b/main.c ../b/wave.c"),
+    }
+    applied = memshift(write(tmp_path, files), "apply", *VENDOR)
+    assert "`make -C b && make -C c`" in applied.text
+    assert (tmp_path / "a/Makefile").read_text() == files["a/Makefile"]
+    assert shell("make -sC c >&2 && c/app", tmp_path) == OUTPUT
+
+
+def test_a_copy_from_0_1_keeps_its_paths_and_its_source(root):
+    """That version's copy was in parts, and a build could add it as a CMake project."""
+    old = dict.fromkeys(["include/memshift.h", "src/memshift.c", "src/api.c", "CMakeLists.txt"], "")
+    write(root / "third_party/memshift", old)
+    text = PROJECTS["cmake"][1].replace(
+        "# ours", "\nadd_subdirectory(third_party/memshift)\nlink_libraries(memshift::memshift)"
+    )
+    applied = patched(write(root, {"CMakeLists.txt": text}), *VENDOR)
+    assert "only memshift.c is still used" in applied.text
+    assert (root / "CMakeLists.txt").read_text() == text
+    assert shell(CMAKE, root) == OUTPUT

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from memshift.project.patterns import path_matcher
 from memshift.project.public import cmake, make, meson
+from memshift.project.public.install import Install
 from memshift.project.tree import Tree, language_of, template_output
 
 
@@ -15,7 +16,7 @@ def find_public_headers(
 ) -> frozenset[str]:
     headers = {path for path in sources if not language_of(path)}
     public: set[str] = set()
-    for pattern in {*cmake.installed(tree), *make.installed(tree), *meson.installed(tree)}:
+    for pattern in {install.pattern for install in _installs(tree)}:
         public.update(_matches(posixpath.normpath(pattern), tree, headers))
     # A template and what it generates are one header, wherever the build folder is.
     for template in filter(template_output, headers):
@@ -29,6 +30,20 @@ def find_public_headers(
     return frozenset(
         path for path in headers if named(path) or (path in public and not kept_private(path))
     )
+
+
+def installs_of(headers: Collection[str], tree: Tree) -> list[tuple[str, Install]]:
+    """Each of `headers`, with each place in the build that installs it."""
+    return [
+        (header, install)
+        for install in (dict.fromkeys(_installs(tree)) if headers else ())
+        for header in _matches(posixpath.normpath(install.pattern), tree, headers)
+        if header in headers
+    ]
+
+
+def _installs(tree: Tree) -> list[Install]:
+    return [*cmake.installed(tree), *make.installed(tree), *meson.installed(tree)]
 
 
 def _matches(pattern: str, tree: Tree, headers: Collection[str]) -> Iterator[str]:

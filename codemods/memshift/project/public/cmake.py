@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
+from memshift.project.public.install import Install
 from memshift.project.tree import Tree
 
 _TOKEN = re.compile(
-    r'#\[(=*)\[.*?\]\1\]|#[^\n]*|(?P<word>"(?:\\.|[^"\\])*"|[()]|(?:\\.|[^\s()#"\\])+)', re.DOTALL
+    r'#?\[(=*)\[.*?\]\1\]|#[^\n]*|(?P<word>"(?:\\.|[^"\\])*"|[()]|(?:\\.|[^\s()#"\\])+)', re.DOTALL
 )
 _VARIABLE = re.compile(r"\$\{([^${}]*)\}")
 # Spelt out, because targets and files have names in capitals too.
@@ -28,16 +29,20 @@ _MOST_ITEMS = 10_000
 _Variables = dict[str, list[str]]
 
 
-def installed(tree: Tree) -> list[str]:
+def installed(tree: Tree) -> list[Install]:
     reader = _Reader(tree)
     lists = [path for path in tree.build_files if posixpath.basename(path) == "CMakeLists.txt"]
     for path in sorted(lists, key=lambda path: path.count("/")):
         if path not in reader.seen:
             reader.read_folder(posixpath.dirname(path), {})
     targets = reader.target_headers
-    # A target named through a function's parameter could be any of them.
-    names = targets if "" in reader.installed_targets else reader.installed_targets
-    return [*reader.files, *(header for name in list(names) for header in targets[name])]
+    return reader.files + [
+        install._replace(pattern=header)
+        for install in reader.installed_targets
+        # A target named through a function's parameter could be any of them.
+        for name in ([install.pattern] if install.pattern else list(targets))
+        for header in targets[name]
+    ]
 
 
 class _Reader:
@@ -45,9 +50,9 @@ class _Reader:
 
     def __init__(self, tree: Tree) -> None:
         self.seen: set[str] = set()
-        self.files: list[str] = []
+        self.files: list[Install] = []
         self.target_headers: dict[str, list[str]] = defaultdict(list)
-        self.installed_targets: set[str] = set()
+        self.installed_targets: list[Install] = []
         self._tree = tree
         self._templates: dict[str, str] = {}
 
@@ -62,7 +67,7 @@ class _Reader:
             return
         self.seen.add(path)
         depth = 0
-        for command, raw in _commands(self._tree.read_build_file(path)):
+        for index, (command, raw, _) in enumerate(commands(self._tree.read_build_file(path))):
             depth += {"if": 1, "endif": -1}.get(command, 0)
             variables["CMAKE_CURRENT_LIST_DIR"] = [f"{_SOURCE_ROOT}/{posixpath.dirname(path)}"]
             words = [word for argument in raw for word in _expand(argument, variables)]
@@ -70,6 +75,8 @@ class _Reader:
                 values = list(takewhile(lambda w: w not in ("CACHE", "PARENT_SCOPE"), words[1:]))
                 earlier = variables.get(words[0], []) if depth > 0 else []
                 variables[words[0]] = list(dict.fromkeys([*earlier, *values]))
+            elif command == "install":
+                self._install(words, folder, path, index)
             elif words:
                 self._run(command, words, folder, variables)
 
@@ -108,16 +115,23 @@ class _Reader:
                     self.target_headers[target] += paths(_after("PUBLIC_HEADER", words))
             case "target_sources", [target, *rest]:
                 self.target_headers[target] += paths(list(_public_file_sets(rest)))
-            case "install", ["TARGETS", *_]:
-                self.installed_targets.update(_after("TARGETS", words) or [""])
-            case "install", ["FILES", *_]:
-                for path in paths(_after("FILES", words)):
-                    self.files += [path, self._templates.get(posixpath.basename(path), path)]
-            case "install", ["DIRECTORY", *_]:
-                self.files += _folder_contents(paths(_after("DIRECTORY", words)), words, self._tree)
+
+    def _install(self, words: list[str], folder: str, path: str, index: int) -> None:
+        names = _after(words[0], words) if words else []
+        paths = [_path(name, folder) for name in names]
+        match words:
+            case ["TARGETS", *_]:
+                self.installed_targets += (Install(name, path, index) for name in names or [""])
+            case ["FILES", *_]:
+                paths += [self._templates.get(posixpath.basename(each), each) for each in paths]
+                self.files += (Install(each, path, index) for each in paths)
+            case ["DIRECTORY", *_]:
+                contents = _folder_contents(paths, words, self._tree)
+                self.files += (Install(each, path, index) for each in contents)
 
 
-def _commands(text: str) -> Iterator[tuple[str, list[str]]]:
+def commands(text: str) -> Iterator[tuple[str, list[str], int]]:
+    """The name of each, its arguments, and where it ends."""
     name, depth = "", 0
     arguments: list[str] = []
     for token in _TOKEN.finditer(text):
@@ -127,7 +141,7 @@ def _commands(text: str) -> Iterator[tuple[str, list[str]]]:
         elif word == ")":
             depth = max(0, depth - 1)
             if not depth:
-                yield name, arguments
+                yield name, arguments, token.end()
                 arguments = []
         elif word and depth:
             arguments.append(word.strip('"'))

@@ -5,44 +5,62 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from memshift.project.public.install import Install
 from memshift.project.tree import Tree
 
-_TOKEN = re.compile(r"#[^\n]*|'''.*?'''|'(?:\\.|[^'\\\n])*'|\w+|[+=!]?=|[^ \t]", re.DOTALL)
+_TOKEN = re.compile(r"#[^\n]*|'''.*?'''|'(?:\\.|[^'\\\n])*'|\w+|[+=!]?=|[^ \t\r]", re.DOTALL)
 _INSTALLERS = {"install_headers": "", "install_subdir": "/**"}
 
 _Variables = dict[str, list[tuple[str, str | None]]]
 """Each value is a name, with the folder that `files()` tied it to, if it did."""
 
 
-def installed(tree: Tree) -> Iterator[str]:
-    # Meson's variables are global, and a folder's are used after `subdir()` returns.
-    statements = [
-        (posixpath.dirname(path), statement)
-        for path in sorted(tree.build_files, key=lambda path: path.count("/"))
-        if posixpath.basename(path) == "meson.build"
-        for statement in _statements(tree.read_build_file(path))
-    ]
-    variables: _Variables = defaultdict(list)
-    for folder, tokens in statements:
-        if tokens[1:2] in (["="], ["+="]):
-            variables[tokens[0]] += _values(tokens[2:], folder, variables)
-    for folder, tokens in statements:
+def installed(tree: Tree) -> Iterator[Install]:
+    for path, index, tokens, variables in _read(tree):
+        folder = posixpath.dirname(path)
         if tokens[0] in _INSTALLERS:
             positional = tokens[1 : tokens.index(":") - 1] if ":" in tokens else tokens[1:]
-            for name, home in _values(positional, folder, variables):
-                yield (
-                    posixpath.join(folder if home is None else home, name) + _INSTALLERS[tokens[0]]
-                )
+            for name in _paths(positional, folder, variables):
+                yield Install(name + _INSTALLERS[tokens[0]], path, index)
         elif "configure_file" in tokens and "install_dir" in tokens:
-            yield from (posixpath.join(folder, n) for n, _ in _values(tokens, folder, variables))
+            for name, _ in _values(tokens, folder, variables):
+                yield Install(posixpath.join(folder, name), path, index)
 
 
-def _statements(text: str) -> Iterator[list[str]]:
-    tokens: list[str] = []
+def named_files(tree: Tree) -> dict[str, set[str]]:
+    """Each `meson.build`, with all that it mentions, taken as paths."""
+    named: dict[str, set[str]] = defaultdict(set)
+    for path, _, tokens, variables in _read(tree):
+        named[path].update(_paths(tokens, posixpath.dirname(path), variables))
+    return named
+
+
+def _paths(tokens: list[str], folder: str, variables: _Variables) -> Iterator[str]:
+    for name, home in _values(tokens, folder, variables):
+        yield posixpath.normpath(posixpath.join(folder if home is None else home, name))
+
+
+def _read(tree: Tree) -> list[tuple[str, int, list[str], _Variables]]:
+    # Meson's variables are global, and a folder's are used after `subdir()` returns.
+    variables: _Variables = defaultdict(list)
+    found = [
+        (path, index, [token[0] for token in statement], variables)
+        for path in sorted(tree.build_files, key=lambda path: path.count("/"))
+        if posixpath.basename(path) == "meson.build"
+        for index, statement in enumerate(statements(tree.read_build_file(path)))
+    ]
+    for path, _, tokens, _ in found:
+        if tokens[1:2] in (["="], ["+="]):
+            variables[tokens[0]] += _values(tokens[2:], posixpath.dirname(path), variables)
+    return found
+
+
+def statements(text: str) -> Iterator[list[re.Match[str]]]:
+    tokens: list[re.Match[str]] = []
     depth = 0
-    for token in _TOKEN.findall(text + "\n"):
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
-        if token != "\n" and not token.startswith("#"):
+    for token in _TOKEN.finditer(text + "\n"):
+        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+        if token[0] != "\n" and not token[0].startswith("#"):
             tokens.append(token)
         elif tokens and depth <= 0:
             yield tokens
