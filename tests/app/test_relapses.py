@@ -14,6 +14,7 @@ HEADER = """\
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#define DISPOSE(p) (free(p), (p) = NULL)
 typedef struct Wave { int n; double data[1]; } Wave;
 struct plot { Wave *wave; void *user; };
 void *xmalloc(size_t size);
@@ -105,6 +106,8 @@ FIXABLE = {
     ("style", "more"),
     [
         ("plain", "p->user = make(2); free(p->user);"),
+        ("plain", "void (*dispose)(void *) = free; dispose(make(2));"),
+        ("plain", "p->wave = make(2); DISPOSE(p->wave);"),
         ("wrapped", f"{{ Wave *w = xmalloc({SIZE}); {USE} xfree(w); }}"),
         ("tracked", "p->user = make(2); free(p->user);"),
         ("inline", f"{{ Wave *w = malloc({SIZE}); {USE} drop(w); }}"),
@@ -130,6 +133,7 @@ def test_what_has_no_fix_is_reported_and_left(edited):
         "{ Wave w; w.data[0] = 1; }": "old-layout",
         "{ union { Wave w; char room[99]; } u; u.w.data[2] = 1; }": "old-layout",
         "{ Wave *w = malloc(2 * sizeof(Wave) + 80); free(w); }": "old-allocation",
+        "b->n = sizeof a->data / sizeof a->data[0];": "old-layout",
         "memset(a, 0, p ? sizeof *a : 64);": "old-copy",
     }
     root = edited(cases)
@@ -155,6 +159,16 @@ def test_what_has_no_fix_is_reported_and_left(edited):
 )
 def test_the_new_way_passes(edited, line):
     assert not memshift.check(edited([line])).violations
+
+
+def test_a_size_that_counts_the_pointer_as_an_element_is_not_fixed(edited):
+    root = edited(["drop(malloc(sizeof *a - sizeof a->data + 80));"])
+    assert found(memshift.check(root)) == {(0, "old-allocation", False), (0, "old-layout", False)}
+
+
+def test_a_copy_there_and_back_is_no_swap(edited):
+    root = edited([f"memcpy(b, a, {SIZE});", "*a = *b;"])
+    assert found(memshift.check(root)) == {(0, "old-copy", True), (1, "old-copy", True)}
 
 
 def test_a_member_after_the_pointer_is_the_headers(edited):

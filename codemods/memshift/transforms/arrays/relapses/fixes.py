@@ -10,12 +10,13 @@ from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
 from memshift.flow.roles import callee_name, libc_name
 from memshift.flow.tokens import Allocation
+from memshift.ir.declarations import Symbol
 from memshift.ir.functions import Function
-from memshift.ir.ops import Call, Cast, Copy, Math, Size, Value
+from memshift.ir.ops import Call, Cast, Compare, Copy, Math, Size, Value
 from memshift.ir.types import Array, target_of
 from memshift.transforms.arrays.edits.twin_places import place_before
 from memshift.transforms.arrays.relapses.converted import ConvertedStruct, Layout, calls_with
-from memshift.transforms.arrays.relapses.search import Relapse
+from memshift.transforms.arrays.relapses.search import Relapse, pointer_measures
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import TypedFree, UntypedFree, WholeObject
 
@@ -46,7 +47,7 @@ class Fixer:
                 return self._call(body, call, operation.length)
             case TypedFree(body, call, role):
                 size = role.wipe.length if role.wipe else role.size
-                return self._call(body, call, size)
+                return self._call(body, call, size) or self._as_untyped(subject)
             case UntypedFree():
                 return self._untyped_free(subject)
             case Copy():
@@ -187,6 +188,9 @@ class Fixer:
     ) -> bytes | None:
         """The size in the layout's terms, less what the twin adds."""
         written, measures = text.data[slice(*span)], self._measures(body, value)
+        terms_used = self._target.graph.sizes.terms(body, [value]).measures
+        if not terms_used.isdisjoint(pointer_measures(self._target)):
+            return None
         old_size = re.fullmatch(r"(\w+_OLD_)OFFSET", self._old_offset)
         if measures is None and old_size and not added:  # as the converted code has it
             names = {(old_size[1] + word).encode() for word in ("SIZE", "OFFSET")}
@@ -245,13 +249,32 @@ class Fixer:
         count = "" if struct.bound == "1" else f"({struct.bound} + 0) * "
         return [f"{count}sizeof({element})"]
 
+    def _as_untyped(self, free: TypedFree) -> list[Edit] | None:
+        """For a macro, or a wrapper with no twin: `memshift_free` takes its other blocks too."""
+        if free.role.declared or free.role.wipe:
+            return None
+        inner = free.role.inner or (free.call,)
+        parts = [self._untyped_free(UntypedFree(c.site, c.callee)) for c in inner if c.callee]
+        return None if None in parts else [edit for part in parts for edit in part or ()]
+
+    def _is_compared(self, function: Symbol) -> bool:
+        """`hook == free` would be false of a hook that holds `memshift_free`."""
+        return any(
+            isinstance(user, Compare)
+            for body, address in self._target.program.addresses_of.get(function, ())
+            for value in body.copies([address.value])
+            for user in body.users.get(value, ())
+        )
+
     def _untyped_free(self, free: UntypedFree) -> list[Edit] | None:
         name, site, layout = free.function.name, free.site, self._layout
         edits = []
         if not name.startswith("memshift_"):
             text = self._tree.texts.get(site.spelled_path)
             word = text.token_at(site.spelled_offset) if text else None
-            if not (text and word and word.text == name.encode()) or free.is_stored:
+            if not (text and word and word.text == name.encode()):
+                return None
+            if free.is_stored and self._is_compared(free.function):
                 return None
             start = text.start_with_std(word.start)
             edits.append(Edit(text.path, start, word.end, b"memshift_" + word.text))

@@ -9,6 +9,7 @@ from memshift.flow.analysis import Analysis
 from memshift.flow.coverage.needs import Need
 from memshift.flow.linker import solve
 from memshift.transforms.arrays.checks import Solved
+from memshift.transforms.arrays.checks.lost_frees import unproved_frees
 from memshift.transforms.arrays.checks.origins import conversions
 from memshift.transforms.arrays.index import Index
 from memshift.transforms.arrays.relapses.converted import (
@@ -49,7 +50,10 @@ def find_relapses(analysis: Analysis) -> Iterator[Relapsed]:
     classify_uses(graph, targets)
     solved = Solved(graph)
     for struct, target in zip(structs, targets, strict=True):
-        for verdict in conversions(target, solved):
+        # A free that nothing is seen to reach is suspect only once an object has left our sight.
+        has_left = graph.solver[graph.out_of_sight] & graph.tokens.of_split(target.split)
+        frees = unproved_frees(target, solved) if has_left else ()
+        for verdict in (*frees, *conversions(target, solved)):
             target.add(verdict)
         if found := [
             r for r in Search(struct, target).relapses() if r.diagnostic.site.path in tree

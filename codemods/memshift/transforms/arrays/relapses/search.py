@@ -10,7 +10,9 @@ from memshift.flow.bodies import Body
 from memshift.flow.roles import callee_name, libc_name
 from memshift.flow.tokens import Allocation, Variable
 from memshift.ir.declarations import Symbol
+from memshift.ir.layout_uses import FieldUse, Measure
 from memshift.ir.ops import Call, Copy, Global, Local, Member, Store, Value
+from memshift.ir.types import Pointer
 from memshift.transforms.arrays.relapses.converted import ConvertedStruct
 from memshift.transforms.arrays.relapses.rejoining import POINTER_ADDRESS
 from memshift.transforms.arrays.target import Target
@@ -57,6 +59,9 @@ class Search:
         yield from self._whole_objects()
         yield from self._assignments()
         yield from self._without_storage()
+        for measure in () if self._stores else pointer_measures(self._target):
+            message = f"this measures the pointer of a {self._name}, not its array"
+            yield Relapse(Diagnostic("old-layout", measure.site, message))
         codes = _HAZARDS if self._places_arrays_itself else (*_HAZARDS, *_PLACEMENTS)
         for blocker in self._target.usage.blockers:
             if blocker.code in codes:
@@ -132,6 +137,13 @@ class Search:
             if not (is_followed or name in _RUNTIME_FREES[1:] or self._releases_at(untyped.site)):
                 message = f"a {self._name} may reach this `{name}`, which leaks its array"
                 yield Relapse(Diagnostic("old-allocation", untyped.site, message), untyped)
+        for hooked in () if is_inline else usage.hooked_frees:
+            bodies = self._target.program.functions.get(hooked.function, ())
+            if not (self._struct.is_tracked and any(map(_releases, bodies))):
+                message = (
+                    f"a {self._name} may reach `{hooked.function.name}`, which leaks its array"
+                )
+                yield Relapse(Diagnostic("old-allocation", hooked.site, message))
 
     def _frees_array(self, free: TypedFree | DeclaredFree) -> bool:
         struct, role = self._struct, free.role
@@ -191,7 +203,8 @@ class Search:
                 return True
         moves = self._moves(body)
         targets, sources = (Counter(body.plain(move[side]) for move in moves) for side in (0, 1))
-        return len(objects) == 2 and len(moves) > 1 and targets == sources
+        is_kept_aside = any(_variable(body, each) for each in targets)
+        return len(objects) == 2 and is_kept_aside and targets == sources
 
     def _moves(self, body: Body) -> list[tuple[Value, ...]]:
         """The target and the source of each copy of the struct."""
@@ -234,6 +247,18 @@ class Search:
                 if bit & used & ~given and name and name not in body.function.parameter_names:
                     given |= bit
                     yield Relapse(Diagnostic("old-layout", op.site, message))
+
+
+def pointer_measures(target: Target) -> list[Measure]:
+    """Each `sizeof w->data` that the project has written."""
+    program, pointer = target.program, Pointer(target.split.element)
+    uses = program.layout_uses(FieldUse, target.type)
+    sites = {use.site for use in uses if use.field == target.array}
+    return [
+        measure
+        for measure in program.layout_uses(Measure, pointer)
+        if not sites.isdisjoint(measure.parts) and measure.site.spelled_path in target.tree
+    ]
 
 
 def _variable(body: Body, address: Value) -> Local | Global | None:
