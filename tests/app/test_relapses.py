@@ -171,6 +171,27 @@ def test_a_copy_there_and_back_is_no_swap(edited):
     assert found(memshift.check(root)) == {(0, "old-copy", True), (1, "old-copy", True)}
 
 
+def test_a_fixed_allocation_has_the_room_that_converted_code_copies(tmp_path):
+    source = """\
+#include <stdlib.h>
+#include <string.h>
+struct tag { long id; char kind; char text[1]; };
+void copy(struct tag *to, struct tag *from) { memcpy(to, from, sizeof *to + 20); }
+int main(void) {
+    struct tag *a = calloc(1, sizeof *a + 20);
+    /* later */
+    free(a);
+    return 0;
+}
+"""
+    write(tmp_path, {"a.c": source})
+    assert memshift.apply(tmp_path, memshift.Options(arrays="tag.text")).files
+    later = "struct tag *b = calloc(1, sizeof *b + 20); copy(b, a); free(b);"
+    edit(tmp_path / "a.c", "/* later */", later)
+    assert memshift.check(tmp_path, fix=True).fixed == 2
+    assert output(tmp_path) == ""
+
+
 def test_a_member_after_the_pointer_is_the_headers(edited):
     root = edited(["memset(a->name, 0, sizeof a->name);", "memset(b, 0, sizeof *b);"])
     edit(root / "wave.h", "was data[1] */", "was data[1] */ char name[40];")
@@ -191,6 +212,17 @@ def test_the_fix_wins_over_moving_the_same_malloc(edited):
     assert output(root).startswith("2\n")
 
 
+def test_a_fix_that_needs_more_of_a_vendored_runtime_brings_it(edited):
+    root = edited([], state="before")
+    write(root, {"Makefile": "program: main.o wave.o later.o\n\t$(CC) -o $@ $^ $(LDLIBS)\n"})
+    assert memshift.apply(root, memshift.Options(arrays="Wave.data", vendor="runtime")).files
+    assert not (root / "runtime/memshift.c").exists()
+    write(root, {"later.c": LATER % "p->user = make(2); free(p->user);"})
+    assert memshift.check(root, fix=True).fixed == 1
+    run(["make"], root)
+    assert re.search(r"\blive_blocks=0 ", run(["./program"], root).stderr)
+
+
 def test_what_the_first_release_wrote_is_guarded(tmp_path):
     migrated = Path(__file__).parent.parent / "end_to_end/written_by_0_1/migrated"
     root = shutil.copytree(migrated, tmp_path / "project")
@@ -199,4 +231,4 @@ def test_what_the_first_release_wrote_is_guarded(tmp_path):
     clear = "void clear(Wave *w, int n) { memset(w, 0, sizeof *w + (n - 1) * sizeof(double)); }"
     write(root, {"new.c": f'#include <string.h>\n#include "shapes.h"\n{clear}\n'})
     assert memshift.check(root, fix=True).fixed == 1
-    assert re.search(r"WAVE_OLD_OFFSET \+ sizeof\(double\) \+ \(n", (root / "new.c").read_text())
+    assert "(&Wave_layout, w, 0, WAVE_OLD_SIZE + (n - 1) *" in (root / "new.c").read_text()

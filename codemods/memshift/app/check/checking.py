@@ -9,12 +9,15 @@ from memshift.app.check.asking import has_converted_structs
 from memshift.app.check.baseline import BASELINE_NAME, new_violations, read_baseline, write_baseline
 from memshift.app.check.violations import find_violations
 from memshift.app.rewriting import carry_out, unverified
+from memshift.applying.amalgamation import SOURCE
+from memshift.applying.edits import apply_changes
+from memshift.applying.vendor.copies import VendorRequest, vendored_folders
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Change, Plan, Progress
 from memshift.core.overlaps import conflicts
 from memshift.project.model import Project
 from memshift.project.options import StrPath
-from memshift.project.tree import is_code
+from memshift.project.tree import is_code, walk_project
 from memshift.report.result import CheckResult, Violation
 
 
@@ -49,7 +52,10 @@ def check_project(
         return result
     chosen = [change for change in plan.changes if id(change) in wanted]
     try:
-        fixes = carry_out(project, plan, chosen, verify=True, write=fix, progress=progress)
+        vendor = _outgrown_copy(project, plan, chosen)
+        fixes = carry_out(
+            project, plan, chosen, verify=True, write=fix, progress=progress, vendor=vendor
+        )
     except MemshiftError as error:
         if fix:
             raise
@@ -70,6 +76,19 @@ def check_project(
         fixes=fixes,
         notes=(*result.notes, *(note for note in fixes.notes if note not in notes)),
     )
+
+
+def _outgrown_copy(project: Project, plan: Plan, chosen: list[Change]) -> VendorRequest | None:
+    """The project's runtime, if that is only the header and the fixes need the source too."""
+    from memshift.applying.vendor.needs import find_needs
+
+    tree = walk_project(project.root, project.scope)
+    folders = vendored_folders(tree.files)
+    if len(folders) != 1 or folders[0] + SOURCE in tree.files:
+        return None
+    sources = {**project.sources, **apply_changes(plan.originals, chosen)}
+    needs = find_needs(sources, project.public_headers, tree)
+    return VendorRequest(folders[0].rstrip("/"), False) if needs and needs.source else None
 
 
 def _unfixable(violation: Violation) -> Violation:

@@ -12,7 +12,7 @@ from memshift.flow.roles import callee_name, libc_name
 from memshift.flow.tokens import Allocation
 from memshift.ir.declarations import Symbol
 from memshift.ir.functions import Function
-from memshift.ir.ops import Call, Cast, Compare, Copy, Math, Size, Value
+from memshift.ir.ops import Call, Cast, Compare, Copy, Load, Math, Size, Value
 from memshift.ir.types import Array, target_of
 from memshift.transforms.arrays.edits.twin_places import place_before
 from memshift.transforms.arrays.relapses.converted import ConvertedStruct, Layout, calls_with
@@ -34,6 +34,16 @@ class Fixer:
         self._size = f"sizeof({layout.spelling})"
         is_one_term = re.fullmatch(r"\w+|sizeof ?\([\w ]+\)", layout.old_offset)
         self._old_offset = layout.old_offset if is_one_term else f"{layout.name}.old_offset"
+        if "MEMSHIFT_SPARE" in layout.flags:  # the twins count on that room in every object
+            self._old_offset = f"MEMSHIFT_TOTAL({layout.name}, 0)"
+        old_size = layout.old_offset.replace("_OLD_OFFSET", "_OLD_SIZE")
+        macros = self._tree.macros.named(old_size.encode()) if old_size != layout.old_offset else []
+        is_own = any(
+            macro.path == struct.marker.path
+            and struct.marker.offset < macro.start < layout.flags_span[0]
+            for macro in macros
+        )
+        self._old_size = [old_size] if is_own else [self._old_offset, *self._tail()]
 
     def edits(self, relapse: Relapse) -> list[Edit] | None:
         match subject := relapse.subject:
@@ -66,7 +76,7 @@ class Fixer:
             return None
         start, tail = text.start_with_std(word.start), []
         runtime, twins = self._runtime_name(call), list(self._twins(call, size is not None))
-        twin, added = next((t for t in twins if self._is_defined_at(t[0], site)), (None, 0))
+        twin, added = next((t for t in twins if self._is_defined_at(t[0], site)), (None, ""))
         apart = [t for t in twins if site.path not in self._tree.viewers(t[0].function.site.path)]
         if apart and not (twin or runtime):
             twin, added = apart[0]
@@ -119,13 +129,13 @@ class Fixer:
         name = "free" if name == "memshift_free" else name.removeprefix("memshift_aligned_")
         return _IN_RUNTIME.get(name)
 
-    def _twins(self, call: Call, has_size: bool) -> Iterator[tuple[Body, int]]:
-        """Those that stand in for the callee, each with how often it adds the struct's size."""
+    def _twins(self, call: Call, has_size: bool) -> Iterator[tuple[Body, str]]:
+        """Those that stand in for the callee, each with what it adds to a size."""
         runtime = self._runtime_name(call)
         for twin in self._struct.twins:
             function, own = twin.function, calls_with(twin, self._layout)
             wraps = any(each.callee == call.callee for each in twin.calls)
-            forwards = [callee_name(each) for each in twin.calls] == [runtime]
+            forwards = {callee_name(each) for each in twin.calls} - {"memshift_sum"} == {runtime}
             if forwards:  # with the same arguments, in the same order
                 given = [twin.parameter_index(twin.plain(v)) for v in own[0].arguments[1:]]
                 forwards = all(each in (None, index) for index, each in enumerate(given))
@@ -135,7 +145,9 @@ class Fixer:
             counts = [self._measures(twin, v) for each in own for v in each.arguments[1:]]
             added = {tuple(each.items()) for each in counts if each}
             if added <= {((self._size, 1),)} and self._is_passed_on(twin, own, counts):
-                yield twin, len(added)
+                fields = (op.field for op in function.ops if isinstance(op, Load) and op.field)
+                takes_bytes = any(field.name == "old_offset" for field in fields)
+                yield twin, self._old_offset if takes_bytes else self._size * len(added)
 
     def _is_passed_on(self, twin: Body, own: list[Call], counts: list[Counter[str] | None]) -> bool:
         """Whether nothing but the sums that were counted goes into the sizes that it hands on."""
@@ -184,14 +196,14 @@ class Fixer:
         return None
 
     def _total(
-        self, body: Body, value: Value, text: SourceText, span: Span, added: int
+        self, body: Body, value: Value, text: SourceText, span: Span, added: str
     ) -> bytes | None:
         """The size in the layout's terms, less what the twin adds."""
         written, measures = text.data[slice(*span)], self._measures(body, value)
         terms_used = self._target.graph.sizes.terms(body, [value]).measures
         if not terms_used.isdisjoint(pointer_measures(self._target)):
             return None
-        old_size = re.fullmatch(r"(\w+_OLD_)OFFSET", self._old_offset)
+        old_size = re.fullmatch(r"(\w+_OLD_)OFFSET", self._layout.old_offset)
         if measures is None and old_size and not added:  # as the converted code has it
             names = {(old_size[1] + word).encode() for word in ("SIZE", "OFFSET")}
             words = {token.text for token in text.tokens(*span)}
@@ -199,8 +211,9 @@ class Fixer:
         if measures is None or measures.total() != 1:
             return None
         [start] = measures
-        terms = Counter((self._old_offset, *self._tail() * (start == self._size)))
-        terms.subtract([start, *[self._size] * added])
+        old = [self._old_offset, *self._tail()] if added else self._old_size
+        terms = Counter(old if start == self._size else [self._old_offset])
+        terms.subtract(filter(None, (start, added)))
         if not any(terms.values()):
             return written
         rest = self._after_measure(text, span, start)
@@ -301,7 +314,7 @@ class Fixer:
             return None
         sides = (text.data[site.offset : middle], text.data[right.start : end])
         addresses = [side[1:] if side.startswith(b"*") else b"&" + side for side in sides]
-        total = " + ".join((self._old_offset, *self._tail())).encode()
+        total = " + ".join(self._old_size).encode()
         listed = b", ".join((b"&" + self._layout.name.encode(), *addresses, total))
         return [Edit(text.path, site.offset, end, b"memshift_object_assign(%b)" % listed)]
 

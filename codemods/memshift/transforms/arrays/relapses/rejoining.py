@@ -12,13 +12,17 @@ from memshift.core.sites import Site
 from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
+from memshift.flow.roles import callee_name
 from memshift.ir.declarations import Field, Record, Symbol
 from memshift.ir.functions import Function
 from memshift.ir.ops import Call, Cast, FunctionAddress, Load, Local, Member, Op
 from memshift.ir.types import Array, Type, is_untyped, target_of
 from memshift.transforms.arrays.relapses.converted import ConvertedStruct
 
+RELEASES = ("memshift_release", "memshift_release_sized", "memshift_object_release")
 _TWIN = Symbol("memshift_twin")
+# The solver hands what the runtime is given on to its result, and here would lose sight of it.
+_WITHOUT_RESULT = (*RELEASES, "memshift_object_memcmp")
 POINTER_ADDRESS = "&"
 """The name of the variable that stands for `&w->data`, where code may set the pointer."""
 
@@ -82,7 +86,9 @@ def _function(
             case Member() if is_pointer(op.field) and not is_bytes(op):
                 return Local(op.value, op.block, POINTER_ADDRESS, op.field.type, op.site)
             case Call() if op.callee in twins:
-                return replace(op, callee=_TWIN)
+                return replace(op, callee=_TWIN, arguments=())
+            case Call() if callee_name(op) in _WITHOUT_RESULT:
+                return replace(op, arguments=())
             case FunctionAddress() if op.symbol in twins:
                 return replace(op, symbol=_TWIN)
         return op

@@ -14,7 +14,7 @@ from memshift.ir.layout_uses import FieldUse, Measure
 from memshift.ir.ops import Call, Copy, Global, Local, Member, Store, Value
 from memshift.ir.types import Pointer
 from memshift.transforms.arrays.relapses.converted import ConvertedStruct
-from memshift.transforms.arrays.relapses.rejoining import POINTER_ADDRESS
+from memshift.transforms.arrays.relapses.rejoining import POINTER_ADDRESS, RELEASES
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import DeclaredFree, TypedFree, UntypedFree, WholeObject
 from memshift.transforms.diagnostics import Diagnostic
@@ -22,7 +22,6 @@ from memshift.transforms.diagnostics import Diagnostic
 _HAZARDS = ("written-whole", "member-overrun", "overlapping-cast", "freed-outside")
 # Code that sets the pointer itself may keep its headers and its elements wherever it likes.
 _PLACEMENTS = ("made-from-buffer", "made-by-arithmetic", "header-arithmetic", "steps-back")
-_RELEASES = ("memshift_release", "memshift_release_sized", "memshift_object_release")
 _COMPLETING = ("memshift_object_finish", "memshift_inline_place", "memshift_inline_moved")
 _RUNTIME_FREES = ("memshift_free", "memshift_object_free")
 
@@ -160,7 +159,7 @@ class Search:
 
     def _releases_at(self, site: Site) -> bool:
         program = self._target.program
-        calls = (each for name in _RELEASES for each in program.calls_to.get(Symbol(name), ()))
+        calls = (each for name in RELEASES for each in program.calls_to.get(Symbol(name), ()))
         return any(body.function.holds(site) for body, _ in calls)
 
     def _whole_objects(self) -> Iterator[Relapse]:
@@ -279,4 +278,4 @@ def _is_completed(body: Body, allocation: Call) -> bool:
 
 
 def _releases(body: Body) -> bool:
-    return any(callee_name(call) in _RELEASES for call in body.calls)
+    return any(callee_name(call) in RELEASES for call in body.calls)
