@@ -192,6 +192,18 @@ int main(void) {
     assert output(tmp_path) == ""
 
 
+@pytest.mark.parametrize(("size", "passes"), [("0", True), ("80", False)])
+def test_a_resize_that_is_only_asked_to_free_passes(edited, size, passes):
+    root = edited([f"resize(make(2), {size});"], "tracked")
+    resize = "if (n) return realloc(p, n); memshift_free(p); return 0;"
+    edit(
+        root / "later.c",
+        "void later",
+        f"void *resize(void *p, size_t n) {{ {resize} }}\nvoid later",
+    )
+    assert (not memshift.check(root).violations) == passes
+
+
 def test_a_member_after_the_pointer_is_the_headers(edited):
     root = edited(["memset(a->name, 0, sizeof a->name);", "memset(b, 0, sizeof *b);"])
     edit(root / "wave.h", "was data[1] */", "was data[1] */ char name[40];")

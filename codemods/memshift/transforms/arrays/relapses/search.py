@@ -132,6 +132,8 @@ class Search:
                 )
         for untyped in () if self._pointed & self._graph.tokens.starts else usage.untyped_frees:
             name = untyped.function.name
+            if name == "realloc" and self._is_only_asked_to_free(untyped.site):
+                continue
             is_followed = name.startswith("memshift_") and self._struct.is_tracked
             if not (is_followed or name in _RUNTIME_FREES[1:] or self._releases_at(untyped.site)):
                 message = f"a {self._name} may reach this `{name}`, which leaks its array"
@@ -156,6 +158,20 @@ class Search:
             return struct.is_tracked and any(map(_releases, self._target.definitions(free.call)))
         able = _RUNTIME_FREES[not struct.is_tracked :]
         return all(callee_name(call) in able for call in role.inner or (free.call,))
+
+    def _is_only_asked_to_free(self, site: Site) -> bool:
+        """Whether a resizing function frees through the runtime, and objects come with size 0."""
+        graph, sizes = self._graph, list[int | None]()
+        own = graph.tokens.of_split(self._target.split)
+        for each in (each for each in graph.invocations if each.call.site == site):
+            body = each.frame.body
+            index = body.parameter_index(body.plain(each.call.arguments[-1]))
+            if index is None or not any(callee_name(c) == "memshift_free" for c in body.calls):
+                return False
+            for caller, call in filter(None, each.frame.callers):
+                if any(graph.solver[caller.base + value] & own for value in call.arguments):
+                    sizes += map(caller.body.constant, call.arguments[index : index + 1])
+        return self._struct.is_tracked and set(sizes) == {0}
 
     def _releases_at(self, site: Site) -> bool:
         program = self._target.program
