@@ -126,6 +126,7 @@ def test_the_source_comes_only_once_it_is_needed(root, name):
         ("#ifndef PUT\n#define PUT memshift_free\n#endif\nPUT(0); /* memshift_usm_malloc */", True),
         ("#define PUT memshift_free\nreturn hook == PUT;", False),
         ("memshift_realloc(memshift_aligned_memalign(4096, 1), 2);", False),
+        ("memshift_realloc(memshift_aligned_memalign(16, 1), 2);", True),
         ("memshift_object_begin(0, 0, 0, 0, 0);", False),
         ("return MEMSHIFT_TRACKED;", False),
     ],
