@@ -18,6 +18,10 @@ def verdict_on(toolchain, line):
         "files.allocator_in_a_header allocator.rounding_wrapper length=1",
         "bound.four allocator.pool configuration.advised project.all_arrays length=1",
         "owner.union_of_objects failure.longjmp allocator.zeroing_wrapper length=1",
+        "allocator.scrubbing owner.union_of_objects length=1",
+        "allocator.pool configuration.advised owner.base_struct length=1",
+        "layout.inline allocator.size_classes owner.union_of_objects length=16",
+        "layout.inline allocator.embedder configuration.advised length=3 step.resize=150",
         "bound.one allocator.pool configuration.advised project.all_arrays length=1",
     ],
 )
@@ -30,7 +34,7 @@ def test_it_converts_and_behaves_as_before(toolchain, line):
 @pytest.mark.parametrize(
     "line",
     [
-        "allocator.scrubbing owner.union_of_objects length=1",
+        "allocator.scrubbing owner.ring_of_bytes length=1 step.sort_objects=16",
         "files.allocator_in_a_header allocator.scrubbing length=1",
         "element.row length=1 hazard.member_indexed_in_a_callee=1",
         "placement.metal allocator.plugged_in configuration.advised owner.collector length=1",

@@ -52,7 +52,8 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
             yield from check_resize(target, allocation)
         if target.inline and (role.stores is not None or role.unvouched):
             message = f"`{name}` cannot be given the larger size that an inline array needs"
-            yield Diagnostic("counted-allocation", call.site, message)
+            blocker = ask_for_allocator(target, allocation.body, call, message)
+            yield blocker if role.stores is None else blocker._replace(remedy="")
         elif role.stores is not None and (role.observes or role.keeps or role.fill is not None):
             message = f"`{name}` does more with the block than store it through its argument"
             yield Diagnostic("custom-allocator", call.site, message)

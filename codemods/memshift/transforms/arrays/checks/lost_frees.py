@@ -24,7 +24,7 @@ def unproved_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
         if not _could_be_object(target, invocation, index, only_loaded=not has_left):
             continue
         if isinstance(role, Deallocator):
-            yield from untyped_release(target, invocation, role)
+            yield from untyped_release(target, invocation, role, is_seen=False)
         elif (
             invocation.callee
             and libc_name(graph.program.library_name(invocation.callee)) == "realloc"

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from memshift.flow.graph import Invocation
 from memshift.flow.roles import Deallocator, callee_name, libc_name
+from memshift.flow.tokens import Fixed, Lost
 from memshift.flow.uses import Release, Resize
+from memshift.ir.ops import Load, Member
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import Places, is_object_here
-from memshift.transforms.arrays.uses.wipes import is_wiped_as_object, judge_wipe
+from memshift.transforms.arrays.uses.wipes import judge_wipe
 from memshift.transforms.arrays.verdicts import (
     DeclaredFree,
     HookedFree,
@@ -42,16 +44,39 @@ def _is_typed(target: Target, invocation: Invocation, role: Deallocator) -> bool
         and not any(others)
         and (
             is_object_here(target, invocation.frame, call.arguments[role.argument])
-            or is_wiped_as_object(target, invocation, role)
+            or _is_sized_as_object(target, invocation, role)
         )
         and bool(target.is_libc(call) or target.signature_of(call))
         and target.is_visible_at(call.site)
     )
 
 
-def untyped_release(target: Target, invocation: Invocation, role: Deallocator) -> Iterator[Verdict]:
+def _is_sized_as_object(target: Target, invocation: Invocation, role: Deallocator) -> bool:
+    """Whether the size is the struct's, and the call reads the block as one to work it out.
+
+    This is relied on only where the owner table could not put the size right.
+    """
+    body, call = invocation.frame.body, invocation.call
+    size = role.wipe.length if role.wipe else role.size if target.inline else None
+    if size is None or not target.is_sized_by(body, [call.arguments[size]]):
+        return False
+    block = body.plain(call.arguments[role.argument])
+    return any(
+        isinstance(op, (Load, Member))
+        and op.block == call.block
+        and op.field is not None
+        and op.field.owner is target.type
+        and body.sources(op.base, block.__eq__) == [block]
+        for value in body.copies([block])
+        for op in body.users.get(value, ())
+    )
+
+
+def untyped_release(
+    target: Target, invocation: Invocation, role: Deallocator, is_seen: bool = True
+) -> Iterator[Verdict]:
     call, callee = invocation.call, invocation.callee
-    yield from () if target.inline else judge_wipe(target, invocation, role)
+    yield from () if target.inline else judge_wipe(target, invocation, role, is_seen)
     is_named = invocation.is_written and (call.callee or callee is None)
     if role.declared and is_named:
         yield DeclaredFree(invocation.frame.body, call, role)
@@ -69,6 +94,8 @@ def judge_resize(target: Target, use: Resize, places: Places) -> Iterator[Verdic
     if not places.may_be_object or call in target.usage.allocations or is_wrapper:
         return
     message = f"`{callee_name(call)}` resizes a header that has lost its type"
+    if target.inline and _is_behind_known_calls(target, use):
+        return
     if target.inline:
         message = "an inline array has to move with its block, and this resize has no type"
     elif callee and libc_name(target.program.library_name(callee)) == "realloc":
@@ -76,3 +103,23 @@ def judge_resize(target: Target, use: Resize, places: Places) -> Iterator[Verdic
         return
     if places.fixed or not use.role.declared:
         yield Unproved(Diagnostic("custom-allocator", use.site, message))
+
+
+def _is_behind_known_calls(target: Target, use: Resize) -> bool:
+    """Whether objects get to a resize only by their own resizes and by declared frees."""
+    graph, frame = target.graph, use.invocation.frame
+    own = graph.tokens.of_split(target.split) & graph.tokens.mask(Fixed, Lost)
+    pending = [(frame, use.node - frame.base)] if use.invocation.is_written else []
+    for frame, value in pending:
+        for source in frame.body.sources(value):
+            index = frame.body.parameter_index(source)
+            if not graph.solver[frame.base + source] & own:
+                continue
+            if index is None or None in frame.callers:
+                return False
+            for caller, call in filter(None, frame.callers):
+                role = graph.summaries.deallocator_at(call, index)
+                if not (call in target.usage.allocations or (role and role.declared)):
+                    given = [(caller, each) for each in call.arguments[index:][:1]]
+                    pending += [each for each in given if each not in pending]
+    return bool(pending)

@@ -3,9 +3,10 @@
 It does if nothing leaves a byte other than zero in the member's last place.
 """
 
-from itertools import islice
+import re
 
 from memshift.flow.graph import Frame
+from memshift.flow.layouts import MemberArray
 from memshift.flow.linear import CONSTANT, Form, added
 from memshift.flow.tokens import Fixed
 from memshift.flow.uses import Access, Borrow, Escape, ForeignStore, UnknownUse, Use, uses
@@ -15,6 +16,8 @@ from memshift.ir.types import Array, is_byte
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import is_always_object
 
+_DESIGNATOR = re.compile(rb"\.\w+\s*=")
+_LITERAL = re.compile(rb'"[^"\\]*"|\b\d[\w.]*|NULL')
 _TERMINATING = ("snprintf", "vsnprintf", "strlcpy", "strlcat", "fgets")
 """The last byte that these write is zero."""
 
@@ -26,7 +29,7 @@ def ends_in_member(target: Target, place: Fixed) -> bool:
         return False
     end = arrays[0].end
     if end not in target.terminated:
-        target.terminated[end] = _is_terminated(target, end)
+        target.terminated[end] = _is_terminated(target, arrays[0])
     return target.terminated[end]
 
 
@@ -38,11 +41,11 @@ def literal_size(use: Borrow) -> int:
     return source.size if isinstance(source, Text) else 0
 
 
-def _is_terminated(target: Target, end: int) -> bool:
-    if any(
-        _has_initializer(target, each) for each in target.program.layout_uses(Instance, target.type)
-    ):
-        return False  # an initializer may fill the member to the brim
+def _is_terminated(target: Target, member: MemberArray) -> bool:
+    instances, size = target.program.layout_uses(Instance, target.type), member.field.size
+    if any(_may_fill(target, each, size) for each in instances):
+        return False
+    end = member.end
     graph, tokens = target.graph, target.graph.tokens
     mask = tokens.of_split(target.split) & tokens.mask(Fixed)
     for use in uses(graph, mask):
@@ -53,13 +56,24 @@ def _is_terminated(target: Target, end: int) -> bool:
     return True
 
 
-def _has_initializer(target: Target, instance: Instance) -> bool:
-    """Other than `{0}`. Going by the text, or else perhaps."""
+def _may_fill(target: Target, instance: Instance, size: int) -> bool:
+    """Whether an initializer may fill a member to the brim. Going by its text, or else perhaps."""
     site, text = instance.site, target.tree.texts.get(instance.site.path)
     if text is None or site.in_macro or instance.variable is None:
         return True
-    following = b"".join(token.text for token in islice(text.tokens(site.offset), 1, 5))
-    return not following.startswith((b";", b",", b"={0}", b"={}"))
+    after = text.token_at(text.token_at(site.offset).end)
+    opener = text.token_at(after.end)
+    closer = text.closing(opener) if (after.text, opener.text) == (b"=", b"{") else None
+    if closer is None:
+        return after.text not in (b";", b",")
+    values = text.data[opener.end : closer.start]
+    if _DESIGNATOR.sub(b"", _LITERAL.sub(b"", values)).strip(b"{}, \t\r\n"):
+        return True
+    # Only as many characters as the member has can leave it without a zero.
+    literals = _LITERAL.findall(values)
+    lengths = [len(each) - 2 for each in literals if each.startswith(b'"')]
+    numbers = [each for each in literals if each not in (b"0", b"NULL") and each[:1] != b'"']
+    return max(sum(lengths), len(numbers)) >= size
 
 
 def _spares(target: Target, use: Use, end: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memshift.flow.graph import Invocation
 from memshift.flow.roles import Deallocator
-from memshift.ir.ops import Call, Load, Member, Size, Value
+from memshift.ir.ops import Call, Size, Value
 from memshift.ir.types import VOID_POINTER, Struct
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import is_tested_first
@@ -12,26 +12,14 @@ from memshift.transforms.arrays.verdicts import HarmlessWipe, Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
 
-def is_wiped_as_object(target: Target, invocation: Invocation, role: Deallocator) -> bool:
-    """Whether the length is the struct's, and the call reads the block as one to work it out."""
-    body, call = invocation.frame.body, invocation.call
-    if not role.wipe or not target.is_sized_by(body, [call.arguments[role.wipe.length]]):
-        return False
-    block = body.plain(call.arguments[role.argument])
-    return any(
-        isinstance(op, (Load, Member))
-        and op.block == call.block
-        and op.field is not None
-        and op.field.owner is target.type
-        and body.sources(op.base, block.__eq__) == [block]
-        for value in body.copies([block])
-        for op in body.users.get(value, ())
-    )
-
-
-def judge_wipe(target: Target, invocation: Invocation, role: Deallocator) -> Iterator[Verdict]:
-    """Where the trail is lost, no token shows the wipe as a use."""
+def judge_wipe(
+    target: Target, invocation: Invocation, role: Deallocator, is_seen: bool
+) -> Iterator[Verdict]:
+    """Where the trail is lost, no token shows the wipe as a use, and its length has to tell."""
     call, lengths = invocation.call, list(_lengths(target, invocation, role))
+    measured = target.graph.sizes.terms(invocation.frame.body, lengths).types
+    if not is_seen and target.type not in measured and any(isinstance(t, Struct) for t in measured):
+        return
     is_unseen = role.wipe and not invocation.is_written
     if is_unseen or not all(_is_harmless(target, invocation, each) for each in lengths):
         message = "what may be a header is wiped with its array as one run of bytes, and freed"
