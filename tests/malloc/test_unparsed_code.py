@@ -16,6 +16,9 @@ static void done(struct job *j) {{ free(j->name); }}
 int main(void) {{ struct job j; j.words[0] = j.name = malloc(8); done(&j); }}
 """
 SUBMIT = "static void submit(pool_id id, char *s) { pool_item i = { id, s }; pool_add(&i); }"
+FETCH = "static void fetch(pool_id id, struct job *j, char **out) { *out = j->name; }"
+STEAL = "static char *steal(struct job *j) { char *s = j->name; j->name = NULL; return s; }"
+RELAY = "static char *relay(struct job *j) { return steal(j); }"
 GETTER = "static char *name_of(pool_id id, struct job *j) { return id ? NULL : j->name; }"
 
 
@@ -33,6 +36,11 @@ def codes(scan, helpers, statements):
         ("", "pool_item *slot = pool_slot(); slot->text = j->name;"),
         ("", "pool_add(&(pool_item){ .text = j->name, .id = id });"),
         ("#define give pool_take", "give(id, j->name);"),
+        ("", "void (*take)(pool_id, void *) = pool_take; (*take)(id, j->name);"),
+        ("static pool_item pending;", "pending.text = j->name;"),
+        (FETCH, "char *s; fetch(POOL_NOW, j, &s); pool_take(POOL_NOW, s);"),
+        (STEAL, "pool_item i; i.text = steal(j); pool_add(&i);"),
+        (f"{STEAL}\n{RELAY}", "pool_item i; i.text = relay(j); pool_add(&i);"),
         (SUBMIT, "submit(id, j->name);"),
         (GETTER, "pool_take(POOL_NOW, name_of(0, j));"),
     ],

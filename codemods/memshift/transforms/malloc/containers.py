@@ -1,13 +1,15 @@
 """The standard library's containers and function objects that cross the project's border."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from memshift.core.sites import Site
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
 from memshift.flow.solver import Node
 from memshift.ir.ops import Global
-from memshift.ir.types import Pointer, Struct, Type, target_of
+from memshift.ir.types import Pointer, Struct, Type, element_of, target_of
 
 _HOLDERS = frozenset((
     "vector", "array", "deque", "list", "forward_list", "queue", "stack", "priority_queue", "map",
@@ -24,20 +26,21 @@ class Crossing(NamedTuple):
     is_export: bool
 
 
-def first_crossing(graph: Graph) -> Crossing | None:
-    """One stands for all, since the graph has one slot for each type that any of them holds."""
-    program = graph.program
+def crossings(graph: Graph) -> dict[Body, Crossing]:
+    """By the function in which one does."""
+    program, found = graph.program, {}
+    holder = cache(partial(_holder, graph))
     for exit_ in graph.exits:
         is_call = exit_.way in ("argument", "callback") and exit_.through is None
-        if is_call and (name := _holder(graph, exit_.value.type)):
-            return Crossing(exit_.name, exit_.site, name, False)
+        if is_call and exit_.frame and (name := holder(exit_.value.type)):
+            found[exit_.frame.body] = Crossing(exit_.name, exit_.site, name, False)
     for body in program.bodies:
         function = body.function
         for type_ in (function.result, *(body.types[value] for value in function.parameters)):
-            name = _holder(graph, type_)
+            name = holder(type_)
             if name and function.symbol and program.is_exported(function.symbol):
-                return Crossing(function.name, function.site, name, True)
-    return None
+                found[body] = Crossing(function.name, function.site, name, True)
+    return found
 
 
 def held_slots(graph: Graph) -> Iterator[tuple[Node, Pointer]]:
@@ -52,7 +55,12 @@ def held_slots(graph: Graph) -> Iterator[tuple[Node, Pointer]]:
 
 
 def _holder(graph: Graph, type_: Type) -> str:
-    class_ = target_of(type_) or type_
-    if isinstance(class_, Struct) and class_.distinction and class_.path not in graph.program.paths:
-        return class_.name if class_.name in _HOLDERS else ""
+    """The container that it is, points at or has as a member."""
+    program, pending = graph.program, [target_of(type_) or type_]
+    for class_ in pending:
+        if isinstance(class_, Struct) and class_.name in _HOLDERS and class_.distinction:
+            if class_.path not in program.paths:
+                return class_.name
+        elif record := program.record(class_):
+            pending += (element_of(field.type) for field in record.fields)
     return ""

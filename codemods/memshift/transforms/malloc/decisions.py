@@ -219,7 +219,8 @@ class Decisions:
                 aligned[mover.placement] |= mover.blocks
         pulled = []
         for use in (each for each in flow.family.uses if each.releases and each.allocates):
-            blocks = flow.reaching.get(use, 0) | flow.strays.may_reach(use) if aligned else 0
+            unseen = (flow.strays.may_reach, flow.strays.in_other_instances) if aligned else ()
+            blocks = flow.reaching.get(use, 0) | union(way(use) for way in unseen)
             wanted = [placement for placement, own in aligned.items() if own & blocks]
             if not wanted or use.heap != "libc" or use in moved:
                 continue

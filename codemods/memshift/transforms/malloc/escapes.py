@@ -17,7 +17,7 @@ from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.callbacks import Callbacks
-from memshift.transforms.malloc.containers import first_crossing, held_slots
+from memshift.transforms.malloc.containers import crossings, held_slots
 from memshift.transforms.malloc.exports import Exports, Handout
 from memshift.transforms.malloc.family import blocks_in
 from memshift.transforms.malloc.non_owning import is_non_owning
@@ -297,20 +297,27 @@ class Escapes:
         yield Blocker(Diagnostic(code, exit_.site, message), rest)
 
     def in_containers(self) -> Iterator[Blocker]:
-        """What the C++ library holds for the project, which never frees it from there."""
-        crossing = first_crossing(self._graph)
-        if crossing is None:
-            return
-        code = "caller-frees" if crossing.is_export else "library-may-free"
-        message = (
-            f"`{crossing.function}` shares a `std::{crossing.container}` with outside code, and "
-            "that may hold it"
-        )
-        for slot, type_ in held_slots(self._graph):
-            blocks = self.ownership.loose_in(slot)
-            if isinstance(type_.target, Struct):
-                blocks |= self._members(type_.target, is_told=False).loose
-            yield Blocker(Diagnostic(code, crossing.site, message), blocks)
+        """The graph has one slot for each type that C++ containers hold, so any may be the one."""
+        held = list(held_slots(self._graph))
+        crossing = crossings(self._graph) if held else {}
+        for slot, type_ in held if crossing else ():
+            members = (
+                self._members(type_.target, False) if isinstance(type_.target, Struct) else None
+            )
+            freers = set(self._slots.freers.get(slot, ()))
+            for frame, store in self._slots.stores.get(slot, ()):
+                here = crossing.get(frame.body)
+                if frame in freers or (self.ownership.is_freed(slot) and not here):
+                    continue
+                function, site, container, is_export = here or next(iter(crossing.values()))
+                code = "caller-frees" if is_export else "library-may-free"
+                message = (
+                    f"`{function}` shares a `std::{container}` with outside code, which may hold it"
+                )
+                blocks = self.ownership.loose(frame, store.source)
+                yield Blocker(
+                    Diagnostic(code, site, message), blocks | (members.loose if members else 0)
+                )
 
     def handed_to_outside(self, exit_: Exit, frame: Frame) -> Iterator[Blocker]:
         """A callback's arguments may lead to a library's struct that the project has a copy of."""

@@ -9,7 +9,8 @@ from memshift.csource.text import SourceText, Token
 from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
-from memshift.ir.declarations import Field
+from memshift.flow.origins import origins
+from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import (
     Call,
     FunctionAddress,
@@ -29,9 +30,9 @@ from memshift.transforms.malloc.family import union
 def garbled_mentions(analysis: Analysis) -> Iterator[tuple[SourceText, Token, int]]:
     """As in `take(UNDECLARED, job->name)`, where the name is understood and the call is not."""
     graph, tree = analysis.graph, analysis.tree
-    held = _Held(graph)
-    for body in (body for body in graph.frames_of if body.function.problem):
-        for site, value in _lost_values(body):
+    held, unlinked = Held(graph), unlinked_callees(analysis)
+    for body in filter(_is_damaged, graph.frames_of):
+        for site, value in _lost_values(body, body.function.symbol in unlinked):
             if site.path in tree and analysis.is_garbled(site) and (blocks := held.by(body, value)):
                 text, at = tree[site.path], site.offset
                 start, end = text.code.rfind(b";", 0, at) + 1, text.code.find(b";", at)
@@ -40,19 +41,42 @@ def garbled_mentions(analysis: Analysis) -> Iterator[tuple[SourceText, Token, in
                         yield text, Token(word, offset), blocks
 
 
-def _lost_values(body: Body) -> Iterator[tuple[Site, Value]]:
+def _is_damaged(body: Body) -> bool:
+    """The error may be in a declaration outside it."""
+    return bool(body.function.problem) or any(isinstance(op, Opaque) for op in body.function.ops)
+
+
+def unlinked_callees(analysis: Analysis) -> set[Symbol]:
+    """The project's functions whose name stands in a call that was not understood."""
+    program = analysis.program
+    return {
+        symbol
+        for symbol, addresses in program.addresses_of.items()
+        for body, op in (addresses if symbol in program.functions else ())
+        if any(isinstance(user, Opaque) for user in body.users.get(op.value, ()))
+        if analysis.is_garbled(op.site)
+    }
+
+
+def _lost_values(body: Body, is_unlinked: bool) -> Iterator[tuple[Site, Value]]:
     """Those that go into what was not understood, or of whose use nothing is left."""
     for op in body.function.ops:
         if isinstance(op, Opaque):
             yield from ((op.site, value) for value in op.operands if value)
         elif isinstance(op, Call) and isinstance(body.definitions.get(op.pointer), Opaque):
             yield from ((op.site, value) for value in op.arguments if value)
+        elif isinstance(op, Load) and op.field and is_unlinked:
+            yield op.site, op.value
+        elif isinstance(op, Store) and (
+            not op.base or isinstance(body.definitions.get(op.base), Opaque)
+        ):
+            yield op.site, op.source
         elif isinstance(op, (Load, Call)) and op.value and op.value not in body.users:
             yield op.site, op.value
 
 
-class _Held:
-    """A broken call gives its function no arguments, so a field holds what any instance does."""
+class Held:
+    """An unread call gives its function no arguments, so a field holds what any instance does."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -71,8 +95,17 @@ class _Held:
                 bits |= 0 if cell is None else graph.solver[cell]
         return bits & graph.tokens.starts
 
+    def unseen_results(self, function: Symbol) -> int:
+        """What it would also return, given an object that no read call gives it."""
+        bodies = self._graph.program.functions[function]
+        results = ((body, value) for body in bodies for value in body.returned)
+        bits = union(self._at(*each) & ~self._seen(*each) for each in results)
+        return bits & self._graph.tokens.starts
+
     def _at(self, body: Body, value: Value) -> int:
-        ops = map(body.definitions.get, body.sources(value))
+        graph = self._graph
+        frames = graph.frames_of.get(body, ())[:1] if isinstance(body.types[value], Pointer) else ()
+        ops = (op for frame in frames for _, _, op in origins(graph, frame, frame.base + value))
         fields = (op.field for op in ops if isinstance(op, Load) and op.field)
         return self._seen(body, value) | union(self._by_field.get(each, 0) for each in fields)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
-from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
 from memshift.ir.types import Pointer, Struct
 from memshift.transforms.diagnostics import Diagnostic
@@ -22,8 +21,10 @@ def weak_functions(tree: SourceTree, graph: Graph) -> Iterator[Blocker]:
     words = tree.macros.leading_to(_WEAK)
     marked = {path for path, text in tree.texts.items() if any(w in text.data for w in words)}
     for symbol, bodies in graph.program.functions.items() if marked else ():
-        paths = marked & {body.function.site.path for body in bodies}
-        if symbol.path or not paths or not all(_is_weak(tree, body, words) for body in bodies):
+        homes = {each.path for each in graph.program.prototypes.get(symbol, ())}
+        name = symbol.name.encode(errors="surrogateescape")
+        texts = ([tree[p] for p in marked & {*homes, body.function.site.path}] for body in bodies)
+        if symbol.path or not all(_is_weak(each, name, words) for each in texts):
             continue
         message = f"`{symbol.name}` is weak, and what replaces it may take ownership of it"
         for caller, call in graph.program.calls_to.get(symbol, ()):
@@ -37,13 +38,10 @@ def weak_functions(tree: SourceTree, graph: Graph) -> Iterator[Blocker]:
                     yield Blocker(Diagnostic(code, call.site, message), blocks)
 
 
-def _is_weak(tree: SourceTree, body: Body, words: set[bytes]) -> bool:
-    """By its head, by a prototype in its file, or by `#pragma weak`."""
-    site, name = body.function.site, body.function.name.encode(errors="surrogateescape")
-    if site.path not in tree:
-        return False
-    text = tree[site.path]
-    return any(not words.isdisjoint(_specifiers(text, at)) for at in text.occurrences(name))
+def _is_weak(texts: list[SourceText], name: bytes, words: set[bytes]) -> bool:
+    """By its head, by a prototype, or by `#pragma weak`."""
+    places = ((text, offset) for text in texts for offset in text.occurrences(name))
+    return any(not words.isdisjoint(_specifiers(*place)) for place in places)
 
 
 def _specifiers(text: SourceText, name: int) -> set[bytes]:

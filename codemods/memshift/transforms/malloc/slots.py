@@ -11,7 +11,8 @@ from memshift.flow.origins import Origin, origins
 from memshift.flow.solver import Node
 from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import Load, Math, Member, Shift, Store, Value
-from memshift.transforms.malloc.family import Family
+from memshift.ir.types import Pointer, element_of, target_of
+from memshift.transforms.malloc.family import Family, union
 
 
 class Stored(NamedTuple):
@@ -97,13 +98,13 @@ class Slots:
         """A function that unread code calls may find, in a field, what any instance holds."""
         blocks = 0
         for source, _, op in origins(self._graph, frame, frame.base + value):
-            if isinstance(op, Member if is_address else Load) and source in self._orphans:
+            if isinstance(op, Member if is_address else Load) and source in self.orphans:
                 assert isinstance(op, (Member, Load))
                 blocks |= self._by_field.get(op.field, 0)
         return blocks & self._graph.tokens.starts
 
     @cached_property
-    def _orphans(self) -> set[Frame]:
+    def orphans(self) -> set[Frame]:
         """The functions that unread code calls, and all that they call."""
         pending = [f for f in self._graph.frames if f.body.function.symbol in self._called_unread]
         found = set(pending)
@@ -119,6 +120,38 @@ class Slots:
         for frame, op in (each for stores in self.stores.values() for each in stores):
             found[op.field] |= self._graph.solver[frame.base + op.source] if op.field else 0
         return found
+
+    def in_any_instance(self, frame: Frame, load: Load) -> int:
+        """What a field holds, or the elements of an array that a field leads to."""
+        if load.field:
+            return self._by_field.get(load.field, 0)
+        return union(self._by_array.get(field, 0) for field in self._fields_of(frame, load.base))
+
+    @cached_property
+    def _by_array(self) -> dict[Field, int]:
+        found: dict[Field, int] = defaultdict(int)
+        for frame in self._graph.frames:
+            for op in frame.body.function.ops:
+                if not isinstance(op, (Load, Member, Store)) or not op.field:
+                    continue
+                type_ = op.field.type
+                element = target_of(type_) if isinstance(type_, Pointer) else element_of(type_)
+                if isinstance(element, Pointer):
+                    array = frame.base + (op.source if isinstance(op, Store) else op.value)
+                    cell = self._graph.memory.existing_cell(
+                        array, self._graph.program.resolve(element)
+                    )
+                    found[op.field] |= 0 if cell is None else self._graph.solver[cell]
+        return found
+
+    def _fields_of(self, frame: Frame, address: Value) -> Iterator[Field]:
+        pending = [address]
+        for value in pending:
+            for op in map(frame.body.definitions.get, frame.body.sources(value)):
+                if isinstance(op, (Load, Member)) and op.field:
+                    yield op.field
+                elif isinstance(op, Shift) and op.base not in pending:
+                    pending.append(op.base)
 
     def writes(self, frame: Frame, slot: Node) -> Iterator[Store]:
         return (op for op in self.stores_in(frame.body) if self.of(frame, op) == slot)

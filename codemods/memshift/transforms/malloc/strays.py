@@ -78,12 +78,25 @@ class Strays:
     def is_in_doubt(self, use: FamilyUse) -> bool:
         return use.is_address or not use.invocations or any(map(self._is_murky, use.invocations))
 
+    def in_other_instances(self, use: FamilyUse) -> int:
+        """What the place that it frees from holds in any object. Code that copies whole structs
+        names no pointer, so it may not have been read."""
+        found = 0
+        for each in (each for each in use.invocations if each.is_written):
+            for argument in each.call.arguments[:1]:
+                for frame, _, op in self._slots.origins(each.frame, argument):
+                    if isinstance(op, Load):
+                        found |= self._slots.in_any_instance(frame, op)
+        return blocks_in(self._graph, found)
+
     def _is_murky(self, invocation: Invocation) -> bool:
         graph, frame = self._graph, invocation.frame
         bits = graph.solver[invocation.arguments[0].node] if invocation.arguments else 0
         if bits & graph.tokens.known(Mark.UNTRACKED) or not bits & graph.tokens.blocks:
             return True
         for source, _, op in self._slots.origins(frame, invocation.call.arguments[0]):
+            if source in self._slots.orphans:
+                return True
             if isinstance(op, Load):
                 type_ = op.field.owner if op.field else source.body.types[op.value]
                 if type_ in self._copied_into or (op.field and op.field.in_union):

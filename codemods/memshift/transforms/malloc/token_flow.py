@@ -14,6 +14,7 @@ from memshift.csource.tree import SourceTree
 _ENDS_OF_A_VALUE = (b")", b",", b";", b"}", b":", b"")
 _NOT_CALLS = (b"if", b"while", b"for", b"switch", b"sizeof", b"assert", b"defined")
 _BEFORE_A_GROUP = (b"return", b"else", b"do")
+_BEFORE_A_STATEMENT = (b";", b"{", b"}", b")", b"else")
 _OPENERS = {b")": b"(", b"]": b"[", b"}": b"{"}
 _DEFINITION = re.compile(rb"\b(\w+)\s*\((?:[^(){};]|\([^(){};]*\))*\)\s*(?:const\s*)?\{")
 _LONGEST_STATEMENT = 4000
@@ -27,7 +28,7 @@ class Passed(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """It is assigned to a member of a struct that the project does not define."""
+    """It is assigned to a member of an unknown struct, or through a pointer."""
 
     text: SourceText
     member: Token
@@ -92,6 +93,9 @@ class TokenFlow:
             if mark.text == b"(" and before.is_word and before.text not in _BEFORE_A_GROUP:
                 yield from self._passed(value, Passed(text, before), position, set())
                 return
+            if mark.text == b"(" and (pointer := _computed_callee(text, before)):
+                yield Passed(text, pointer)
+                return
             if mark.text == b"{" and text.token_at(end).text == b";":
                 return
             first, end = mark, (text.closing(mark) or mark).end
@@ -107,7 +111,10 @@ class TokenFlow:
             if not last.is_word or access.text not in (b".", b"->"):
                 break
             last = text.token_before(access.start)
-        if names and (names[1:] or not last.is_word) and names[0].text not in self._fields:
+        is_foreign = names and (names[1:] or not last.is_word) and names[0].text not in self._fields
+        star = text.token_before(last.start)
+        is_output = star.text == b"*" and text.token_before(star.start).text in _BEFORE_A_STATEMENT
+        if is_foreign or (is_output and len(names) == 1):
             yield Stored(text, names[0])
         macro = self._tree.macros.containing(text.path, end - 1)
         limit = macro.end if macro else text.code.find(b"\n}", end)
@@ -188,6 +195,14 @@ def _parameter_uses(text: SourceText, name: Token, which: slice, is_array: bool)
         word = text.token_before(_opening(text, word).start) if word.text == b"]" else word
         if end and word.is_word:
             yield from _uses(text, word.text, brace.end, end.start, is_array)
+
+
+def _computed_callee(text: SourceText, last: Token) -> Token | None:
+    """The pointer's name in `(*take)(` or `table[i](`."""
+    if last.text == b"]":
+        return text.token_before(_opening(text, last).start)
+    is_call = last.text == b")" and text.token_at(_opening(text, last).end).text == b"*"
+    return text.token_before(last.start) if is_call else None
 
 
 def _opening(text: SourceText, closer: Token) -> Token:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from memshift.core.model import Finding
 from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.flow.analysis import Analysis
+from memshift.flow.coverage.gathering import Unread
 from memshift.flow.coverage.needs import Need
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Local
@@ -17,7 +18,7 @@ from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.family import FAMILY, RELEASES
-from memshift.transforms.malloc.garbled import garbled_mentions
+from memshift.transforms.malloc.garbled import Held, garbled_mentions, unlinked_callees
 from memshift.transforms.malloc.non_owning import is_non_owning
 from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.spellings import Spellings
@@ -51,16 +52,31 @@ class UnreadCode:
         for text, token, blocks in garbled_mentions(analysis):
             is_array = token.text in self._arrays
             self._block(self._flow.of_mention(text, token, token.text, is_array), blocks)
+        self._follow_results()
 
     def _block(self, ends: list[Passed | Stored], blocks: int) -> None:
         self.blockers += (Blocker(each, blocks) for each in map(self._hazard, ends) if each)
 
-    def called_functions(self) -> set[Symbol]:
-        """Those of the project's that it names, in files that no parse has entered."""
-        functions, program = self._analysis.program.functions, self._analysis.program
+    def _follow_results(self) -> None:
+        unseen_results = cache(Held(self._analysis.graph).unseen_results)
+        for symbol, call in self._calls:
+            if blocks := unseen_results(symbol):
+                text = self._tree[call.path]
+                self.blocks |= blocks
+                token = text.token_at(call.offset)
+                self._block(self._flow.of_mention(text, token, call.need.word, False), blocks)
+
+    @cached_property
+    def _calls(self) -> list[tuple[Symbol, Unread]]:
+        """Where it names one of the project's functions."""
+        functions = self._analysis.program.functions
         symbols = {Need(_word(s.name), "maybe-object", s.path): s for s in functions}
         named = (each for each in self._analysis.unread(symbols) if not each.dead)
-        return {symbols[each.need] for each in named if each.path not in program.paths}
+        return [(symbols[each.need], each) for each in named]
+
+    def called_functions(self) -> set[Symbol]:
+        """Those that it names, and those whose calls are broken."""
+        return {symbol for symbol, _ in self._calls} | unlinked_callees(self._analysis)
 
     def in_unreadable_files(self) -> Iterator[tuple[Finding, int]]:
         """A free there cannot be rewritten, so whatever the file can name has to stay."""
@@ -111,7 +127,7 @@ class UnreadCode:
     def _hazard(self, end: Passed | Stored) -> Diagnostic | None:
         text, token = end
         if isinstance(end, Stored):
-            what = f"stores it in `{token.text.decode(errors='replace')}`, of an unknown struct"
+            what = f"leaves it in `{token.text.decode(errors='replace')}`, where others may find it"
         elif problem := self._problem(text, token):
             what = f"may pass it to {problem}"
         else:

@@ -104,7 +104,9 @@ class Writer:
         strays, unread = self._flow.strays, self._flow.unread.blocks
         if strays.is_local(use):
             return unread if use.site.in_macro else 0
-        return unread | (strays.blocks if strays.is_in_doubt(use) else strays.lost)
+        if strays.is_in_doubt(use):
+            return unread | strays.blocks
+        return unread | strays.lost | strays.in_other_instances(use)
 
     def _follow_origin(self, origin: FamilyUse | Spelling) -> Site | Spelling:
         if isinstance(origin, Spelling):
