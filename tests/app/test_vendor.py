@@ -114,7 +114,7 @@ def test_the_source_comes_only_once_it_is_needed(root, name):
     write(root, {build_file: text})
     patched(root, "--array", "wave.data", *VENDOR[1:])
     assert vendored(root) - {"memshift.cmake", "memshift.mk"} == {"include/memshift.h"}
-    patched(root, *VENDOR, "--memory", "usm")
+    patched(root, "--all-arrays", "--memory", "usm")  # the copy keeps up by itself
     assert "src/memshift.c" in vendored(root)
     assert shell(command, root) == OUTPUT
 
@@ -174,3 +174,9 @@ def test_a_copy_from_0_1_keeps_its_paths_and_its_source(root):
     assert "only memshift.c is still used" in applied.text
     assert (root / "CMakeLists.txt").read_text() == text
     assert shell(CMAKE, root) == OUTPUT
+
+
+def test_a_dependencys_copy_is_not_taken_for_the_projects(root):
+    write(root, {"dep/a.c": '#include "memshift.h"\n', "dep/Makefile": "a.o: a.c\n"})
+    patched(root, "--vendor", "dep/memshift")
+    assert b"a/dep/" not in memshift(root, "diff", "--all-arrays", "--memory", "usm").stdout
