@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 
 from memshift.applying import edits
 from memshift.applying.vendor.copies import VendorRequest, vendored_folders
 from memshift.core.errors import MemshiftError
-from memshift.core.model import Change, Edit, Finding, Plan, Progress
+from memshift.core.model import Change, Edit, Finding, Plan, Progress, Unit
 from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.tree import walk_project
 from memshift.report import kernels, outcome
 from memshift.report.result import Failure, Result, Verification
 from memshift.transforms.device.plan import KernelPlan
+
+_INCLUDERS = 4
 
 
 def described(project: Project, plan: Plan) -> Result:
@@ -39,11 +43,8 @@ def rehearsed(project: Project, plan: Plan, progress: Progress) -> Result:
     from memshift.applying.verify import verify_plan
 
     # Making no code is several times as quick, and leaves only the optimiser's warnings unseen.
-    quick = {
-        key: tuple(replace(unit, arguments=(*unit.arguments, "-fsyntax-only")) for unit in units)
-        for key, units in {id(change.units): change.units for change in host}.items()
-    }
-    changes = tuple(replace(change, units=quick[id(change.units)]) for change in host)
+    quick = cache(lambda unit: replace(unit, arguments=(*unit.arguments, "-fsyntax-only")))
+    changes = tuple(replace(c, units=tuple(map(quick, _edited_units(c)))) for c in host)
     bare = replace(project, settings=replace(project.settings, build=None, test=None))
     try:
         verdict = verify_plan(bare, Plan((), changes, (), plan.originals), progress)
@@ -54,6 +55,13 @@ def rehearsed(project: Project, plan: Plan, progress: Progress) -> Result:
         arrays=outcome.settle_arrays(plan, verdict.passed, verdict.failed, False),
         allocations=outcome.settle_allocations(plan, verdict.passed, verdict.failed, False),
     )
+
+
+def _edited_units(change: Change) -> list[Unit]:
+    """Of the hundreds that may only include an edited header, a few stand for the rest."""
+    edited = {edit.path for edit in change.edits}
+    others = (unit for unit in change.units if unit.path not in edited)
+    return [*(unit for unit in change.units if unit.path in edited), *islice(others, _INCLUDERS)]
 
 
 def unverified(error: MemshiftError) -> Finding:

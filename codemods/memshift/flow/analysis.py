@@ -16,8 +16,9 @@ from memshift.flow.coverage.gathering import Gatherer, Unread
 from memshift.flow.coverage.needs import Need
 from memshift.flow.coverage.variants import BuildVariant
 from memshift.flow.graph import Graph
-from memshift.flow.linker import solve
+from memshift.flow.linker import Linker
 from memshift.flow.program import Program
+from memshift.flow.summaries import Summaries
 from memshift.frontend.pool import Readers
 from memshift.ir.functions import Reading
 from memshift.ir.types import Struct
@@ -31,7 +32,8 @@ class Analysis:
         self.converted = list(converted_arrays(tree))
         self._readers = Readers(tree, project.settings.jobs, project.settings.cache)
         self._program: Program | None = None
-        self._graph: Graph | None = None
+        self._program_size = 0
+        self._linker: Linker | None = None
         self._split_types: Mapping[Struct, Set[str]] = {}
         self._viewers: dict[str, list[tuple[int, Unit]]] | None = None
         self._units_seeing: dict[frozenset[str], tuple[Unit, ...]] = {}
@@ -57,23 +59,43 @@ class Analysis:
 
     @property
     def program(self) -> Program:
-        if self._program is None:
+        if self._program is None or self._program_size != self._gatherer.ledger.size:
             settings, public = self.project.settings, self.project.public_headers
             readings = list(self.readings.values())
-            self._program = Program(readings, settings.functions, settings.roles, public)
+            self._program = Program(
+                readings, settings.functions, settings.roles, public, self._program
+            )
+            self._program_size = self._gatherer.ledger.size
         return self._program
 
     def split(self, types: Mapping[Struct, Set[str]]) -> None:
         """Set the structs whose fixed part and array the graph follows apart, as for `solve`."""
         if types != self._split_types:
-            self._split_types, self._graph = types, None
+            self._split_types, self._linker = types, None
 
     @property
     def graph(self) -> Graph:
-        if self._graph is None:
+        """It may be an earlier one that has been extended to today's `program`."""
+        program = self.program
+        if self._linker and self._linker.graph.program is not program:
+            self._linker = self._linker if self._linker.extend(program) else None
+        if self._linker is None:
             gc.collect()  # an earlier graph has cycles, and two would double the memory
-            self._graph = solve(self.program, self._split_types)
-        return self._graph
+            self._linker = Linker(program, self._split_types)
+        return self._linker.graph
+
+    def read_wrappers(self) -> bool:
+        """Their other branches would change their roles, and so cost a second solve."""
+        summaries, needs = Summaries(self.program), list[Need]()
+        for function in (body.function for body in self.program.bodies):
+            symbol, path, span = function.symbol, function.site.path, function.span
+            if not (symbol and path in self.tree and self.tree[path].directives_in(*span)):
+                continue
+            if summaries.allocator(symbol) or summaries.deallocators(symbol):
+                names = {*function.parameter_names, *(name for name, _, _ in function.variables)}
+                words = (name.encode(errors="surrogateescape") for name in names if name)
+                needs += (Need(word, "hint", path, span) for word in words)
+        return self.cover_text(needs)
 
     def cover(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
         """Parse what holds these mentions, without solving. Returns whether the program changed."""
@@ -98,10 +120,7 @@ class Analysis:
     def _has_grown(self, size: int, readings: int) -> bool:
         if len(self.readings) > readings:
             self._viewers, self._units_seeing = None, {}
-        if self._gatherer.ledger.size == size:
-            return False
-        self._program = self._graph = None
-        return True
+        return self._gatherer.ledger.size != size
 
     def unread(self, needs: Iterable[Need]) -> list[Unread]:
         return self._gatherer.unread(needs)

@@ -21,7 +21,7 @@ class Containers:
     """Copying a function only tells its calls apart, so these choices never hide a flow."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self.program = program
         self._holds_any = cache(self._find_holds_any)
         self._sizes: dict[Symbol, int] = {}
 
@@ -33,10 +33,10 @@ class Containers:
             type_ = type_.target
             if type_ is VOID:
                 return True
-        record = self._program.record(type_)
+        record = self.program.record(type_)
         if record is None or record.is_union or len(record.fields) > _MOST_FIELDS or not depth:
             return False
-        types = [self._program.resolve(element_of(field.type)) for field in record.fields]
+        types = [self.program.resolve(element_of(field.type)) for field in record.fields]
         if type_ in self._beside_void and any(is_byte(target_of(each)) for each in types):
             return True
         return any(self._holds_any(each, depth - 1) for each in types)
@@ -45,7 +45,7 @@ class Containers:
     def _beside_void(self) -> set[Type | None]:
         """A vector that keeps bytes shows in its functions, which take or give `void *`."""
         found: set[Type | None] = set()
-        for body in self._program.bodies:
+        for body in self.program.bodies:
             targets = [target_of(type_) for type_ in self._signature(body)]
             if VOID in targets:
                 found.update(targets[:1])
@@ -53,7 +53,7 @@ class Containers:
 
     def _signature(self, body: Body) -> list[Type]:
         parameters = [body.types[value] for value in body.function.parameters]
-        return [*parameters, self._program.resolve(body.function.result)]
+        return [*parameters, self.program.resolve(body.function.result)]
 
     def is_copied(self, function: Symbol) -> bool:
         return self._size(function) > 0
@@ -62,12 +62,12 @@ class Containers:
         """Of one copy, or 0 for a function that all its callers share."""
         if function not in self._sizes:
             self._sizes[function] = 0  # so recursion ends in a shared function
-            bodies = self._program.functions.get(function, ())
+            bodies = self.program.functions.get(function, ())
             size = sum(len(body.function.ops) + 1 for body in bodies)
             types = (type_ for body in bodies for type_ in self._signature(body))
             if size <= _LARGEST_COPY and any(self._holds_any(each, _DEEPEST) for each in types):
                 size += sum(self._size(c.callee) for b in bodies for c in b.calls if c.callee)
-                total = size * len(self._program.calls_to.get(function, ()))
+                total = size * len(self.program.calls_to.get(function, ()))
                 if size <= _SMALL or (size <= _LARGEST_COPY and total <= _LARGEST_TOTAL):
                     self._sizes[function] = size
         return self._sizes[function]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from memshift.core.sites import Site
@@ -105,6 +104,7 @@ class Graph:
         self.memory = Memory(self.solver, self.containers)
         self.transfers = Transfers(self.tokens, self.layouts, self.splits)
         self.frames: list[Frame] = []
+        self.frames_of: dict[Body, list[Frame]] = {}
         self.allocations: dict[Call, Allocation] = {}
         self.invocations: list[Invocation] = []
         self.views: list[View] = []
@@ -115,6 +115,12 @@ class Graph:
         """What a declared allocator returns. How it got there is not our concern."""
         self.out_of_sight = self.solver.new()
         """All that can come back as `Mark.UNTRACKED`."""
+
+    def move_to(self, summaries: Summaries) -> None:
+        """To a program that has grown, and of which all that was assumed still holds."""
+        self.summaries, self.sizes = summaries, Sizes(summaries.program)
+        self.program = self.layouts.program = self.containers.program = summaries.program
+        vars(self.layouts).pop("tagged_unions", None)
 
     def seed(self, node: Node, token: Token) -> None:
         if node not in self.barriers:
@@ -176,11 +182,3 @@ class Graph:
             return True
         known = self.tokens.mask(Target) | self.tokens.known(Mark.OUTSIDE)
         return bool(self.solver[frame.base + call.pointer] & known)
-
-    @cached_property
-    def frames_of(self) -> dict[Body, list[Frame]]:
-        """Once it is solved."""
-        found: dict[Body, list[Frame]] = {}
-        for frame in self.frames:
-            found.setdefault(frame.body, []).append(frame)
-        return found

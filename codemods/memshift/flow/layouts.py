@@ -9,6 +9,7 @@ from memshift.ir.declarations import Field, Record
 from memshift.ir.types import (
     VOID_POINTER,
     Array,
+    Code,
     Floating,
     Integer,
     Pointer,
@@ -16,6 +17,8 @@ from memshift.ir.types import (
     Type,
     element_of,
     is_byte,
+    is_untyped,
+    target_of,
 )
 
 
@@ -51,11 +54,12 @@ def round_up(size: int, alignment: int) -> int:
 
 class Layouts:
     def __init__(self, program: Program) -> None:
-        self._program = program
-        self.record = cache(program.record)
+        self.program = program
+        self.record = cache(lambda type_: self.program.record(type_))
         self.leaves = cache(self._leaves)
         self.members = cache(self._members)
         self.starts_like = cache(self._starts_like)
+        self.is_callable_as = cache(self._is_callable_as)
         self.holds_address = cache(self._holds_address)
         self.can_hold_address = cache(self._can_hold_address)
         self._by_offset = cache(self._leaves_by_offset)
@@ -65,12 +69,12 @@ class Layouts:
         if isinstance(type_, (Integer, Floating)):
             return type_.size
         record = self.record(type_)
-        return record.size if record else self._program.pointer_size * isinstance(type_, Pointer)
+        return record.size if record else self.program.pointer_size * isinstance(type_, Pointer)
 
     def _can_hold_address(self, type_: Type) -> bool:
         is_number = isinstance(type_, (Integer, Floating))
         return (
-            self.size(type_) >= self._program.pointer_size
+            self.size(type_) >= self.program.pointer_size
             if is_number
             else isinstance(type_, Pointer)
         )
@@ -91,13 +95,13 @@ class Layouts:
 
     def _fields(self, type_: Type) -> Iterator[tuple[Field, Type]]:
         """Of every configuration, each with the type of its elements."""
-        for record in self._program.records.get(type_, ()) if isinstance(type_, Struct) else ():
+        for record in self.program.records.get(type_, ()) if isinstance(type_, Struct) else ():
             for field in record.fields:
                 inner = element_of(field.type)
                 if inner is not type_:
                     yield (
                         field,
-                        inner if isinstance(inner, Struct) else self._program.resolve(inner),
+                        inner if isinstance(inner, Struct) else self.program.resolve(inner),
                     )
 
     def _members(self, type_: Type) -> frozenset[tuple[int, Type]]:
@@ -149,7 +153,29 @@ class Layouts:
             return True
         if isinstance(first, Struct) and isinstance(second, Struct):
             return (0, first) in self.members(second) or (0, second) in self.members(first)
+        if isinstance(first, Code) and isinstance(second, Code):
+            return self.is_callable_as(first, second)
         return self.same_kind(first, second, pair)
+
+    def _is_callable_as(self, one: Code, other: Code) -> bool:
+        """With no cast in sight. An empty list of parameters may be no prototype."""
+        if not one.parameters or not other.parameters:
+            return True
+        return len(one.parameters) == len(other.parameters) and all(
+            map(self._is_passed_as, one.parameters, other.parameters)
+        )
+
+    def _is_passed_as(self, one: Type, other: Type) -> bool:
+        first, second = target_of(one), target_of(other)
+        if first is None or second is None:
+            return type(one) is type(other)
+        if first is second or is_untyped(first) or is_untyped(second):
+            return True
+        if not (isinstance(first, Struct) and isinstance(second, Struct)):
+            return type(first) is type(second)
+        starts = (self.leaves_at(first, 0), self.leaves_at(second, 0))
+        is_base = self.contains(first, second) or self.contains(second, first)
+        return is_base or not all(starts) or _kinds(starts[0]) == _kinds(starts[1])
 
     def _starts_like(self, whole: Type, part: Type, end: int | None = None) -> bool:
         """Whether each scalar of `part`, up to an offset, has its like in `whole`."""
@@ -167,7 +193,7 @@ class Layouts:
         """More lenient: only scalars that clash, or a layout that is not known, rule it out."""
         if (offset, part) in self.members(whole):
             return True
-        if part in self._program.broken_structs or self._cuts_scalar(whole, offset, part):
+        if part in self.program.broken_structs or self._cuts_scalar(whole, offset, part):
             return False
         for at, leaves in self._by_offset(part).items():
             others = self.leaves_at(whole, offset + at)
@@ -184,16 +210,16 @@ class Layouts:
         if not field.in_union or field.owner not in self.tagged_unions:
             return False
         others = (type_ for _, type_ in self._fields(field.owner))
-        is_number = isinstance(self._program.resolve(field.type), (Integer, Floating))
+        is_number = isinstance(self.program.resolve(field.type), (Integer, Floating))
         return is_number and VOID_POINTER in others
 
     def _cuts_scalar(self, whole: Type, offset: int, part: Type) -> bool:
         """Whether an array of `part` runs into a scalar, and the next member starts inside that."""
-        if not isinstance(whole, Struct) or len(self._program.records.get(whole, ())) != 1:
+        if not isinstance(whole, Struct) or len(self.program.records.get(whole, ())) != 1:
             return False  # its leaves are of several configurations
         for array in self._inner_arrays(part):
             start, end = offset + array.offset, offset + array.offset + array.size
-            for at in range(max(start, end - self._program.pointer_size) + 1, end):
+            for at in range(max(start, end - self.program.pointer_size) + 1, end):
                 leaves = self.leaves_at(whole, at)
                 if leaves and all(_is_plain(leaf) and at + leaf.size > end for leaf in leaves):
                     return True
@@ -213,7 +239,7 @@ class Layouts:
         """Those that some struct holds beside an integer, which can say which member is in use."""
         return {
             element_of(field.type)
-            for variants in self._program.records.values()
+            for variants in self.program.records.values()
             for record in variants
             if not record.is_union and any(isinstance(f.type, Integer) for f in record.fields)
             for field in record.fields
@@ -327,6 +353,10 @@ class Split:
                 yield from self._members_from(field.type, start, offset)
             else:
                 yield start, field
+
+
+def _kinds(leaves: list[Leaf]) -> set[tuple[type, int]]:
+    return {(type(leaf.type), leaf.size) for leaf in leaves}
 
 
 def _is_plain(leaf: Leaf) -> bool:

@@ -1,7 +1,7 @@
 """Joins each call to its callees, and solves for where every pointer goes."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Set
 from functools import partial
 
@@ -12,10 +12,12 @@ from memshift.flow.graph import Exit, Frame, Graph, Invocation, Operand
 from memshift.flow.libraries import Libraries, rule_of
 from memshift.flow.operations import Operations
 from memshift.flow.outside import Outside
+from memshift.flow.premises import still_hold
 from memshift.flow.program import Program
 from memshift.flow.puns import Puns
 from memshift.flow.roles import Allocator
 from memshift.flow.solver import Node
+from memshift.flow.summaries import Summaries
 from memshift.flow.tenants import find_tenants
 from memshift.flow.tokens import Allocation, Mark, Target
 from memshift.flow.varargs import Varargs
@@ -26,40 +28,59 @@ from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, tar
 _DEEPEST_COPY = 12
 _MOST_COPIED = 6_000
 """Operations, in all the copies of one function."""
+_Entry = tuple[Invocation, bool, Allocation | None]
 
 
 def solve(program: Program, split_types: Mapping[Struct, Set[str]] = {}) -> Graph:
-    """`split_types` are the structs whose fixed part and array are to be followed apart.
-
-    Each comes with the members that the user vouches for.
-    """
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
-    graph = Graph(program, split_types)
-    for type_, members in split_types.items():
-        graph.splits[type_].vouched = members
-    for owner, tenants in find_tenants(program, graph.splits).items():
-        graph.splits[owner].tenants = tenants
-    _Linker(graph).run()
-    return graph
+    return Linker(program, split_types).graph
 
 
-class _Linker:
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._program, self._summaries = graph, graph.program, graph.summaries
+class Linker:
+    def __init__(self, program: Program, split_types: Mapping[Struct, Set[str]]) -> None:
+        """`split_types` are the structs whose fixed part and array are to be followed apart.
+
+        Each comes with the members that the user vouches for.
+        """
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
+        graph = self.graph = Graph(program, split_types)
+        for type_, members in split_types.items():
+            graph.splits[type_].vouched = members
+        for owner, tenants in find_tenants(program, graph.splits).items():
+            graph.splits[owner].tenants = tenants
+        self._program, self._summaries = program, graph.summaries
         self._puns = Puns(graph)
         self._outside = Outside(graph, self._hand_out)
         self._varargs = Varargs(graph)
         self._operations = Operations(graph, self._puns, self._outside, self._varargs)
         self._libraries = Libraries(graph, self._puns, self._outside, self._call_back)
         self._shared: dict[Body, Frame] = {}
-        self._framed: set[Body] = set()
         self._copied: Counter[Body] = Counter()
-        self._handed_out: set[tuple[Symbol, str]] = set()
+        self._handed_out: dict[Symbol, dict[bool, Exit]] = defaultdict(dict)
+        self._entries: dict[Symbol, list[_Entry]] = defaultdict(list)
+        """The calls of each function, for another definition of it that is read later."""
         self._linked = self._watched = 0
+        self._add(program.bodies)
 
-    def run(self) -> None:
+    def extend(self, program: Program) -> bool:
+        """Takes in the bodies that a program has gained, unless it has to be solved anew."""
+        summaries = Summaries(program)
+        if not still_hold(self.graph, summaries):
+            return False
+        self.graph.move_to(summaries)
+        self._program, self._summaries = program, summaries
+        bodies = [body for body in program.bodies if body not in self.graph.frames_of]
+        for body in bodies:
+            if symbol := body.function.symbol:
+                for cause in self._handed_out[symbol].values():
+                    self._open(body, cause)
+                for invocation, is_copied, allocation in self._entries[symbol]:
+                    self._enter(invocation, body, is_copied, allocation)
+        self._add(bodies)
+        return True
+
+    def _add(self, bodies: list[Body]) -> None:
         program = self._program
-        for body in program.bodies:
+        for body in bodies:
             symbol = body.function.symbol
             if symbol and program.is_exported(symbol):
                 cause = Exit(Operand(0, VOID), "result", symbol.name, body.function.site)
@@ -69,16 +90,15 @@ class _Linker:
         self._settle()
         # A function that nothing calls still has to be right.
         for is_called in (False, True):
-            for body in program.bodies:
-                if body not in self._framed and is_called == (
-                    body.function.symbol in program.calls_to
-                ):
+            for body in bodies:
+                is_framed = body in self.graph.frames_of
+                if not is_framed and is_called == (body.function.symbol in program.calls_to):
                     self._shared_frame(body)
                     self._link_frames()
         self._settle()
 
     def _link_frames(self) -> None:
-        frames = self._graph.frames
+        frames = self.graph.frames
         while self._linked < len(frames):
             self._linked += 1
             frame = frames[self._linked - 1]
@@ -86,7 +106,7 @@ class _Linker:
                 self._link_call(frame, call)
 
     def _settle(self) -> None:
-        graph, has_news = self._graph, True
+        graph, has_news = self.graph, True
         while has_news:
             self._link_frames()
             self._puns.settle()
@@ -103,44 +123,43 @@ class _Linker:
             return not role.declared
         if frees:
             return not frees[0].declared
-        return self._graph.containers.is_copied(function)
+        return self.graph.containers.is_copied(function)
 
     def _frame(self, body: Body) -> Frame:
-        base = self._graph.solver.new(len(body.types) + 1)
-        self._graph.frames.append(Frame(body, base, base + len(body.types)))
-        self._framed.add(body)
-        return self._graph.frames[-1]
+        base = self.graph.solver.new(len(body.types) + 1)
+        frame = Frame(body, base, base + len(body.types))
+        self.graph.frames.append(frame)
+        self.graph.frames_of.setdefault(body, []).append(frame)
+        return frame
 
     def _shared_frame(self, body: Body) -> Frame:
         if body not in self._shared:
             frame = self._shared[body] = self._frame(body)
             role = self._summaries.allocator(body.function.symbol) if body.function.symbol else None
             if role and role.declared:
-                self._graph.barriers.update(frame.base + value for value in _block_values(body))
+                self.graph.barriers.update(frame.base + value for value in _block_values(body))
         return self._shared[body]
 
     def _hand_out(self, function: Symbol, cause: Exit) -> None:
-        way = "result" if cause.way == "result" else "callback"
-        if (function, way) in self._handed_out:
-            return
-        self._handed_out.add((function, way))
-        for body in self._program.functions.get(function, ()):
-            frame = self._shared_frame(body)
-            frame.callers.append(None)
-            result = Operand(frame.result, as_value(self._program.resolve(body.function.result)))
-            exit_ = Exit(
-                result,
-                "result" if way == "result" else "callback",
-                function.name,
-                body.function.site,
-                frame,
-            )
-            for value in body.function.parameters:
-                self._outside.enter(self._graph.operand(frame, value), exit_)
-            self._outside.leave(exit_)
+        ways = self._handed_out[function]
+        if (is_exported := cause.way == "result") not in ways:
+            ways[is_exported] = cause
+            for body in self._program.functions.get(function, ()):
+                self._open(body, cause)
+
+    def _open(self, body: Body, cause: Exit) -> None:
+        """To calls from outside."""
+        frame, function = self._shared_frame(body), body.function
+        frame.callers.append(None)
+        result = Operand(frame.result, as_value(self._program.resolve(function.result)))
+        exit_ = Exit(result, "callback", function.name, function.site, frame)
+        exit_ = exit_._replace(way="result") if cause.way == "result" else exit_
+        for value in function.parameters:
+            self._outside.enter(self.graph.operand(frame, value), exit_)
+        self._outside.leave(exit_)
 
     def _link_call(self, frame: Frame, call: Call) -> None:
-        graph = self._graph
+        graph = self.graph
         arguments = tuple([graph.operand(frame, value) for value in call.arguments])
         invocation = Invocation(
             frame, call, call.callee, arguments, graph.operand(frame, call.value)
@@ -161,10 +180,10 @@ class _Linker:
         self, given: Invocation, pointer: Node, arguments: tuple[Operand, ...], result: Operand
     ) -> None:
         invocation = Invocation(given.frame, given.call, None, arguments, result, is_written=False)
-        self._graph.solver.watch(pointer, partial(self._reaches, invocation))
+        self.graph.solver.watch(pointer, partial(self._reaches, invocation))
 
     def _reaches(self, invocation: Invocation, bits: int) -> None:
-        tokens = self._graph.tokens
+        tokens = self.graph.tokens
         if bits & tokens[Mark.OUTSIDE]:
             name = invocation.call.pointer_name
             self._libraries.link_unknown(invocation, name, is_callback=True)
@@ -175,7 +194,7 @@ class _Linker:
                 self._invoke(invocation._replace(callee=token.symbol, address=token.site))
 
     def _invoke(self, invocation: Invocation) -> None:
-        graph, callee, call = self._graph, invocation.callee, invocation.call
+        graph, callee, call = self.graph, invocation.callee, invocation.call
         assert callee
         bodies, role = self._program.functions.get(callee, ()), self._summaries.allocator(callee)
         role = role if role and invocation.is_written and role.takes(call) else None
@@ -184,11 +203,11 @@ class _Linker:
         if role or frees or is_filler or not bodies:
             graph.invocations.append(invocation)
         allocation = self._allocate(invocation, role) if role else None
-        for body in bodies:
-            is_copied = is_filler or (
-                self._is_copied(callee) and bool(call.callee or role or frees)
-            )
-            self._enter(invocation, body, is_copied, allocation)
+        if bodies:
+            is_copied = self._is_copied(callee) and bool(call.callee or role or frees)
+            self._entries[callee].append((invocation, is_copied or is_filler, allocation))
+            for body in bodies:
+                self._enter(invocation, body, is_copied or is_filler, allocation)
         if bodies or (role and role.size) or frees:
             return
         if rule := rule_of(graph, invocation):
@@ -199,7 +218,7 @@ class _Linker:
             self._libraries.link_unknown(invocation, callee.name)
 
     def _allocate(self, invocation: Invocation, role: Allocator) -> Allocation:
-        graph, frame, call = self._graph, invocation.frame, invocation.call
+        graph, frame, call = self.graph, invocation.frame, invocation.call
         allocation = frame.allocation
         if allocation is None or call not in allocation.role.inner:
             guessed = None if call.callee else self._summaries.allocator_at(frame.body, call)
@@ -237,7 +256,7 @@ class _Linker:
     def _enter(
         self, invocation: Invocation, body: Body, is_copied: bool, allocation: Allocation | None
     ) -> None:
-        graph, caller, call = self._graph, invocation.frame, invocation.call
+        graph, caller, call = self.graph, invocation.frame, invocation.call
         if is_copied and self._may_copy(caller, body):
             frame = self._frame(body)
             frame.parent, frame.allocation = (caller, call), allocation

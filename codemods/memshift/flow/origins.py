@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from memshift.flow.bodies import same_address
+from memshift.flow.components import strong_components
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.solver import Node
 from memshift.ir.ops import Call, Op, Value
@@ -26,28 +27,63 @@ def origins(
     pending = [(start, node - start.base)]
     seen = set(pending)
     for frame, value in pending:
-        body = frame.body
-        op, index = body.definitions.get(value), body.parameter_index(value)
-        inner = [(frame, each) for each in same_address(op)]
-        is_open = not inner
-        if not value or body.function.constants.get(value) == 0:
-            continue
-        if stops_at(body.types[value]):
+        inner, is_open = _step(graph, frame, value, only_by_name)
+        if (inner or is_open) and stops_at(frame.body.types[value]):
             inner, is_open = [], True
-        elif index is not None:
-            calls = [
-                each for each in frame.callers if each and (each[1].callee or not only_by_name)
-            ]
-            inner = [(each, v) for each, call in calls for v in call.arguments[index : index + 1]]
-            is_open = len(calls) < len(frame.callers)
-        elif isinstance(op, Call) and op not in graph.allocations:
-            callees, rule = frame.callees.get(op, ()), graph.program.rule_for(op.callee)
-            callees = callees if op.callee or not only_by_name else ()
-            inner = [(callee, each) for callee in callees for each in callee.body.returned]
-            if rule and rule.returns is not None:
-                inner = [(frame, each) for each in op.arguments[rule.returns :][:1]]
-            is_open = not inner
         if is_open:
-            yield frame, value, op
-        pending += (fresh := [pair for pair in dict.fromkeys(inner) if pair not in seen])
-        seen.update(fresh)
+            yield frame, value, frame.body.definitions.get(value)
+        for pair in inner:
+            if pair not in seen:
+                seen.add(pair)
+                pending.append(pair)
+
+
+def _step(
+    graph: Graph, frame: Frame, value: Value, only_by_name: bool = False
+) -> tuple[list[tuple[Frame, Value]], bool]:
+    """What a value is taken from, and whether it is an origin too."""
+    body = frame.body
+    if not value or body.function.constants.get(value) == 0:
+        return [], False
+    op = body.definitions.get(value)
+    if op is None and (index := body.parameter_index(value)) is not None:
+        calls = [each for each in frame.callers if each and (each[1].callee or not only_by_name)]
+        inner = [(each, v) for each, call in calls for v in call.arguments[index : index + 1]]
+        return inner, len(calls) < len(frame.callers)
+    if isinstance(op, Call) and op not in graph.allocations:
+        callees = frame.callees.get(op, ()) if op.callee or not only_by_name else ()
+        inner = [(callee, each) for callee in callees for each in callee.body.returned]
+        if (rule := graph.program.rule_for(op.callee)) and rule.returns is not None:
+            inner = [(frame, each) for each in op.arguments[rule.returns :][:1]]
+    else:
+        inner = [(frame, each) for each in same_address(op)]
+    return inner, not inner
+
+
+class OriginBits:
+    """The union of some bits over a pointer's origins. Each value is visited once in all."""
+
+    def __init__(self, graph: Graph, bits_of: Callable[[Origin], int]) -> None:
+        self._graph, self._bits_of = graph, bits_of
+        self._known: dict[Node, int] = {}
+
+    def __call__(self, start: Frame, value: Value) -> int:
+        known, root = self._known, start.base + value
+        frames, own = {root: start}, dict[Node, int]()
+        sources: dict[Node, list[Node]] = {}
+
+        def unknown_sources(node: Node) -> list[Node]:
+            frame = frames[node]
+            inner, is_open = _step(self._graph, frame, at := node - frame.base)
+            own[node] = self._bits_of((frame, at, frame.body.definitions.get(at))) if is_open else 0
+            frames.update((each.base + v, each) for each, v in inner)
+            sources[node] = [each.base + v for each, v in inner]
+            return [each for each in sources[node] if each not in known]
+
+        for cycle in strong_components([] if root in known else [root], unknown_sources):
+            bits = 0
+            for node in cycle:
+                for more in (own[node], *map(known.get, sources[node])):
+                    bits = bits | more if bits and more else bits or more or 0
+            known.update(dict.fromkeys(cycle, bits))
+        return known[root]

@@ -10,7 +10,7 @@ from memshift.flow.bodies import Body
 from memshift.ir.declarations import Name, Prototype, Record, Symbol
 from memshift.ir.functions import Function, Reading
 from memshift.ir.layout_uses import FieldUse, LayoutUse
-from memshift.ir.ops import Call, FunctionAddress
+from memshift.ir.ops import Call, FunctionAddress, Load, Member, Store
 from memshift.ir.types import Array, Code, Pointer, Struct, Type
 from memshift.project.function_rules import DeclaredRoles, FunctionRule, shipped_rules
 
@@ -27,7 +27,9 @@ class Program:
         rules: Mapping[str, FunctionRule] | None = None,
         declared: DeclaredRoles | None = None,
         public_headers: Set[str] = frozenset(),
+        earlier: "Program | None" = None,
     ) -> None:
+        """It shares the bodies of an `earlier` one, if their types still mean the same."""
         borrowers = {name: FunctionRule() for reading in readings for name in reading.borrowers}
         self.rules = {**borrowers, **shipped_rules(), **(rules or {})}
         self.declared_roles = declared or DeclaredRoles()
@@ -42,7 +44,11 @@ class Program:
         """One for each way in which `#if` lays a struct out."""
         self._complete: dict[str, list[Struct]] = defaultdict(list)
         self._add_records(readings)
-        self.bodies = [self._body(function) for function in _distinct_functions(readings)]
+        kept: dict[Function, Body] = {}
+        if earlier and all(self.resolve(a) is b for a, b in earlier._resolved.items()):
+            kept = {body.function: body for body in earlier.bodies}
+        functions = _distinct_functions(readings)
+        self.bodies: list[Body] = [kept.get(each) or self._body(each) for each in functions]
         self.functions: dict[Symbol, list[Body]] = {}
         for body in self.bodies:
             if body.function.symbol:
@@ -133,6 +139,12 @@ class Program:
                 if isinstance(op, FunctionAddress):
                     found.setdefault(op.symbol, []).append((body, op))
         return found
+
+    @cached_property
+    def named_in_unions(self) -> set[tuple[Struct, str]]:
+        ops = (op for body in self.bodies for op in body.function.ops)
+        fields = (op.field for op in ops if isinstance(op, (Load, Store, Member)))
+        return {(field.owner, field.name) for field in fields if field and field.in_union}
 
     @cached_property
     def _layout_uses(self) -> dict[tuple[type, Type | None], list[LayoutUse]]:

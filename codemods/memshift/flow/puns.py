@@ -1,6 +1,6 @@
 """Pointers that are stored under one name and loaded under another: casts, unions and bytes."""
 
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import combinations, product
 
 from memshift.core.sites import Site
@@ -9,7 +9,7 @@ from memshift.flow.layouts import Leaf
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Carved, Fixed, Mark, Typed
 from memshift.ir.declarations import Field
-from memshift.ir.ops import Call, Load, Math, Member, Shift, Store
+from memshift.ir.ops import Call, Math, Shift
 from memshift.ir.types import (
     VOID_POINTER,
     Array,
@@ -137,15 +137,10 @@ class Puns:
     def _is_live(self, leaf: Leaf) -> bool:
         """A union's member that nothing names is there for its alignment, and joins nothing."""
         field = leaf.path[-1] if leaf.path else None
-        if field and field.in_union and (field.owner, field.name) not in self._named_in_unions:
+        named = self._graph.program.named_in_unions
+        if field and field.in_union and (field.owner, field.name) not in named:
             return False
         return self._layouts.can_hold_address(leaf.type)
-
-    @cached_property
-    def _named_in_unions(self) -> set[tuple[Struct, str]]:
-        ops = (op for body in self._graph.program.bodies for op in body.function.ops)
-        fields = (op.field for op in ops if isinstance(op, (Load, Store, Member)))
-        return {(field.owner, field.name) for field in fields if field and field.in_union}
 
     def _at_any_offset(self, base: Node, owner: Type, target: Type, site: Site) -> None:
         """`*(void **)((char *)object + offset)` can be any member of a like type."""

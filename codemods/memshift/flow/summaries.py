@@ -158,10 +158,15 @@ def _place_of(body: Body, op: Load | Store) -> object:
 def _common(roles: list[Allocator | None]) -> Allocator | None:
     """The role that covers each of several definitions, or of a pointer's targets."""
     known = [role for role in roles if role]
-    if len(known) < len(roles) or len({role.shape for role in known}) != 1:
+    if len(known) < len(roles) or len({replace(role, fill=None).shape for role in known}) != 1:
+        return None
+    # Where one leaves the block as it comes, any byte will do.
+    fills = {0 if role.zeroes else role.fill for role in known} - {None}
+    if len(fills) > 1:
         return None
     return replace(
         known[0],
+        fill=next(filter(None, fills), None),
         zeroes=any(role.zeroes for role in known),
         slack=max(role.slack for role in known),
         minimum=max(role.minimum for role in known),

@@ -169,7 +169,9 @@ class Transfers:
                     keeps = is_vague or isinstance(target, Code)
                 case Target(type=type_):
                     keeps = isinstance(target, Code) and (
-                        is_direct or _is_callable_as(type_, target)
+                        is_direct
+                        or not isinstance(type_, Code)
+                        or layouts.is_callable_as(type_, target)
                     )
                 case Fixed() | Variable() | Mark.UNTRACKED:
                     keeps = True
@@ -331,10 +333,3 @@ def _scrambled(token: Token) -> Iterable[Token]:
 
 def _within(token: Token) -> Iterable[Token]:
     return (Payload(token.split, True),) if isinstance(token, Payload) else (token,)
-
-
-def _is_callable_as(function: Type | None, pointer: Code) -> bool:
-    """An empty list of parameters may be no prototype."""
-    if not isinstance(function, Code) or not function.parameters or not pointer.parameters:
-        return True
-    return list(map(type, function.parameters)) == list(map(type, pointer.parameters))

@@ -72,6 +72,8 @@ class ArrayRule:
             needs = {need for target in chosen for need in declared_needs(target)}
             if not analysis.cover_text(needs | missing_definitions(analysis.program)):
                 break
+        if chosen:
+            analysis.read_wrappers()
         self._split(self._choose())
 
     def _split(self, chosen: _Chosen) -> list[Target]:

@@ -9,7 +9,7 @@ from memshift.csource.text import SourceText, Token
 from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
-from memshift.flow.origins import origins
+from memshift.flow.origins import Origin, OriginBits
 from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import (
     Call,
@@ -80,6 +80,7 @@ class Held:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._in_fields = OriginBits(graph, self._in_field)
 
     def by(self, body: Body, value: Value) -> int:
         """A pointer, the variable or member that it is the address of, or a function's result."""
@@ -105,9 +106,11 @@ class Held:
     def _at(self, body: Body, value: Value) -> int:
         graph = self._graph
         frames = graph.frames_of.get(body, ())[:1] if isinstance(body.types[value], Pointer) else ()
-        ops = (op for frame in frames for _, _, op in origins(graph, frame, frame.base + value))
-        fields = (op.field for op in ops if isinstance(op, Load) and op.field)
-        return self._seen(body, value) | union(self._by_field.get(each, 0) for each in fields)
+        return self._seen(body, value) | union(self._in_fields(each, value) for each in frames)
+
+    def _in_field(self, origin: Origin) -> int:
+        op = origin[2]
+        return self._by_field.get(op.field, 0) if isinstance(op, Load) and op.field else 0
 
     def _seen(self, body: Body, value: Value) -> int:
         frames = self._graph.frames_of.get(body, ())

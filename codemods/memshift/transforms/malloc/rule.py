@@ -28,15 +28,19 @@ class MallocRule:
     def __init__(self, analysis: Analysis, names: Names) -> None:
         self._analysis, self._names, self._tree = analysis, names, analysis.tree
         self._known: Decisions | None = None
+        self._known_for: object = None
         read_the_family(analysis)  # before any rule has the program solved
+        analysis.read_wrappers()
         self.padded: dict[Site, Change | None] = {}
         """Once planned: by an allocation's outermost call, the change that pads all its blocks."""
 
     @property
     def _decisions(self) -> Decisions:
         """Another rule may have had more of the project read."""
-        if self._known is None or self._known.flow.graph is not self._analysis.graph:
+        analysis = self._analysis
+        if self._known is None or self._known_for != (analysis.program, analysis.graph):
             self._known = self._decide()
+            self._known_for = (analysis.program, analysis.graph)
         return self._known
 
     def _decide(self) -> Decisions:

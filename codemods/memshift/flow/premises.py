@@ -1,0 +1,51 @@
+"""Whether a solved graph still holds for a program that has grown, so that it can be extended."""
+
+from collections.abc import Iterator
+
+from memshift.flow.graph import Graph
+from memshift.flow.layouts import Layouts
+from memshift.flow.program import Program
+from memshift.flow.sizes import Sizes
+from memshift.flow.summaries import Summaries
+from memshift.flow.tenants import find_tenants
+
+
+def still_hold(graph: Graph, summaries: Summaries) -> bool:
+    """`summaries` are the grown program's. New bodies only add flows, unless they change these."""
+    old, new = graph.program, summaries.program
+    if not set(old.bodies).issubset(new.bodies):
+        return False
+    answers = zip(_answers(graph, graph.summaries), _answers(graph, summaries), strict=True)
+    if any(before != after for before, after in answers):
+        return False
+    sizes = Sizes(new)
+    for call, each in graph.allocations.items():
+        if sizes.terms(each.body, (call.arguments[i] for i in each.role.size)) != each.terms:
+            return False
+    tenants = find_tenants(new, graph.splits)
+    return all(set(tenants.get(type_, ())) == each.tenants for type_, each in graph.splits.items())
+
+
+def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
+    """To all else that linking has asked of the program as a whole. The cheap ones come first."""
+    old, program = graph.program, summaries.program
+    yield program.pointer_size, program.rules, program.broken_structs, summaries.declared_names
+    yield from _layouts(old, program)
+    yield from map(program.is_exported, old.functions)
+    yield from map(program.is_shared_variable, graph.globals)
+    named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
+    for symbol in named:
+        is_defined = symbol in program.functions
+        yield is_defined, is_defined or symbol in program.prototypes
+    yield from map(summaries.allocator, named)
+    yield from map(summaries.deallocators, named)
+    for calls in old.calls_to.values():
+        yield summaries.byte_operation(max(calls, key=lambda pair: len(pair[1].arguments))[1])
+    for call, each in graph.allocations.items():
+        yield summaries.allocator_at(each.body, call)
+
+
+def _layouts(old: Program, program: Program) -> Iterator[object]:
+    yield from map(program.records.get, old.records)
+    yield Layouts(program).tagged_unions & old.records.keys()
+    yield {each for each in program.named_in_unions if each[0] in old.records}

@@ -1,0 +1,55 @@
+"""Text that is read after a solve extends the graph, unless it changes what linking assumed."""
+
+import pytest
+
+from app.sample import write
+from harness import memshift
+from memshift.flow import analysis, linker
+
+PROGRAM = """\
+#include <stdlib.h>
+struct wave { int n; double data[]; };
+void library_keeps(void *);
+static void *last;
+static void drop(void *item) { %s }
+static size_t room(int n) { void *seen = last; (void)seen; return n * sizeof(double); }
+%s
+int main(void)
+{
+    void (*finish)(void *) = drop;
+    struct wave *w = malloc(sizeof *w + room(4));
+    w->data[3] = 1;
+    last = w;
+    finish(w);
+}
+"""
+IN_BRANCH = "\n#ifdef OTHER\n%s\n#endif\n"
+CASES = {
+    "a free": (IN_BRANCH % "free(item);" + "last = 0;", "", 1),
+    "an escape": (IN_BRANCH % "library_keeps(item);" + "*(int *)item = 0;", "", 1),
+    "a new function": ("last = 0;", IN_BRANCH % "void flush(void) { free(last); }", 1),
+    "a union's other member": (
+        "union slot s; s.any = item; (void)s.any;" + IN_BRANCH % "free(s.text); (void)item;",
+        "",
+        2,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_an_extended_graph_gives_what_a_new_one_does(tmp_path, monkeypatch, case):
+    body, more, expected = CASES[case]
+    source = "union slot { void *any; char *text; };\n" + PROGRAM % (body, more)
+    root, solves = write(tmp_path, {"main.c": source}), []
+
+    def counted(*arguments):
+        solves.append(1)
+        return linker.Linker(*arguments)
+
+    monkeypatch.setattr(analysis, "Linker", counted)
+    extended = memshift(root, "diff", "--array", "wave.data", "--format", "json")
+    assert len(solves) == expected
+    monkeypatch.setattr(linker, "still_hold", lambda *_: False)
+    solves.clear()
+    assert memshift(root, "diff", "--array", "wave.data", "--format", "json") == extended
+    assert len(solves) > 1
