@@ -60,6 +60,7 @@ template <typename memshift_type> struct memshift_after_char {
 #endif
 
 #define MEMSHIFT_ROUND_UP(n, a) (((n) + (a) - 1) / (a) * (a))
+#define MEMSHIFT_LARGER(a, b) ((a) > (b) ? (a) : (b))
 
 /* Where an array of element_type would start if it followed previous_member. */
 #define MEMSHIFT_OFFSET_AFTER(type, previous_member, element_type)                            \
@@ -73,6 +74,9 @@ template <typename memshift_type> struct memshift_after_char {
 #define MEMSHIFT_PAD_64 4u          /* the size is a multiple of 64 */
 #define MEMSHIFT_MAPPED 8u          /* whole pages from mmap */
 #define MEMSHIFT_HEADER_ON_HEAP 16u /* the header is in the USM heap too */
+#define MEMSHIFT_EXACT_OFFSET 32u   /* no member lies between old_offset and the pointer */
+/* Each array gets this many bytes on top of those asked for: the padding that ended its struct. */
+#define MEMSHIFT_SPARE(bytes) ((unsigned)(bytes) << 12)
 
 #ifdef __cplusplus
 extern "C" {
@@ -165,6 +169,93 @@ MEMSHIFT_API void *memshift_object_finish_or_drop(memshift_pending *, void * /* 
 typedef void (*memshift_oom_handler)(size_t);
 /* Returns the previous handler. NULL stands for the default, which reports and aborts. */
 MEMSHIFT_API memshift_oom_handler memshift_set_oom_handler(memshift_oom_handler);
+
+/* ---- A struct's typed helpers. Each macro defines one, at file scope and with no semicolon ----
+ *
+ * Their sizes count the array's bytes alone. The header comes on top, as it is declared today. */
+
+#define MEMSHIFT_TOTAL(layout, bytes) \
+    memshift_sum((layout).old_offset, (bytes) + (layout).flags / MEMSHIFT_SPARE(1))
+
+#ifdef __cplusplus
+#define MEMSHIFT_AS(type, pointer) static_cast<type *>(pointer)
+#else
+#define MEMSHIFT_AS(type, pointer) (pointer)
+#endif
+
+/* type *name(size_t bytes) */
+#define MEMSHIFT_DEFINE_ALLOC(name, type, layout)                                                 \
+    MEMSHIFT_INLINE type *name(size_t memshift_n)                                                 \
+    {                                                                                             \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, memshift_n);                               \
+        return MEMSHIFT_AS(type, memshift_object_malloc(&layout, memshift_total));                \
+    }
+#define MEMSHIFT_DEFINE_ALLOC_ZEROED(name, type, layout)                                          \
+    MEMSHIFT_INLINE type *name(size_t memshift_n)                                                 \
+    {                                                                                             \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, memshift_n);                               \
+        return MEMSHIFT_AS(type, memshift_object_calloc(&layout, 1, memshift_total));             \
+    }
+
+/* The same, with the header from the program's own `void *allocator(size_t)`. */
+#define MEMSHIFT_DEFINE_ALLOC_WITH(name, type, layout, allocator)                                 \
+    MEMSHIFT_DEFINE_AROUND(name, type, layout, allocator, 0)
+#define MEMSHIFT_DEFINE_ALLOC_ZEROED_WITH(name, type, layout, allocator)                          \
+    MEMSHIFT_DEFINE_AROUND(name, type, layout, allocator, 1)
+#define MEMSHIFT_DEFINE_AROUND(name, type, layout, allocator, zeroed)                             \
+    MEMSHIFT_INLINE type *name(size_t memshift_n)                                                 \
+    {                                                                                             \
+        memshift_pending memshift_p;                                                              \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, memshift_n);                               \
+        memshift_n = memshift_object_begin(&memshift_p, &layout, NULL, memshift_total, zeroed);   \
+        return MEMSHIFT_AS(type, memshift_object_finish(&memshift_p, allocator(memshift_n)));     \
+    }
+
+/* type *name(void *object, size_t bytes). With 0 bytes, the header stays. */
+#define MEMSHIFT_DEFINE_RESIZE(name, type, layout)                                                \
+    MEMSHIFT_INLINE type *name(void *memshift_p, size_t memshift_n)                               \
+    {                                                                                             \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, memshift_n);                               \
+        return MEMSHIFT_AS(type, memshift_object_realloc(&layout, memshift_p, memshift_total));   \
+    }
+
+/* void name(void *object) */
+#define MEMSHIFT_DEFINE_FREE(name, layout)                                                        \
+    MEMSHIFT_INLINE void name(void *memshift_p) { memshift_object_free(&layout, memshift_p); }
+#define MEMSHIFT_DEFINE_FREE_WITH(name, layout, deallocator)                                      \
+    MEMSHIFT_INLINE void name(void *memshift_p)                                                   \
+    {                                                                                             \
+        memshift_object_release(&layout, memshift_p);                                             \
+        deallocator(memshift_p);                                                                  \
+    }
+
+/* As memset, memmove and memcmp, over the header and so many bytes of the array. */
+#define MEMSHIFT_DEFINE_FILL(name, layout)                                                        \
+    MEMSHIFT_INLINE void *name(void *memshift_p, int memshift_byte, size_t memshift_n)            \
+    {                                                                                             \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, memshift_n);                               \
+        return memshift_object_memset(&layout, memshift_p, memshift_byte, memshift_total);        \
+    }
+#define MEMSHIFT_DEFINE_COPY(name, layout)                                                        \
+    MEMSHIFT_INLINE void *name(void *memshift_to, const void *memshift_from, size_t memshift_n)   \
+    {                                                                                             \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, memshift_n);                               \
+        return memshift_object_memmove(&layout, memshift_to, memshift_from, memshift_total);      \
+    }
+#define MEMSHIFT_DEFINE_COMPARE(name, layout)                                                     \
+    MEMSHIFT_INLINE int name(const void *memshift_a, const void *memshift_b, size_t memshift_n)   \
+    {                                                                                             \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, memshift_n);                               \
+        return memshift_object_memcmp(&layout, memshift_a, memshift_b, memshift_total);           \
+    }
+
+/* void name(type *to, const type *from): `*to = *from`, which took in `bytes` of the array. */
+#define MEMSHIFT_DEFINE_ASSIGN(name, type, layout, bytes)                                         \
+    MEMSHIFT_INLINE void name(type *memshift_to, const type *memshift_from)                       \
+    {                                                                                             \
+        size_t memshift_total = MEMSHIFT_TOTAL(layout, bytes);                                    \
+        memshift_object_assign(&layout, memshift_to, memshift_from, memshift_total);              \
+    }
 
 /* ---- Objects whose array is aligned inside the header's own block, which any free releases ---- */
 

@@ -18,12 +18,31 @@ static size_t head_size(const memshift_layout *layout, size_t total)
                                             : smaller(total, layout->pointer_offset);
 }
 
+static size_t pointer_end(const memshift_layout *layout)
+{
+    return layout->pointer_offset + sizeof(void *);
+}
+
+/* Of the members that were added or moved behind the pointer. */
+static size_t rear_size(const memshift_layout *layout, size_t total)
+{
+    return covers_fixed_part(layout, total) ? layout->header_size - pointer_end(layout) : 0;
+}
+
+static void *move_members(const memshift_layout *layout, void *to, const void *from, size_t total)
+{
+    size_t rear = pointer_end(layout);
+    memmove((char *)to + rear, (const char *)from + rear, rear_size(layout, total));
+    return memmove(to, from, head_size(layout, total));
+}
+
 /* Whether more lies before the pointer than its alignment explains. */
 static bool has_added_members(const memshift_layout *layout)
 {
     size_t natural = MEMSHIFT_ALIGNOF(void *);
     size_t alignment = layout->pointer_offset % natural ? 1 : natural;
-    return layout->pointer_offset > round_up(layout->old_offset, alignment);
+    return !(layout->flags & MEMSHIFT_EXACT_OFFSET) &&
+           layout->pointer_offset > round_up(layout->old_offset, alignment);
 }
 
 /* For a new header, so that memcmp finds the padding among added members initialised. */
@@ -53,6 +72,7 @@ void *memshift_object_memset(const memshift_layout *layout, void *object, int by
     size_t size = payload_size(layout, total);
     if (size)
         memset(load_payload(layout, object), byte, size);
+    memset((char *)object + pointer_end(layout), byte, rear_size(layout, total));
     return memset(object, byte, head_size(layout, total));
 }
 
@@ -62,7 +82,7 @@ void *memshift_object_memmove(const memshift_layout *layout, void *to, const voi
     size_t size = payload_size(layout, total);
     if (size)
         memmove(load_payload(layout, to), load_payload(layout, from), size);
-    return memmove(to, from, head_size(layout, total));
+    return move_members(layout, to, from, total);
 }
 
 void *memshift_object_assign(const memshift_layout *layout, void *to, const void *from,
@@ -72,7 +92,7 @@ void *memshift_object_assign(const memshift_layout *layout, void *to, const void
     if (!size || load_payload(layout, from))
         return memshift_object_memmove(layout, to, from, total);
     memset(load_payload(layout, to), 0, size);
-    return memmove(to, from, head_size(layout, total));
+    return move_members(layout, to, from, total);
 }
 
 int memshift_object_memcmp(const memshift_layout *layout, const void *a, const void *b,

@@ -87,7 +87,30 @@ static void a_resize_keeps_an_added_member(void)
     free(object);
 }
 
+typedef struct { int length; char *data; short behind; } reordered;
+
+static const memshift_layout reordered_layout =
+    MEMSHIFT_LAYOUT(reordered, data, sizeof(reordered), 128, MEMSHIFT_SPARE(3));
+MEMSHIFT_DEFINE_ALLOC_ZEROED(reordered_new, reordered, reordered_layout)
+MEMSHIFT_DEFINE_COPY(reordered_copy, reordered_layout)
+MEMSHIFT_DEFINE_FILL(reordered_fill, reordered_layout)
+MEMSHIFT_DEFINE_FREE(reordered_free, reordered_layout)
+
+static void a_member_behind_the_pointer_is_copied_and_cleared(void)
+{
+    reordered *from = reordered_new(2), *to = reordered_new(2);
+    from->behind = 7;
+    strcpy(from->data, "four");
+    reordered_copy(to, from, 2);
+    CHECK(to->behind == 7 && to->data != from->data && !strcmp(to->data, "four"));
+    reordered_fill(to, 0, 0);
+    CHECK(to->behind == 0 && !memcmp(to->data, "\0\0\0r", 5));
+    reordered_free(from);
+    reordered_free(to);
+}
+
 TEST_MAIN(CASE(an_added_member_is_copied_and_cleared),
+          CASE(a_member_behind_the_pointer_is_copied_and_cleared),
           CASE(an_added_member_is_compared_without_its_padding),
           CASE(the_padding_before_the_pointer_is_not_compared),
           CASE(a_resize_keeps_an_added_member))

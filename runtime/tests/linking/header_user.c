@@ -7,6 +7,18 @@ typedef struct { char tag; double *data; } wave;
 static const memshift_layout layout = MEMSHIFT_LAYOUT(
     wave, data, MEMSHIFT_OFFSET_AFTER(wave, tag, double), 4096, MEMSHIFT_USM | MEMSHIFT_TRACKED);
 
+MEMSHIFT_DEFINE_ALLOC(wave_alloc, wave, layout)
+MEMSHIFT_DEFINE_ALLOC_ZEROED(wave_alloc_zeroed, wave, layout)
+MEMSHIFT_DEFINE_ALLOC_WITH(wave_get, wave, layout, memshift_aligned_malloc)
+MEMSHIFT_DEFINE_ALLOC_ZEROED_WITH(wave_get_zeroed, void, layout, memshift_aligned_malloc)
+MEMSHIFT_DEFINE_RESIZE(wave_resize, wave, layout)
+MEMSHIFT_DEFINE_FREE(wave_free, layout)
+MEMSHIFT_DEFINE_FREE_WITH(wave_put, layout, memshift_free)
+MEMSHIFT_DEFINE_FILL(wave_fill, layout)
+MEMSHIFT_DEFINE_COPY(wave_copy, layout)
+MEMSHIFT_DEFINE_COMPARE(wave_compare, layout)
+MEMSHIFT_DEFINE_ASSIGN(wave_assign, wave, layout, sizeof(double))
+
 MEMSHIFT_ALLOCATORS(paged, MEMSHIFT_PAGE, MEMSHIFT_MAPPED)
 
 int main(void)
