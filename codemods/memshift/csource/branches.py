@@ -1,5 +1,6 @@
 """The `#if` structure of a file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memshift.csource.text import Directive, SourceText
@@ -35,6 +36,17 @@ class Branch:
         return self.condition in (b"0", b"(0)") or any(
             sibling.condition in (b"1", b"(1)") for sibling in self.earlier
         )
+
+
+def conditions(branches: Iterable[Branch]) -> list[bytes]:
+    """The terms that all hold inside these branches, each ready for `&&`."""
+    terms = (
+        (b"(%b)" if each is branch else b"!(%b)") % b" ".join(each.condition.split())
+        for branch in branches
+        for each in (*branch.earlier, branch)
+        if each.condition != b"1"
+    )
+    return list(dict.fromkeys(terms))
 
 
 def _condition(text: SourceText, directive: Directive) -> bytes:

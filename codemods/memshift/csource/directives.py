@@ -36,6 +36,8 @@ class Directive:
     """What follows it is at file scope, and in no declaration."""
     code_before: int
     """Grows with each piece of code, so that equal counts mean no code in between."""
+    declarations_before: int
+    """The same for semicolons, which `extern "C" {` and macros that open a file do not have."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def read_directives(source: bytes) -> list[Directive]:
     directives = []
     conditionals: list[_Conditional] = []
     nesting = _Nesting()
-    code = 0
+    code = semicolons = 0
     for token in _TOKEN.finditer(source, len(BOM_UTF8) * source.startswith(BOM_UTF8)):
         kind = token.lastgroup
         if kind == "directive":
@@ -78,9 +80,12 @@ def read_directives(source: bytes) -> list[Directive]:
             nesting = _follow(conditionals, nesting, keyword, operand, token.start())
             branches = tuple(conditional.branch for conditional in conditionals)
             free = not nesting.depth and bool(_ONLY_MACROS.fullmatch(nesting.declaration))
-            directives.append(Directive(*token.span(), keyword, operand, branches, free, code))
+            directives.append(
+                Directive(*token.span(), keyword, operand, branches, free, code, semicolons)
+            )
         elif kind != "comment":
             code += 1
+            semicolons += token[0] == b";"
             if kind == "punctuation":
                 nesting = nesting.after_punctuation(token[0])
             elif not nesting.depth:

@@ -12,6 +12,7 @@ from memshift.core.model import Edit
 from memshift.core.sites import Site
 from memshift.csource.macros import Macro
 from memshift.csource.mentions import Mention, Mentions
+from memshift.csource.realign import realigned
 from memshift.csource.text import SourceText
 from memshift.csource.tree import SourceTree
 
@@ -49,7 +50,7 @@ def respell(
     result = Respelled()
     by_use: dict[Mention, set[Edit]] = defaultdict(set)
     universal, private = set(), set()
-    for each in _outermost(list(dict.fromkeys(edits))):
+    for each in _outermost(tree, list(dict.fromkeys(edits))):
         if tree.macros.containing(each.edit.path, each.edit.start):
             by_use[each.site.path, each.site.offset].add(each.edit)
             universal |= {each.edit} if each.universal else set()
@@ -89,11 +90,11 @@ def _is_undefined_before(text: SourceText, macro: Macro) -> bool:
     return any(directive and directive.keyword == b"undef" for directive in directives)
 
 
-def _outermost(wanted: list[ExpansionEdit]) -> list[ExpansionEdit]:
+def _outermost(tree: SourceTree, wanted: list[ExpansionEdit]) -> list[ExpansionEdit]:
     """Without the edits of text that another one replaces."""
     wide: dict[str, list[ExpansionEdit]] = defaultdict(list)
     for each in wanted:
-        if each.edit.end - each.edit.start > len(b"sizeof") and not each.edit.text.islower():
+        if tree[each.edit.path].token_at(each.edit.start).end < each.edit.end:
             wide[each.edit.path].append(each)
     return [each for each in wanted if not any(_covers(w, each) for w in wide[each.edit.path])]
 
@@ -101,6 +102,7 @@ def _outermost(wanted: list[ExpansionEdit]) -> list[ExpansionEdit]:
 def _covers(outer: ExpansionEdit, inner: ExpansionEdit) -> bool:
     one, other = outer.edit, inner.edit
     inside = one.start <= other.start and other.end <= one.end and other.start < one.end
+    inside = inside and one.start < other.end
     same_use = not outer.site.in_macro or outer.site.offset == inner.site.offset
     return inside and same_use and (one.start, one.end) != (other.start, other.end)
 
@@ -158,7 +160,7 @@ class _Twins:
         if text.data[end : macro.end].strip()[:1] not in (b"", b"/"):
             end = macro.end
         copy, position = [], macro.start
-        for edit in sorted(own):
+        for edit in realigned(text, sorted(own)):
             if edit.start >= position:
                 copy += [text.data[position : edit.start], edit.text]
                 position = edit.end

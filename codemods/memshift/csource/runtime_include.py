@@ -114,11 +114,12 @@ def _directive_to_follow(
 def _anchors(directives: Sequence[Directive]) -> Iterator[tuple[int, bool]]:
     """The directives to come after, each with whether that is a must or only tidy."""
     first_include = next((directive for directive in directives if _is_include(directive)), None)
+    at_top = first_include.declarations_before if first_include else 0
     for index, directive in enumerate(directives):
         if _must_lead(directive) or (directive is first_include and directive.between_declarations):
             yield index, True
         elif (
-            _is_include(directive)
+            (_is_include(directive) and directive.declarations_before == at_top)
             or (directive.keyword, directive.operand) == (b"pragma", b"once")
             or (index and _is_guard(directives[index - 1], directive))
         ):

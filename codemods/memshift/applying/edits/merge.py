@@ -8,7 +8,13 @@ from itertools import accumulate
 from memshift.core.line_ends import with_line_ends_at
 from memshift.core.model import Change, Edit
 from memshift.core.overlaps import first_overlap, ordered_edits
+from memshift.csource.realign import realigned
 from memshift.csource.runtime_include import runtime_include
+from memshift.csource.text import SourceText
+
+_EDIT_CALLS = ("arrays", "malloc", "round-buffers")
+"""The rules whose edits stand in plain code. Others edit build files and the insides of strings."""
+_PYTHON = (".py", ".pyx", ".pxd", ".pxi")
 
 
 def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> dict[str, bytes]:
@@ -37,10 +43,17 @@ def merge_changes(
         for request in change.includes:
             requests[request.path].add(request.offset)
 
+    in_c = {
+        edit.path
+        for change in changes
+        for edit in change.edits
+        if change.rule in _EDIT_CALLS and not edit.path.endswith(_PYTHON)
+    }
     merged = {}
     for path in sorted(edits_by_path.keys() | requests.keys()):
         source, edits = originals[path], edits_by_path.get(path, [])
         _check(source, edits, changes)
+        edits = realigned(SourceText(path, source), edits) if path in in_c else edits
         edits = [replace(e, text=with_line_ends_at(source, e.start, e.text)) for e in edits]
         if path in requests and (
             include := runtime_include(_splice(source, edits), _moved(requests[path], edits))
