@@ -3,7 +3,7 @@
 from memshift.core.sites import Site
 from memshift.ir.layout_uses import FieldUse
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.old_layout import element_spelling
+from memshift.transforms.arrays.edits.tail import element_spelling
 
 
 def rewrite_accesses(context: Context) -> None:
@@ -65,7 +65,7 @@ def _keep_meaning(context: Context, access: FieldUse, same_place: list[FieldUse]
 def _null_base(context: Context, access: FieldUse, start: Site) -> None:
     """`((T *)0)->array` would now load a pointer from address 0."""
     target, site = context.target, access.site
-    element, text = element_spelling(context), context.tree.texts.get(start.spelled_path)
+    element, text = element_spelling(target), context.tree.texts.get(start.spelled_path)
     opener = text.token_at(start.spelled_offset) if text else None
     closer = text.closing(opener) if text and opener and opener.text == b"(" else None
     arrow = text.token_at(closer.end) if text and closer else None

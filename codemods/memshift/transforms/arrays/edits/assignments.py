@@ -27,7 +27,8 @@ def _assign(context: Context, assignment: Assignment) -> None:
         return
     first, second = text.token_at(left.spelled_offset), text.token_at(right.spelled_offset)
     context.spelled(left, first.text)
-    twin = twins.library_twin(context, "assign")
+    twin = twins.assignment_twin(context)
+    twin += " " * context.style_at(text.path).spaces_calls
     if first.text == b"*":
         context.edit(left, text, (first.start, first.end), f"{twin}(")
     else:

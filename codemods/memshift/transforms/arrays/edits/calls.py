@@ -1,33 +1,39 @@
 """Allocations, frees and whole-object operations call typed twins: only the callee changes."""
 
-from collections.abc import Container
-
 from memshift.core.model import IncludeRequest
 from memshift.core.sites import Site
+from memshift.csource.style import Style
 from memshift.flow.roles import callee_name, libc_name
 from memshift.ir.declarations import Symbol
 from memshift.ir.functions import Function
-from memshift.ir.ops import Call, Cast, Compare
+from memshift.ir.ops import Call, Cast, Compare, Phi, Shift
+from memshift.ir.types import VOID_POINTER
 from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.edits import twins
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.payloads import stays_in_members
 from memshift.transforms.arrays.edits.twin_places import TwinPlaces
 from memshift.transforms.arrays.edits.wrappers import WrapperTwin
 from memshift.transforms.diagnostics import Diagnostic
 
 
-def rewrite_calls(context: Context, unread_frees: list[Site], done: Container[Call]) -> None:
+def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
     target, usage, places = context.target, context.target.usage, TwinPlaces(context)
     typed = {**usage.allocations, **usage.typed_frees, **usage.whole_object, **usage.declared_frees}
+    untyped = {
+        _twin_key(context, call) for call in usage.allocations if not _is_typed(context, call)
+    }
+    context.has_totals = _gives_totals(context)
     for call in sorted(typed, key=lambda call: (call.site, callee_name(call))):
         with context.because(_reason(context, call)):
-            if call in done or _needs_no_twin(context, call):
+            if stays_in_members(context, call) or _needs_no_twin(context, call):
                 continue
             others = (each for each in target.index.calls_at[call.site] if each not in typed)
             if any(each.callee == call.callee for each in others):
                 message = f"one `{callee_name(call)}` here serves this struct and other things"
                 target.block("macro-conflict", call.site, message)
-            if twin := _twin(context, places, call):
+            is_typed = call in usage.allocations and _twin_key(context, call) not in untyped
+            if twin := _twin(context, places, call, is_typed):
                 _redirect(context, call, twin)
     with context.because("a header may reach this after losing its type"):
         for free in usage.untyped_frees:
@@ -43,6 +49,51 @@ def rewrite_calls(context: Context, unread_frees: list[Site], done: Container[Ca
     with context.because("aligns the array inside the caller's buffer"):
         for conversion in usage.placed:
             _place(context, conversion)
+
+
+def _gives_totals(context: Context) -> bool:
+    """Whether any size reaches the runtime, or is compared with one of its, as an old total."""
+    usage, name = context.target.usage, context.program.library_name
+    sized = (*usage.allocations, *usage.whole_object)
+    frees = [each.role for each in usage.typed_frees.values()]
+    frees += [each.role for each in usage.declared_frees.values()]
+    return (
+        context.compares
+        or bool(usage.placed)
+        or any(c not in context.payload_calls and not stays_in_members(context, c) for c in sized)
+        or any(role.wipe or role.size is not None for role in frees)
+        or any(not name(free.function).endswith("free") for free in usage.untyped_frees)
+    )
+
+
+def _twin_key(context: Context, call: Call) -> tuple[str, bool]:
+    name = context.program.library_name(call.callee)
+    return libc_name(name) or callee_name(call), call in context.payload_calls
+
+
+def _is_typed(context: Context, call: Call) -> bool:
+    """Whether the code around an allocation would take a pointer to the struct just as well."""
+    allocation, pointer = context.target.usage.allocations[call], context.target.pointer
+    body = allocation.body
+    if allocation.role.stores is not None:
+        return False
+    if body.types[call.value] is not VOID_POINTER:
+        users = body.users.get(call.value, ())
+        return all(isinstance(op, Cast) and body.types[op.value] is pointer for op in users)
+    pending = [call.value]
+    for value in pending:
+        for op in body.users.get(value, ()):
+            if isinstance(op, Phi):
+                pending += [op.value] * (op.value not in pending)
+            elif isinstance(op, Shift) or (
+                isinstance(op, Cast) and body.types[op.value] is not pointer
+            ):
+                return False
+    # A `?:` would now have pointers of two types.
+    text = context.tree[call.site.path]
+    return text.token_before(call.site.offset).text not in (b"?", b":") and not any(
+        isinstance(op, Phi) and call.site.in_macro for op in body.users.get(call.value, ())
+    )
 
 
 def _reason(context: Context, call: Call) -> str:
@@ -100,6 +151,7 @@ def _release_at_top(context: Context, deallocator: Symbol | None, argument: int)
             block = function.parameter_names[argument]
             release = f"{name} = {cast}memshift_release_sized({block}, {name});"
         gap = " " if blank.strip() else "\n" + blank.decode()
+        release = context.style_at(text.path).spaced(release)
         context.edit(function.site, text, (start, start), release + gap)
         context.includes.append(IncludeRequest(text.path, function.span[0]))
     return bool(definitions)
@@ -114,23 +166,36 @@ def _can_set_first(context: Context, function: Function, parameter: int) -> bool
     return len(list(text.occurrences(name, function.span[0], function.first_statement.offset))) == 1
 
 
-def _twin(context: Context, places: TwinPlaces, call: Call) -> str | None:
+def _twin(context: Context, places: TwinPlaces, call: Call, is_typed: bool) -> str | None:
     program, target, usage = context.program, context.target, context.target.usage
     if target.is_libc(call) and not (target.inline and call in usage.allocations):
-        return twins.library_twin(context, libc_name(program.library_name(call.callee)))
+        name, takes_bytes = (
+            libc_name(program.library_name(call.callee)),
+            call in context.payload_calls,
+        )
+        return twins.library_twin(
+            context, name, takes_bytes, context.spelling if is_typed else "void"
+        )
     if not target.signature_of(call):
         target.block("custom-allocator", call.site, f"`{callee_name(call)}` has no prototype")
         return None
-    twin, suffix = WrapperTwin(context, call), callee_name(call) or "call"
-    if allocation := usage.allocations.get(call):
-        return places.define(call, suffix, lambda name: twin.allocating(name, allocation.role))
-    if whole := usage.whole_object.get(call):
-        return places.define(call, suffix, lambda name: twin.operating(name, whole.operation))
-    typed = call in usage.typed_frees
-    role = (usage.typed_frees.get(call) or usage.declared_frees[call]).role
-    context.includes += [] if typed else [IncludeRequest(call.site.path, call.site.offset)]
-    suffix = suffix if typed else "or_other_" + suffix
-    return places.define(call, suffix, lambda name: twin.freeing(name, role, typed))
+
+    def define(name: str, style: Style) -> str:
+        twin = WrapperTwin(context, call, style, is_typed)
+        if allocation := usage.allocations.get(call):
+            return twin.allocating(name, allocation.role)
+        if whole := usage.whole_object.get(call):
+            return twin.operating(name, whole.operation)
+        role = (usage.typed_frees.get(call) or usage.declared_frees[call]).role
+        return twin.freeing(name, role, call in usage.typed_frees)
+
+    suffix = callee_name(call) or "call"
+    if target.is_libc(call) and call in context.payload_calls:
+        suffix += "_array"
+    if call in usage.declared_frees and call not in usage.typed_frees:
+        context.includes.append(IncludeRequest(call.site.path, call.site.offset))
+        suffix = "or_other_" + suffix
+    return places.define(call, suffix, define)
 
 
 def _redirect(context: Context, call: Call, twin: str) -> None:

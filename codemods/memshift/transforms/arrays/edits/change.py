@@ -10,9 +10,11 @@ from memshift.transforms.arrays.edits.assignments import rewrite_assignments
 from memshift.transforms.arrays.edits.calls import rewrite_calls
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.declaration import rewrite_declaration
-from memshift.transforms.arrays.edits.plain import rewrite_plainly
+from memshift.transforms.arrays.edits.old_layout import place_landmark
+from memshift.transforms.arrays.edits.payloads import rewrite_payload_sizes
 from memshift.transforms.arrays.edits.sizes import rewrite_sizes
 from memshift.transforms.arrays.edits.storage import add_storage
+from memshift.transforms.arrays.edits.stored_sizes import undeclared_sizes
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,16 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
     context.tracked |= bool(unread_frees) and not context.target.inline
     with context.because("the array is now a pointer, so this would mean something else"):
         rewrite_accesses(context)
-    with context.because("allocates the header and the array"):
-        is_plain = rewrite_plainly(context)
-    if not is_plain:
-        with context.because("keeps the size or offset of the old layout"):
-            rewrite_sizes(context)
-    rewrite_calls(context, unread_frees, context.target.usage.allocations if is_plain else ())
+    with context.because("counts the array's bytes alone"):
+        rewrite_payload_sizes(context)
+    with context.because("keeps the size or offset of the old layout"):
+        rewrite_sizes(context)
+    rewrite_calls(context, unread_frees)
+    for blocker in undeclared_sizes(context.target):
+        context.target.add(blocker)
     with context.because("copies the elements, and not the pointer to them"):
         rewrite_assignments(context)
+    place_landmark(context)
     with context.because("gives a variable storage for its array"):
         add_storage(context)
     with context.because("the array becomes a pointer"):

@@ -1,17 +1,22 @@
 """What the parts of one struct's rewrite share."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from memshift.core.model import Edit, IncludeRequest, Placement
-from memshift.core.sites import Site
+from memshift.core.sites import Site, Span
 from memshift.csource.expansion_edits import ExpansionEdit
 from memshift.csource.names import Names
 from memshift.csource.structs import Definition, definition_at
+from memshift.csource.style import Style, style_of
 from memshift.csource.text import SourceText, Token
 from memshift.csource.tree import SourceTree
+from memshift.ir.layout_uses import Measure
+from memshift.ir.ops import Call
+from memshift.transforms.arrays.edits.tail import Tail
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -41,8 +46,18 @@ class Context:
         usage = target.usage
         untyped = usage.untyped_frees or usage.declared_frees or usage.hooked_frees
         self.tracked = bool(untyped) and not target.inline
-        self.is_plain = False
-        """Allocations give the array's size alone, so nothing needs the old layout."""
+        self.payload_calls: set[Call] = set()
+        """The calls that are given the array's bytes, and not the old total."""
+        self.taken_out: set[Measure] = set()
+        self.dropped: dict[str, list[Span]] = defaultdict(list)
+        """By file, the text that went when those measures were taken out of their sums."""
+        self.has_spare = False
+        """Something relies on the old `sizeof` reaching to the end of the padding."""
+        self.has_totals = False
+        """The runtime is given old totals, so the layout needs the old offset."""
+        self.compares = any(each.operation.name == "memcmp" for each in usage.whole_object.values())
+        self.landmark = ""
+        """A member that is added where the array began."""
         self.is_c89 = False
         self.header_on_heap = False
         self.expansion_edits: list[ExpansionEdit] = []
@@ -90,13 +105,20 @@ class Context:
         return self.function("layout")
 
     @cached_property
-    def indent(self) -> str:
-        """The struct's own, for the bodies of generated functions."""
-        site = self.target.record.last_field or self.target.record.site
-        text = self.tree[site.path]
-        line = text.data[text.line_start(site.offset) : site.offset]
-        blank = line[: len(line) - len(line.lstrip(b" \t"))].decode()
-        return "\t" if "\t" in blank else blank if 2 <= len(blank) <= 8 else "    "
+    def tail(self) -> Tail:
+        return Tail(self.target, self.spelling, self.field)
+
+    @property
+    def needs_old_offset(self) -> bool:
+        return self.has_totals or not self.macros.keys().isdisjoint(("OLD_OFFSET", "OLD_SIZE"))
+
+    @property
+    def style(self) -> Style:
+        """That of the struct's own file."""
+        return self.style_at(self.target.record.site.path)
+
+    def style_at(self, path: str) -> Style:
+        return _style(self.tree.root, self.tree[path])
 
     def spelled(self, site: Site, *expected: bytes) -> tuple[SourceText, Token] | None:
         """The token behind a site. Blocks the change if it is not the project's to edit."""
@@ -120,7 +142,9 @@ class Context:
             self.target.block("unsupported-use", site, "a directive stands inside the expression")
         self._note_if_quoted(site, text, span)
         self.expansion_edits.append(
-            ExpansionEdit(site, Edit(text.path, *span, new.encode()), **kind)
+            ExpansionEdit(
+                site, Edit(text.path, *span, new.encode(errors="surrogateescape")), **kind
+            )
         )
 
     def _note_if_quoted(self, site: Site, text: SourceText, span: tuple[int, int]) -> None:
@@ -138,6 +162,9 @@ class Context:
         if found := self.spelled(site, *old):
             text, token = found
             self.edit(site, text, (text.start_with_std(token.start), token.end), new, **kind)
+
+
+_style = lru_cache(maxsize=64)(style_of)
 
 
 @lru_cache(maxsize=1)

@@ -1,4 +1,4 @@
-"""The struct itself: the array becomes a pointer, and its old layout is written down beside it."""
+"""The struct itself: the array becomes a pointer, with its layout and twins beside it."""
 
 from memshift.core.model import Edit, IncludeRequest
 from memshift.core.sites import Site
@@ -11,15 +11,17 @@ from memshift.csource.structs import (
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.declarations import Record
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.old_layout import formulas, frozen_copy
+from memshift.transforms.arrays.edits.old_layout import definitions
 
 FROZEN_SUFFIX = "old_layout"
+"""In the tag of a struct's frozen copy, as memshift 0.1 wrote them."""
+_MOST_SPARE = 1 << 20
 
 
 def rewrite_declaration(context: Context) -> None:
     """Comes last, since it defines what the other parts have asked for."""
     target = context.target
-    bounds: dict[Site, bytes] = {}
+    fields: dict[Site, None] = {}
     for record in target.variants:
         if not record.fields:  # libclang drops them all when one has an unknown type
             message = "none of the struct's fields can be read in one `#if` configuration"
@@ -29,8 +31,10 @@ def rewrite_declaration(context: Context) -> None:
             message = f"`{target.array}` is not the last field in every configuration"
             target.block("unsupported-declaration", record.site, message)
             return
-        if record.last_field not in bounds:
-            bounds[record.last_field] = _rewrite_field(context, record.last_field)
+        fields[record.last_field] = None
+    for site in fields:
+        _rewrite_field(context, site)
+    flags = _flags(context)
     for site in dict.fromkeys(record.site for record in target.variants):
         variants = [record for record in target.variants if record.site == site]
         definition = None if site.in_macro else definition_at(context.tree, site.path, site.offset)
@@ -38,8 +42,7 @@ def rewrite_declaration(context: Context) -> None:
             where = "inside a function" if definition else "by a macro"
             target.block("unsupported-declaration", site, f"the struct is defined {where}")
         elif not target.usage.blockers:
-            field = variants[0].last_field
-            _add_helpers(context, definition, variants, bounds[field] if field else b"")
+            _add_helpers(context, definition, variants, flags)
 
 
 def _outermost(context: Context, definition: Definition, site: Site) -> tuple[int, Token]:
@@ -66,8 +69,7 @@ def _candidates(context: Context, site: Site) -> list[Site]:
     return sorted(found)
 
 
-def _rewrite_field(context: Context, site: Site) -> bytes:
-    """Returns the old bound."""
+def _rewrite_field(context: Context, site: Site) -> None:
     target, text = context.target, context.tree[site.path]
     name = text.token_at(site.offset)
     opener = text.token_at(name.end)
@@ -76,16 +78,22 @@ def _rewrite_field(context: Context, site: Site) -> bytes:
     if site.in_macro or not closer or not semicolon or text.directives_in(name.start, closer.end):
         message = f"`{target.array}` is declared by a macro"
         target.block("unsupported-declaration", site, message)
-        return b""
+        return
     is_nested = text.token_at(closer.end).text == b"["
     pointer = f"(*{context.field})" if is_nested else f"*{context.field}"
+    start, before = name.start, text.token_before(name.start)
+    is_first = b"," not in text.code[text.code.rfind(b";", 0, start) + 1 : start]
+    is_next = text.data[before.end : start] == b" " and text.token_at(closer.end) == semicolon
+    if context.landmark:
+        pointer = f"{context.landmark}, {pointer}"
+    elif context.style_at(site.path).star_by_type and is_first and is_next:
+        start, pointer = before.end, f"* {context.field}"
     bound = text.code[opener.end : closer.start].strip()
     context.edits += _without_counted_by(context, text, closer.end, semicolon.start)
     context.edits += [
-        Edit(site.path, name.start, closer.end, pointer.encode()),
+        Edit(site.path, start, closer.end, pointer.encode()),
         Edit(site.path, semicolon.end, semicolon.end, b" " + marker(target.array, bound)),
     ]
-    return bound
 
 
 def _without_counted_by(context: Context, text: SourceText, start: int, end: int) -> list[Edit]:
@@ -104,22 +112,24 @@ def _without_counted_by(context: Context, text: SourceText, start: int, end: int
 
 
 def _add_helpers(
-    context: Context, definition: Definition, variants: list[Record], bound: bytes
+    context: Context, definition: Definition, variants: list[Record], flags: str
 ) -> None:
     site = variants[0].site
-    text = context.tree[site.path]
-    if context.is_plain:
-        offset, lines = f"sizeof({context.spelling})", []
-    else:
-        offset, lines = (
-            context.macro("OLD_OFFSET"),
-            _old_layout(context, definition, variants[0], bound),
-        )
-    arguments = f"{context.spelling}, {context.field}, {offset}, {_placement(context, variants)}"
-    lines.append(f"static const memshift_layout {context.layout} =")
-    lines.append(f"{context.indent}MEMSHIFT_LAYOUT({arguments});")
-    helpers = "".join("\n" + helper for helper in context.helpers.values())
-    new = ("\n\n" + "\n".join(lines) + "\n" + helpers).rstrip("\n")
+    text, style = context.tree[site.path], context.style_at(site.path)
+    offset = context.macro("OLD_OFFSET") if context.has_totals else f"sizeof({context.spelling})"
+    arguments = f"{context.spelling}, {context.field}, {offset}, {_alignment(context, variants)}"
+    layout = (
+        f"static const memshift_layout {context.layout} = MEMSHIFT_LAYOUT({arguments}, {flags});"
+    )
+    # Later runs find the layout by `MEMSHIFT_LAYOUT(`, whatever the file's style.
+    layout = style.lines(layout).replace("MEMSHIFT_LAYOUT (", "MEMSHIFT_LAYOUT(")
+    helpers = sorted(context.helpers.values(), key=_is_function)
+    parts = [
+        *_old_layout(context, variants),
+        layout,
+        *("\n" * _is_function(h) + h for h in helpers),
+    ]
+    new = "\n\n" + "".join(parts).rstrip("\n")
     start, semicolon = _outermost(context, definition, site)
     if context.new_tag:
         end = definition.keyword.end
@@ -133,35 +143,40 @@ def _add_helpers(
     context.includes.append(IncludeRequest(site.path, start))
 
 
-def _old_layout(
-    context: Context, definition: Definition, record: Record, bound: bytes
-) -> list[str]:
-    values = formulas(context, record, bound.decode())
-    lines = ["/* Sizes in the code still count the array as if it followed the header. */"]
-    if values is None:
-        frozen, array = "struct " + context.function(FROZEN_SUFFIX), context.target.array
-        lines.append(frozen_copy(context, context.tree[record.site.path], definition, frozen))
-        values = {
-            "OLD_OFFSET": f"offsetof({frozen}, {array})",
-            "OLD_SIZE": f"sizeof({frozen})",
-            "OLD_ARRAY_SIZE": f"sizeof((({frozen} *)0)->{array})",
-        }
-    values["ROOM"] = f"memshift_inline_room(&{context.layout})"
-    return lines + [
-        f"#define {context.macros[k]} {v}" for k, v in values.items() if k in context.macros
-    ]
+def _is_function(helper: str) -> bool:
+    return "{" in helper
 
 
-def _placement(context: Context, variants: list[Record]) -> str:
-    placement = context.placement
-    alignment = "MEMSHIFT_PAGE"
-    if placement.alignment != "page":
-        alignment = str(max(placement.alignment, *(record.alignment for record in variants)))
+def _old_layout(context: Context, variants: list[Record]) -> list[str]:
+    if not context.macros:
+        return []
+    comment = "/* As if the array still followed the header. */"
+    return [context.style_at(variants[0].site.path).lines(comment, *definitions(context, variants))]
+
+
+def _alignment(context: Context, variants: list[Record]) -> str:
+    wanted = context.placement.alignment
+    if wanted == "page":
+        return "MEMSHIFT_PAGE"
+    return str(max(wanted, *(record.alignment for record in variants)))
+
+
+def _flags(context: Context) -> str:
+    placement, tail = context.placement, context.tail
+    has_spare, spare = context.has_spare and tail.has_spare, tail.spare
+    if has_spare and "OLD_SIZE" in context.macros:  # the program may count on the exact padding
+        terms = (context.macro("OLD_SIZE"), context.macro("OLD_OFFSET"), tail.elements)
+        spare = " - ".join(filter(None, terms))
+    if has_spare and tail.most_spare >= _MOST_SPARE:
+        message = "the array's bound is large, and differs between `#if` configurations"
+        context.target.block("unsupported-declaration", context.target.record.last_field, message)
     flags = {
         "MEMSHIFT_TRACKED": context.tracked,
         "MEMSHIFT_USM": placement.memory == "usm",
         "MEMSHIFT_HEADER_ON_HEAP": context.header_on_heap,
         "MEMSHIFT_PAD_64": placement.size_multiple == 64,
         "MEMSHIFT_MAPPED": placement.mapped,
+        "MEMSHIFT_EXACT_OFFSET": context.compares,
+        f"MEMSHIFT_SPARE({spare})": has_spare,
     }
-    return f"{alignment}, {' | '.join(flag for flag, on in flags.items() if on) or 0}"
+    return " | ".join(flag for flag, on in flags.items() if on) or "0"

@@ -1,31 +1,72 @@
-"""The old layout, written down in C: as formulas where those hold, else as a frozen copy."""
+"""The old layout in terms of the new one, for numbers that the program can observe.
+
+The formulas name no member, so they follow whatever is later added, removed or moved.
+"""
 
 import re
+from collections.abc import Iterator
+from functools import reduce
 
-from memshift.csource.structs import Definition, definition_at, is_attribute
-from memshift.csource.text import SourceText, words_of
+from memshift.core.sites import Site
+from memshift.csource.branches import conditions
+from memshift.csource.structs import definition_at
+from memshift.csource.text import words_of
 from memshift.flow.layouts import round_up
 from memshift.ir.declarations import Field, Record
-from memshift.ir.types import Array, Pointer
+from memshift.ir.types import Pointer, element_of
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.tail import BUILTIN_WORDS, bound_of, bytes_of, can_be_named
 
-_TYPE_WORDS = words_of(b"signed unsigned int long short const volatile restrict struct bool")
-
-
-def has_rows(array: Field) -> bool:
-    return isinstance(array.type, Array) and isinstance(array.type.element, Array)
+_PLAIN_MEMBER = re.compile(rb"\s*([\w\s]+?)\s+\w+\s*(?:[\[,:][^{}(]*)?")
+_ALIGNMENTS = [1 << bits for bits in range(16)]
 
 
-def element_spelling(context: Context) -> str:
-    """As the source writes it, macros and all, where it is written in one piece."""
-    record = context.target.record
-    site = record.last_field or record.site
-    text = context.tree[site.path]
-    start = max(text.code.rfind(mark, 0, site.offset) for mark in (b";", b"{", b"}")) + 1
-    written = b" ".join(text.code[start : site.offset].split())
-    array = record.fields[-1]
-    is_whole = re.fullmatch(rb"\w[\w *]*", written) and text.code[start - 1] != ord("}")
-    return written.decode() if is_whole and not has_rows(array) else array.spelling
+def place_landmark(context: Context) -> None:
+    """Where the pointer's offset does not show the array's, a member stays in the array's place."""
+    target = context.target
+    variants = [record for record in target.variants if record.last_field and record.fields]
+    if not context.needs_old_offset or not any(_hides_offset(context, r) for r in variants):
+        return
+    context.landmark = context.names.fresh(f"{target.array}_start")
+    growth = max(_growth(context, record) for record in variants)
+    target.new_size += growth
+    names = {name.encode() for name in (context.name, target.record.tag, *target.typedefs) if name}
+    for path, data in target.analysis.project.companions.items() if growth else ():
+        if target.array.encode() in data and not names.isdisjoint(words_of(data)):
+            message = f"keeping its old size takes one more member, which {path} would not know"
+            target.block("unsupported-use", target.record.last_field, message)
+
+
+def _end_of_members(record: Record) -> int:
+    """Of a bit-field, the earliest that the array's offset allows."""
+    *members, array = record.fields
+    if members and members[-1].bit_field:
+        return array.offset - min(array.alignment, record.alignment) + 1
+    return members[-1].offset + members[-1].size if members else 0
+
+
+def _array_alignment(record: Record) -> int:
+    """With what packing and attributes do to it."""
+    array, end = record.fields[-1], _end_of_members(record)
+    choices = (min(array.alignment, record.alignment), *_ALIGNMENTS)
+    return next((each for each in choices if round_up(end, each) == array.offset), 1)
+
+
+def _hides_offset(context: Context, record: Record) -> bool:
+    array, pointer = record.fields[-1], context.target.pointer_size
+    if isinstance(element_of(array.type), Pointer):
+        return False
+    if _array_alignment(record) >= pointer:
+        return _varies(context, array)
+    return bool(array.offset % pointer) or context.compares or _may_vary(context, record)
+
+
+def _growth(context: Context, record: Record) -> int:
+    """How far the landmark moves the pointer, at most."""
+    array, pointer = record.fields[-1], context.target.pointer_size
+    end = round_up(array.offset + record.element_size, pointer)
+    is_packed = any(field.alignment > record.alignment for field in record.fields)
+    return max(end - round_up(_end_of_members(record), pointer), pointer * is_packed)
 
 
 def _may_vary(context: Context, record: Record) -> bool:
@@ -36,91 +77,139 @@ def _may_vary(context: Context, record: Record) -> bool:
     if definition is None or text.directives_in(definition.opener.start, definition.closer.start):
         return True
     body = text.code[definition.opener.end : definition.closer.start]
-    while (flat := re.sub(rb"\{[^{}]*\}|\[[^][]*\]|:\s*\d+", b" ", body)) != body:
-        body = flat
-    known = words_of(" ".join(f"{f.name} {f.spelling}" for f in record.fields).encode())
-    by_value = (field.spelling for field in record.fields if not isinstance(field.type, Pointer))
-    names = words_of(" ".join(by_value).encode()) - _TYPE_WORDS - {b"char", b"float", b"double"}
-    return bool(words_of(body) - known - _TYPE_WORDS) or any(
-        _is_conditional_typedef(context, name) for name in names
-    )
-
-
-def _is_conditional_typedef(context: Context, name: bytes) -> bool:
-    tree = context.tree
-    pattern = re.compile(rb"typedef\s([^;{}]*)\b%b\s*;" % re.escape(name))
+    body = re.sub(rb"\[[^][]*\](?=[^;]*;\s*\Z)", b" ", body)
+    macros = (context.tree.macros.reachable_from(word) for word in words_of(body) - BUILTIN_WORDS)
     return any(
+        not all(map(tree.is_guard, tree.branches_at(macro.path, macro.start)))
+        for each in macros
+        for macro in each
+    ) or any(_varies(context, field) for field in record.fields)
+
+
+def _varies(context: Context, field: Field) -> bool:
+    """Whether its type is a macro, or a typedef that `#if` or a macro decides."""
+    tree = context.tree
+    if isinstance(element_of(field.type), Pointer):
+        return False
+    names = words_of(field.spelling.encode()) - BUILTIN_WORDS
+    is_macro = field.trailing and any(
+        map(tree.macros.named, words_of(context.tail.element_size.encode()) - BUILTIN_WORDS)
+    )
+    return is_macro or any(
         not all(map(tree.is_guard, tree.branches_at(path, match.start())))
         or any(map(tree.macros.named, words_of(match[1])))
+        for name in names
         for path in tree.included_by(context.target.record.site.path)
         if name in tree[path].data
-        for match in pattern.finditer(tree[path].code)
+        for match in re.finditer(rb"typedef\s([^;{}]*)\b%b\s*;" % re.escape(name), tree[path].code)
     )
 
 
-def _can_be_named(field: Field) -> bool:
-    return not re.search(r"unnamed|anonymous|[,(]", field.spelling) and field.name.isidentifier()
-
-
-def formulas(context: Context, record: Record, bound: str) -> dict[str, str] | None:
-    """The old layout in terms of the new one, if the usual rules of layout explain it."""
-    *header, array = record.fields
-    previous = header[-1] if header else None
-    if previous and (previous.bit_field or not previous.name.isidentifier()):
-        return None
-    if _may_vary(context, record):
-        return None
-    widest = max(
-        record.fields, key=lambda f: (f.alignment, _can_be_named(f), isinstance(f.type, Pointer))
-    )
-    end = previous.offset + previous.size if previous else 0
-    if (
-        not (_can_be_named(array) and _can_be_named(widest))
-        or array.offset != round_up(end, array.alignment)
-        or record.alignment != widest.alignment
-        or record.size != round_up(array.offset + array.size, widest.alignment)
-    ):
-        return None
-    element = f"sizeof({array.spelling})"
-    count = bound if bound.isdigit() else f"({' '.join(bound.split())} + 0)"
+def _array_size(context: Context, record: Record) -> str:
     # Compilers warn about a bare `sizeof(T[3]) / sizeof a[0]`.
-    is_single = bound == "1" and not has_rows(array)
-    size = "0" if bound in ("", "0") else element if is_single else f"{count} * {element}"
-    offset = context.macros.get("OLD_OFFSET", "")
-    total = offset if size == "0" else f"{offset} + {size}"
-    after = f"{context.spelling}, {previous.name}, {array.spelling}" if previous else ""
-    return {
-        "OLD_OFFSET": f"MEMSHIFT_OFFSET_AFTER({after})" if previous else "((size_t)0)",
-        "OLD_SIZE": f"MEMSHIFT_ROUND_UP({total}, MEMSHIFT_ALIGNOF({widest.spelling}))",
-        "OLD_ARRAY_SIZE": "((size_t)0)" if size == "0" else f"({size})",
-    }
+    bound, element = bound_of(context.target, record), context.tail.element_size
+    size = bytes_of(bound, element)
+    return f"({'1 * ' * (bound == '1')}{size})" if size else "((size_t)0)"
 
 
-def frozen_copy(context: Context, text: SourceText, definition: Definition, name: str) -> str:
-    def attributes(start: int, end: int) -> bytes:
-        found, position = [], start
-        while (token := text.token_at(position)).text and token.start < end:
-            following = text.token_at(token.end)
-            closer = text.closing(following) if following.text == b"(" else None
-            position = (closer or token).end
-            if is_attribute(context.tree, text, token):
-                found.append(b" " + text.data[token.start : position])
-        return b"".join(found)
+def definitions(context: Context, variants: list[Record]) -> list[str]:
+    """The lines that define the macros in use, for the configurations of one definition."""
+    lines: list[str] = []
+    offset = context.macro("OLD_OFFSET") if "OLD_SIZE" in context.macros else ""
+    size = bytes_of(bound_of(context.target, variants[0]), context.tail.element_size)
+    values = {"OLD_OFFSET": _offset(context, variants)}
+    if len({bound_of(context.target, record) for record in variants}) == 1:
+        values["OLD_ARRAY_SIZE"] = _array_size(context, variants[0])
+    elif offset or "OLD_ARRAY_SIZE" in context.macros:
+        size = context.macro("OLD_ARRAY_SIZE")
+        for record in {record.last_field: record for record in variants}.values():
+            condition = _condition(context, record.site, record.last_field or record.site)
+            lines += [
+                f"#if {condition}",
+                f"#define {size} {_array_size(context, record)}",
+                "#endif",
+            ]
+    if offset:
+        total = f"{offset} + {size}" if size else offset
+        values["OLD_SIZE"] = f"MEMSHIFT_ROUND_UP({total}, {_alignment(context, variants, lines)})"
+    values["ROOM"] = f"memshift_inline_room(&{context.layout})"
+    return lines + [
+        f"#define {context.macros[k]} {v}" for k, v in values.items() if k in context.macros
+    ]
 
-    start, end = definition.opener.start, definition.closer.end
-    body, position = [], start
-    # A tag that the struct defines along the way may be defined only once.
-    for match in re.finditer(
-        rb"\b(?:(?:struct|union|enum)\s+\w+|enum)(?=\s*\{)", text.code[start:end]
-    ):
-        closer = text.closing(text.token_at(start + match.end()))
-        if closer and start + match.start() >= position:
-            named = b"int" if match[0] == b"enum" else match[0]
-            body.append(text.data[position : start + match.start()] + named)
-            position = closer.end
-    copy = b"".join([*body, text.data[position:end]]).replace(b"\r\n", b"\n")
-    keyword, tag = name.encode().split()
-    leading = attributes(definition.keyword.end, start)
-    trailing = attributes(end, definition.semicolon.start)
-    whole = b"%b%b %b %b%b;" % (keyword, leading, tag, copy, trailing)
-    return whole.decode(errors="surrogateescape")
+
+def _condition(context: Context, struct: Site, inside: Site) -> str:
+    """Under which a place in a struct's definition is compiled. Empty if it always is."""
+    tree = context.tree
+    around = tree.branches_at(struct.path, struct.offset)
+    own = (each for each in tree.branches_at(inside.path, inside.offset) if each not in around)
+    return b" && ".join(conditions(own)).decode(errors="surrogateescape")
+
+
+def _offset(context: Context, variants: list[Record]) -> str:
+    array = variants[0].fields[-1]
+    offset = f"offsetof({context.spelling}, {context.landmark or context.field})"
+    alignment = max(map(_array_alignment, variants))
+    if alignment > max(record.fields[-1].alignment for record in variants):
+        return f"MEMSHIFT_ROUND_UP({offset}, {alignment})"
+    if context.landmark or alignment < 8 or isinstance(element_of(array.type), Pointer):
+        return offset
+    return f"MEMSHIFT_ROUND_UP({offset}, {_alignment_of(array)})"
+
+
+def _alignment_of(field: Field) -> str:
+    return f"MEMSHIFT_ALIGNOF({field.spelling})" if can_be_named(field) else str(field.alignment)
+
+
+def _alignment(context: Context, variants: list[Record], lines: list[str]) -> str:
+    """The struct's own, before it had the pointer. What that takes to define joins `lines`."""
+    record = variants[0]
+    if any(each.alignment != max(f.alignment for f in each.fields) for each in variants):
+        if len({each.alignment for each in variants}) > 1:
+            _give_up(context, record)
+        return str(record.alignment)  # packed, or aligned by an attribute
+    optional = list(_optional_members(context, record))
+    names = {name for _, words, _ in optional for name in words}
+    *members, array = record.fields
+    members = [field for field in members if field.name.encode() not in names]
+    widest = max([array, *members], key=lambda field: (field.alignment, can_be_named(field)))
+    terms = [_alignment_of(widest), *(_alignment_of(f) for f in members if _varies(context, f))]
+    if any(field.alignment >= context.target.pointer_size for field in members):
+        # Then the pointer has not raised it.
+        is_wide = array.alignment >= 8 and not isinstance(element_of(array.type), Pointer)
+        terms = [f"MEMSHIFT_ALIGNOF({context.spelling})", *[_alignment_of(array)] * is_wide]
+        optional = [each for each in optional if array.name.encode() in each[1]]
+    terms += [_alignment_of(array)] * _varies(context, array)
+    for condition, _, type_ in optional:
+        if not type_:
+            _give_up(context, record)
+        elif type_ != array.spelling and f"MEMSHIFT_ALIGNOF({type_})" not in terms:
+            terms.append(name := context.macro(f"ALIGNMENT_{len(terms)}"))
+            lines += [f"#if {condition}", f"#define {name} MEMSHIFT_ALIGNOF({type_})"]
+            lines += ["#else", f"#define {name} 1", "#endif"]
+    return reduce(lambda a, b: f"MEMSHIFT_LARGER({a}, {b})", dict.fromkeys(terms))
+
+
+def _optional_members(context: Context, record: Record) -> Iterator[tuple[str, set[bytes], str]]:
+    """Each declaration under an `#if`, which need not have been parsed: its condition, its words,
+    and a type that is aligned as it is, if the text shows one.
+    """
+    site, text = record.site, context.tree[record.site.path]
+    definition = definition_at(context.tree, site.path, site.offset)
+    start, end = (definition.opener.end, definition.closer.start) if definition else (0, 0)
+    directives = text.directives_in(start, end)
+    stops = [*(each.start for each in directives[1:]), end]
+    for directive, stop in zip(directives, stops, strict=False):
+        condition = _condition(context, site, Site.at(site.path, directive.end))
+        for declaration in text.code[directive.end : stop].split(b";") if condition else ():
+            plain = _PLAIN_MEMBER.fullmatch(declaration)
+            type_ = b"void *" if b"*" in declaration.partition(b"[")[0] else plain and plain[1]
+            if declaration.strip() and condition != "(0)":
+                yield condition, words_of(declaration), " ".join((type_ or b"").decode().split())
+
+
+def _give_up(context: Context, record: Record) -> None:
+    message = (
+        "its old size is used, and its alignment depends on `#if` in a way that has no formula"
+    )
+    context.target.block("unsupported-use", record.last_field, message)

@@ -1,11 +1,11 @@
-"""`sizeof` and `offsetof` keep the values that they had."""
+"""A `sizeof` or `offsetof` that the program can observe keeps the value that it had."""
 
 from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token
 from memshift.ir.layout_uses import Measure
 from memshift.transforms.arrays.edits.context import Context
-
-_OFFSETOF = (b"offsetof", b"__builtin_offsetof")
+from memshift.transforms.arrays.edits.payloads import OFFSETOF
+from memshift.transforms.arrays.edits.sums import end_of_sizeof
 
 
 def rewrite_sizes(context: Context) -> None:
@@ -15,7 +15,7 @@ def rewrite_sizes(context: Context) -> None:
     for site in dict.fromkeys(measure.site for measure in changed):
         measures = target.index.measures_at[site]
         ours = [m for m in measures if m.type is target.type and m.what != "member-offset"]
-        for measure in ours:
+        for measure in (each for each in ours if not _is_gone(context, each)):
             if measure.what == "array-offset":
                 _offset(context, measure, measures)
             elif any((m.type, m.what) != (measure.type, measure.what) for m in measures):
@@ -23,6 +23,12 @@ def rewrite_sizes(context: Context) -> None:
             elif not _is_size_of_first_element(context, measure):
                 name = "OLD_SIZE" if measure.what == "size" else "OLD_ARRAY_SIZE"
                 _replace_sizeof(context, site, _old_value(context, name, site))
+
+
+def _is_gone(context: Context, measure: Measure) -> bool:
+    site = measure.site
+    dropped = context.dropped.get(site.spelled_path, ()) if measure.what == "array-size" else ()
+    return measure in context.taken_out or any(a <= site.spelled_offset < b for a, b in dropped)
 
 
 def _old_value(context: Context, name: str, site: Site) -> str:
@@ -42,7 +48,7 @@ def _is_size_of_first_element(context: Context, measure: Measure) -> bool:
     if site.spelled_path != field.spelled_path or site.spelled_path not in context.tree:
         return False
     text = context.tree[site.spelled_path]
-    end = _end_of_sizeof(text, text.token_at(site.spelled_offset))
+    end = end_of_sizeof(text, text.token_at(site.spelled_offset))
     if end is None or not site.spelled_offset < field.spelled_offset < end:
         return False
     if text.token_at(end).text == b"/":  # compilers warn about `sizeof a[0] / sizeof a[0]`
@@ -52,19 +58,11 @@ def _is_size_of_first_element(context: Context, measure: Measure) -> bool:
     return True
 
 
-def _end_of_sizeof(text: SourceText, keyword: Token) -> int | None:
-    following = text.token_at(keyword.end)
-    closer = text.closing(following) if following.text == b"(" else None
-    if closer and text.token_at(closer.end).text not in (b"->", b".", b"[", b"{"):
-        return closer.end
-    return text.unary_end(keyword.end)
-
-
 def _replace_sizeof(context: Context, site: Site, macro: str) -> None:
     if not (found := context.spelled(site, b"sizeof")):
         return
     text, keyword = found
-    end = _end_of_sizeof(text, keyword)
+    end = end_of_sizeof(text, keyword)
     if end is None:
         message = "the operand of this `sizeof` is not in the same macro"
         context.target.block("macro-conflict", site, message)
@@ -79,7 +77,7 @@ def _offset(context: Context, measure: Measure, same_place: list[Measure]) -> No
         return
     text = context.tree[field.spelled_path]
     callee = next(text.enclosing_calls(field.spelled_offset), None)
-    if callee and callee.text in _OFFSETOF:
+    if callee and callee.text in OFFSETOF:
         if any(m.parts[:1] == (field,) and m.type != target.type for m in same_place):
             target.block("macro-conflict", field, "one `offsetof` here measures two structs")
         context.spelled(field, target.array.encode())
@@ -90,7 +88,7 @@ def _offset(context: Context, measure: Measure, same_place: list[Measure]) -> No
     places = [
         (context.tree[macro.path], offset)
         for macro in macros
-        for word in _OFFSETOF
+        for word in OFFSETOF
         for offset in context.tree[macro.path].occurrences(word, macro.body, macro.end)
     ]
     if not callee or not places or any(m.what != "array-offset" for m in same_place):
@@ -115,7 +113,7 @@ def _replace_offsetof(
         context.edit(use, text, (callee.start, closer.end), offset, private=private)
         return
     if closer and member[1:] and member[1].text == b"[" and text.closing(member[1]) == member[-1]:
-        element = f"sizeof((({context.spelling} *)0)->{context.field}[0])"
+        element = context.style_at(text.path).spaced(context.tail.element_size)
         context.edit(use, text, (callee.start, member[1].end), f"({offset} + (", private=private)
         context.edit(use, text, (member[-1].start, closer.end), f") * {element})", private=private)
         return

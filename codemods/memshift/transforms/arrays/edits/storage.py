@@ -6,9 +6,9 @@ from memshift.core.model import Edit
 from memshift.csource.text import SourceText, Token
 from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance
-from memshift.ir.types import Array, Struct, Type
+from memshift.ir.types import Array, Struct, Type, element_of
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.old_layout import element_spelling
+from memshift.transforms.arrays.edits.tail import element_spelling
 from memshift.transforms.arrays.edits.wrappers import declarator
 
 _LARGEST_PAGE = 16384
@@ -118,21 +118,32 @@ def _may_be_jumped_over(context: Context, instance: Instance) -> bool:
 
 
 def _declaration(context: Context, instance: Instance, storage: str, elements: bytes) -> bytes:
-    record, element = context.target.record, element_spelling(context)
+    record, element = context.target.record, element_spelling(context.target)
     array = record.fields[-1]
     if elements and not record.bound:
         bound = ""
-    elif record.bound and record.size == array.offset + array.size:
-        bound = str(record.bound)
-    else:  # the old tail padding was part of the object too
+    elif context.tail.count and not context.tail.has_spare:
+        bound = context.tail.count
+    elif "OLD_SIZE" in context.macros:  # the old tail padding was part of the object too
         tail = f"{context.macro('OLD_SIZE')} - {context.macro('OLD_OFFSET')}"
         bound = f"({tail}) / sizeof({element}) + 1"
+    else:
+        bound = _with_padding(context)
     alignment = context.placement.alignment
     aligned = f"MEMSHIFT_ALIGNED({_LARGEST_PAGE if alignment == 'page' else alignment})"
     line = f"{'static ' * instance.is_static}{aligned} {declarator(element, f'{storage}[{bound}]')}"
     is_nested = isinstance(array.type, Array) and _is_aggregate(array.type.element)
     zeros = b"" if instance.is_static else b" = {{0}}" if is_nested else b" = {0}"
-    return line.encode() + (b" = " + elements if elements else zeros) + b";"
+    style = context.style_at(instance.site.path)
+    value = b" = " + elements if elements else zeros
+    return style.spaced(line).encode() + value + style.spaced(";").encode()
+
+
+def _with_padding(context: Context) -> str:
+    """A bound with an element for each spare byte, which is enough whatever an element's size."""
+    count, spare = context.tail.count or "0", context.tail.spare
+    is_number = count.isdigit() and spare.isdigit()
+    return str(max(int(count) + int(spare), 1)) if is_number else f"{count} + {spare} + 1"
 
 
 def _is_aggregate(type_: Type) -> bool:
@@ -141,7 +152,9 @@ def _is_aggregate(type_: Type) -> bool:
 
 def _point_at(context: Context, text: SourceText, name: Token, storage: str) -> bytes | None:
     """Makes the initializer name the storage. Returns what it gave the array before."""
-    header = context.target.record.fields[:-1]
+    *header, array = context.target.record.fields
+    zero = "{0}, " if _is_aggregate(element_of(array.type)) else "0, "
+    in_order = zero * bool(context.landmark) + storage
 
     def edit(start: int, end: int, new: str) -> None:
         context.edits.append(Edit(text.path, start, end, new.encode()))
@@ -150,7 +163,7 @@ def _point_at(context: Context, text: SourceText, name: Token, storage: str) -> 
         if not context.is_c89:
             return f".{context.field} = {storage}"
         return ", ".join(
-            [*("{0}" if _is_aggregate(f.type) else "0" for f in header[given:]), storage]
+            [*("{0}" if _is_aggregate(f.type) else "0" for f in header[given:]), in_order]
         )
 
     equals = text.token_at(name.end)
@@ -178,7 +191,7 @@ def _point_at(context: Context, text: SourceText, name: Token, storage: str) -> 
             if is_aggregate and (number or len(items) > 1 or context.is_c89):
                 return None
         if position == len(header) and text.code[start : start + 1] in b'{"':
-            edit(start, end, storage)
+            edit(start, end, storage if first.text == b"." else in_order)
             return text.data[start:end].replace(b"\r\n", b"\n")
         if position >= len(header) and header:
             return None

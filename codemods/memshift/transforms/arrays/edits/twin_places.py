@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from memshift.core.model import Edit
-from memshift.csource.branches import Branch
+from memshift.csource.branches import Branch, conditions
+from memshift.csource.style import Style
 from memshift.csource.text import SourceText
 from memshift.flow.roles import callee_name
 from memshift.ir.ops import Call
@@ -24,18 +25,18 @@ class TwinPlaces:
         self._context, self._tree = context, context.tree
         self._placed: dict[tuple[str, str], list[_Placed]] = {}
 
-    def define(self, call: Call, suffix: str, definition: Callable[[str], str]) -> str:
+    def define(self, call: Call, suffix: str, definition: Callable[[str, Style], str]) -> str:
         """Returns the twin's name. Calls must come in the order of their places."""
         context, tree, site = self._context, self._tree, call.site
         if call.callee and self._is_declared_before_struct(callee_name(call).encode()):
             name = context.function(suffix)
-            context.helpers.setdefault(name, definition(name))
+            context.helpers.setdefault(name, definition(name, context.style))
             return name
-        text = tree[site.path]
+        text, style = tree[site.path], context.style_at(site.path)
         offset = place_before(text, self._start_of_caller(call))
         branches = tree.branches_at(site.path, offset)
         guard = self._guard(call, branches)
-        earlier = self._placed.setdefault((suffix, definition("")), [])
+        earlier = self._placed.setdefault((suffix, definition("", context.style)), [])
         for placed in earlier:
             encloses = placed.branches == branches[: len(placed.branches)]
             if placed.path == site.path and encloses and placed.guard in (b"", guard):
@@ -45,7 +46,7 @@ class TwinPlaces:
         free = (placed.name for placed in earlier if placed.name not in taken)
         name = next(free, None) or context.fresh_function(suffix)
         earlier.append(_Placed(name, site.path, branches, guard))
-        new = definition(name).encode()
+        new = definition(name, style).encode()
         new = b"#if %b\n%b#endif\n" % (guard, new) if guard else new
         line_break = b"" if text.line_start(offset) == offset else b"\n"
         context.edits.append(Edit(site.path, offset, offset, line_break + new + b"\n"))
@@ -59,17 +60,15 @@ class TwinPlaces:
         """The wrapper may exist only under the conditions under which it is called."""
         tree, site = self._tree, call.site
         places = {(site.path, site.offset): None, (site.spelled_path, site.spelled_offset): None}
-        terms = [
-            (b"(%b)" if each is branch else b"!(%b)") % b" ".join(each.condition.split())
+        branches = (
+            branch
             for path, offset in places
             if path in tree
             for branch in tree.branches_at(path, offset)
             if branch not in around_twin and not tree.is_guard(branch)
             if not self._defines_its_own_test(branch)
-            for each in (*branch.earlier, branch)
-            if each.condition != b"1"
-        ]
-        return b" && ".join(dict.fromkeys(terms))
+        )
+        return b" && ".join(conditions(branches))
 
     def _defines_its_own_test(self, branch: Branch) -> bool:
         """`#ifndef X` around `#define X` is false by the time that the twin is reached."""

@@ -2,6 +2,7 @@
 
 import re
 
+from memshift.csource.style import Style
 from memshift.transforms.arrays.edits.context import Context
 
 OWN_WORDS = ("pending", "wanted", "header", "object", "offset", "function", "error", "wipe")
@@ -13,70 +14,99 @@ _FORWARDED = {
     "reallocarray": (
         "void *", "void *object, size_t count, size_t size", "reallocarray", "object, count, size",
     ),
-    "free": ("void ", "void *object", "free", "object"),
     "memset": ("void *", "void *object, int byte, size_t total", "memset", "object, byte, total"),
     "bzero": ("void ", "void *object, size_t total", "memset", "object, 0, total"),
     "memcpy": ("void *", "void *to, const void *from, size_t total", "memmove", "to, from, total"),
     "memmove": ("void *", "void *to, const void *from, size_t total", "memmove", "to, from, total"),
     "memcmp": ("int ", "const void *a, const void *b, size_t total", "memcmp", "a, b, total"),
 }  # fmt: skip
+_DEFINED = {
+    "malloc": "alloc",
+    "calloc": "alloc_zeroed",
+    "realloc": "resize",
+    "memset": "fill",
+    "memcpy": "copy",
+    "memmove": "copy",
+    "memcmp": "compare",
+}
+"""The twins that take the array's bytes, and that a macro of the runtime defines."""
 
 
-def function_text(context: Context, head: str, body: list[str]) -> str:
-    lines = "".join(f"{context.indent}{line}\n" for line in body)
-    text = f"MEMSHIFT_INLINE {head}\n{{\n{lines}}}\n"
+def function_text(context: Context, style: Style, head: str, body: list[str]) -> str:
+    # Later runs know the inline layout by its calls, whatever the file's style.
+    text = re.sub(
+        r"(memshift_inline_\w+) \(", r"\1(", style.function(f"MEMSHIFT_INLINE {head}", body)
+    )
     for word in (*OWN_WORDS, *_PARAMETERS):
         if context.tree.macros.named(word.encode()):
             text = re.sub(rf"\b{word}\b", "memshift_" + word, text)
     return text
 
 
-def library_twin(context: Context, name: str) -> str:
-    """Its name. The definition goes beside the struct."""
-    name = name.removeprefix("memshift_")
-    twin = context.function(name)
-    if twin not in context.helpers:
-        head, body = _definition(context, name, twin)
-        context.helpers[twin] = function_text(context, head, body)
+def definer(style: Style, kind: str, *arguments: str) -> str:
+    """One of the runtime's macros that define a twin."""
+    return style.lines(f"MEMSHIFT_DEFINE_{kind.upper()}({', '.join(arguments)})")
+
+
+def assignment_twin(context: Context) -> str:
+    twin, elements = context.function("assign"), context.tail.elements or "0"
+    context.helpers[twin] = definer(
+        context.style, "assign", twin, context.spelling, context.layout, elements
+    )
     return twin
 
 
-def _definition(context: Context, name: str, twin: str) -> tuple[str, list[str]]:
-    layout = "&" + context.layout
+def library_twin(
+    context: Context, name: str, takes_bytes: bool = False, result: str = "void"
+) -> str:
+    """Its name. The definition goes beside the struct. An allocator's twin returns a `result *`."""
+    name = name.removeprefix("memshift_")
+    suffix = _suffix(name, takes_bytes)
+    twin, style = context.function(suffix), context.style
+    if name == "free" or (takes_bytes and name in _DEFINED):
+        types = [result] * (name in ("malloc", "calloc", "realloc"))
+        context.helpers[twin] = definer(style, suffix, twin, *types, context.layout)
+        return twin
+    returned, parameters, body = _definition(context, name, result)
+    if takes_bytes:
+        last = "size" if name == "reallocarray" else "total"
+        parameters = parameters.replace(f"size_t {last}", "size_t bytes")
+        body = [f"size_t {last} = MEMSHIFT_TOTAL({context.layout}, bytes);", *body]
+    context.helpers[twin] = function_text(context, style, f"{returned}{twin}({parameters})", body)
+    return twin
+
+
+def _suffix(name: str, takes_bytes: bool) -> str:
+    """A twin has libc's name only if it takes libc's size."""
+    return _DEFINED.get(name, name + "_array") if takes_bytes else name
+
+
+def _definition(context: Context, name: str, result: str) -> tuple[str, str, list[str]]:
+    layout, cast = "&" + context.layout, f"({result} *)" * (result != "void")
     if name in _FORWARDED:
-        result, parameters, callee, arguments = _FORWARDED[name]
+        returned, parameters, callee, arguments = _FORWARDED[name]
         call = f"memshift_object_{callee}({layout}, {arguments});"
-        return f"{result}{twin}({parameters})", [call if result == "void " else "return " + call]
-    if name in ("alloc", "alloc_zeroed", "resize"):
-        callee, first = {"alloc": ("malloc", ""), "alloc_zeroed": ("calloc", "1, ")}.get(
-            name, ("realloc", "object, ")
-        )
-        total = f"sizeof({context.spelling}) + bytes"
-        head = f"void *{twin}({'void *object, ' * (name == 'resize')}size_t bytes)"
-        return head, [f"return memshift_object_{callee}({layout}, {first}{total});"]
+        body = call if returned == "void " else f"return {cast}{call}"
+        return f"{result} *" if cast else returned, parameters, [body]
     if name == "place":
-        return f"void *{twin}(void *object)", [f"return memshift_inline_place({layout}, object);"]
+        return "void *", "void *object", [f"return memshift_inline_place({layout}, object);"]
     if name == "explicit_bzero":
-        return f"void {twin}(void *object, size_t total)", [
-            "void *(*volatile wipe)(const memshift_layout *, void *, int, size_t) =",
-            f"{context.indent}memshift_object_memset;",
-            f"wipe({layout}, object, 0, total);",
-        ]
-    if name == "assign":
-        spelling, size = context.spelling, context.macro("OLD_SIZE")
-        head = f"void {twin}({spelling} *to, const {spelling} *from)"
-        return head, [f"memshift_object_assign({layout}, to, from, {size});"]
+        body = "void *(*volatile wipe)(const memshift_layout *, void *, int, size_t)"
+        wipe = [f"{body} = memshift_object_memset;", f"wipe({layout}, object, 0, total);"]
+        return "void ", "void *object, size_t total", wipe
     begin = [
         "memshift_pending pending;",
         f"size_t size = memshift_object_begin(&pending, {layout}, NULL, total, 0);",
-        "void *header = memshift_aligned_memalign(alignment, size);",
     ]
     if name == "posix_memalign":
-        return f"int {twin}(void **object, size_t alignment, size_t total)", [
-            *begin[:2],
+        return "int ", "void **object, size_t alignment, size_t total", [
+            *begin,
             "int error = memshift_aligned_posix_memalign(object, alignment, size);",
             "memshift_object_finish(&pending, error ? NULL : *object);",
             "return error;",
-        ]
-    finish = "return memshift_object_finish(&pending, header);"
-    return f"void *{twin}(size_t alignment, size_t total)", [*begin, finish]
+        ]  # fmt: skip
+    return f"{result} *", "size_t alignment, size_t total", [
+        *begin,
+        "void *header = memshift_aligned_memalign(alignment, size);",
+        f"return {cast}memshift_object_finish(&pending, header);",
+    ]  # fmt: skip

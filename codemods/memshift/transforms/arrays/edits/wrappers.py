@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 
+from memshift.csource.style import Style
 from memshift.flow.roles import Allocator, ByteOperation, Deallocator, callee_name
 from memshift.ir.ops import Call
 from memshift.ir.types import Integer
 from memshift.transforms.arrays.checks.resizes import least_size, may_notice_moves
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.twins import OWN_WORDS, function_text, library_twin
+from memshift.transforms.arrays.edits.twins import OWN_WORDS, definer, function_text, library_twin
 from memshift.transforms.arrays.target import Target
 
 # A twin in a header may be compiled as C++, where the wrapper's own definition is not.
@@ -26,12 +27,14 @@ def declarator(type_: str, name: str) -> str:
 class WrapperTwin:
     """A function with the callee's parameters. For a call through a pointer, that comes first."""
 
-    def __init__(self, context: Context, call: Call) -> None:
-        self._context, self._call = context, call
+    def __init__(self, context: Context, call: Call, style: Style, is_typed: bool) -> None:
+        self._context, self._call, self._style = context, call, style
+        self._takes_bytes = call in context.payload_calls
         signature = context.target.signature_of(call)
         assert signature
         self._types = [declarator(type_, "").strip() for type_ in signature.parameters]
         self._result = signature.result
+        self._own_result = f"{context.spelling} *" if is_typed else signature.result
         definitions = context.target.definitions(call)
         written = definitions[0].function.parameter_names if definitions else ()
         self._names = [
@@ -52,8 +55,20 @@ class WrapperTwin:
         parameters = list(map(declarator, self._types, self._names))
         if not self._call.callee:
             parameters.insert(0, declarator(self._result, f"(*function)({', '.join(self._types)})"))
-        head = declarator(self._result, f"{name}({', '.join(parameters)})")
-        return function_text(self._context, head, body)
+        head = declarator(self._own_result, f"{name}({', '.join(parameters)})")
+        return function_text(self._context, self._style, head, body)
+
+    def _is_like(self, result: str, parameter: str) -> bool:
+        """Whether the callee has just this signature, and a name that a macro can call."""
+        is_separate = self._call.callee is not None and not self._context.target.inline
+        return is_separate and (self._result, self._types) == (result, [parameter])
+
+    def _total(self, size: str) -> str:
+        return f"MEMSHIFT_TOTAL({self._context.layout}, {size})" if self._takes_bytes else size
+
+    def _name_bytes(self, index: int) -> None:
+        if self._takes_bytes and "bytes" not in self._names:
+            self._names[index] = "bytes"
 
     def _calling(self, changed: dict[int, str]) -> str:
         arguments = (changed.get(index, name) for index, name in enumerate(self._names))
@@ -77,7 +92,8 @@ class WrapperTwin:
         )
 
     def _returning(self, pointer: str) -> str:
-        return f"return {'' if self._result == 'void *' else f'({self._result})'}{pointer};"
+        cast = "" if self._own_result == "void *" else f"({self._own_result})"
+        return f"return {cast}{pointer};"
 
     def _with_size(self, role: Allocator, size: str, others: Mapping[int, str] = {}) -> str:
         last = role.size[-1]
@@ -88,8 +104,15 @@ class WrapperTwin:
         if not self._context.target.definitions(self._call):
             named = {role.size[0]: "count", role.size[-1]: "size", role.resizes: "object"}
             self._names = [named.get(i, each) for i, each in enumerate(self._names)]
+        context = self._context
+        is_bare = not (role.slack or role.resizes is not None or role.fill is not None)
+        if self._takes_bytes and is_bare and self._is_like("void *", "size_t"):
+            kind = "alloc_zeroed_with" if role.zeroes else "alloc_with"
+            result = self._own_result.removesuffix(" *")
+            return definer(self._style, kind, name, result, context.layout, self._callee)
+        self._name_bytes(role.size[-1])
         factors = ", ".join(map(self._as_size, role.size))
-        asked = f"memshift_product({factors})" if len(role.size) > 1 else factors
+        asked = self._total(f"memshift_product({factors})" if len(role.size) > 1 else factors)
         total = f"({asked} < {role.minimum} ? {role.minimum} : {asked})" if role.minimum else asked
         total = f"memshift_sum({total}, {role.slack})" if role.slack else total
         old = "NULL" if role.resizes is None else self._as_pointer(role.resizes)
@@ -103,12 +126,12 @@ class WrapperTwin:
             arguments = f"{self._layout}, object, {self._names[role.copies]}, {asked}"
             body.append(f"void *object = {result};")
             result = f"object ? memshift_object_memmove({arguments}) : NULL"
-            result = result if self._result == "void *" else f"({result})"
+            result = result if self._own_result == "void *" else f"({result})"
         return self._text(name, [*body, self._returning(result)])
 
     def _passes_zero(self, role: Allocator) -> bool:
         """Whether the callee may be given a size of 0, and may answer that with null."""
-        if role.keeps or role.stores is not None or role.copies is not None:
+        if self._takes_bytes or role.keeps or role.stores is not None or role.copies is not None:
             return False
         target = self._context.target
         own = (each for each in target.usage.allocations.values() if each.role.shape == role.shape)
@@ -119,7 +142,7 @@ class WrapperTwin:
         size, unchanged = f"memshift_inline_size({self._layout}, {total})", self._calling({})
         header = self._with_size(role, size)
         if role.resizes is None:
-            body = [f"if (!{asked}) return {unchanged};"] * self._passes_zero(role)
+            body = [f"if (!{asked}) {self._returning(unchanged)}"] * self._passes_zero(role)
             return body, f"memshift_inline_place({self._layout}, {header})"
         body = [f"size_t offset = memshift_inline_offset({self._layout}, {old});"]
         if self._passes_zero(role):
@@ -200,6 +223,8 @@ class WrapperTwin:
 
     def freeing(self, name: str, role: Deallocator, typed: bool) -> str:
         context, header = self._context, self._as_pointer(role.argument)
+        if typed and self._is_like("void", "void *"):
+            return definer(self._style, "free_with", name, context.layout, self._callee)
         release = f"memshift_object_release({self._layout}, {header});"
         body = [release if typed else f"memshift_release({header});"]
         changed = {}
@@ -221,11 +246,12 @@ class WrapperTwin:
         return self._text(name, [*body, f"{returns}{self._calling(changed)};"])
 
     def operating(self, name: str, operation: ByteOperation) -> str:
+        self._name_bytes(operation.length)
         arguments = [self._names[index] for index in operation.objects]
         if len(arguments) == 1:
             arguments.append("0" if operation.byte is None else self._names[operation.byte])
         function = "memset" if len(operation.objects) == 1 else operation.name
-        listed = ", ".join([self._layout, *arguments, self._as_size(operation.length)])
+        listed = ", ".join([self._layout, *arguments, self._total(self._as_size(operation.length))])
         objects = " && ".join(arguments[: len(operation.objects)])
         guard = f"if ({objects}) " * operation.skips_null
         return self._text(name, [f"{guard}memshift_object_{function}({listed});"])

@@ -1,0 +1,42 @@
+"""A declared deallocator that is told an object's size, though it is not declared so."""
+
+from collections.abc import Iterator
+
+from memshift.flow.bodies import Body
+from memshift.flow.roles import callee_name
+from memshift.ir.ops import Load, Store, Value
+from memshift.ir.types import Integer
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.diagnostics import Diagnostic
+
+
+def undeclared_sizes(target: Target) -> Iterator[Diagnostic]:
+    """Its allocator would be asked for the header alone, and it would be told the old total."""
+    usage = target.usage
+    if all(allocation.role.observes for allocation in usage.allocations.values()):
+        return
+    for frees in (usage.typed_frees, usage.declared_frees):
+        for body, call, role in frees.values():
+            arguments = call.arguments if role.declared and role.size is None else ()
+            for index in (i for i, value in enumerate(arguments) if _is_size(target, body, value)):
+                name = callee_name(call)
+                message = f"`{name}` is given the object's size, and is declared without `size`"
+                table = f"[deallocators.{name}]\nblock = {role.argument}\nsize = {index}"
+                yield Diagnostic(
+                    "counted-allocation", call.site, message, f"Declare it so.\n{table}"
+                )
+
+
+def _is_size(target: Target, body: Body, value: Value) -> bool:
+    op = body.definitions.get(body.plain(value))
+    if not isinstance(body.types[value], Integer):
+        return False
+    if not (isinstance(op, Load) and op.field):
+        return target.is_sized_by(body, [value])
+    return any(
+        isinstance(store, Store)
+        and store.field == op.field
+        and target.is_sized_by(each, [store.source])
+        for each in target.index.bodies.get(target.type, ())
+        for store in each.function.ops
+    )

@@ -1,0 +1,101 @@
+"""A patch is laid out as its file is."""
+
+import pytest
+
+import memshift
+from memshift.applying.edits import apply_changes
+from memshift.core.model import Change, Edit, IncludeRequest
+
+SOURCE = """\
+#include <stdlib.h>
+
+struct wave {
+    int count;
+    double samples[];
+};
+
+static void *take(size_t size, int tag)
+{
+    (void)tag;
+    return malloc(size);
+}
+
+int main(int count, char **names)
+{
+    struct wave *w = take(sizeof *w + count * sizeof(double), names != NULL);
+    w->samples[0] = 1;
+    free(w);
+}
+"""
+
+
+def rewritten(folder, clang_format=None):
+    (folder / "src").mkdir()
+    (folder / "src/main.c").write_text(SOURCE)
+    if clang_format is not None:
+        (folder / ".clang-format").write_text(clang_format)
+    assert memshift.apply(folder, memshift.Options(arrays="wave.samples", jobs=1)).files
+    return (folder / "src/main.c").read_text()
+
+
+def test_the_files_own_style_is_followed(tmp_path):
+    result = rewritten(tmp_path)
+    assert "struct wave *wave_take(size_t bytes, int tag)\n{\n    memshift_pending" in result
+    assert max(map(len, result.splitlines())) <= 80
+
+
+def test_clang_format_comes_before_the_files_own_style(tmp_path):
+    settings = "BasedOnStyle: Chromium\nColumnLimit: 120\n---\nLanguage: Java\nIndentWidth: 7\n"
+    result = rewritten(tmp_path, settings)
+    assert "double* samples;" in result
+    assert "struct wave* wave_take(size_t bytes, int tag) {\n  memshift_pending" in result
+    assert "wave_layout = MEMSHIFT_LAYOUT(" in result
+
+
+def renamed(source, rule="arrays"):
+    start = source.index("get")
+    change = Change("c", "a.c", 1, (Edit("a.c", start, start + 3, b"T_get"),), rule=rule)
+    return apply_changes({"a.c": source.encode()}, [change])["a.c"].decode()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "p = get(a,\n        b,\n          c);\n",
+            "p = T_get(a,\n          b,\n            c);\n",
+        ),
+        ("p = get(a,\r\n        b);\r\n", "p = T_get(a,\r\n          b);\r\n"),
+        ("f(get(a,\n      b),\n  c);\n", "f(T_get(a,\n        b),\n  c);\n"),
+        ("\tp = get(a,\n\t        b);\n", "\tp = T_get(a,\n\t          b);\n"),
+        ("\tpoint = get(a,\n\t\t    b);\n", "\tpoint = T_get(a,\n\t\t      b);\n"),
+        ("#define N   \\\n  get(a)    \\\n  + 1\n", "#define N   \\\n  T_get(a)  \\\n  + 1\n"),
+    ],
+)
+def test_what_was_lined_up_stays_so(before, after):
+    assert renamed(before) == after
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "p = get(a,\n    b);\n",
+        "f(a, get(b),\n  c);\n",
+        'p = get("a\\\n        b");\n',
+        'p = get(R"(a\n        b)");\n',
+        "#define N \\\n  get(a) \\\n  + 1\n",
+    ],
+)
+def test_other_white_space_is_left(source):
+    assert renamed(source) == source.replace("get", "T_get")
+
+
+def test_a_build_file_is_not_realigned():
+    assert renamed("get(a\n    b)\n", rule="vendor") == "T_get(a\n    b)\n"
+
+
+def test_the_include_joins_the_first_group_and_not_a_later_one():
+    top, rest = b"#include <a.h>\n", b"int a;\n#if W\n#include <b.h>\n#endif\nint b = f();\n"
+    change = Change("c", "a.c", 1, (), (IncludeRequest("a.c", len(top + rest) - 5),))
+    result = apply_changes({"a.c": top + rest}, [change])["a.c"]
+    assert result == top + b'#include "memshift.h"\n' + rest
