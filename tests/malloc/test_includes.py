@@ -40,3 +40,10 @@ def test_an_edit_that_a_macro_prints_is_noted(tmp_path):
     )
     _, report = rewritten(tmp_path, {"main.c": source})
     assert "note: stringified: `TRACE` makes a string" in report
+
+
+def test_continued_arguments_stay_in_line(tmp_path):
+    call = "    p = realloc(p,\n                8);\n"
+    source = f"#include <stdlib.h>\nint main(void) {{\n    void *p = 0;\n{call}    free(p);\n}}\n"
+    files, _ = rewritten(tmp_path, {"main.c": source})
+    assert f"    p = memshift_usm_realloc(p,\n{' ' * 29}8);\n" in files["main.c"]

@@ -1,4 +1,4 @@
-"""Which file is to include the runtime's header for an edit, and before what."""
+"""Which file is to include the runtime's header for an edit."""
 
 import re
 from collections import defaultdict
@@ -22,7 +22,7 @@ class Includes:
     def at(self, path: str, offset: int, below: tuple[str, ...] = ()) -> list[IncludeRequest]:
         hosts = () if path in below else self._hosts(path)
         requests = [each for host in hosts for each in self.at(*host, (*below, path))]
-        return requests or [IncludeRequest(path, self._above_branches(path, offset))]
+        return requests or [IncludeRequest(path, offset)]
 
     def _find_hosts(self, path: str) -> list[tuple[str, int]]:
         """Where a fragment is included. It has its declarations from there, and may be part of a
@@ -53,17 +53,3 @@ class Includes:
                 if directive and directive.keyword == b"include":
                     found[path].append((host, directive.start))
         return found
-
-    def _above_branches(self, path: str, offset: int) -> int:
-        """The header joins the file's other includes, unless the `#if` has some of its own."""
-        text = self._tree[path]
-        for branch in reversed(self._tree.branches_at(path, offset)):
-            configures = (
-                each.keyword == b"include" or text.token_at(each.rest).text.startswith(b"_")
-                for each in text.directives_in(branch.start, offset)
-                if each.keyword in (b"include", b"define")
-            )
-            if self._tree.is_guard(branch) or any(configures):
-                break
-            offset = (*branch.earlier, branch)[0].directive.start
-        return offset
