@@ -5,8 +5,9 @@ from typing import assert_never
 from memshift.flow.graph import Exit, Frame, Graph, Operand, View
 from memshift.flow.outside import Outside
 from memshift.flow.puns import Puns
+from memshift.flow.regions import supplied_before
 from memshift.flow.solver import Node
-from memshift.flow.tokens import Carved, Interior, Mark, Payload, Target, Typed, Variable
+from memshift.flow.tokens import Carved, Fixed, Interior, Mark, Payload, Target, Typed, Variable
 from memshift.flow.varargs import Varargs
 from memshift.ir.ops import (
     Call,
@@ -228,7 +229,13 @@ class Operations:
         if moved is not None and moved > 0 and self._is_step(frame, op):
             moved = None
         element = None if is_bytes else element
-        graph.flow(source, node, graph.transfers.shift(moved, stride, element, op.in_array))
+        transfer = graph.transfers.shift(moved, stride, element, op.in_array)
+        if is_bytes and steps is None and (split := supplied_before(graph, body, op)):
+            left_behind = graph.tokens[Fixed(split, 0)]
+            graph.flow(source, node, lambda bits: transfer(bits & ~left_behind))
+            graph.seed(node, Mark.BUFFER)
+        else:
+            graph.flow(source, node, transfer)
         users = body.users.get(op.value, ()) if isinstance(element, Struct) and moved else ()
         if element and (moved or 0) > 0 and any(isinstance(user, Cast) for user in users):
             graph.seed(node, Carved(element))  # `(T *)(other + 1)`

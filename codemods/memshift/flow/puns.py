@@ -6,6 +6,7 @@ from itertools import combinations, product
 from memshift.core.sites import Site
 from memshift.flow.graph import Graph, Operand, View
 from memshift.flow.layouts import Leaf
+from memshift.flow.regions import is_behind
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Carved, Fixed, Mark, Typed
 from memshift.ir.declarations import Field
@@ -79,7 +80,8 @@ class Puns:
             for token in tokens.among(bits, Carved, Fixed):
                 assert isinstance(token, (Carved, Fixed))
                 owner = token.type if isinstance(token, Carved) else token.split.type
-                self._at_any_offset(base, owner, target, view.site)
+                if not (isinstance(token, Carved) and _is_behind(graph, view, owner)):
+                    self._at_any_offset(base, owner, target, view.site)
         key = (self._memory.find(base), target, written)
         before = self._overlaid.get(key, 0)
         self._overlaid[key] = before | bits
@@ -319,6 +321,11 @@ def _are_rivals(one: Leaf, other: Leaf, depth: int = 0) -> bool:
 
 def _may_pun(one: Type, other: Type, is_scalar: bool) -> bool:
     return is_scalar or (isinstance(one, Pointer) and isinstance(other, Pointer))
+
+
+def _is_behind(graph: Graph, view: View, owner: Type) -> bool:
+    assert view.frame
+    return is_behind(graph, view.frame.body, view.source.node - view.frame.base, owner)
 
 
 def _is_computed(view: View) -> bool:
