@@ -165,15 +165,35 @@ def test_a_program_that_did_not_change_keeps_its_makefile(tmp_path):
 
 def test_a_copy_from_0_1_keeps_its_paths_and_its_source(root):
     """That version's copy was in parts, and a build could add it as a CMake project."""
-    old = dict.fromkeys(["include/memshift.h", "src/memshift.c", "src/api.c", "CMakeLists.txt"], "")
+    old = dict.fromkeys(["include/memshift.h", "CMakeLists.txt"], "")
+    old |= {"src/memshift.c": '#include "api.c"\n#include "usm/heap.c"\n', "src/ours.c": ""}
+    old |= {"src/api.c": "int api;\n", "src/usm/heap.c": "int heap;\n"}
     write(root / "third_party/memshift", old)
     text = PROJECTS["cmake"][1].replace(
         "# ours", "\nadd_subdirectory(third_party/memshift)\nlink_libraries(memshift::memshift)"
     )
-    applied = patched(write(root, {"CMakeLists.txt": text}), *VENDOR)
-    assert "only memshift.c is still used" in applied.text
+    patched(write(root, {"CMakeLists.txt": text}), *VENDOR)
+    assert set(snapshot(root / "third_party/memshift/src")) == {"memshift.c", "ours.c"}
     assert (root / "CMakeLists.txt").read_text() == text
     assert shell(CMAKE, root) == OUTPUT
+
+
+def test_undo_restores_the_deleted_parts_of_a_copy_from_0_1(tmp_path):
+    old = {"include/memshift.h": "", "src/memshift.c": '#include "usm/heap.c"\n'}
+    write(tmp_path / "runtime", old | {"src/usm/heap.c": "int heap;\n"})
+    before = snapshot(write(tmp_path, {"a.c": '#include "memshift.h"\n'}))
+    assert memshift(tmp_path, "apply", "--vendor", "runtime").status == 0
+    assert not (tmp_path / "runtime/src/usm").exists()
+    assert memshift(tmp_path, "undo").status == 0
+    assert snapshot(tmp_path) == before
+
+
+def test_a_copy_does_not_stand_in_for_a_rule(tmp_path):
+    write(tmp_path, {"a.c": '#include "memshift.h"\n'})
+    assert memshift(tmp_path, "apply", "--vendor", "runtime").status == 0
+    refused = memshift(tmp_path, "apply")
+    assert refused.status == 2
+    assert "no rule was given" in refused.stderr
 
 
 def test_a_dependencys_copy_is_not_taken_for_the_projects(root):

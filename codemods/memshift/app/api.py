@@ -197,7 +197,7 @@ def _rewrite(
 ) -> Result:
     with opened(paths, options, write, progress) as project:
         vendor = vendor_request(project.root, options)
-        if vendor is None:  # a project that was migrated before may want only the runtime
+        if options.vendor is None:  # a project that was migrated before may want only the runtime
             _require_rules(project)
         if verify and project.settings.leaks and not project.settings.test:
             raise MemshiftError("--leaks needs --test CMD, to run the program that might leak")

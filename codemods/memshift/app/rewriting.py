@@ -99,12 +99,13 @@ def carry_out(
         result = replace(result, notes=(*result.notes, *verdict.notes), verification=verification)
     originals = dict(plan.originals)
     merged = edits.merge_changes(originals, passed)
-    rewritten = edits.apply_edits(originals, merged)
+    edited = edits.apply_edits(originals, merged)
+    rewritten: dict[str, bytes | None] = {**edited}
     wiring: tuple[Change, ...] = ()
     if vendor is not None:
         from memshift.applying.vendor.vendoring import vendor_runtime
 
-        added = vendor_runtime(project, vendor, rewritten, verify, progress)
+        added = vendor_runtime(project, vendor, edited, verify, progress)
         result = replace(result, notes=(*result.notes, *added.notes), vendored=added.report)
         if added.failure:  # the rewritten code would not build without it
             failed = [*failed, *((change, added.failure) for change in (*passed, added.change))]
@@ -113,8 +114,13 @@ def carry_out(
             originals |= added.originals
             rewritten |= added.files
             for path, text in added.files.items():
-                merged[path] = [Edit(path, 0, len(originals.get(path, b"")), text)]
+                merged[path] = [Edit(path, 0, len(originals.get(path, b"")), text or b"")]
             wiring = (added.change,)
+    if write and (cause := _unconfigured(project, result, passed)):
+        failed = [*failed, *((change, cause) for change in passed)]
+        passed, wiring, merged, rewritten = (), (), {}, {}
+        result = replace(result, vendored=None)
+    deleted = {path for path, text in rewritten.items() if text is None}
     result = replace(
         result,
         notes=(*result.notes, *generated_notes(project, passed)),
@@ -123,7 +129,7 @@ def carry_out(
         failures=tuple(Failure(change=change.name, finding=cause) for change, cause in failed),
         changes=tuple(change.name for change in (*passed, *wiring)),
         files=tuple(sorted(rewritten)),
-        patch=edits.make_patch(project.root, originals, merged),
+        patch=edits.make_patch(project.root, originals, merged, deleted),
         alignment=outcome.largest_alignment(plan, passed, settings),
         edits=(*passed, *wiring),
         originals=originals,
@@ -134,6 +140,24 @@ def carry_out(
         written = edits.write_files(project.root, {**project.sources, **originals}, rewritten)
         result = replace(result, notes=(*result.notes, *map(_detached, written.detached)))
     return result
+
+
+def _unconfigured(project: Project, result: Result, passed: Sequence[Change]) -> Finding | None:
+    """Code for another platform may never compile here. This would, once it is configured."""
+    template = next((note for note in project.notes if note.code == "ungenerated-header"), None)
+    host = [change for change in passed if change.units]
+    if not (template and host and result.verification):
+        return None
+    is_allowed = all(project.settings.for_kernels(c.path).allow_unverified for c in host)
+    is_built = result.vendored and result.vendored.built
+    if not result.verification.is_empty or is_built or is_allowed:
+        return None
+    message = f"no unit compiles, and the build has yet to make a header from {template.path}"
+    remedy = (
+        "Configure the project first, or pass --build CMD. To write the change unchecked, pass "
+        "--allow-unverified."
+    )
+    return Finding(template.path, 0, "unverified", message, remedy)
 
 
 def _check_no_new_source(project: Project) -> None:

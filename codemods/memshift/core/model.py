@@ -158,7 +158,7 @@ class Vendored:
 
     folder: str
     wired: tuple[str, ...] = ()
-    """The build systems that link it: `CMake`, `Meson` or `Make`."""
+    """The build systems that link it: `CMake`, `Meson`, `Autotools` or `Make`."""
     built: tuple[str, ...] = ()
     """The commands that built a copy of the project with it."""
     instructions: str = ""

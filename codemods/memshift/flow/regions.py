@@ -38,7 +38,7 @@ def as_supplier(graph: Graph, body: Body) -> Supplier | None:
 
 
 def supplied_before(graph: Graph, body: Body, step: Shift) -> Split | None:
-    """The struct, if a step goes from a supplier's buffer by the size that the supplier reported."""
+    """The struct, if a step goes from a supplier's buffer by the size that it reported."""
     for term in _terms(body, step.amount) if step.stride == 1 else ():
         if not (isinstance(term, Load) and isinstance(body.definitions.get(term.base), Local)):
             continue

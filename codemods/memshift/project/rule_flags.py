@@ -72,5 +72,5 @@ def _add_kernel_rules(parser: argparse.ArgumentParser) -> None:
     add(
         "--allow-unverified",
         action="store_true",
-        help="also write changes to device code that no compiler could check",
+        help="also write changes that no compiler could check",
     )

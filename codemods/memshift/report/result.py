@@ -22,6 +22,11 @@ class Verification:
     kernels: int = 0
     """The number of files and strings of device code that were compiled."""
 
+    @property
+    def is_empty(self) -> bool:
+        """Nothing was compiled, built or tested."""
+        return not (self.compiled or self.kernels or self.build or self.test)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Failure:

@@ -184,9 +184,11 @@ def summary_lines(result: Result, command: Command) -> Iterator[str]:
     )
     if generated := [note.path for note in result.notes if note.code == GENERATED_FILE]:
         yield f"Edits to generated files will be lost: {some(generated)}. Edit their sources too."
-    if result.verification:
+    if result.verification and not result.verification.is_empty:
         yield _verified(result.verification)
-    elif command == "diff":
+    elif result.verification and not (result.vendored and result.vendored.built):
+        yield "Not verified: none of the changed code compiles here, as the notes explain."
+    elif command == "diff" and not result.verification:
         yield "Not compiled: add --verify for that."
     if result.alignment is not None and least_bytes(result.alignment) >= SMALLEST_PAGE:
         cost = "one page" if result.alignment == "page" else f"{result.alignment:,} bytes"

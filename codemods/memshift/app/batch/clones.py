@@ -124,7 +124,7 @@ def stage(clone: Path, commit: str, files: Sequence[str], existed: Mapping[str, 
     git(clone, "read-tree", commit)
     tracked = set(os.fsdecode(git(clone, "ls-files", "-z")).split("\0"))
     names = b"".join(os.fsencode(f) + b"\0" for f in files if f in tracked or f not in existed)
-    git(clone, "update-index", "--add", "-z", "--stdin", feed=names)
+    git(clone, "update-index", "--add", "--remove", "-z", "--stdin", feed=names)
     return git(clone, "diff-index", "--cached", "--patch", "--binary", commit)
 
 

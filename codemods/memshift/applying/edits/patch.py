@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from memshift.applying.edits.line_diff import Block, line_diff
@@ -15,11 +15,14 @@ _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]')
 
 
 def make_patch(
-    root: Path, originals: Mapping[str, bytes], edits: Mapping[str, Sequence[Edit]]
+    root: Path,
+    originals: Mapping[str, bytes],
+    edits: Mapping[str, Sequence[Edit]],
+    deleted: Container[str] = (),
 ) -> bytes:
     """A patch that `git apply` takes in `root`. A path that `originals` lacks is a new file.
 
-    It names no other file's mode, so each keeps its own.
+    It names the mode of no file that stays, so each keeps its own.
     """
     prefix = place_in_work_tree(root) if edits else b""
     pieces = []
@@ -27,7 +30,9 @@ def make_patch(
         old, new, blocks = line_diff(originals.get(path, b""), edits[path])
         if old == new:
             continue
-        pieces.append(_file_header(prefix + os.fsencode(path), is_new=path not in originals))
+        pieces.append(
+            _file_header(prefix + os.fsencode(path), path not in originals, path in deleted)
+        )
         for lines in (old, new):
             if lines and not lines[-1].endswith(b"\n"):
                 lines[-1] += b"\n\\ No newline at end of file\n"
@@ -43,9 +48,16 @@ def place_in_work_tree(root: Path) -> bytes:
     return asked.stdout.removesuffix(b"\n")
 
 
-def _file_header(path: bytes, is_new: bool) -> bytes:
+def _file_header(path: bytes, is_new: bool, is_deleted: bool) -> bytes:
     old, new = _quoted(b"a/" + path), _quoted(b"b/" + path)
     end = b"\t\n" if b" " in path else b"\n"
+    if is_deleted:
+        return b"diff --git %b %b\ndeleted file mode 100644\n--- %b%b+++ /dev/null\n" % (
+            old,
+            new,
+            old,
+            end,
+        )
     before = b"new file mode 100644\n--- /dev/null\n" if is_new else b"--- " + old + end
     return b"diff --git %b %b\n%b+++ %b%b" % (old, new, before, new, end)
 

@@ -32,7 +32,11 @@ def write_files(root: Path, originals: Contents, rewritten: Contents) -> Written
 
     Nothing is written unless all of `originals` are still there, also those that stay.
     """
-    return _transact(root.resolve(), originals, rewritten, is_undo=False)
+    written = _transact(root.resolve(), originals, rewritten, is_undo=False)
+    for path in (path for path, contents in rewritten.items() if contents is None):
+        with suppress(OSError):  # the folder holds more
+            (root / path).parent.rmdir()
+    return written
 
 
 def undo_last_write(root: Path) -> tuple[str, ...]:

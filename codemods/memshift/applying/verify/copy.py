@@ -41,12 +41,14 @@ class Copy:
             shutil.rmtree(used / "copy", ignore_errors=True)
         self._copy_folder(self._paths.root, self._paths.copy)
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def write(self, files: Mapping[str, bytes | None]) -> None:
+        """None deletes a file."""
         for path, contents in files.items():
             target = self._paths.copy / path
             target.parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)
-            target.write_bytes(self._adapt(contents))
+            if contents is not None:
+                target.write_bytes(self._adapt(contents))
 
     def _copy_folder(self, folder: Path, target: Path) -> None:
         target.mkdir(parents=True)
