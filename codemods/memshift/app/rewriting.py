@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 
 from memshift.applying import edits
 from memshift.applying.vendor.copies import VendorRequest, vendored_folders
@@ -46,14 +46,18 @@ def rehearsed(project: Project, plan: Plan, progress: Progress) -> Result:
     quick = cache(lambda unit: replace(unit, arguments=(*unit.arguments, "-fsyntax-only")))
     changes = tuple(replace(c, units=tuple(map(quick, _edited_units(c)))) for c in host)
     bare = replace(project, settings=replace(project.settings, build=None, test=None))
+    # A survey brings arrays that were not asked for, whose edits may overlap those of --malloc.
+    by_rule = (tuple(each) for _, each in groupby(changes, lambda change: change.rule))
     try:
-        verdict = verify_plan(bare, Plan((), changes, (), plan.originals), progress)
+        verdicts = [verify_plan(bare, Plan((), c, (), plan.originals), progress) for c in by_rule]
     except MemshiftError as error:
         return replace(result, notes=(*result.notes, unverified(error)))
+    passed = [change for verdict in verdicts for change in verdict.passed]
+    failed = [failure for verdict in verdicts for failure in verdict.failed]
     return replace(
         result,
-        arrays=outcome.settle_arrays(plan, verdict.passed, verdict.failed, False),
-        allocations=outcome.settle_allocations(plan, verdict.passed, verdict.failed, False),
+        arrays=outcome.settle_arrays(plan, passed, failed, False),
+        allocations=outcome.settle_allocations(plan, passed, failed, False),
     )
 
 
