@@ -25,9 +25,18 @@ class Bounds:
         self.linear = cache(Linear)
 
     def ends_in_fixed_part(
-        self, split: Split, frame: Frame, block: int, address: Value, length: Form
+        self,
+        split: Split,
+        frame: Frame,
+        block: int,
+        address: Value,
+        length: Form,
+        is_measured: bool = False,
     ) -> bool:
-        return self.ends_by(split.fixed_size, split, frame, block, address, length)
+        """A length that is measured by the struct's layout does not count a member's elements."""
+        form = added(self.linear(frame.body).of(address), length)
+        proof = _Proof(self._graph, self, split, split.fixed_size, is_measured)
+        return proof.holds(frame, block, form, _DEEPEST)
 
     def ends_by(
         self, end: int, split: Split, frame: Frame, block: int, address: Value, length: Form
@@ -41,8 +50,10 @@ def _member_arrays(place: Fixed) -> list[MemberArray]:
 
 
 class _Proof:
-    def __init__(self, graph: Graph, bounds: Bounds, split: Split, end: int) -> None:
-        self._end = end
+    def __init__(
+        self, graph: Graph, bounds: Bounds, split: Split, end: int, is_measured: bool = False
+    ) -> None:
+        self._end, self._is_measured = end, is_measured
         self._graph, self._linear, self._split = graph, bounds.linear, split
         self._mask = graph.tokens.of_split(split) & graph.tokens.mask(Fixed)
         self._steps = 0
@@ -102,7 +113,9 @@ class _Proof:
             return False
         if not others:
             return max(place.offset for place in places) + constant <= self._end
-        if all(self._counts_elements(place, others, constant) for place in places):
+        if not self._is_measured and all(
+            self._counts_elements(place, others, constant) for place in places
+        ):
             return True
         if any(split.runs_on(place.offset, 1) for place in places):
             return False

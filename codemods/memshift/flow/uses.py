@@ -52,9 +52,11 @@ class Arithmetic(_Use):
 
 @dataclass(frozen=True, eq=False)
 class Rounding(_Use):
-    """Its address is rounded to an alignment."""
+    """Its address is rounded to an alignment, or the remainder is taken."""
 
+    op: ops.Math
     alignment: int
+    is_remainder: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,6 +203,8 @@ def _uses_in(graph: Graph, frame: Frame, op: ops.Op, mask: int) -> Iterator[Use]
         case ops.Math():
             if solver[base + op.left] & mask:
                 yield from _math_uses(graph, frame, op, mask)
+            elif op.operator == "-":
+                yield from _subtraction_uses(graph, frame, op, mask)
         case ops.Opaque():
             for value in op.operands:
                 if solver[base + value] & mask:
@@ -225,9 +229,33 @@ def _math_uses(graph: Graph, frame: Frame, op: ops.Math, mask: int) -> Iterator[
     elif op.operator in "+-":
         yield Arithmetic(node, op.site, frame, op)
     elif op.operator == "&" and (number is None or -_LARGEST_ALIGNMENT <= number < 0):
-        yield Rounding(node, op.site, frame, number & -number if number else _LARGEST_ALIGNMENT)
+        yield Rounding(node, op.site, frame, op, number & -number if number else _LARGEST_ALIGNMENT)
     elif op.operator in ("/", ">>") and number:
-        yield Rounding(node, op.site, frame, number if op.operator == "/" else 1 << min(number, 12))
+        alignment = number if op.operator == "/" else 1 << min(number, 12)
+        yield Rounding(node, op.site, frame, op, alignment)
+    else:
+        yield from _remainder(node, frame, op)
+
+
+def _remainder(node: Node, frame: Frame, op: ops.Math) -> Iterator[Use]:
+    number = frame.body.constant(op.right) or 0
+    alignment = {"&": number + 1, "%": number}.get(op.operator, 0)
+    if alignment > 1 and alignment.bit_count() == 1:
+        yield Rounding(node, op.site, frame, op, alignment, is_remainder=True)
+
+
+def _subtraction_uses(graph: Graph, frame: Frame, op: ops.Math, mask: int) -> Iterator[Use]:
+    """No token follows an address that is negated, or cut to 32 bits for a distance."""
+    body = frame.body
+    left, right = (frame.base + body.plain(each) for each in (op.left, op.right))
+    if not graph.solver[right] & mask:
+        return
+    if graph.solver[left] & mask:
+        yield Ordering(left, op.site, frame, right, "-")
+    elif body.constant(op.left) == 0:
+        for user in body.users.get(op.value, ()):
+            if isinstance(user, ops.Math):
+                yield from _remainder(right, frame, user)
 
 
 def _uses_by(graph: Graph, invocation: Invocation, index: int) -> Iterator[Use]:

@@ -35,6 +35,8 @@ class Initializers(Calls, ABC):
                 self.declare_other(child)
         if initializer:
             self.initialize_variable(node, initializer)
+        elif not declared.symbol and self.types.has_trailing_array(declared.type):
+            self.variable(node)  # here, so that a jump past its declaration shows
         if not declared.symbol and any(child.kind in kinds.ATTRIBUTES for child in node.children):
             self._clean_up(node)
 

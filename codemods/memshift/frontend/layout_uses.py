@@ -100,7 +100,8 @@ def measure_size(at: Lowering, node: Node) -> Value:
     if keyword == b"noexcept":
         return NOTHING
     named = [child for child in node.children if child.kind == kinds.TYPE_NAME]
-    operand = named[0] if named else node.children[0] if node.children else None
+    # In `Outer::Inner`, the scope is named first.
+    operand = named[-1] if named else node.children[0] if node.children else None
     while operand and operand.kind == kinds.PARENTHESES:
         operand = operand.children[0]
     type_ = at.type_of(operand) if operand else UNKNOWN

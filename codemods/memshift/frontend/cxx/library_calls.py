@@ -69,12 +69,21 @@ class LibraryCall:
             return at.either(values, result, node)
         if is_free and self._name == "bit_cast" and slot_type(at.type_of(arguments[0])):
             return at.converted(at.value(arguments[0]), result, node)
+        if is_free and self._name in ("next", "prev") and isinstance(result, Pointer):
+            return self._stepped(arguments)
         self._check_owner(arguments)
         read = [self._argument(parameter, each) for parameter, each in pairs]
         read += [at.value(each) for each in arguments[len(pairs) :]]
         value = self._outcome(result, this, read, arguments)
         at.mix(self._given, node)
         return value
+
+    def _stepped(self, arguments: list[Node]) -> Value:
+        """A default argument has no value here."""
+        at, stride = self._at, self._stride() * (-1 if self._name == "prev" else 1)
+        pointer, *counts = map(at.value, arguments)
+        count = next(filter(None, counts), None) or at.out.constant(1, INT)
+        return at.shift(self._node, pointer, count, stride, self._node)
 
     def _argument(self, parameter: libclang.Type, node: Node) -> Value:
         """Its value, if the library may read through it. Iterators are always passed by value."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from memshift.flow.bodies import Body
 from memshift.flow.tokens import Variable
 from memshift.ir.layout_uses import Instance, Measure
-from memshift.ir.ops import Call, Copy, Global, Local, Member, Shift
+from memshift.ir.ops import Call, Copy, Global, Local, Member, Phi, Shift
 from memshift.ir.types import Array, Struct, Type, target_of
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.target import Target
@@ -26,6 +26,9 @@ def variables(target: Target, solved: Solved) -> Iterator[Verdict]:
             yield Diagnostic(
                 "by-value", instance.site, f"it exists outside the heap: {instance.what}"
             )
+        elif _is_jumped_over(target, instance):
+            message = f"{instance.what} cannot be given an array: a jump skips its declaration"
+            yield Diagnostic("by-value", instance.site, message)
         elif instance.is_definition:
             yield Backed(instance)
     named = {site for instance in instances for site in (instance.variable, instance.site)}
@@ -36,6 +39,18 @@ def variables(target: Target, solved: Solved) -> Iterator[Verdict]:
         for op in (op for op in copies if op.site not in named and not _is_only_assigned(body, op)):
             if touched & tokens.known(Variable(op.site)):
                 yield Diagnostic("by-value", op.site, "the array of a temporary copy is used")
+
+
+def _is_jumped_over(target: Target, instance: Instance) -> bool:
+    """A `case` or a `goto` that leads to a use of it would skip its new initializer too."""
+    for body in () if instance.is_static else target.index.bodies.get(target.type, ()):
+        for op in body.function.ops if body.function.holds(instance.site) else ():
+            if isinstance(op, Local) and op.site == instance.variable:
+                users = (each for each in body.users.get(op.value, ()) if not isinstance(each, Phi))
+                before = body.reachable(0, op.block.__eq__) if op.block else set()
+                if any(each.block in before for each in users):
+                    return True
+    return False
 
 
 def _touched(target: Target) -> int:

@@ -7,11 +7,26 @@ from memshift.flow.linear import CONSTANT, Form, added
 from memshift.flow.origins import origins
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Arithmetic, Ordering, Rounding
-from memshift.ir.ops import Call, Cast, Difference, Load, Math, Member, Op, Phi, Shift, Store, Value
+from memshift.ir.ops import (
+    Call,
+    Cast,
+    Difference,
+    Load,
+    Local,
+    Math,
+    Member,
+    Op,
+    Phi,
+    Shift,
+    Store,
+    Value,
+)
 from memshift.ir.types import Floating, Integer, Pointer, Struct, Type, target_of
 from memshift.transforms.arrays.target import Target
-from memshift.transforms.arrays.uses.headroom import fills_headroom
+from memshift.transforms.arrays.uses.headroom import fills_headroom, stops_at_a_sentinel
+from memshift.transforms.arrays.uses.padding import is_padding
 from memshift.transforms.arrays.uses.pointers import Places, is_tested_first
+from memshift.transforms.arrays.uses.ways_back import finds_the_block
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -32,6 +47,9 @@ def judge_arithmetic(target: Target, use: Arithmetic, places: Places) -> Iterato
         yield Unproved(Diagnostic("steps-back", use.site, message))
     elif places.in_array and _steps_back_from_first(target, use):
         message = "a pointer that may be to the first element is moved back, into the header"
+        yield Unproved(Diagnostic("steps-back", use.site, message))
+    elif places.in_array and stops_at_a_sentinel(target, use):
+        message = "a loop goes back until a value stops it, which may be the one before the array"
         yield Unproved(Diagnostic("steps-back", use.site, message))
     elif places.in_array and fills_headroom(target, use):
         message = "a cursor writes its way back, and may go on into the member before the array"
@@ -78,6 +96,8 @@ def _steps_back(target: Target, use: Arithmetic, places: Places) -> bool:
     if not places.in_array or any(isinstance(type_, Struct) for type_ in measured):
         return True
     if _is_by_another_type(target, use, measured) or _has_room_before(target, use, base):
+        return True
+    if _copies_a_member(target, use):
         return True
     # Some callers pass a later place. One that passes the start is enough, if nothing tests it.
     if body.plain(base) not in body.function.parameters or is_tested_first(use.frame, op.block):
@@ -163,6 +183,25 @@ def _is_by_another_type(target: Target, use: Arithmetic, measured: Iterable[Type
     return any(each.size > 1 and each.size not in own for each in numbers)
 
 
+def _copies_a_member(target: Target, use: Arithmetic) -> bool:
+    """As `memcpy(&length, text - 4, 4)` does, where such a number lies four bytes before."""
+    assert use.frame
+    body, op, split = use.frame.body, use.op, target.split
+    if not isinstance(op, Shift) or _is_cursor(target, body.definitions.get(body.plain(op.base))):
+        return False
+    offset = split.array.offset + op.stride * (body.constant(op.amount) or 0)
+    sizes = {leaf.size for leaf in split.leaves if leaf.offset == offset and not leaf.is_array}
+    copies = body.copies([op.value])
+    for call in (each for value in copies for each in body.users.get(value, ())):
+        if isinstance(call, Call) and (copy := target.graph.summaries.byte_operation(call)):
+            is_source = copy.name == "memmove" and call.arguments[copy.objects[-1]] in copies
+            into = body.definitions.get(body.plain(call.arguments[copy.objects[0]]))
+            is_number = isinstance(into, Local) and isinstance(into.type, (Integer, Floating))
+            if is_source and is_number and body.constant(call.arguments[copy.length]) in sizes:
+                return True
+    return False
+
+
 def _has_room_before(target: Target, use: Arithmetic, base: Value) -> bool:
     """Whether a step back by elements finds more of them: headroom, or a tag that is read."""
     assert use.frame
@@ -210,7 +249,14 @@ def _becomes_pointer(use: Arithmetic | Rounding) -> bool:
 def judge_rounding(target: Target, use: Rounding, places: Places) -> Iterator[Verdict]:
     alignment = min(use.alignment, _MALLOC_ALIGNMENT)
     is_moved = any(each.fields[-1].offset % alignment for each in target.variants)
-    if (places.array_start or places.in_array) and is_moved and _becomes_pointer(use):
+    if not (places.array_start or places.in_array):
+        return
+    if not (is_padding(use) if use.is_remainder else _becomes_pointer(use)):
+        return
+    if not use.is_remainder and finds_the_block(target, use):
+        message = "an address in the array is rounded down to the start of the object's block"
+        yield Unproved(Diagnostic("steps-back", use.site, message))
+    elif is_moved:
         message = "an address in the array is rounded, and its size was worked out from the old one"
         yield Unproved(Diagnostic("region-alignment", use.site, message))
 

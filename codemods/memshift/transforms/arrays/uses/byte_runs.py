@@ -98,6 +98,8 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
     risky = places.fixed
     if lengths:
         length = target.bounds.linear(frame.body).product(lengths)
+    elif is_byte(pointee) and _is_object_as_text(target, use):
+        length = {CONSTANT: size} if (size := literal_size(use)) else None
     elif is_byte(pointee):
         risky = [place for place in risky if target.split.runs_on(place.offset, 1)]
         if risky and (size := literal_size(use)):
@@ -111,10 +113,21 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
     if not risky:
         return
     address = call.arguments[use.index] if invocation.is_written else 0
+    is_measured = target.type in graph.sizes.terms(frame.body, lengths, into_callers=False).types
     if length is None or not target.bounds.ends_in_fixed_part(
-        target.split, frame, call.block, address, length
+        target.split, frame, call.block, address, length, is_measured
     ):
         yield from (overrun(target, place, use, "written-whole", message) for place in risky)
+
+
+def _is_object_as_text(target: Target, use: Borrow) -> bool:
+    """As in `sprintf((char *)p, ...)`, where no member is there for the string to end in."""
+    invocation = use.invocation
+    return (
+        invocation.is_written
+        and not target.split.array_at(0)
+        and is_always_object(target, invocation.frame, invocation.call.arguments[use.index])
+    )
 
 
 def stays_in_member(target: Target, place: Fixed, pointee: Type | None) -> bool:

@@ -11,6 +11,7 @@ from memshift.ir.ops import Compare, Load, Store
 from memshift.ir.types import Struct, Type, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import Places, comes_from_object, is_tested_first
+from memshift.transforms.arrays.uses.ways_back import judge_view
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -19,6 +20,8 @@ def judge_conversion(target: Target, use: Conversion, places: Places) -> Iterato
     view, split = use.view, target.split
     if places.in_array:
         yield from _judge_alignment(target, view)
+    if places.in_array or places.array_start:
+        yield from judge_view(target, view, places)
     if not split.may_hold(view.target):
         yield from _judge_slots(target, view, places)
     if view.target is target.type or not isinstance(view.target, Struct):

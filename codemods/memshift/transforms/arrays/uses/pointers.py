@@ -42,17 +42,15 @@ def is_always_object(target: Target, frame: Frame, value: Value) -> bool:
     """Whether it is the start of an object, or null, in every call of its function."""
     if is_object_here(target, frame, value):
         return True
-    found = [
-        (origin.body.types[each] is target.pointer, op)
+    allocations = target.usage.allocations
+    found = (
+        origin.body.types[each] is target.pointer or (isinstance(op, Call) and op in allocations)
         for copy in target.graph.frames_of[frame.body]
         for origin, each, op in origins(
             target.graph, copy, copy.base + value, lambda t: t is target.pointer
         )
-    ]
-    allocations = target.usage.allocations
-    return bool(found) and all(
-        typed or (isinstance(op, Call) and op in allocations) for typed, op in found
     )
+    return next(found, False) and all(found)
 
 
 def comes_from_object(target: Target, frame: Frame, node: Node) -> bool:
