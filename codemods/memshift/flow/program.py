@@ -1,7 +1,7 @@
 """Every unit's declarations and functions, joined by name."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from typing import TypeVar
@@ -11,7 +11,7 @@ from memshift.ir.declarations import Name, Prototype, Record, Symbol
 from memshift.ir.functions import Function, Reading
 from memshift.ir.layout_uses import FieldUse, LayoutUse
 from memshift.ir.ops import Call, FunctionAddress, Load, Member, Store
-from memshift.ir.types import Array, Code, Pointer, Struct, Type
+from memshift.ir.types import Struct, Type, completed
 from memshift.project.function_rules import DeclaredRoles, FunctionRule, shipped_rules
 
 _Kind = TypeVar("_Kind", bound=LayoutUse)
@@ -42,8 +42,9 @@ class Program:
         self._library_names: dict[Symbol, str] = {}
         self.records: dict[Struct, list[Record]] = {}
         """One for each way in which `#if` lays a struct out."""
-        self._complete: dict[str, list[Struct]] = defaultdict(list)
         self._add_records(readings)
+        counts = Counter(type_.name for type_ in self.records)
+        self._unique = {type_.name: type_ for type_ in self.records if counts[type_.name] == 1}
         kept: dict[Function, Body] = {}
         if earlier and all(self.resolve(a) is b for a, b in earlier._resolved.items()):
             kept = {body.function: body for body in earlier.bodies}
@@ -63,10 +64,9 @@ class Program:
             if key not in seen:
                 seen.add(key)
                 self.records.setdefault(record.type, []).append(record)
-        for type_, variants in self.records.items():
+        for variants in self.records.values():
             # A guessed configuration may leave a struct without a layout.
             variants[:] = [record for record in variants if record.size >= 0] or variants
-            self._complete[type_.name].append(type_)
 
     def _body(self, function: Function) -> Body:
         known, resolve = self._resolved.get, self.resolve
@@ -76,20 +76,7 @@ class Program:
         """With each incomplete struct replaced by its definition, if the program has just one."""
         found = self._resolved.get(type_)
         if found is None:
-            found = type_
-            match type_:
-                case Struct(name, ""):
-                    named = self._complete.get(name, ())
-                    found = named[0] if len(named) == 1 else type_
-                case Pointer(target):
-                    found = Pointer(self.resolve(target))
-                case Array(element, count):
-                    found = Array(self.resolve(element), count)
-                case Code(result, parameters, variadic):
-                    found = Code(
-                        self.resolve(result), tuple(map(self.resolve, parameters)), variadic
-                    )
-            self._resolved[type_] = found
+            found = self._resolved[type_] = completed(type_, self._unique)
         return found
 
     def record(self, type_: Type | None) -> Record | None:

@@ -64,14 +64,10 @@ def parsed(
             clang.disposeTranslationUnit(unit)
 
 
-def precompile(includes: bytes, flags: Sequence[str], output: Path) -> bool:
-    source = output.with_suffix(".h")
-    source.write_bytes(includes)
+def precompile(source: str, flags: Sequence[str], output: str) -> bool:
     as_header = [word + "-header" if word in ("c", "c++") else word for word in flags]
-    with parsed(source, as_header, {}, _INCOMPLETE | _FOR_SERIALIZATION) as unit:
-        if unit is None or problems_of(unit, Syntax(output.parent)):
-            return False
-        return not library().saveTranslationUnit(unit, os.fsencode(output), 0)
+    with parsed(Path(source), as_header, {}, _INCOMPLETE | _FOR_SERIALIZATION) as unit:
+        return unit is not None and not library().saveTranslationUnit(unit, os.fsencode(output), 0)
 
 
 def problems_of(unit: c_void_p, syntax: Syntax) -> list[Problem]:

@@ -1,9 +1,7 @@
-"""Read many units at once, and parse the system headers that they share only once."""
+"""Read many units at once, and parse the headers that they share only once."""
 
 import gc
 import pickle
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,16 +12,13 @@ from memshift.csource.tree import SourceTree
 from memshift.frontend.cache import ReadingCache
 from memshift.frontend.flatten import walker
 from memshift.frontend.libclang import library
-from memshift.frontend.parse import PRECOMPILED, precompile
+from memshift.frontend.parse import PRECOMPILED
+from memshift.frontend.prefixes import Prefix, shared_prefixes
 from memshift.frontend.unit import Request, failed
 from memshift.frontend.workers import ParserFailure, Workers
 from memshift.ir.functions import Reading
 
-_SYSTEM_INCLUDE = re.compile(rb"\s*(#)[ \t]*include[ \t]*<[\w/.-]+>[ \t]*\r?\n")
-_WORTH_PRECOMPILING = 4
 _OBJECTS_PER_COLLECTION = 200_000
-
-_Prefix = tuple[bytes, tuple[str, ...]]
 
 
 class Readers:
@@ -40,7 +35,8 @@ class Readers:
         self._uses_cache = uses_cache
         self._cache: ReadingCache | None = None
         self._folder = TemporaryDirectory(prefix="memshift-")
-        self._precompiled: dict[_Prefix, Path | None] = {}
+        self._headers: dict[Prefix, str] = {}
+        """Each prefix as it is precompiled. Empty if that failed."""
 
     def close(self) -> None:
         gc.set_threshold(*self._thresholds)
@@ -52,15 +48,7 @@ class Readers:
             self._cache = ReadingCache(self._tree)
         readings = {at: found for at, each in enumerate(requests) if (found := self._known(each))}
         missing = [at for at in range(len(requests)) if at not in readings]
-        prefixes = [self._prefix(requests[at]) for at in missing]
-        self._precompile(prefixes)
-        headers = list(map(self._precompiled.get, prefixes))
-        prepared = [
-            replace(requests[at], flags=(*requests[at].flags, "-include-pch", str(header)))
-            if header
-            else requests[at]
-            for at, header in zip(missing, headers, strict=True)
-        ]
+        prepared = self._with_prefixes([requests[at] for at in missing])
         for index, answer in self._workers.answers(prepared):
             readings[missing[index]] = self._take(requests[missing[index]], answer)
         return [readings[at] for at in range(len(requests))]
@@ -81,25 +69,19 @@ class Readers:
             self._cache.store(request, reading, answer)
         return reading
 
-    def _prefix(self, request: Request) -> _Prefix:
-        """The system includes that a file opens with, and the flags that they depend on."""
-        text = self._tree[request.path]
-        ours = {offset for offset, _ in self._tree.includes[request.path]}
-        forced = request.c_linkage or any(f in ("-include", "-imacros") for f in request.flags)
-        lines, position = [], 0
-        while (match := _SYSTEM_INCLUDE.match(text.code, position)) and not forced:
-            if match.start(1) in ours:
-                break
-            lines.append(match[0].strip() + b"\n")
-            position = match.end()
-        return b"".join(lines), request.flags
-
-    def _precompile(self, prefixes: Sequence[_Prefix]) -> None:
-        wanted = [
-            prefix
-            for prefix, count in Counter(prefixes).items()
-            if prefix[0] and count >= _WORTH_PRECOMPILING and prefix not in self._precompiled
-        ]
+    def _with_prefixes(self, requests: list[Request]) -> list[Request]:
+        chosen = shared_prefixes(self._tree, requests)
+        wanted = [p for p in dict.fromkeys(p for p, _ in chosen.values()) if p not in self._headers]
+        builds = []
         for prefix in wanted:
-            output = Path(self._folder.name, f"{len(self._precompiled)}{PRECOMPILED}.pch")
-            self._precompiled[prefix] = output if precompile(*prefix, output) else None
+            source = Path(self._folder.name, f"{len(self._headers)}{PRECOMPILED}.h")
+            source.write_bytes(prefix.text)
+            self._headers[prefix] = header = f"{source}.precompiled"
+            builds.append(Request(str(source), prefix.flags, precompiled=header))
+        for index, answer in self._workers.answers(builds):
+            if not isinstance(answer, bytes) or pickle.loads(answer) != Reading():
+                self._headers[wanted[index]] = ""
+        for index, (prefix, end) in chosen.items():
+            header = self._headers[prefix]
+            requests[index] = replace(requests[index], precompiled=header, prefix_end=end)
+        return requests

@@ -33,6 +33,10 @@ class Request:
     """Bodies that can wait if just these parts of them are skipped, as in an earlier reading."""
     c_linkage: bool = False
     """It is C that is read as C++, and has to link with the units that are read as C."""
+    precompiled: str = ""
+    """The header that stands for the file's opening directives, or that the file is saved as."""
+    prefix_end: int = 0
+    """Where those end. 0 if the file is the prefix itself."""
 
     @property
     def is_cxx(self) -> bool:

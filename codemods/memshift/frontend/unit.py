@@ -1,13 +1,17 @@
 """Read one unit in one configuration."""
 
 import os
+import re
 import sys
 from ctypes import c_void_p
+from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 from memshift.core import limits
 from memshift.csource.tree import SourceTree
-from memshift.frontend import flatten, kinds, parse
+from memshift.frontend import flatten, kinds, parse, precompiled
+from memshift.frontend.precompiled import Precompiled
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.statements import Statements
 from memshift.frontend.syntax import Node, nodes_of
@@ -26,6 +30,36 @@ _DECLARATION_COLUMN = slice(3, None, flatten.ROW.size // 8)
 
 def read_unit(request: Request, tree: SourceTree) -> Reading:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
+    if request.precompiled and not request.prefix_end:
+        return _precompile(request, tree)
+    if request.precompiled and not (reading := _read_after_prefix(request, tree)).problems:
+        return reading
+    return _read(request, tree)
+
+
+def _precompile(request: Request, tree: SourceTree) -> Reading:
+    with parse.parsed(Path(request.path), request.flags, {}) as unit:
+        if unit is None:
+            return failed(request, "the parser does not accept this unit's flags")
+        reader = _CReader(request, tree, unit)
+        reading = reader.reading if request.is_cxx else reader.read(lowers_unused=True)
+    if reading.problems or not parse.precompile(request.path, request.flags, request.precompiled):
+        return failed(request, "it cannot be precompiled")
+    precompiled.save(request.precompiled, reading)
+    return Reading()
+
+
+def _read_after_prefix(request: Request, tree: SourceTree) -> Reading:
+    """With errors it does not say what was understood of the prefix, and so is of no use."""
+    data, end = tree[request.path].data, request.prefix_end
+    blanked = re.sub(rb"[^\r\n]", b" ", data[:end]) + data[end:]
+    flags = (*request.flags, "-include-pch", request.precompiled)
+    prefix = precompiled.load(request.precompiled)
+    request = replace(request, flags=flags, overlays=((request.path, blanked),))
+    return _read(request, tree, prefix)
+
+
+def _read(request: Request, tree: SourceTree, prefix: Precompiled | None = None) -> Reading:
     contents = {tree.root / path: data for path, data in request.overlays}
     main = tree.root / request.path
     if request.c_linkage:
@@ -39,8 +73,15 @@ def read_unit(request: Request, tree: SourceTree) -> Reading:
             from memshift.frontend.cxx.unit import CxxReader  # most projects never need it
 
             reader = CxxReader(request, tree, unit)
-            return _less_settled(reader, reader.read()) if request.c_linkage else reader.read()
-        return _CReader(request, tree, unit).read()
+            reading = _less_settled(reader, reader.read()) if request.c_linkage else reader.read()
+        else:
+            reading = _CReader(request, tree, unit, prefix).read()
+    if prefix:
+        prefix.add_to(reading)
+    if not request.is_cxx:  # in one order, with a prefix or without
+        reading.functions.sort(key=lambda function: function.site)
+        reading.records.sort(key=lambda record: record.site)
+    return reading
 
 
 def _less_settled(reader: UnitReader, reading: Reading) -> Reading:
@@ -59,12 +100,16 @@ def failed(request: Request, reason: str) -> Reading:
 
 
 class _CReader(UnitReader):
-    def __init__(self, request: Request, tree: SourceTree, unit: c_void_p) -> None:
+    def __init__(
+        self, request: Request, tree: SourceTree, unit: c_void_p, prefix: Precompiled | None = None
+    ) -> None:
         super().__init__(request, tree, unit)
         self._types = Types(self.syntax)
         self._lowering = Statements(self.syntax, tree, self._types)
+        symbols = (each.symbol for each in (prefix.reading.prototypes if prefix else ()))
+        self._lowering.static_functions |= {each.name: each for each in symbols if each.path}
 
-    def read(self) -> Reading:
+    def read(self, lowers_unused: bool = False) -> Reading:
         """A header's static function is lowered only if the unit uses it."""
         pending, unused, elsewhere, own = [], {}, [], self.request.path
         tops = list(self.declarations())
@@ -84,7 +129,7 @@ class _CReader(UnitReader):
                 pending.append(top)
             elif top.path in self.request.elsewhere:
                 elsewhere.append(top)
-            elif top.is_external:
+            elif top.is_external or lowers_unused:
                 pending.append(top)
             else:
                 unused[top.node.declaration] = top

@@ -1,5 +1,6 @@
 """C's types, without qualifiers or typedefs. Each exists once, so `is` compares them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,6 +110,21 @@ def is_untyped(type_: Type | None) -> bool:
     if isinstance(type_, Struct):
         return not type_.path
     return type_ is VOID or type_ is UNKNOWN or is_byte(type_)
+
+
+def completed(type_: Type, defined: Mapping[str, Struct]) -> Type:
+    """With each incomplete struct replaced by its definition, if that is given."""
+    match type_:
+        case Struct(name, ""):
+            return defined.get(name, type_)
+        case Pointer(target):
+            return Pointer(completed(target, defined))
+        case Array(element, count):
+            return Array(completed(element, defined), count)
+        case Code(result, parameters, variadic):
+            inner = tuple(completed(each, defined) for each in parameters)
+            return Code(completed(result, defined), inner, variadic)
+    return type_
 
 
 def structs_in(type_: Type) -> set[Struct]:
