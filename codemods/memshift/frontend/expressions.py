@@ -259,7 +259,7 @@ class Expressions(Lowering, ABC):
         is_broken_call = isinstance(target_of(first), Code) and len(operands) not in (1, 4)
         if type_ is UNKNOWN or is_broken_call:
             return self.opaque(node)
-        if self._is_va_arg(node, operands[-1]):
+        if len(operands) < 3 and self._is_va_arg(node, operands[-1]):
             self.value(operands[-1])
             return self.emit(VarArg(out.new(as_value(type_)), out.current, self.site(node)))
         if len(operands) == 1:
