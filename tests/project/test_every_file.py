@@ -152,13 +152,13 @@ def test_a_shift_jis_string_that_hides_its_quote_blocks(wave):
 
 @pytest.mark.parametrize("way", ["listed", "linked folder", "linked file"])
 def test_a_source_outside_the_project_blocks(wave, way):
-    write(wave.parent, {"shared/drop.c": DROP})
+    write(wave.parent, {"common-code/drop.c": DROP})
     if way == "listed":
-        list_units(wave, "main.c", "../shared/drop.c")
+        list_units(wave, "main.c", "../common-code/drop.c")
     elif way == "linked folder":
-        (wave / "common").symlink_to("../shared")
+        (wave / "common").symlink_to("../common-code")
     else:
-        (wave / "drop.c").symlink_to("../shared/drop.c")
+        (wave / "drop.c").symlink_to("../common-code/drop.c")
     assert_blocked(wave, "drop.c", "outside the project")
 
 

@@ -28,6 +28,8 @@ from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, tar
 _DEEPEST_COPY = 12
 _MOST_COPIED = 6_000
 """Operations, in all the copies of one function."""
+_INDIRECT_CALL = 150
+"""What a call through a pointer adds to that, since each copy is linked to each target."""
 _Entry = tuple[Invocation, bool, Allocation | None]
 
 
@@ -250,7 +252,8 @@ class Linker:
             return False
         if symbol and (self._summaries.allocator(symbol) or self._summaries.deallocators(symbol)):
             return True
-        self._copied[body] += len(body.function.ops)
+        is_indirect = any(not call.callee for call in body.calls)
+        self._copied[body] += len(body.function.ops) + is_indirect * _INDIRECT_CALL
         return self._copied[body] <= _MOST_COPIED or caller.allocation is not None
 
     def _enter(

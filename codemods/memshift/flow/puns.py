@@ -1,5 +1,6 @@
 """Pointers that are stored under one name and loaded under another: casts, unions and bytes."""
 
+from collections import defaultdict
 from functools import cache, partial
 from itertools import combinations, product
 
@@ -37,7 +38,8 @@ class Puns:
         self._streams: dict[Type, Node] = {}
         self._overlaid: dict[object, int] = {}
         """The tokens that each alias class has been looked at for, under each view."""
-        self._pairs: dict[tuple[Type, int, Type, bool], list[tuple[Leaf, Leaf]]] = {}
+        self._unrelated: dict[Type, int] = defaultdict(int)
+        self._pairs = cache(self._overlapping)
         self._owning_leaves = cache(self._find_owning_leaves)
         self._shared_leaves = cache(self._find_shared_leaves)
 
@@ -76,33 +78,49 @@ class Puns:
         is_raw = bits & (tokens.raw | tokens[Mark.BUFFER])
         if isinstance(target, Pointer) and is_raw:
             self._copied.append((base, target, view.site))
+        root = self._memory.find(base)
         if isinstance(target, Pointer) and _is_computed(view):
-            for token in tokens.among(bits, Carved, Fixed):
+            for token in tokens.among(self._unseen((root, target), bits), Carved, Fixed):
                 assert isinstance(token, (Carved, Fixed))
                 owner = token.type if isinstance(token, Carved) else token.split.type
-                if not (isinstance(token, Carved) and _is_behind(graph, view, owner)):
+                if isinstance(token, Carved) and _is_behind(graph, view, owner):
+                    self._overlaid[root, target] ^= tokens[token]  # another view may not be
+                else:
                     self._at_any_offset(base, owner, target, view.site)
-        key = (self._memory.find(base), target, written)
-        before = self._overlaid.get(key, 0)
-        self._overlaid[key] = before | bits
-        for token in tokens.among(bits & ~before, Typed, Fixed):
+        bits = self._unseen((root, target, written), bits)
+        for token in tokens.among(self._may_overlap(bits, target, written), Typed, Fixed):
             if isinstance(token, Typed):
                 self.overlay(base, token.type, 0, target, view.site, token.type is written)
             elif isinstance(token, Fixed) and not token.drifted and tokens.widened(token) is token:
                 own = token.split.type
                 self.overlay(base, own, token.offset, target, view.site, own is written)
 
+    def _unseen(self, key: object, bits: int) -> int:
+        before = self._overlaid.get(key, 0)
+        self._overlaid[key] = before | bits if before else bits
+        return bits & ~before
+
+    def _may_overlap(self, bits: int, target: Type, written: Type | None) -> int:
+        """Less the many types that have nothing in common with the target."""
+        if _is_text(target):
+            return bits
+        tokens = self._graph.tokens
+        for token in tokens.among(self._unseen(target, bits), Typed):
+            assert isinstance(token, Typed)
+            if not self._overlapping(token.type, 0, target, False):
+                self._unrelated[target] |= tokens[token]
+        own = tokens.known(Typed(written)) if written else 0
+        return bits & (own | ~self._unrelated[target])
+
     def overlay(
         self, base: Node, one: Type, at: int, other: Type, site: Site, is_direct: bool
     ) -> None:
         key = (one, at, other, is_direct)
-        if key not in self._pairs:
-            self._pairs[key] = self._overlapping(*key)
         if not is_direct and _is_text(other) and target_of(one) in self._graph.splits:
             # Code for any array of pointers may call each a `char *`.
             self._link(base, self._slot(one), self._slot(other), site)
-        elif self._pairs[key] and self._is_new(base, key):
-            for first, second in self._pairs[key]:
+        elif (pairs := self._pairs(*key)) and self._is_new(base, key):
+            for first, second in pairs:
                 is_weak = not is_direct and self._is_chance(first, second)
                 self._link(base, first, second, site, is_weak)
                 self._link(base, second, first, site, is_weak)
@@ -231,10 +249,8 @@ class Puns:
         """One side of a `memcpy` whose other side is not known to have the same type."""
 
         def copied(bits: int) -> None:
-            key = self._memory.find(node)
-            before = self._overlaid.get(key, 0)
-            self._overlaid[key] = before | bits
-            for token in self._graph.tokens.among(bits & ~before, Typed):
+            bits = self._unseen(self._memory.find(node), bits)
+            for token in self._graph.tokens.among(bits, Typed):
                 assert isinstance(token, Typed)
                 if self._layouts.can_hold_address(token.type) or self._owning_leaves(token.type):
                     self._copied.append((node, token.type, site))
@@ -270,9 +286,7 @@ class Puns:
 
     def _streamed(self, node: Node, reads: bool, writes: bool, bits: int) -> None:
         graph, key = self._graph, (self._memory.find(node), reads, writes)
-        before = self._overlaid.get(key, 0)
-        self._overlaid[key] = before | bits
-        for token in graph.tokens.among(bits & ~before, Typed, Carved):
+        for token in graph.tokens.among(self._unseen(key, bits), Typed, Carved):
             assert isinstance(token, (Typed, Carved))
             if self._layouts.holds_address(token.type):
                 for leaf in self._layouts.leaves(token.type):

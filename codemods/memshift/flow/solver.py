@@ -92,8 +92,7 @@ class Solver:
     def step(self) -> bool:
         """Propagates, and tells the watchers. Returns whether any of them had news."""
         while self._dirty:
-            is_stale = self._edge_count > self._ordered_at and self._visits > len(self._bits)
-            if is_stale or 4 * self._edge_count > 5 * self._ordered_at:
+            if self._is_order_stale() or 4 * self._edge_count > 5 * self._ordered_at:
                 self._order()
             self._propagate()
         bits, leaders, seen, told = self._bits, self._leaders, self._seen, False
@@ -102,7 +101,10 @@ class Solver:
             if now is not before and now != before:
                 seen[index], told = now, True
                 self._watchers[index](now ^ before if before else now)
-        return told or bool(self._dirty)
+        return told
+
+    def _is_order_stale(self) -> bool:
+        return self._edge_count > self._ordered_at and self._visits > len(self._bits)
 
     def solve(self) -> None:
         while self.step():
@@ -123,7 +125,7 @@ class Solver:
                 node = unranked.pop()
             else:
                 if again and (not queue or queue[0] > end):
-                    if self._edge_count > self._ordered_at and self._visits > len(ranks):
+                    if self._is_order_stale():
                         self._dirty |= queued
                         return
                     for rank in again:

@@ -99,7 +99,11 @@ class Wrappers:
         old = [call.arguments[role.resizes] for call, role in pairs if role.resizes is not None]
         given = set(self._origins(body, old))
         parameters = [value for value in function.parameters if value in given]
-        if len({role.fill for role in roles}) > 1 or (outputs and old) or len(parameters) > 1:
+        # An empty block has nothing to fill.
+        fills = {
+            r.fill for c, r in pairs if 0 not in (body.constant(c.arguments[i]) for i in r.size)
+        }
+        if len(fills) > 1 or (outputs and old) or len(parameters) > 1:
             return None
         if (given | set(origins)) - {*parameters, *calls}:
             return None
@@ -111,7 +115,7 @@ class Wrappers:
         role = Allocator(
             size=size.factors,
             zeroes=any(role.zeroes for role in roles),
-            fill=roles[0].fill,
+            fill=next(iter(fills), None),
             stores=stores,
             resizes=body.parameter_index(parameters[0]) if parameters else None,
             slack=size.most + max(role.slack for role in roles),

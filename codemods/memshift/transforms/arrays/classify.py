@@ -12,9 +12,6 @@ from memshift.transforms.arrays.uses import arithmetic, byte_runs, casts, escape
 from memshift.transforms.arrays.uses.pointers import Places
 from memshift.transforms.arrays.verdicts import Verdict
 
-_MOST_BLOCKERS = 40
-"""More would tell nobody anything new."""
-
 
 def classify(target: Target, use: flow.Use, places: Places) -> Iterable[Verdict]:
     match use:
@@ -55,7 +52,7 @@ def classify_all(graph: Graph, targets: Mapping[Split, Target]) -> None:
             known[bits] = _by_split(graph, bits)
         for split, places in known[bits].items():
             target = targets.get(split)
-            if target is None or len(target.usage.blockers) >= _MOST_BLOCKERS:
+            if target is None or target.is_hopeless:
                 mask &= ~graph.tokens.of_split(split)
             elif not _is_covered_by_twin(target, use):
                 for verdict in classify(target, use, places):

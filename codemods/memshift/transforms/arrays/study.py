@@ -8,6 +8,7 @@ from memshift.ir.layout_uses import FieldUse
 from memshift.transforms.arrays import advice
 from memshift.transforms.arrays.checks import CHECKS, Solved
 from memshift.transforms.arrays.checks.allocators import is_replaceable
+from memshift.transforms.arrays.checks.lost_frees import unproved_frees
 from memshift.transforms.arrays.classify import classify_all
 from memshift.transforms.arrays.suppliers import find_suppliers
 from memshift.transforms.arrays.target import Target
@@ -17,10 +18,17 @@ def study(graph: Graph, targets: list[Target]) -> None:
     classify_uses(graph, targets)
     solved = Solved(graph)
     for target in (target for target in targets if not target.is_ruled_out):
-        for check in CHECKS:
-            for verdict in check(target, solved):
-                target.add(verdict)
+        _run_checks(target, solved)
         _name_root_cause(target, solved)
+
+
+def _run_checks(target: Target, solved: Solved) -> None:
+    # The other checks count the frees that this one finds.
+    for check in (unproved_frees, *CHECKS):
+        for verdict in () if target.is_hopeless else check(target, solved):
+            target.add(verdict)
+            if target.is_hopeless:
+                break
 
 
 def classify_uses(graph: Graph, targets: list[Target]) -> None:

@@ -24,6 +24,8 @@ from memshift.transforms.arrays.index import Index
 from memshift.transforms.arrays.verdicts import Unproved, Usage, Verdict
 from memshift.transforms.diagnostics import Diagnostic, trust_marker, trusted
 
+_MOST_BLOCKERS = 40
+
 
 class Target:
     graph: Graph
@@ -67,6 +69,11 @@ class Target:
 
     def is_sized_by(self, body: Body, values: Iterable[Value]) -> bool:
         return self.type in self.graph.sizes.terms(body, values).types
+
+    @property
+    def is_hopeless(self) -> bool:
+        """More blockers would tell nobody anything new."""
+        return len(self.usage.blockers) >= _MOST_BLOCKERS
 
     def add(self, verdict: Verdict) -> None:
         if isinstance(verdict, Unproved):

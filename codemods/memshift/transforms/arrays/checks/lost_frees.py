@@ -7,13 +7,12 @@ from memshift.flow.roles import Deallocator, libc_name
 from memshift.flow.tokens import Fixed, Lost
 from memshift.ir.ops import Load, Shift
 from memshift.ir.types import VOID, is_untyped, target_of
-from memshift.transforms.arrays.checks.registry import Solved, early_check
+from memshift.transforms.arrays.checks.registry import Solved
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.frees import untyped_release
 from memshift.transforms.arrays.verdicts import UntypedFree, Verdict
 
 
-@early_check
 def unproved_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
     graph, tokens = target.graph, target.graph.tokens
     own = tokens.of_split(target.split) & tokens.mask(Fixed, Lost)

@@ -4,11 +4,12 @@ Most that arrive at a cast only share a container or a callback with its objects
 by the code that takes them out again as what they are.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 
 from memshift.flow.bodies import Body
-from memshift.flow.graph import Frame, View
+from memshift.flow.graph import Frame, Graph, View
+from memshift.flow.solver import Node
 from memshift.flow.tokens import Allocation, Fixed
 from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import (
@@ -24,7 +25,7 @@ from memshift.ir.ops import (
     Store,
     Value,
 )
-from memshift.ir.types import VOID, VOID_POINTER, Integer, Pointer, Struct, is_byte, target_of
+from memshift.ir.types import VOID, VOID_POINTER, Integer, Pointer, Struct, Type, is_byte, target_of
 from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import least_size
@@ -46,7 +47,7 @@ def other_blocks(target: Target, solved: Solved) -> Iterator[Verdict]:
         unjudged &= ~allocation.start
     for node in _vouched_nodes(target):
         unjudged &= ~graph.solver[node]
-    readers = _Readers(target)
+    readers = _Readers(target, solved.shared(_Conversions))
     for view in solved.views.get(target.type, ()):
         bits = graph.solver[view.source.node]
         # One that is still raw is judged with the conversion.
@@ -66,14 +67,47 @@ def _vouched_nodes(target: Target) -> Iterator[int]:
             yield frame.base + body.function.parameters[index]
 
 
+class _Conversions:
+    """The program's, whatever the struct."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._only_peeks = cache(_only_peeks)
+
+    @cached_property
+    def conversions(self) -> list[tuple[Node, set[tuple[Type, Type]]]]:
+        """One node for each set of tokens, with the types that it goes from and to."""
+        found: dict[int, tuple[Node, set[tuple[Type, Type]]]] = {}
+        for (node, before), after, _, frame, op in self._graph.views:
+            is_number = isinstance(after, Integer)
+            if not (is_number and frame and op and self._only_peeks(frame.body, op.value)):
+                found.setdefault(id(self._graph.solver[node]), (node, set()))[1].add(
+                    (before, after)
+                )
+        return list(found.values())
+
+    @cached_property
+    def scalar_casts(self) -> dict[str, list[Node]]:
+        """Of `void *`: to read a `tag`, or as `text`."""
+        found: dict[str, list[Node]] = {"tag": [], "text": []}
+        for body, frames in self._graph.frames_of.items():
+            for op in (op for op in body.function.ops if isinstance(op, Cast)):
+                after, before = target_of(body.types[op.value]), body.types[body.plain(op.operand)]
+                if isinstance(after, Integer) and before is VOID_POINTER:
+                    is_tag = self._only_peeks(body, op.value)
+                    nodes = (frame.base + op.operand for frame in frames)
+                    found["tag" if is_tag else "text"] += nodes if is_tag or is_byte(after) else ()
+        return found
+
+
 class _Readers:
     """The tokens that are converted to some other type."""
 
-    def __init__(self, target: Target) -> None:
-        self._target, self._graph = target, target.graph
+    def __init__(self, target: Target, shared: _Conversions) -> None:
+        self._target, self._graph, self._shared = target, target.graph, shared
         self._own = target.graph.tokens[Fixed(target.split, 0)]
 
-    def _joined(self, nodes: Iterator[int], wanted: int) -> int:
+    def _joined(self, nodes: Iterable[Node], wanted: int) -> int:
         found = 0
         for bits in {
             id(each): each for each in map(self._graph.solver.__getitem__, nodes)
@@ -82,14 +116,10 @@ class _Readers:
         return found
 
     def _views(self) -> Iterator[int]:
-        for view in self._graph.views:
-            is_other = view.target is not self._target.type
-            is_number = isinstance(view.target, Integer)
-            is_peek = (
-                is_number and view.frame and view.op and _only_peeks(view.frame.body, view.op.value)
-            )
-            if is_other and view.source.type is not self._target.pointer and not is_peek:
-                yield view.source.node
+        own = self._target
+        for node, types in self._shared.conversions:
+            if any(after is not own.type and before is not own.pointer for before, after in types):
+                yield node
 
     @cached_property
     def anywhere(self) -> int:
@@ -101,32 +131,14 @@ class _Readers:
         return self._joined(self._views(), self._own)
 
     @cached_property
-    def _scalar_casts(self) -> list[tuple[Frame, Cast]]:
-        return [
-            (frame, op)
-            for frame in self._graph.frames
-            if self._graph.solver.any_of(frame.base, len(frame.body.types), self._own)
-            for op in frame.body.function.ops
-            if isinstance(op, Cast) and isinstance(target_of(frame.body.types[op.value]), Integer)
-            if frame.body.types[frame.body.plain(op.operand)] is VOID_POINTER
-        ]
-
-    @cached_property
     def as_text(self) -> int:
         """The same for `char *`."""
-        nodes = (
-            frame.base + op.operand
-            for frame, op in self._scalar_casts
-            if is_byte(target_of(frame.body.types[op.value]))
-            and not _only_peeks(frame.body, op.value)
-        )
-        return self._joined(nodes, self._own)
+        return self._joined(self._shared.scalar_casts["text"], self._own)
 
     @cached_property
     def with_own_tag(self) -> int:
         """Those that are asked what they are by a number in them, as the struct's objects are."""
-        casts = (each for each in self._scalar_casts if _only_peeks(each[0].body, each[1].value))
-        return self._joined((frame.base + op.operand for frame, op in casts), self._own)
+        return self._joined(self._shared.scalar_casts["tag"], self._own)
 
     @cached_property
     def labels(self) -> set[_Label]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from memshift.flow.graph import Graph, Invocation, View
 from memshift.flow.roles import Allocator, Deallocator
@@ -13,12 +14,21 @@ from memshift.ir.types import Type, target_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import Verdict
 
+_Shared = TypeVar("_Shared")
+
 
 class Solved:
     """Look-ups over the solved program that every struct's checks share."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self._shared: dict[object, Any] = {}
+
+    def shared(self, make: Callable[[Graph], _Shared]) -> _Shared:
+        """A check's own look-up, made once."""
+        if make not in self._shared:
+            self._shared[make] = make(self.graph)
+        return cast(_Shared, self._shared[make])
 
     @cached_property
     def views(self) -> dict[Type, list[View]]:
@@ -80,10 +90,4 @@ CHECKS: list[Check] = []
 
 def check(function: Check) -> Check:
     CHECKS.append(function)
-    return function
-
-
-def early_check(function: Check) -> Check:
-    """One that finds sites which other checks count."""
-    CHECKS.insert(0, function)
     return function
