@@ -8,6 +8,7 @@ from memshift.flow.program import Program
 from memshift.flow.sizes import Sizes
 from memshift.flow.summaries import Summaries
 from memshift.flow.tenants import find_tenants
+from memshift.ir.types import Struct, element_of
 
 
 def still_hold(graph: Graph, summaries: Summaries) -> bool:
@@ -30,7 +31,7 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     """To all else that linking has asked of the program as a whole. The cheap ones come first."""
     old, program = graph.program, summaries.program
     yield program.pointer_size, program.rules, program.broken_structs, summaries.declared_names
-    yield from _layouts(old, program)
+    yield from _layouts(graph, program)
     yield from map(program.is_exported, old.functions)
     yield from map(program.is_shared_variable, graph.globals)
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
@@ -45,7 +46,14 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
         yield summaries.allocator_at(each.body, call)
 
 
-def _layouts(old: Program, program: Program) -> Iterator[object]:
-    yield from map(program.records.get, old.records)
+def _layouts(graph: Graph, program: Program) -> Iterator[object]:
+    """A guessed platform resizes many structs, which matters only to those that are split."""
+    old, layouts = graph.program, graph.layouts
+    exact = {member for type_ in graph.splits for _, member in layouts.members(type_)}
+    for type_ in old.records:
+        variants = program.records[type_]
+        fields = ((f.name, element_of(f.type)) for record in variants for f in record.fields)
+        leading = {p for p in fields if isinstance(p[1], Struct) or layouts.can_hold_address(p[1])}
+        yield variants if type_ in exact else leading
     yield Layouts(program).tagged_unions & old.records.keys()
     yield {each for each in program.named_in_unions if each[0] in old.records}
