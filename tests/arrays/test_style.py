@@ -94,6 +94,12 @@ def test_a_build_file_is_not_realigned():
     assert renamed("get(a\n    b)\n", rule="vendor") == "T_get(a\n    b)\n"
 
 
+def test_the_include_is_spaced_as_the_one_above():
+    change = Change("c", "a.c", 1, (), (IncludeRequest("a.c", 24),))
+    result = apply_changes({"a.c": b"# include\t<a.h>\nint b = f();\n"}, [change])["a.c"]
+    assert result.splitlines()[1] == b'# include\t"memshift.h"'
+
+
 def test_the_include_joins_the_first_group_and_not_a_later_one():
     top, rest = b"#include <a.h>\n", b"int a;\n#if W\n#include <b.h>\n#endif\nint b = f();\n"
     change = Change("c", "a.c", 1, (), (IncludeRequest("a.c", len(top + rest) - 5),))

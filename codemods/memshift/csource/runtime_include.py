@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from memshift.core.line_ends import with_line_ends_at
 from memshift.csource.directives import COMMENT, LINE_END, Directive, read_directives
 
-_INCLUDE_LINE = b'#include "memshift.h"\n'
+_INCLUDE_WORD = re.compile(rb'#[ \t]*include[ \t]+(?=["<])')
 _RUNTIME_HEADER = re.compile(rb'["<](?:.*/)?memshift\.h[">]')
 _FEATURE_MACRO = re.compile(
     rb"(?:_\w+_SOURCE\w*|_FILE_OFFSET_BITS|_TIME_BITS|_LARGE_FILES|__STDC_\w+|__EXTENSIONS__"
@@ -47,7 +47,8 @@ def runtime_include(source: bytes, offsets: Sequence[int]) -> tuple[int, bytes] 
 
     above = _directive_to_follow(directives, needs)
     place = above.end if above else _top_of_file(source, min(offsets))
-    text = _INCLUDE_LINE
+    spaced = _INCLUDE_WORD.match(source, above.start) if above else None
+    text = (spaced[0] if spaced else b"#include ") + b'"memshift.h"\n'
     if above and source[place - 1] not in b"\r\n":
         text = b"\n" + text.rstrip()
     elif not above or above.keyword not in (b"include", b"endif"):
