@@ -105,3 +105,19 @@ def test_the_include_joins_the_first_group_and_not_a_later_one():
     change = Change("c", "a.c", 1, (), (IncludeRequest("a.c", len(top + rest) - 5),))
     result = apply_changes({"a.c": top + rest}, [change])["a.c"]
     assert result == top + b'#include "memshift.h"\n' + rest
+
+
+@pytest.mark.parametrize(
+    ("header", "is_enough"),
+    [
+        ("#ifndef A_H\n#define A_H\n@int a;\n#endif\n", True),
+        ("#if WIDE\n#include <w.h>\n@int a;\n#endif\n", False),
+    ],
+)
+def test_a_source_gets_the_runtime_from_its_header(header, is_enough):
+    source = '#include "a.h"\n@int b;\n'
+    marked = {"lib/a.h": header, "lib/a.c": source, "other/b.c": source}
+    requests = tuple(IncludeRequest(path, text.index("@")) for path, text in marked.items())
+    originals = {path: text.replace("@", "").encode() for path, text in marked.items()}
+    changed = apply_changes(originals, [Change("c", "lib/a.h", 1, (), requests)])
+    assert set(changed) == set(marked) - ({"lib/a.c"} if is_enough else set())

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from memshift.core.line_ends import with_line_ends_at
@@ -36,10 +36,29 @@ def add_runtime_include(source: bytes, offsets: Sequence[int]) -> bytes:
     return source[:place] + text + source[place:]
 
 
-def runtime_include(source: bytes, offsets: Sequence[int]) -> tuple[int, bytes] | None:
-    """Where to insert what, if the header is not yet in effect at each of `offsets`."""
+def brings_runtime(header: bytes) -> bool:
+    """Whether it includes the runtime's header under no condition but its own guard."""
+    directives = read_directives(header)
+    is_guarded = len(directives) > 1 and _is_guard(*directives[:2])
+    guard = directives[0].branches if is_guarded else ()
+    includes = (d for d in directives if _is_include(d) and _RUNTIME_HEADER.match(d.operand))
+    return any(include.branches in (guard, ()) for include in includes)
+
+
+def runtime_include(
+    source: bytes, offsets: Sequence[int], brings: Callable[[bytes], bool] = lambda _: False
+) -> tuple[int, bytes] | None:
+    """Where to insert what, if the header is not yet in effect at each of `offsets`.
+
+    `brings` says whether an include of a name in quotes leads to it.
+    """
     directives = read_directives(source)
-    present = [d for d in directives if _is_include(d) and _RUNTIME_HEADER.match(d.operand)]
+    present = [
+        each
+        for each in filter(_is_include, directives)
+        if _RUNTIME_HEADER.match(each.operand)
+        or (each.operand.startswith(b'"') and brings(each.operand.strip(b'"')))
+    ]
     needs = [_need_at(offset, directives) for offset in offsets]
     needs = [need for need in needs if not any(_serves(d, need) for d in present)]
     if not needs:

@@ -1,19 +1,23 @@
 """Merge the byte edits of many changes into new file contents."""
 
+import os
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
 from memshift.core.line_ends import with_line_ends_at
 from memshift.core.model import Change, Edit
 from memshift.core.overlaps import first_overlap, ordered_edits
 from memshift.csource.realign import realigned
-from memshift.csource.runtime_include import runtime_include
+from memshift.csource.runtime_include import brings_runtime, runtime_include
 from memshift.csource.text import SourceText
 
 _EDIT_CALLS = ("arrays", "malloc", "round-buffers")
 """The rules whose edits stand in plain code. Others edit build files and the insides of strings."""
+_SOURCES = (".c", ".cc", ".cpp", ".cxx")
 _PYTHON = (".py", ".pyx", ".pxd", ".pxi")
 
 
@@ -49,18 +53,30 @@ def merge_changes(
         for edit in change.edits
         if change.rule in _EDIT_CALLS and not edit.path.endswith(_PYTHON)
     }
-    merged = {}
-    for path in sorted(edits_by_path.keys() | requests.keys()):
+    merged: dict[str, list[Edit]] = {}
+    carriers: set[str] = set()
+    # Headers come first, since a source that includes one needs no include of its own.
+    paths = edits_by_path.keys() | requests.keys()
+    for path in sorted(paths, key=lambda path: (path.endswith(_SOURCES), path)):
         source, edits = originals[path], edits_by_path.get(path, [])
         _check(source, edits, changes)
         edits = realigned(SourceText(path, source), edits) if path in in_c else edits
         edits = [replace(e, text=with_line_ends_at(source, e.start, e.text)) for e in edits]
-        if path in requests and (
-            include := runtime_include(_splice(source, edits), _moved(requests[path], edits))
-        ):
-            edits = _with_insertion(path, edits, *include)
+        if path in requests:
+            brings = partial(_is_among, carriers if path.endswith(_SOURCES) else set(), path)
+            offsets = _moved(requests[path], edits)
+            if include := runtime_include(_splice(source, edits), offsets, brings):
+                edits = _with_insertion(path, edits, *include)
+            if not path.endswith(_SOURCES) and brings_runtime(_splice(source, edits)):
+                carriers.add(path)
         merged[path] = edits
-    return merged
+    return dict(sorted(merged.items()))
+
+
+def _is_among(headers: set[str], includer: str, name: bytes) -> bool:
+    """A name in quotes is looked for beside its includer first, whatever the flags."""
+    beside = posixpath.join(posixpath.dirname(includer), os.fsdecode(name))
+    return posixpath.normpath(beside) in headers
 
 
 def _with_insertion(path: str, edits: Sequence[Edit], place: int, text: bytes) -> list[Edit]:

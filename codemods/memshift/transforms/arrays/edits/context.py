@@ -67,7 +67,7 @@ class Context:
         self.helpers: dict[str, str] = {}
         """The functions to define beside the struct, by name."""
         self.macros: dict[str, str] = {}
-        self._functions: dict[str, str] = {}
+        self._functions: dict[tuple[str, bool], str] = {}
 
     @contextmanager
     def because(self, reason: str) -> Iterator[None]:
@@ -88,10 +88,11 @@ class Context:
             self.macros[suffix] = self.names.fresh(f"{self._stem.upper()}_{suffix}")
         return self.macros[suffix]
 
-    def function(self, suffix: str) -> str:
-        if suffix not in self._functions:
-            self._functions[suffix] = self.fresh_function(suffix)
-        return self._functions[suffix]
+    def function(self, suffix: str, of_wrapper: bool = False) -> str:
+        """A wrapper may be called `alloc`, and its twin is still not that of `malloc`."""
+        if (suffix, of_wrapper) not in self._functions:
+            self._functions[suffix, of_wrapper] = self.fresh_function(suffix)
+        return self._functions[suffix, of_wrapper]
 
     def fresh_function(self, suffix: str) -> str:
         return self.names.fresh(f"{self._stem}_{suffix}", f"{self._stem}_object_{suffix}")

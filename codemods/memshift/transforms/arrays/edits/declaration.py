@@ -1,5 +1,7 @@
 """The struct itself: the array becomes a pointer, with its layout and twins beside it."""
 
+import re
+
 from memshift.core.model import Edit, IncludeRequest
 from memshift.core.sites import Site
 from memshift.csource.structs import (
@@ -11,10 +13,15 @@ from memshift.csource.structs import (
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.declarations import Record
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.old_layout import definitions
+from memshift.transforms.arrays.edits.old_layout import definitions, has_exact_spare, layout_offset
 
 FROZEN_SUFFIX = "old_layout"
 """In the tag of a struct's frozen copy, as memshift 0.1 wrote them."""
+_IDIOM = (
+    rb"(?:[ \t]*(?:(?:ISO|C99|struct|the|a) +)*(?:flexible array(?: member)?|struct hack)\.?[ \t]*)"
+)
+_NAMES_THE_IDIOM = re.compile(rb"(?i)[ \t]*(?:/\*%b\*/|//%b(?=[\r\n]))" % (_IDIOM, _IDIOM))
+"""A comment that says no more than what the array no longer is."""
 _MOST_SPARE = 1 << 20
 
 
@@ -89,10 +96,12 @@ def _rewrite_field(context: Context, site: Site) -> None:
     elif context.style_at(site.path).star_by_type and is_first and is_next:
         start, pointer = before.end, f"* {context.field}"
     bound = text.code[opener.end : closer.start].strip()
+    outdated = _NAMES_THE_IDIOM.match(text.data, semicolon.end)
+    end = outdated.end() if outdated else semicolon.end
     context.edits += _without_counted_by(context, text, closer.end, semicolon.start)
     context.edits += [
         Edit(site.path, start, closer.end, pointer.encode()),
-        Edit(site.path, semicolon.end, semicolon.end, b" " + marker(target.array, bound)),
+        Edit(site.path, semicolon.end, end, b" " + marker(target.array, bound)),
     ]
 
 
@@ -116,7 +125,7 @@ def _add_helpers(
 ) -> None:
     site = variants[0].site
     text, style = context.tree[site.path], context.style_at(site.path)
-    offset = context.macro("OLD_OFFSET") if context.has_totals else f"sizeof({context.spelling})"
+    offset = layout_offset(context, variants)
     arguments = f"{context.spelling}, {context.field}, {offset}, {_alignment(context, variants)}"
     layout = (
         f"static const memshift_layout {context.layout} = MEMSHIFT_LAYOUT({arguments}, {flags});"
@@ -164,9 +173,9 @@ def _alignment(context: Context, variants: list[Record]) -> str:
 def _flags(context: Context) -> str:
     placement, tail = context.placement, context.tail
     has_spare, spare = context.has_spare and tail.has_spare, tail.spare
-    if has_spare and "OLD_SIZE" in context.macros:  # the program may count on the exact padding
+    if context.has_spare and has_exact_spare(context):
         terms = (context.macro("OLD_SIZE"), context.macro("OLD_OFFSET"), tail.elements)
-        spare = " - ".join(filter(None, terms))
+        has_spare, spare = True, " - ".join(filter(None, terms))
     if has_spare and tail.most_spare >= _MOST_SPARE:
         message = "the array's bound is large, and differs between `#if` configurations"
         context.target.block("unsupported-declaration", context.target.record.last_field, message)

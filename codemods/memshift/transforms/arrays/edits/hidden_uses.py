@@ -36,12 +36,10 @@ def has_hidden_use(
             names.add(last[1])
     known = set(map(statement, makers | users))
     for offset in (at for name in names for at in text.occurrences(name, start, end)):
-        callers = (
-            each for each in text.enclosing_calls(offset) if each.start > function.site.offset
-        )
         if text.token_before(offset).text in (b"->", b"."):
             continue
-        if any(each.text not in _KEYWORDS and each.start not in users for each in callers):
+        taker = next((e for e in text.enclosing_calls(offset) if e.text not in _KEYWORDS), None)
+        if taker and taker.start not in users:
             return True
         is_read = target.analysis.is_read(text.path, offset)
         if statement(offset) not in known and not (is_read and _is_declared_or_set(text, offset)):

@@ -37,6 +37,16 @@ def place_landmark(context: Context) -> None:
             target.block("unsupported-use", target.record.last_field, message)
 
 
+def may_have_spare(context: Context) -> bool:
+    """Whether the struct ends in padding, perhaps only in a configuration that was not read."""
+    return context.tail.has_spare or _may_vary(context, context.target.record)
+
+
+def has_exact_spare(context: Context) -> bool:
+    """A program that sees the old size can work the padding out, and count on it."""
+    return "OLD_SIZE" in context.macros and may_have_spare(context)
+
+
 def _end_of_members(record: Record) -> int:
     """Of a bit-field, the earliest that the array's offset allows."""
     *members, array = record.fields
@@ -110,6 +120,14 @@ def _array_size(context: Context, record: Record) -> str:
     bound, element = bound_of(context.target, record), context.tail.element_size
     size = bytes_of(bound, element)
     return f"({'1 * ' * (bound == '1')}{size})" if size else "((size_t)0)"
+
+
+def layout_offset(context: Context, variants: list[Record]) -> str:
+    """What the runtime takes off a total to get the array's bytes."""
+    if not context.has_totals:
+        return f"sizeof({context.spelling})"
+    is_named = not context.macros.keys().isdisjoint(("OLD_OFFSET", "OLD_SIZE"))
+    return context.macro("OLD_OFFSET") if is_named else _offset(context, variants)
 
 
 def definitions(context: Context, variants: list[Record]) -> list[str]:

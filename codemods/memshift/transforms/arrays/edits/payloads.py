@@ -11,6 +11,7 @@ from memshift.ir.layout_uses import Assignment, Measure
 from memshift.ir.ops import Call, Cast, Math, Op, Return, Size, Value
 from memshift.ir.types import Integer
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.old_layout import may_have_spare
 from memshift.transforms.arrays.edits.size_paths import Path, Tracer, spelled, unobserved
 from memshift.transforms.arrays.edits.sums import Replacement, Summand, Typing, end_of_sizeof
 
@@ -19,13 +20,13 @@ _Span = tuple[int, int]
 
 
 def rewrite_payload_sizes(context: Context) -> None:
-    target, tail = context.target, context.tail
+    target = context.target
     paths = dict(_paths(context))
     kept = unobserved(target, paths)
     context.has_spare = bool(context.program.layout_uses(Assignment, target.type)) or any(
         _measures(path, "size") for path in kept
     )
-    if context.has_spare and tail.has_spare:
+    if context.has_spare and may_have_spare(context):
         # More room does an allocation no harm, but a copy has to be exact.
         copies = (path for path in kept if _copies(context, path.call))
         inexact = dict.fromkeys(path.call for path in copies if _measures(path, "array-offset"))
@@ -142,7 +143,17 @@ def _located(context: Context, measure: Measure) -> tuple[Site, SourceText, _Spa
         span = (callee.start, closer.end) if closer and is_whole else None
     else:
         return None
-    return (site, text, span) if span and not text.directives_in(*span) else None
+    if not span or text.directives_in(*span) or _is_named(context, text, span):
+        return None
+    return site, text, span
+
+
+def _is_named(context: Context, text: SourceText, span: _Span) -> bool:
+    """`#define HEADER_SIZE 0` would be right, and would mislead."""
+    macro = context.tree.macros.containing(text.path, span[0])
+    if macro is None or macro.parameters is not None:
+        return False
+    return not (text.code[macro.body : span[0]] + text.code[span[1] : macro.end]).strip(b" \t()")
 
 
 def _rewrite_measure(context: Context, starts: dict[Size, Body]) -> None:
@@ -176,7 +187,7 @@ def _element_offset(context: Context, text: SourceText, span: _Span, at: int) ->
     is_word = first.end == text.token_before(closer.start).end and not (
         context.tree.macros.named(first.text) or text.directive_at(at)
     )
-    outer = text.token_before(span[0]).text not in (b"(", b",", b"=", b"+", b"return")
+    outer = text.token_before(span[0]).text not in (b"(", b",", b"=", b"+", b"?", b":", b"return")
     end = ")" * (not is_word) + " * " + context.style_at(text.path).spaced(size) + ")" * outer
     return [(span[0], opener.end, "(" * (outer + (not is_word))), (closer.start, span[1], end)]
 

@@ -34,6 +34,10 @@ def _is_gone(context: Context, measure: Measure) -> bool:
 def _old_value(context: Context, name: str, site: Site) -> str:
     """A function that builds in its caller's buffer has to ask for the larger size itself."""
     target = context.target
+    if name == "OLD_ARRAY_SIZE" and context.tail.count.isdigit():  # no layout goes into it
+        return context.style_at(site.path).spaced(
+            f"({context.tail.count} * {context.tail.element_size})"
+        )
     is_supplying = target.inline and any(body.function.holds(site) for body in target.suppliers)
     if is_supplying and name != "OLD_ARRAY_SIZE":
         return f"({context.macro(name)} + {context.macro('ROOM')})"

@@ -8,6 +8,7 @@ from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance
 from memshift.ir.types import Array, Struct, Type, element_of
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.old_layout import has_exact_spare
 from memshift.transforms.arrays.edits.tail import element_spelling
 from memshift.transforms.arrays.edits.wrappers import declarator
 
@@ -122,11 +123,11 @@ def _declaration(context: Context, instance: Instance, storage: str, elements: b
     array = record.fields[-1]
     if elements and not record.bound:
         bound = ""
-    elif context.tail.count and not context.tail.has_spare:
-        bound = context.tail.count
-    elif "OLD_SIZE" in context.macros:  # the old tail padding was part of the object too
+    elif has_exact_spare(context):  # the old tail padding was part of the object too
         tail = f"{context.macro('OLD_SIZE')} - {context.macro('OLD_OFFSET')}"
         bound = f"({tail}) / sizeof({element}) + 1"
+    elif context.tail.count and not context.tail.has_spare:
+        bound = context.tail.count
     else:
         bound = _with_padding(context)
     alignment = context.placement.alignment

@@ -10,7 +10,7 @@ from memshift.transforms.arrays.edits.context import Context
 
 Replacement = tuple[int, int, str]
 _BINDS_TIGHTLY = (b"*", b"/", b"%", b"->", b".")
-_OPENS = (b"(", b",", b"=", b"?", b":", b"+", b"return")
+_OPENS = (b"(", b",", b"=", b"+=", b"?", b":", b"+", b"return")
 _GAP = re.compile(rb"(?:\s|\\\r?\n)*")
 _NUMBER = re.compile(rb"0|[1-9]\d*")
 _BYTE = re.compile(r"sizeof\(((un)?signed )?(char|u?int8_t)\)")

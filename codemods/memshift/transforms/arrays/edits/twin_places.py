@@ -29,7 +29,7 @@ class TwinPlaces:
         """Returns the twin's name. Calls must come in the order of their places."""
         context, tree, site = self._context, self._tree, call.site
         if call.callee and self._is_declared_before_struct(callee_name(call).encode()):
-            name = context.function(suffix)
+            name = context.function(suffix, of_wrapper=True)
             context.helpers.setdefault(name, definition(name, context.style))
             return name
         text, style = tree[site.path], context.style_at(site.path)

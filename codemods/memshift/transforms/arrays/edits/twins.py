@@ -33,10 +33,7 @@ _DEFINED = {
 
 
 def function_text(context: Context, style: Style, head: str, body: list[str]) -> str:
-    # Later runs know the inline layout by its calls, whatever the file's style.
-    text = re.sub(
-        r"(memshift_inline_\w+) \(", r"\1(", style.function(f"MEMSHIFT_INLINE {head}", body)
-    )
+    text = style.function(f"MEMSHIFT_INLINE {head}", body)
     for word in (*OWN_WORDS, *_PARAMETERS):
         if context.tree.macros.named(word.encode()):
             text = re.sub(rf"\b{word}\b", "memshift_" + word, text)
