@@ -1,9 +1,10 @@
-"""Judge memshift on fixtures: `python tests/harness.py [-v] [PATH...]`.
+"""Judge memshift on fixtures: `python tests/harness.py [-v] [--update] [PATH...]`.
 
 fixtures/README.md describes the directives.
 """
 
 import argparse
+import difflib
 import io
 import json
 import os
@@ -18,7 +19,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from memshift.app.cli.main import main as memshift_main
@@ -255,6 +256,36 @@ def check_patterns(fixture, files):
                 raise Wrong(f"fails `{key}: {pattern}`")
 
 
+def patch_between(before, after):
+    lines = (
+        line
+        for name in sorted(before.keys() | after.keys())
+        for line in difflib.diff_bytes(
+            difflib.unified_diff,
+            *(files.get(name, b"").splitlines(keepends=True) for files in (before, after)),
+            *(os.fsencode(f"{side}/{name}") for side in "ab"),
+            n=0,
+        )
+    )
+    return b"".join(line if line.endswith(b"\n") else line + b"\n" for line in lines)
+
+
+def check_golden(path, patch, update):
+    """Each array fixture that converts has its patch beside it, so that none grows unseen."""
+    golden = path.with_suffix(".patch")
+    expected = golden.read_bytes() if golden.exists() else b""
+    if path.parent != FIXTURES / "arrays" or patch == expected:
+        return
+    if not update:
+        change = patch_between({golden.name: expected}, {golden.name: patch})
+        advice = "if that is meant, run `python tests/harness.py --update fixtures/arrays`"
+        raise Wrong(f"the patch is not {golden.name}: {advice}\n{change.decode(errors='replace')}")
+    if patch:
+        golden.write_bytes(patch)
+    else:
+        golden.unlink()
+
+
 def codes_in(outcome):
     return re.findall(r"^\S.*?: (?:note: )?([a-z]+(?:-[a-z]+)*): ", outcome.text, re.MULTILINE)
 
@@ -292,7 +323,7 @@ def check_status(expectation, arguments, outcome, changed, fixture):
             raise Wrong(f"no finding `{code}`: {first_cause(outcome)}")
 
 
-def judge(path, scratch, log=None):
+def judge(path, scratch, log=None, update=False):
     """Return `converted`, `blocked` or `unchanged`, or raise Wrong. `log` takes the details."""
     fixture = Fixture.read(path)
     expectation, arguments = fixture.expectation
@@ -310,6 +341,7 @@ def judge(path, scratch, log=None):
     after = snapshot(project)
     check_status(expectation, arguments, applied, after != before, fixture)
     if after == before:
+        check_golden(path, b"", update)
         return "blocked" if "blocked" in codes_in(applied) else "unchanged"
 
     check_patterns(fixture, {name: after[name] for name in fixture.files})
@@ -328,6 +360,7 @@ def judge(path, scratch, log=None):
         raise Wrong(f"a second run changed it again\n{again.text}")
     if again.status not in (0, applied.status):
         raise Wrong(f"a second run exited {again.status}: {first_cause(again)}\n{again.text}")
+    check_golden(path, patch_between(before, after), update)
     return "converted"
 
 
@@ -344,11 +377,12 @@ def find_fixtures(path):
     return [fixture for child in children for fixture in find_fixtures(child)]
 
 
-def report(path, verbose):
+def report(path, verbose, update):
     details = []
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            word, why = judge(path, Path(scratch), details.append if verbose else None), ""
+            word = judge(path, Path(scratch), details.append if verbose else None, update)
+            why = ""
         except Wrong as error:
             word, why = "WRONG", str(error)
         except Exception as error:
@@ -363,6 +397,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*", type=Path, default=[FIXTURES], metavar="PATH")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the diff and the report")
+    parser.add_argument("--update", action="store_true", help="write the golden patches anew")
     parser.add_argument("-j", "--jobs", type=int, help="fixtures at a time")
     arguments = parser.parse_args()
     for path in arguments.paths:
@@ -375,7 +410,8 @@ def main():
     runtime_flags()
     tally = Counter()
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for word, text in pool.map(report, fixtures, [arguments.verbose] * len(fixtures)):
+        judging = partial(report, verbose=arguments.verbose, update=arguments.update)
+        for word, text in pool.map(judging, fixtures):
             tally[word] += 1
             print(text, flush=True)
     print(", ".join(f"{count} {word.lower()}" for word, count in sorted(tally.items())))
