@@ -78,3 +78,23 @@ def test_every_rule_and_command_reports_it(tmp_path, command, rule):
     report = memshift(tmp_path, command, "-j1", rule).text
     assert "note: generated-file: this file is generated from node.spec" in report
     assert command == "scan" or "Edits to generated files will be lost: node.c." in report
+
+
+@pytest.mark.parametrize(("header", "status"), [("api.h", 1), ("private.h", 3)])
+def test_a_helper_that_is_yet_to_be_generated_knows_only_what_its_caller_does(
+    tmp_path, header, status
+):
+    files = {
+        "api.h": "typedef struct file file;\nfile *file_open(int n);\nvoid file_close(file *f);\n",
+        "private.h": '#include "api.h"\nstruct peaks { int n; float v[]; };\n'
+        "struct file { struct peaks *peaks; };\n",
+        "file.c": '#include <stdlib.h>\n#include "private.h"\nfile *file_open(int n) {\n'
+        "    file *f = malloc(sizeof *f);\n    f->peaks = malloc(sizeof *f->peaks + n * 4);\n"
+        "    f->peaks->v[0] = 1;\n    return f;\n}\n"
+        "void file_close(file *f) { free(f->peaks); free(f); }\n",
+        "check.c": f'#include "{header}"\n#include "helpers.h"\n'
+        "int main(void) { file *f = file_open(3); check_log(f); file_close(f); }\n",
+    }
+    write(tmp_path, files)
+    outcome = memshift(tmp_path, "diff", "-j1", "--array", "peaks.v")
+    assert outcome.status == status, outcome.text

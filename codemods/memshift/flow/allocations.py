@@ -8,8 +8,8 @@ from memshift.flow.layouts import Split
 from memshift.flow.origins import origins
 from memshift.flow.roles import Allocator
 from memshift.flow.tokens import Allocation, Fixed, Mark, Typed
-from memshift.ir.ops import Call
-from memshift.ir.types import Struct, is_byte, is_untyped, target_of
+from memshift.ir.ops import Call, Load, Store
+from memshift.ir.types import Struct, Type, is_byte, is_untyped, target_of
 
 
 def allocation_at(graph: Graph, body: Body, call: Call, role: Allocator) -> Allocation:
@@ -40,6 +40,7 @@ def _gains_type(graph: Graph, allocation: Allocation) -> bool:
         return True
     if not typed.isdisjoint(graph.splits) or not measured.isdisjoint(graph.splits):
         return False
+    own = own or _read_back_as(body, call) & measured
     own = own or {type_ for type_ in typed if not isinstance(type_, Struct)}
     for type_ in own:
         graph.seed(allocation.node, Typed(type_))
@@ -48,6 +49,16 @@ def _gains_type(graph: Graph, allocation: Allocation) -> bool:
         return is_text and not any(isinstance(type_, Struct) for type_ in measured)
     # With room to spare, a base can be the start of something larger.
     return is_exact or not any(isinstance(t, Struct) and graph.transfers.is_partial(t) for t in own)
+
+
+def _read_back_as(body: Body, call: Call) -> set[Type]:
+    """The structs that its function takes the block for, after storing it in a field."""
+    copies = body.copies([call.value]) if call.value else set()
+    stores = (op for value in copies for op in body.users.get(value, ()) if isinstance(op, Store))
+    fields = {op.field for op in stores if op.field and op.source in copies}
+    ops = body.function.ops if fields else ()
+    loaded = body.copies(op.value for op in ops if isinstance(op, Load) and op.field in fields)
+    return {each for value in loaded if isinstance(each := target_of(body.types[value]), Struct)}
 
 
 def claim(graph: Graph, allocation: Allocation, split: Split) -> None:

@@ -128,4 +128,10 @@ def is_undeclared(program: Program, exit_: Exit | None) -> bool:
     """Whether it calls a function of a missing header, which cannot name the project's structs."""
     if exit_ is None or exit_.frame is None or exit_.call is None or exit_.call.callee is None:
         return False
-    return bool(exit_.frame.body.function.problem) and exit_.call.callee not in program.prototypes
+    body, call, value = exit_.frame.body, exit_.call, exit_.value.node - exit_.frame.base
+    if call.callee in program.prototypes:
+        return False
+    # C lets such a call pass. If its caller has only a handle, the callee is taken to have no more.
+    is_implicit = call.signature is not None and not call.signature.parameters
+    is_handle = value in call.arguments and body.function.types[value] is not body.types[value]
+    return bool(body.function.problem) or (is_implicit and is_handle)
