@@ -7,6 +7,11 @@ struct record {
     float values[1];
 };
 
+static int put(const void *bytes, size_t size, FILE *file)
+{
+    return fwrite(bytes, size, 1, file) == 1;
+}
+
 int wave_save(const Wave *wave, FILE *file)
 {
     size_t bytes = sizeof(struct record) + (wave->npnts - 1) * sizeof(float);
@@ -17,7 +22,7 @@ int wave_save(const Wave *wave, FILE *file)
     record->count = (int)wave->npnts;
     for (i = 0; i < record->count; i++)
         record->values[i] = (float)wave->wData[i];
-    saved = fwrite(record, bytes, 1, file) == 1;
+    saved = put(record, bytes, file) && put("\n", 1, file);
     free(record);
     return saved;
 }

@@ -8,7 +8,7 @@ from harness import memshift
 
 
 def test_the_starter_config_converts_what_the_scan_found(root):
-    edit(root / "main.c", "    free(l);", "    fwrite(l, sizeof *l + 2, 1, stdout);\n    free(l);")
+    edit(root / "main.c", "    free(l);", "    fgets((char *)l, 40, stdin);\n    free(l);")
     assert "1 trailing array to convert, 1 blocked" in memshift(root, "init").text
     config = (root / "memshift.toml").read_text()
     assert '# "label.text",' in config

@@ -49,7 +49,7 @@ def test_source_text_and_file_names_stay_text(browser, root):
 
 
 def test_it_shows_reasons_blockers_and_verification(browser, root):
-    edit(root / "main.c", "    free(l);", "    fwrite(l, sizeof *l + 2, 1, stdout);\n    free(l);")
+    edit(root / "main.c", "    free(l);", "    fgets((char *)l, 40, stdin);\n    free(l);")
     body = open_review(browser, root, "--all-arrays", "--verify")
     for words in ("frees the array with its header", "written-whole", "Remedy.", "2 units"):
         assert words in body.text

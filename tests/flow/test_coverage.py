@@ -84,9 +84,9 @@ def test_conditions_that_go_together_take_one_parse(tmp_path, parsed):
 
 def test_a_branch_that_does_not_parse_hides_nothing_in_another(tmp_path):
     broken = "\n#ifdef BROKEN\nif (f) { unknown_type x; {\n#endif\n"
-    hazard = "#ifdef SAVES\nfwrite(f, 1, 36, stdout);\n#endif\n"
+    hazard = "#ifdef SAVES\nfgets((char *)f, 36, stdin);\n#endif\n"
     text = "#include <stdio.h>\n" + FILTER + ZEROED + MAIN % (broken + hazard)
-    assert any("fwrite" in message for _, message in blockers(write(tmp_path, {"main.c": text})))
+    assert any("fgets" in message for _, message in blockers(write(tmp_path, {"main.c": text})))
 
 
 def test_a_definition_that_only_looks_through_a_pointer_is_not_parsed(tmp_path, parsed):

@@ -7,7 +7,7 @@ from end_to_end.waves import RULES, make_waves
 from harness import memshift
 from memshift.frontend import cache, workers
 
-WRITES = "fwrite(w, sizeof *w + 8, 1, stdout)"
+WRITES = "fgets((char *)w, sizeof *w + 8, stdin)"
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def describe(root, flags):
 
 
 SAVING = f"#define USE(w) {WRITES}\n"
-# Each makes the program write the object whole, which blocks it.
+# Each makes the program read the object whole, which blocks it.
 CHANGES = {
     "header": lambda root: edit(root / "shapes.h", "LEAST = 0", "LEAST = 9"),
     "outside_header": lambda root: write(root.parent, {"outside/lib/use.h": SAVING}),
@@ -78,7 +78,7 @@ def test_a_change_is_noticed(root, parsed, name):
         root / "shapes.h", "struct wave {", "enum { LEAST = 0 };\nvoid look(void *);\nstruct wave {"
     )
     edit(root / "main.c", "#include <stdio.h>", "#include <stdio.h>\n#include <lib/use.h>")
-    edit(root / "main.c", "free(w);", "USE(w); look(w); fwrite(w, LEAST, 1, stdout); free(w);")
+    edit(root / "main.c", "free(w);", "USE(w); look(w); fgets((char *)w, LEAST, stdin); free(w);")
     describe(root, "")
     assert diff(root, "--array", "wave.data")[0] == 1
     CHANGES[name](root)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.csource.tree import SourceTree
 
-_MARKER = re.compile(rb"/[*/] ?memshift: was (\w+)\[")
+_MARKER = re.compile(rb"/[*/] ?memshift: was (?:([\w/]+)\.)?(\w+)\[")
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,9 @@ def converted_arrays(tree: SourceTree) -> Iterator[Converted]:
     for path, text in tree.texts.items():
         seen = set()
         for match in _MARKER.finditer(text.data) if b"memshift:" in text.data else ():
+            if match[1] and text.in_comment(match.start()):
+                yield _converted_by_macro(text, match)
+                continue
             definition = text.in_comment(match.start()) and _enclosing(tree, text, match.start())
             if definition and definition.keyword not in seen:
                 seen.add(definition.keyword)
@@ -103,8 +106,19 @@ def converted_arrays(tree: SourceTree) -> Iterator[Converted]:
                     {definition.tag, *definition.typedefs, *_aliases(tree, definition)}
                     | set(map(bytes.decode, handles))
                 )
-                old, start = match[1].decode(), definition.keyword.start
+                old, start = match[2].decode(), definition.keyword.start
                 yield Converted(path, match.start(), definition.name, names, old, words, start)
+
+
+def _converted_by_macro(text: SourceText, match: re.Match[bytes]) -> Converted:
+    """Its marker follows the macro's use, and names the struct: `was tag/typedef.field[]`."""
+    use = text.token_before(match.start())
+    use = text.token_before(use.start) if use.text == b";" else use
+    use = next(text.enclosing_calls(use.start), use) if use.text == b")" else use
+    names, field = match[1].decode().split("/"), match[2].decode()
+    return Converted(
+        text.path, match.start(), names[0], frozenset(names), field, frozenset((field,)), use.start
+    )
 
 
 def _enclosing(tree: SourceTree, text: SourceText, offset: int) -> Definition | None:

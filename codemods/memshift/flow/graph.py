@@ -16,7 +16,7 @@ from memshift.flow.summaries import Summaries
 from memshift.flow.tokens import Allocation, Fixed, Mark, Target, Token, Tokens, Typed
 from memshift.flow.transfers import Transfers, is_mild
 from memshift.ir.declarations import Field, Symbol
-from memshift.ir.ops import Call, Op, Value
+from memshift.ir.ops import Call, Local, Op, Value
 from memshift.ir.types import Code, Pointer, Struct, Type, is_untyped, target_of
 
 
@@ -95,7 +95,7 @@ class Graph:
     def __init__(self, program: Program, split_types: Iterable[Struct]) -> None:
         self.program = program
         self.layouts, self.sizes = Layouts(program), Sizes(program)
-        self.summaries, self.containers = Summaries(program), Containers(program)
+        self.summaries, self.containers = Summaries(program, bool(split_types)), Containers(program)
         self.splits: Mapping[Type, Split] = {
             type_: Split(type_, program, self.layouts) for type_ in split_types
         }
@@ -105,6 +105,7 @@ class Graph:
         self.transfers = Transfers(self.tokens, self.layouts, self.splits)
         self.frames: list[Frame] = []
         self.frames_of: dict[Body, list[Frame]] = {}
+        self.rooms: dict[Local | Call, Split] = {}
         self.allocations: dict[Call, Allocation] = {}
         self.invocations: list[Invocation] = []
         self.views: list[View] = []

@@ -16,6 +16,7 @@ from memshift.flow.premises import still_hold
 from memshift.flow.program import Program
 from memshift.flow.puns import Puns
 from memshift.flow.roles import Allocator
+from memshift.flow.rooms import claim_room
 from memshift.flow.solver import Node
 from memshift.flow.summaries import Summaries
 from memshift.flow.tenants import find_tenants
@@ -65,7 +66,7 @@ class Linker:
 
     def extend(self, program: Program) -> bool:
         """Takes in the bodies that a program has gained, unless it has to be solved anew."""
-        summaries = Summaries(program)
+        summaries = Summaries(program, bool(self.graph.splits))
         if not still_hold(self.graph, summaries):
             return False
         self.graph.move_to(summaries)
@@ -211,6 +212,8 @@ class Linker:
             for body in bodies:
                 self._enter(invocation, body, is_copied or is_filler, allocation)
         if bodies or (role and role.size) or frees:
+            return
+        if invocation.is_written and claim_room(graph, invocation.frame, call):
             return
         if rule := rule_of(graph, invocation):
             self._libraries.link(

@@ -6,8 +6,19 @@ from memshift.flow.graph import Exit, Frame, Graph, Operand, View
 from memshift.flow.outside import Outside
 from memshift.flow.puns import Puns
 from memshift.flow.regions import supplied_before
+from memshift.flow.rooms import claim_room
 from memshift.flow.solver import Node
-from memshift.flow.tokens import Carved, Fixed, Interior, Mark, Payload, Target, Typed, Variable
+from memshift.flow.tokens import (
+    Carved,
+    Fixed,
+    Interior,
+    Mark,
+    Payload,
+    Target,
+    Typed,
+    Variable,
+    embedded_in,
+)
 from memshift.flow.varargs import Varargs
 from memshift.ir.ops import (
     Call,
@@ -99,7 +110,8 @@ class Operations:
                         graph.operand(frame, op.operand), Operand(frame.result, result), op.site
                     )
             case Local() | Global():
-                self._variable(op, node)
+                if isinstance(op, Global) or not claim_room(graph, frame, op):
+                    self._variable(op, node)
             case Copy():
                 graph.memory.unify(base + op.target, base + op.source)
             case FunctionAddress():
@@ -203,7 +215,9 @@ class Operations:
         else:
             is_array = isinstance(field.type, Array)
             graph.flow(source, node, graph.transfers.member(field.offset, is_struct, is_array))
-        if self._is_buffer(field.type):
+        if field.type in graph.splits:
+            graph.seed(node, embedded_in(field))
+        elif self._is_buffer(field.type):
             graph.seed(node, Mark.BUFFER)
         elif not split:
             graph.seed(node, (Typed if is_struct and not field.offset else Interior)(field.owner))

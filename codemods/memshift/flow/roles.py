@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from memshift.ir.ops import Call
+from memshift.ir.ops import Call, Store
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,15 @@ class Allocator:
     """Given a size of 0, it returns before it has allocated or freed anything."""
     inner: tuple[Call, ...] = ()
     """For a wrapper: the allocations that it passes on, at every depth."""
-    fills: tuple[Call, ...] = ()
-    """Its calls that fill the block."""
+    fills: tuple[Call | Store, ...] = ()
+    """Its calls and stores that fill the block."""
+    terminates: bool = False
+    """It puts a zero byte behind the size that it was asked for."""
+    clears_from: int | None = None
+    """A resize zeroes what lies behind the old size, which is this argument."""
+    prefixed: tuple[tuple[Call, int | None], ...] = ()
+    """It keeps a prefix, in the blocks of these calls. Each has the argument that is its size,
+    or None if that has been given headroom already."""
     keeps: bool = False
     """It remembers the block, so the block may not move."""
     observes: bool = False
@@ -45,7 +52,8 @@ class Allocator:
     def shape(self) -> tuple[object, ...]:
         """Functions of one shape can stand behind one pointer."""
         failures = self.drops, self.ignores_zero and self.resizes is not None
-        return self.size, self.resizes, self.copies, self.fill, self.stores, failures
+        extras = self.terminates, self.clears_from
+        return self.size, self.resizes, self.copies, self.fill, self.stores, failures, extras
 
     def takes(self, call: Call) -> bool:
         places = (*self.size, self.resizes or 0, self.copies or 0, self.stores or 0)
@@ -70,6 +78,8 @@ class Deallocator:
     declared: bool = False
     size: int | None = None
     wipe: Wipe | None = None
+    prefixed: bool = False
+    """It frees a block that starts some way before its argument."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Which functions allocate or free: libc's by name, the project's by config or by their bodies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 from memshift.flow.bodies import Body
+from memshift.flow.prefixes import prefix_allocator, prefix_deallocator
 from memshift.flow.program import Program
 from memshift.flow.roles import (
     LIBRARY_ALLOCATORS,
@@ -15,15 +17,19 @@ from memshift.flow.roles import (
     Deallocator,
     libc_name,
 )
-from memshift.flow.wrappers import Wrappers
+from memshift.flow.wrappers import KnownRoles, Wrappers
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, FunctionAddress, Global, Load, Store, Value
 from memshift.ir.types import Code, target_of
 from memshift.project.function_rules import shipped_roles
 
+_Role = TypeVar("_Role", Allocator, Deallocator)
+
 
 class Summaries:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, reads_prefixes: bool = False) -> None:
+        """With `reads_prefixes`, a wrapper that keeps a prefix counts as declared."""
+        self._reads_prefixes = reads_prefixes
         shipped, own = shipped_roles(), {symbol.name for symbol in program.functions}
         self.program = program
         self._declared_allocators = {
@@ -52,10 +58,27 @@ class Summaries:
                 role = self._declared_allocator(function.name)
             elif function in self.program.functions:
                 role = _common([*map(self._wrappers.allocator, self._plain_bodies(function))])
+                role = role or self._with_prefix(function, prefix_allocator)
             else:
                 role = LIBRARY_ALLOCATORS.get(libc_name(self.program.library_name(function)))
             self._allocators[function] = role
         return self._allocators[function]
+
+    def _with_prefix(
+        self, function: Symbol, read: Callable[[Program, KnownRoles, Body], _Role | None]
+    ) -> _Role | None:
+        bodies = self._plain_bodies(function) if self._reads_prefixes else []
+        role = read(self.program, self, bodies[0]) if len(bodies) == 1 else None
+        if isinstance(role, Deallocator) and not self._has_prefix_allocator(bodies[0]):
+            return None  # it steps back for another reason, as `container_of` does
+        if role:
+            self.declared_names.add(function.name)
+        return role
+
+    def _has_prefix_allocator(self, beside: Body) -> bool:
+        functions = (body.function for body in self.program.bodies)
+        own = (f.symbol for f in functions if f.symbol and f.site.path == beside.function.site.path)
+        return any(role and role.prefixed for role in map(self.allocator, own))
 
     def _declared_allocator(self, name: str) -> Allocator | None:
         rule = self._declared_allocators[name]
@@ -118,6 +141,8 @@ class Summaries:
             yield Deallocator(rule.block, declared=True, size=rule.size)
         elif name in LIBRARY_FREES:
             yield Deallocator(LIBRARY_FREES[name])
+        elif prefixed := self._with_prefix(function, prefix_deallocator):
+            yield prefixed
         elif bodies:
             for index in range(min(len(body.function.parameters) for body in bodies)):
                 roles = [r for body in bodies if (r := self._wrappers.deallocator(body, index))]
@@ -172,6 +197,7 @@ def _common(roles: list[Allocator | None]) -> Allocator | None:
         minimum=max(role.minimum for role in known),
         inner=tuple(call for role in known for call in role.inner),
         fills=tuple(call for role in known for call in role.fills),
+        prefixed=tuple(each for role in known for each in role.prefixed),
         keeps=any(role.keeps for role in known),
         observes=any(role.observes for role in known),
         unvouched=any(role.unvouched for role in known),

@@ -12,7 +12,7 @@ from memshift.flow.layouts import Split
 from memshift.flow.roles import Allocator
 from memshift.flow.sizes import Terms
 from memshift.flow.solver import Node
-from memshift.ir.declarations import Symbol
+from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import Call
 from memshift.ir.types import Type
 
@@ -67,6 +67,11 @@ class Variable(msgspec.Struct, frozen=True):
     """One variable of a split struct's type."""
 
     key: Symbol | Site
+
+
+def embedded_in(field: Field) -> Variable:
+    """Stands for that member of every object."""
+    return Variable(Symbol(field.name, field.owner.path, field.owner.name, "member"))
 
 
 class Target(msgspec.Struct, frozen=True):

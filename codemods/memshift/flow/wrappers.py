@@ -4,11 +4,25 @@ from dataclasses import replace
 from typing import Protocol
 
 from memshift.flow.bodies import Body, same_address
+from memshift.flow.fill_loops import zeroing_loop
 from memshift.flow.program import Program
 from memshift.flow.roles import Allocator, ByteOperation, Deallocator, Wipe
 from memshift.flow.wrapper_sizes import Requests, either
-from memshift.ir.ops import Call, Cast, Compare, Load, Local, Math, Op, Phi, Return, Store, Value
-from memshift.ir.types import VOID, VOID_POINTER, Pointer, is_untyped, target_of
+from memshift.ir.ops import (
+    Call,
+    Cast,
+    Compare,
+    Load,
+    Local,
+    Math,
+    Op,
+    Phi,
+    Return,
+    Shift,
+    Store,
+    Value,
+)
+from memshift.ir.types import VOID, VOID_POINTER, Pointer, is_byte, is_untyped, target_of
 
 _NO_REAL_LIMIT = 2**31 - 1
 _LARGEST_MINIMUM = 1 << 16
@@ -128,7 +142,17 @@ class Wrappers:
             unvouched=any(role.unvouched for role in roles),
             counts=any(role.counts for role in roles),
             ignores_zero=any(role.ignores_zero for role in roles),
+            terminates=roles[0].terminates,
+            prefixed=tuple(each for role in roles for each in role.prefixed),
         )
+        if any(each.terminates or each.clears_from is not None for each in roles):
+            if len(roles) > 1 or size.most or size.minimum or len(size.factors) > 1:
+                return None
+            if (old_size := roles[0].clears_from) is not None:
+                index = body.parameter_index(body.plain(calls[0].arguments[old_size]))
+                if index is None or len(body.users[function.parameters[index]]) > 1:
+                    return None
+                role = replace(role, clears_from=index)
         starts = [c.value for c, r in pairs if r.stores is None]
         for call, inner in pairs:
             if inner.stores is not None:
@@ -141,7 +165,7 @@ class Wrappers:
             role = replace(role, drops=True)
         sizes = body.copies(function.parameters[index] for index in role.size)
         for start in (at for at in range(len(function.blocks)) if _finds_zero(body, at, sizes)):
-            if _can_skip(body, start, [*calls, *frees], resized):
+            if can_skip(body, start, [*calls, *frees], resized):
                 role = replace(role, ignores_zero=True)
         filled = self._with_block_uses(body, role, block, outputs)
         return self._with_size_uses(body, filled, block) if filled else None
@@ -176,6 +200,9 @@ class Wrappers:
             is_held = isinstance(op, Store) and (op in outputs or _is_variable(body, op))
             if is_held or isinstance(op, (Cast, Phi, Compare, Return)) or op in role.inner:
                 continue
+            if isinstance(op, Shift) and (extended := self._with_zeros(body, role, op)):
+                role = extended
+                continue
             if not isinstance(op, Call):
                 role = replace(role, keeps=True)
                 continue
@@ -194,6 +221,33 @@ class Wrappers:
             ):
                 role = replace(role, keeps=True)
         return role
+
+    def _with_zeros(self, body: Body, role: Allocator, at: Shift) -> Allocator | None:
+        """For `block[size] = 0`, and for `memset(block + old, 0, size - old)`."""
+        start = body.plain(at.amount)
+        index, places = body.parameter_index(start), body.copies([at.value])
+        users = [op for v in places for op in body.users.get(v, ()) if op.value not in places]
+        if index is None or at.stride != 1 or len(users) != 1 or len(role.size) != 1:
+            return None
+        op = users[0]
+        if isinstance(op, Store) and role.size == (index,) and role.slack:
+            is_zero = is_byte(op.type) and body.constant(op.source) == 0
+            return replace(role, terminates=True, fills=(*role.fills, op)) if is_zero else None
+        fill = self._roles.byte_operation(op) if isinstance(op, Call) else None
+        if not isinstance(op, Call) or not fill or len(fill.objects) > 1 or role.resizes is None:
+            return None
+        length = body.definitions.get(body.plain(op.arguments[fill.length]))
+        size = body.function.parameters[role.size[0]]
+        is_rest = isinstance(length, Math) and (
+            (length.operator, body.plain(length.left), body.plain(length.right))
+            == ("-", size, start)
+        )
+        is_zero = fill.byte is None or body.constant(op.arguments[fill.byte]) == 0
+        others = (each for v in body.copies([start]) for each in body.users.get(v, ()))
+        is_private = all(e in (at, length) or isinstance(e, (Compare, Cast)) for e in others)
+        if is_rest and is_zero and is_private:
+            return replace(role, clears_from=index, fills=(*role.fills, op))
+        return None
 
     def _filled(
         self, body: Body, role: Allocator, call: Call, operation: ByteOperation, index: int
@@ -221,6 +275,7 @@ class Wrappers:
         derived = {body.function.parameters[index] for index in role.size}
         pending, observes, counts, limits = sorted(derived), role.unvouched, role.counts, []
         users: dict[Op, None] = {}
+        old = {role.clears_from} - {None}
         for value in pending:
             for op in body.users.get(value, ()):
                 users[op] = None
@@ -240,7 +295,7 @@ class Wrappers:
                 other = op.right if op.left in derived else op.left
                 number = body.constant(other)
                 if number is None:
-                    observes |= other not in derived
+                    observes |= other not in derived and body.parameter_index(other) not in old
                 elif 1 < number < _NO_REAL_LIMIT:
                     limits.append(number)
         return replace(
@@ -275,7 +330,7 @@ class Wrappers:
                     return None
         if not frees or len(wipes) > 1 or None in wipes:
             return None
-        always = not _can_skip(body, 0, [call for call, role in frees if role.always], block)
+        always = not can_skip(body, 0, [call for call, role in frees if role.always], block)
         merged = (v for value in block for v in same_address(body.definitions.get(value)))
         always &= all(v in block or not v or body.constant(v) == 0 for v in merged)
         inner = tuple(leaf for call, role in frees for leaf in role.inner or (call,))
@@ -283,6 +338,8 @@ class Wrappers:
 
     def byte_operation(self, body: Body) -> ByteOperation | None:
         function = body.function
+        if not body.calls:
+            return zeroing_loop(body)
         inner = self._roles.byte_operation(body.calls[0]) if len(body.calls) == 1 else None
         is_plain = all(isinstance(op, (Cast, Call, Compare, Phi, Return)) for op in function.ops)
         if not inner or not is_plain or function.result is not VOID:
@@ -294,7 +351,7 @@ class Wrappers:
         passed, count = [index for index in indices if index is not None], len(inner.objects)
         if len(passed) < len(places):
             return None
-        if _can_skip(
+        if can_skip(
             body, 0, body.calls, body.copies(function.parameters[i] for i in passed[: count + 1])
         ):
             return None
@@ -303,7 +360,7 @@ class Wrappers:
         return ByteOperation(inner.name, tuple(passed[:count]), passed[count], byte, skips_null)
 
 
-def _can_skip(body: Body, start: int, calls: list[Call], unless_null: set[Value]) -> bool:
+def can_skip(body: Body, start: int, calls: list[Call], unless_null: set[Value]) -> bool:
     """Whether a way leads from a block to a return, with none of the calls or null values on it."""
     calling = {call.block for call in calls}
 

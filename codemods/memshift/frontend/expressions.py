@@ -6,6 +6,7 @@ from typing import Any
 
 from memshift.frontend import kinds, layout_uses
 from memshift.frontend.lowering import Lowering, Place
+from memshift.frontend.past_header import array_named_by
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Field
 from memshift.ir.ops import (
@@ -73,6 +74,12 @@ class Expressions(Lowering, ABC):
             case kinds.UNEXPOSED:
                 return self._unexposed(node, self.type_of(node))
             case kinds.BINARY | kinds.COMPOUND_ASSIGNMENT if len(node.children) == 2:
+                if kind == kinds.BINARY and node.operator == "+" and (array := self._array(node)):
+                    address = self.address_of(array, node)
+                    is_header = isinstance(target_of(self.type_of(node)), Struct)
+                    return (
+                        address if is_header else self.converted(address, self.type_of(node), node)
+                    )
                 return self._binary(node, node.operator)
             case kinds.CALL:
                 return self.call(node)
@@ -151,6 +158,8 @@ class Expressions(Lowering, ABC):
                 layout_uses.note_field(self, node, field)
             return self.member(self.value(node.operands[0]), field, node)
         if kind == kinds.SUBSCRIPT and len(node.children) == 2:
+            if array := self._array(node):
+                return array
             base, index = node.children
             if isinstance(self.type_of(base), Integer):
                 base, index = index, base
@@ -175,6 +184,10 @@ class Expressions(Lowering, ABC):
         operands = tuple(map(self.value, node.operands))
         address = Opaque(out.new(pointer_to(type_)), out.current, operands, self.site(node))
         return Place(type_, self.emit(address))
+
+    def _array(self, node: Node) -> Place | None:
+        found = array_named_by(self, node)
+        return self.member(self.value(found[0]), found[1], node) if found else None
 
     def member(self, base: Value, field: Field, node: Node) -> Place:
         """libclang leaves out the anonymous members on the way to a field."""

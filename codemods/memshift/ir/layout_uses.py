@@ -74,4 +74,21 @@ class Unsupported(msgspec.Struct, frozen=True, gc=False):
     message: str
 
 
-LayoutUse = FieldUse | Measure | Instance | Assignment | Unsupported
+class PastHeader(msgspec.Struct, frozen=True, gc=False):
+    """The array is named as what follows the struct, as in `(char *)(p + 1)`."""
+
+    type: Struct
+    site: Site
+    """Of the `1` or the `sizeof`."""
+
+
+class Constructed(msgspec.Struct, frozen=True, gc=False):
+    """Placement `new` builds a struct with a trailing array."""
+
+    type: Struct
+    site: Site
+    is_untyped: bool
+    """The room is given as `void *`."""
+
+
+LayoutUse = Constructed | PastHeader | FieldUse | Measure | Instance | Assignment | Unsupported

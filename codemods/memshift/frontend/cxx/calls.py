@@ -11,6 +11,7 @@ from memshift.frontend.libclang import Cursor
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Symbol
+from memshift.ir.layout_uses import Constructed
 from memshift.ir.ops import NOTHING, Call, Value
 from memshift.ir.types import (
     UNKNOWN,
@@ -255,8 +256,13 @@ class Calls(Objects, ABC):
         type_, count = target_of(pointer) or UNKNOWN, self._placement_count(node)
         placement, rest = list(map(self.value, operands[:count])), operands[count:]
         message = "placement `new` builds it" if placement else "`new` allocates it"
-        self.unsupported("made-by-new", type_, node, message)
-        if len(placement) == 1 and isinstance(self.type_of(operands[0]), Pointer):
+        is_placed = len(placement) == 1 and isinstance(self.type_of(operands[0]), Pointer)
+        if is_placed and isinstance(type_, Struct) and self.types.has_trailing_array(type_):
+            is_untyped = self.type_of(operands[0].bare()) is VOID_POINTER
+            self.out.layout_uses.append(Constructed(type_, self.site(node), is_untyped))
+        else:
+            self.unsupported("made-by-new", type_, node, message)
+        if is_placed:
             block = self.converted(placement[0], pointer, node)
         elif isinstance(type_, (Struct, Pointer)):
             block = self.temporary(type_, self.site(node))

@@ -99,12 +99,11 @@ class Reach:
         return parts
 
     def is_own_deleter(self, deleter: libclang.Type) -> bool:
-        """A class of the project's, or a function that knows what it frees."""
+        """A class of the project's, or a function, whose call is followed."""
         clang = self._clang
         deleter = clang.getCanonicalType(deleter)
         if deleter.kind in (kinds.POINTER, *kinds.REFERENCES):
             deleter = clang.getPointeeType(deleter)
         if deleter.kind == kinds.RECORD:
             return self._scopes.is_ours(clang.getTypeDeclaration(deleter))
-        taken = map(self._types.of, self._types.parameters(deleter))
-        return any(isinstance(target_of(each), Struct) for each in taken)
+        return deleter.kind in kinds.FUNCTIONS

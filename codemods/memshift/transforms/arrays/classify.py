@@ -83,11 +83,12 @@ def _is_covered_by_twin(target: Target, use: flow.Use) -> bool:
     """Whether it is in a wrapper, for a call whose twin already does what the wrapper is for."""
     usage, calls = target.usage, list(use.frame.ancestry()) if use.frame else []
     own = [use.invocation.call] if isinstance(use, (flow.Borrow, flow.Handover)) else []
+    stores = [use.op] if isinstance(use, flow.Access) else []
     for call in calls:
         if call in usage.typed_frees or call in usage.whole_object or call in usage.harmless_wipes:
             return True
         if allocation := usage.allocations.get(call):
-            is_fill = not set(allocation.role.fills).isdisjoint((*own, *calls))
+            is_fill = not set(allocation.role.fills).isdisjoint((*own, *stores, *calls))
             if is_fill or isinstance(use, (flow.Release, flow.Resize)):
                 return True
     return False

@@ -53,8 +53,13 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
     )
     for target, needs in found.items():
         usage = target.usage
-        calls = (*usage.allocations, *usage.typed_frees, *usage.whole_object)
+        calls = (*usage.allocations, *usage.typed_frees, *usage.whole_object, *usage.spanning)
         needs.sites.update(free.site for free in usage.untyped_frees)
         needs.sites.update(call.site for call in calls)
         needs.words.update(declared_needs(target))
+        for holder in {each.holder for each in usage.roomy}:
+            names = [holder.name, *(f.name for f in graph.program.records[holder][0].fields)]
+            needs.words.update(
+                Need(n.encode(), "layout", holder.path) for n in names if n.isidentifier()
+            )
     return found

@@ -131,8 +131,6 @@ class ArrayRule:
         elif home.path in self._project.public_headers and not options.break_abi:
             message = "it is defined in a public header, so outside code relies on its layout"
             target.block("public-layout", field_site, message)
-        elif home.in_macro or field_site.in_macro:
-            target.block("unsupported-declaration", field_site, "it is declared by a macro")
         target.is_ruled_out = bool(target.usage.blockers)
         target.inline = options.inline
         target.may_be_inline = options.placement.sits_on_libc
@@ -239,9 +237,12 @@ class ArrayRule:
             analysis.unread(needs.words) if needs else analysis.unread_text(declared_needs(target))
         )
         unread = judge_unread(target, left, renames)
-        for each in () if context.placement.sits_on_libc else usage.backed:
-            message = f"{each.what} would have its array outside the heap that was asked for"
-            target.block("not-on-heap", each.site, message)
+        outside = [(each.site, each.what) for each in usage.backed]
+        outside += [(each.site, "a variable") for each in usage.roomy]
+        outside += [(op.site, "`alloca`") for op in usage.rooms if isinstance(op, Call)]
+        for site, what in () if context.placement.sits_on_libc else outside:
+            message = f"{what} would have its array outside the heap that was asked for"
+            target.block("not-on-heap", site, message)
         rewrite = rewrite_array(context, unread.frees)
         check_cxx(target, renames)
         outcome.notes += mirrors.notes

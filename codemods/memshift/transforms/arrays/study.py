@@ -36,6 +36,7 @@ def classify_uses(graph: Graph, targets: list[Target]) -> None:
     by_split = {graph.splits[target.type]: target for target in targets}
     for split, target in by_split.items():
         target.graph, target.bounds, target.split = graph, bounds, split
+        target.usage.rooms = [op for op, own in graph.rooms.items() if own is split]
         target.suppliers = find_suppliers(target)
     for call, allocation in graph.allocations.items():
         for split in (split for split in allocation.splits if split in by_split):
@@ -46,7 +47,7 @@ def classify_uses(graph: Graph, targets: list[Target]) -> None:
 
 def _name_root_cause(target: Target, solved: Solved) -> None:
     usage = target.usage
-    if not (usage.allocations or usage.placed or usage.blockers):
+    if not (usage.allocations or usage.rooms or usage.placed or usage.blockers):
         target.block("never-allocated", None, "nothing in the project allocates it")
     hooked = [each for each in usage.allocations.values() if is_replaceable(target, solved, each)]
     suspects = [(each.body, each.call) for each in hooked]
@@ -62,7 +63,7 @@ def _name_root_cause(target: Target, solved: Solved) -> None:
 def is_open_ended(target: Target) -> bool:
     """Whether the array is more than its bound says."""
     record, usage = target.record, target.usage
-    if record.bound is None or target.suppliers:
+    if record.bound is None or target.suppliers or usage.rooms:
         return True
     for call, allocation in usage.allocations.items():
         factors = [allocation.body.constant(call.arguments[i]) for i in allocation.role.size]

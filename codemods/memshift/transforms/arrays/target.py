@@ -144,7 +144,9 @@ class Target:
         if site.path not in self.tree:
             return False
         if (start := self._start_in(site.path)) is not None:
-            return start < site.offset
+            home = self.record.site
+            is_same_use = home.in_macro and (home.path, home.offset) == (site.path, site.offset)
+            return start < site.offset or is_same_use
         # A fragment that relies on what its includers have included first.
         includers = [p for p in self.tree.texts if site.path in self.tree.included_by(p)]
         outermost = [p for p in includers if p != site.path and p.endswith(".c")]

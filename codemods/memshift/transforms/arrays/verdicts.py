@@ -9,8 +9,9 @@ from memshift.flow.graph import Exit
 from memshift.flow.roles import ByteOperation, Deallocator
 from memshift.flow.tokens import Allocation
 from memshift.ir.declarations import Symbol
-from memshift.ir.layout_uses import Instance
-from memshift.ir.ops import Call, Cast
+from memshift.ir.layout_uses import Instance, Measure
+from memshift.ir.ops import Call, Cast, Local
+from memshift.ir.types import Struct
 from memshift.transforms.diagnostics import Diagnostic
 
 
@@ -60,6 +61,48 @@ class WholeObject(NamedTuple):
     operation: ByteOperation
 
 
+class Spanning(NamedTuple):
+    """A `memset`, `fwrite` or `fread` that may run from the fixed part into the array."""
+
+    body: Body
+    call: Call
+    member: str = ""
+    """Where it starts. With none, a stream starts at the object, and `memset` at an offset."""
+
+
+class ClearsSentinel(NamedTuple):
+    """A fill of an embedded node that has no array, which stays as it is with its `sizeof`."""
+
+    call: Call
+    measure: Measure
+
+
+class RoomyVariable(NamedTuple):
+    """A local union or struct that holds an object and room for its array."""
+
+    holder: Struct
+    site: Site
+    member: str
+
+
+class Deleted(NamedTuple):
+    """An `operator delete` or a `delete[]` of bytes, which frees nothing else."""
+
+    call: Call
+
+
+class UsableSize(NamedTuple):
+    """A `malloc_usable_size` of an object."""
+
+    call: Call
+
+
+class Handle(NamedTuple):
+    """An object that a library holds as user data."""
+
+    exit: Exit
+
+
 class Placed(NamedTuple):
     """The cast at which a function makes an object in its caller's buffer."""
 
@@ -90,6 +133,12 @@ Verdict = (
     | UntypedFree
     | HarmlessWipe
     | WholeObject
+    | Spanning
+    | ClearsSentinel
+    | RoomyVariable
+    | Handle
+    | Deleted
+    | UsableSize
     | Placed
     | Backed
 )
@@ -106,6 +155,14 @@ class Usage:
     untyped_frees: dict[UntypedFree, None] = field(default_factory=dict)
     harmless_wipes: set[Call] = field(default_factory=set)
     whole_object: dict[Call, WholeObject] = field(default_factory=dict)
+    spanning: dict[Call, Spanning] = field(default_factory=dict)
+    sentinel_sizes: set[Measure] = field(default_factory=set)
+    roomy: dict[RoomyVariable, None] = field(default_factory=dict)
+    rooms: list[Local | Call] = field(default_factory=list)
+    """Each `alloca` and `new` that makes an object."""
+    deletes: dict[Call, None] = field(default_factory=dict)
+    usable_sizes: dict[Call, None] = field(default_factory=dict)
+    handles: list[Exit] = field(default_factory=list)
     placed: dict[Cast, None] = field(default_factory=dict)
     backed: dict[Instance, None] = field(default_factory=dict)
     exits: list[Exit] = field(default_factory=list)
@@ -133,6 +190,19 @@ class Usage:
                 self.harmless_wipes.add(verdict.call)
             case WholeObject():
                 self.whole_object[verdict.call] = verdict
+            case Spanning():
+                self.spanning[verdict.call] = verdict
+            case ClearsSentinel():
+                del self.whole_object[verdict.call]
+                self.sentinel_sizes.add(verdict.measure)
+            case RoomyVariable():
+                self.roomy[verdict] = None
+            case Deleted():
+                self.deletes[verdict.call] = None
+            case UsableSize():
+                self.usable_sizes[verdict.call] = None
+            case Handle():
+                self.handles.append(verdict.exit)
             case Placed():
                 self.placed[verdict.cast] = None
             case Backed():
@@ -141,6 +211,8 @@ class Usage:
                 assert_never(verdict)
 
     def body_of(self, call: Call) -> Body:
+        if call in self.spanning:
+            return self.spanning[call].body
         own = (
             self.allocations.get(call) or self.whole_object.get(call) or self.typed_frees.get(call)
         )

@@ -10,6 +10,7 @@ from memshift.transforms.arrays.checks import (
     origins,
     other_blocks,
     ownership,
+    rooms,
     stale_arrays,
 )
 from memshift.transforms.arrays.checks.registry import CHECKS, Solved
@@ -26,5 +27,6 @@ __all__ = [
     "origins",
     "other_blocks",
     "ownership",
+    "rooms",
     "stale_arrays",
 ]

@@ -10,6 +10,7 @@ from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import check_resize, least_size
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import is_always_object
+from memshift.transforms.arrays.uses.spans import keeps_old_bytes
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -50,7 +51,12 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
                 yield Unproved(Diagnostic("made-from-buffer", call.site, message))
         if role.resizes is not None and not target.is_libc(call):
             yield from check_resize(target, allocation)
-        if target.inline and (role.stores is not None or role.unvouched):
+        is_zeroing = role.terminates or role.clears_from is not None
+        if is_zeroing and (role.keeps or role.stores is not None or not keeps_old_bytes(target)):
+            message = f"`{name}` zeroes a part of the block, in a way that has no twin"
+            yield Diagnostic("custom-allocator", call.site, message)
+        is_exact = role.unvouched or role.prefixed or role.clears_from is not None
+        if target.inline and (role.stores is not None or is_exact):
             message = f"`{name}` cannot be given the larger size that an inline array needs"
             blocker = ask_for_allocator(target, allocation.body, call, message)
             yield blocker if role.stores is None else blocker._replace(remedy="")

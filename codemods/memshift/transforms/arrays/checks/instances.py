@@ -5,12 +5,40 @@ from collections.abc import Iterator
 from memshift.flow.bodies import Body
 from memshift.flow.tokens import Variable
 from memshift.ir.layout_uses import Instance, Measure
-from memshift.ir.ops import Call, Copy, Global, Local, Member, Phi, Shift
+from memshift.ir.ops import Call, Copy, Global, Local, Phi, Shift
 from memshift.ir.types import Array, Struct, Type, target_of
+from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.checks.roomy_variables import roomy_variables
+from memshift.transforms.arrays.checks.sentinels import is_sentinel, judge_sentinels
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import Backed, Verdict
 from memshift.transforms.diagnostics import Diagnostic
+
+
+@check
+def members(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """Comes first, since the later checks count the variables and fills that it finds."""
+    pending: list[Type] = [target.type]
+    for inner in pending:
+        for record in target.index.embedders(inner):
+            owner = f"`{record.type.name}`" if record.type.name else "another struct or union"
+            if inner is target.type and (roomy := roomy_variables(target, record)):
+                yield from roomy
+            elif (
+                not record.is_union and inner is target.type and is_sentinel(target, solved, record)
+            ):
+                yield from list(judge_sentinels(target, record))
+            elif not record.is_union:
+                yield Diagnostic("by-value", record.site, f"it is embedded in {owner}")
+            elif record.type not in pending:
+                pending.append(record.type)
+                others = (field for field in record.fields if not isinstance(field.type, Struct))
+                if any(field.size > target.split.fixed_size for field in others):
+                    message = f"{owner} overlays its array with other data"
+                    yield Diagnostic("overlapping-cast", record.site, message)
+    for union in pending[1:]:
+        yield from _by_value(target, union)
 
 
 @check
@@ -55,24 +83,10 @@ def _is_jumped_over(target: Target, instance: Instance) -> bool:
 
 def _touched(target: Target) -> int:
     """The tokens of all that reaches the array, or outside code."""
-    graph, record, bits = target.graph, target.record, 0
-    has_room = record.size > record.fields[-1].offset
-    for body in target.index.bodies.get(target.type, ()):
-        values = []
-        for op in body.function.ops:
-            if isinstance(op, Member) and op.field.trailing and op.field.owner is target.type:
-                values.append(op.base)
-            elif isinstance(op, Copy) and op.type is target.type and has_room:
-                values += [op.target, op.source]
+    graph, bits = target.graph, 0
+    for body, _, value in array_uses(target):
         for frame in graph.frames_of.get(body, ()):
-            for value in values:
-                bits |= graph.solver[frame.base + value]
-    for body, call, operation in target.usage.whole_object.values():
-        length = body.constant(call.arguments[operation.length])
-        if length is None or length > target.split.fixed_size:
-            for frame in graph.frames_of[body]:
-                for index in operation.objects:
-                    bits |= graph.solver[frame.base + call.arguments[index]]
+            bits |= graph.solver[frame.base + value]
     return bits | graph.solver[graph.out_of_sight]
 
 
@@ -83,24 +97,6 @@ def _is_only_assigned(body: Body, literal: Local) -> bool:
         isinstance(op, Call) or (isinstance(op, Copy) and op.target == literal.value)
         for op in users
     )
-
-
-@check
-def members(target: Target, solved: Solved) -> Iterator[Verdict]:
-    pending: list[Type] = [target.type]
-    for inner in pending:
-        for record in target.index.embedders(inner):
-            owner = f"`{record.type.name}`" if record.type.name else "another struct or union"
-            if not record.is_union:
-                yield Diagnostic("by-value", record.site, f"it is embedded in {owner}")
-            elif record.type not in pending:
-                pending.append(record.type)
-                others = (field for field in record.fields if not isinstance(field.type, Struct))
-                if any(field.size > target.split.fixed_size for field in others):
-                    message = f"{owner} overlays its array with other data"
-                    yield Diagnostic("overlapping-cast", record.site, message)
-    for union in pending[1:]:
-        yield from _by_value(target, union)
 
 
 def _by_value(target: Target, union: Type) -> Iterator[Verdict]:

@@ -12,6 +12,7 @@ from memshift.transforms.arrays.advice import IN_BUFFER
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.suppliers import goes_to_supplier
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.handles import may_be_handle
 from memshift.transforms.arrays.uses.pointers import is_tested_first
 from memshift.transforms.arrays.verdicts import Placed, Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
@@ -19,7 +20,10 @@ from memshift.transforms.diagnostics import Diagnostic
 
 @check
 def conversions(target: Target, solved: Solved) -> Iterator[Verdict]:
+    holders = {each.holder for each in target.usage.roomy}
     for view in solved.views.get(target.type, ()):
+        if target_of(view.source.type) in holders:
+            continue
         body = view.frame.body if view.frame else None
         is_supplied = body in target.suppliers and _is_buffer_parameter(target, view)
         if target.inline and is_supplied and isinstance(view.op, Cast):
@@ -58,7 +62,9 @@ def _from_tokens(target: Target, view: View) -> Iterator[Diagnostic]:
     is_number = not isinstance(view.source.type, Pointer)
     is_unknown = is_number and bits & tokens[Mark.UNTRACKED] and not bits & tokens.of_split(split)
     goes_out = any(each.value.type is not target.pointer for each in target.usage.exits)
-    if (bits & tokens[Mark.OUTSIDE] or is_unknown) and not goes_out:
+    if (bits & tokens[Mark.OUTSIDE] or is_unknown) and not (
+        goes_out or may_be_handle(target, view)
+    ):
         yield _made_from(view, "what code outside the project supplies")
     if bits & tokens[Mark.BUFFER]:
         yield _made_from(view, "a buffer")
@@ -108,7 +114,7 @@ def _from_plain_ways(target: Target, view: View) -> Iterator[Diagnostic]:
     is_tested = is_tested_first(frame, view.op.block)
     for origin, value, op in origins(graph, frame, view.source.node, is_other, only_by_name=True):
         type_, allocation = origin.body.types[value], origin.allocation
-        if type_ is target.pointer:
+        if type_ is target.pointer or op in target.usage.rooms:
             continue
         if (
             allocation

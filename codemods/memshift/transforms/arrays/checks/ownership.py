@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Exit
 from memshift.flow.origins import origins
+from memshift.flow.roles import LIBRARY_FREES
 from memshift.flow.tokens import Allocation, Mark
+from memshift.flow.tokens import Target as CallTarget
 from memshift.flow.uses import Release
 from memshift.ir.ops import Call, Global, Load, Store, Value
+from memshift.ir.types import VOID, VOID_POINTER, Code
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.target import Target
-from memshift.transforms.arrays.verdicts import Unproved, Verdict
+from memshift.transforms.arrays.verdicts import Unproved, UntypedFree, Verdict
 from memshift.transforms.diagnostics import Diagnostic
+
+_DESTRUCTOR = Code(VOID, (VOID_POINTER,), False)
 
 
 @check
@@ -28,6 +33,37 @@ def handed_out(target: Target, solved: Solved) -> Iterator[Verdict]:
                 message = f"`{exit_.name}` hands it to outside code, and "
                 message += "it does not come back to be freed"
             yield Unproved(Diagnostic("freed-outside", exit_.site, message))
+
+
+@check
+def user_data(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """A library that is not described may free what the project never does."""
+    solver, handles = target.graph.solver, [] if target.inline else target.usage.handles
+    destructors = list(_library_destructors(target)) if handles else []
+    for exit_, function in destructors:
+        if function.site and target.program.library_name(function.symbol) in LIBRARY_FREES:
+            yield UntypedFree(function.site, function.symbol, is_stored=True)
+        elif any(each.call is exit_.call for each in handles):
+            message = f"`{function.symbol.name}` may be called to free the user data"
+            yield Unproved(Diagnostic("freed-outside", exit_.site, message))
+    for exit_ in handles:
+        if any(each.call is exit_.call for each, _ in destructors):
+            continue
+        given = (a for a in target.usage.allocations.values() if solver[exit_.value.node] & a.start)
+        if exit_.way != "lent" and not all(
+            any(solver[use.node] & each.start for use in solved.releases) for each in given
+        ):
+            message = f"`{exit_.name}` is given it as user data, and the project never frees it"
+            yield Unproved(Diagnostic("freed-outside", exit_.site, message))
+
+
+def _library_destructors(target: Target) -> Iterator[tuple[Exit, CallTarget]]:
+    """The functions of a library that take one `void *`, and that are handed to outside code."""
+    graph = target.graph
+    for exit_ in graph.exits:
+        for token in graph.tokens.among(graph.solver[exit_.value.node], CallTarget):
+            if isinstance(token, CallTarget) and token.site and token.type is _DESTRUCTOR:
+                yield exit_, token
 
 
 def _is_freed_here(target: Target, solved: Solved, exit_: Exit, allocation: Allocation) -> bool:

@@ -1,8 +1,9 @@
 """Expressions that name the array: the rename, `&p->array`, and home-made `offsetof`."""
 
 from memshift.core.sites import Site
-from memshift.ir.layout_uses import FieldUse
+from memshift.ir.layout_uses import FieldUse, PastHeader
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.sums import end_of_sizeof
 from memshift.transforms.arrays.edits.tail import element_spelling
 
 
@@ -17,6 +18,35 @@ def rewrite_accesses(context: Context) -> None:
         for access in accesses:
             if access.owner == target.type:
                 _keep_meaning(context, access, accesses)
+    for use in context.program.layout_uses(PastHeader, target.type):
+        _name_array(context, use.site)
+
+
+def _name_array(context: Context, step: Site) -> None:
+    """`p + 1`, `p[1]` and `(char *)p + sizeof *p` get `->array`."""
+    target, text = context.target, context.tree[step.spelled_path]
+    sign, token = text.token_before(step.spelled_offset), text.token_at(step.spelled_offset)
+    end = end_of_sizeof(text, token) if token.text == b"sizeof" else token.end
+    if end is None or any(r.fields and r.fields[-1].offset != r.size for r in target.variants):
+        message = "what follows the struct is not the array's start in every configuration"
+        target.block("header-arithmetic", step, message)
+    elif context.spelled(step, token.text):
+        new = f"->{context.field}" + "[0" * (sign.text == b"[")
+        context.edit(step, text, (text.token_before(sign.start).end, end), new)
+
+
+def _spell_type(context: Context, site: Site) -> bool:
+    """`typeof(p->array)` gets the array's old type."""
+    target, text = context.target, context.tree.texts.get(site.spelled_path)
+    callee = next(text.enclosing_calls(site.spelled_offset), None) if text else None
+    element, bound = element_spelling(target), context.tail.count
+    if not (text and callee and bound and b"typeof" in callee.text) or set(element) & set("(["):
+        return False
+    opener, name = text.token_at(callee.end), text.token_at(site.spelled_offset)
+    if text.unary_end(opener.end) != name.end or context.field != target.array:
+        return False
+    context.edit(site, text, (opener.end, name.end), f"{element}[{bound}]")
+    return True
 
 
 def _rename(context: Context, site: Site, accesses: list[FieldUse]) -> None:
@@ -45,7 +75,7 @@ def _is_pasted_too(context: Context, site: Site) -> bool:
 
 def _keep_meaning(context: Context, access: FieldUse, same_place: list[FieldUse]) -> None:
     target = context.target
-    if access.purpose == "other":
+    if access.purpose == "other" and not _spell_type(context, access.site):
         message = f"the type of `{target.array}` itself is used, as by `typeof`"
         target.block("unsupported-use", access.site, message)
     if access.null_base:

@@ -12,8 +12,10 @@ from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.edits import twins
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.payloads import stays_in_members
+from memshift.transforms.arrays.edits.rooms import rewrite_rooms
+from memshift.transforms.arrays.edits.spans import rewrite_spans
 from memshift.transforms.arrays.edits.twin_places import TwinPlaces
-from memshift.transforms.arrays.edits.wrappers import WrapperTwin
+from memshift.transforms.arrays.edits.wrappers import HEADROOM, WrapperTwin
 from memshift.transforms.diagnostics import Diagnostic
 
 
@@ -35,6 +37,17 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
             is_typed = call in usage.allocations and _twin_key(context, call) not in untyped
             if twin := _twin(context, places, call, is_typed):
                 _redirect(context, call, twin)
+    with context.because("covers the header and the array as the one run of bytes that they were"):
+        rewrite_spans(context)
+    with context.because("gives the array room of its own"):
+        rewrite_rooms(context)
+    with context.because("a small object's header can be larger than the size that is counted"):
+        _add_headroom(context)
+    with context.because("asks how much room the array has"):
+        for call in usage.usable_sizes:
+            context.replace_token(
+                call.site, _spellings(context, call.callee), twins.usable_size_twin(context)
+            )
     with context.because("a header may reach this after losing its type"):
         for free in usage.untyped_frees:
             _to_runtime(context, free.site, free.function)
@@ -51,6 +64,23 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
             _place(context, conversion)
 
 
+def _add_headroom(context: Context) -> None:
+    roles = (each.role for each in context.target.usage.allocations.values())
+    inner = {pair for role in roles for pair in role.prefixed} if may_grow(context.target) else ()
+    for call, size in inner:
+        found = (
+            None if size is None else context.spelled(call.site, *_spellings(context, call.callee))
+        )
+        if not found or size is None:
+            continue
+        text, name = found
+        start, end = text.arguments(text.token_at(name.end))[size]
+        start = text.token_at(start).start
+        context.edit(call.site, text, (start, start), "memshift_sum(", universal=True)
+        context.edit(call.site, text, (end, end), f", {HEADROOM})", universal=True)
+        context.includes.append(IncludeRequest(call.site.path, call.site.offset))
+
+
 def _gives_totals(context: Context) -> bool:
     """Whether any size reaches the runtime, or is compared with one of its, as an old total."""
     usage, name = context.target.usage, context.program.library_name
@@ -59,7 +89,7 @@ def _gives_totals(context: Context) -> bool:
     frees += [each.role for each in usage.declared_frees.values()]
     return (
         context.compares
-        or bool(usage.placed)
+        or bool(usage.placed or usage.rooms)
         or any(c not in context.payload_calls and not stays_in_members(context, c) for c in sized)
         or any(role.wipe or role.size is not None for role in frees)
         or any(not name(free.function).endswith("free") for free in usage.untyped_frees)

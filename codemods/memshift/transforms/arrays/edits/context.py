@@ -38,7 +38,10 @@ class Context:
         self.field, self.placement, self.names = new_name, placement, names
         self.name = display_name(target)
         definition = own_definition(target)
-        has_typedef = bool(definition and definition.typedefs)
+        is_named_by_macro = target.record.site.in_macro and not target.record.tag
+        has_typedef = bool(
+            definition.typedefs if definition else is_named_by_macro and target.typedefs
+        )
         self.new_tag = (
             "" if has_typedef or target.record.tag else names.fresh(self.name + "_header")
         )
@@ -95,7 +98,10 @@ class Context:
         return self._functions[suffix, of_wrapper]
 
     def fresh_function(self, suffix: str) -> str:
-        return self.names.fresh(f"{self._stem}_{suffix}", f"{self._stem}_object_{suffix}")
+        plain, longer = f"{self._stem}_{suffix}", f"{self._stem}_object_{suffix}"
+        # The text does not show a name that the struct's macro pastes together.
+        is_pasted = self.target.record.site.in_macro and self.tree.macros.pasting([plain.encode()])
+        return self.names.fresh(longer) if is_pasted else self.names.fresh(plain, longer)
 
     @cached_property
     def _stem(self) -> str:

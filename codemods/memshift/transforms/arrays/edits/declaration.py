@@ -13,6 +13,11 @@ from memshift.csource.structs import (
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.declarations import Record
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.hoisting import hoist
+from memshift.transforms.arrays.edits.macro_homes import (
+    add_helpers_to_macro,
+    rewrite_field_in_macro,
+)
 from memshift.transforms.arrays.edits.old_layout import definitions, has_exact_spare, layout_offset
 
 FROZEN_SUFFIX = "old_layout"
@@ -40,16 +45,23 @@ def rewrite_declaration(context: Context) -> None:
             return
         fields[record.last_field] = None
     for site in fields:
-        _rewrite_field(context, site)
+        (rewrite_field_in_macro if site.in_macro else _rewrite_field)(context, site)
     flags = _flags(context)
     for site in dict.fromkeys(record.site for record in target.variants):
         variants = [record for record in target.variants if record.site == site]
         definition = None if site.in_macro else definition_at(context.tree, site.path, site.offset)
-        if definition is None or variants[0].in_function:
-            where = "inside a function" if definition else "by a macro"
-            target.block("unsupported-declaration", site, f"the struct is defined {where}")
+        if definition is None and not site.in_macro:
+            target.block("unsupported-declaration", site, "a macro spells a part of its definition")
         elif not target.usage.blockers:
-            _add_helpers(context, definition, variants, flags)
+            helpers = _helpers(context, site, variants, flags)
+            macros = "".join(_old_layout(context, variants))
+            new = f"\n\n{macros}{helpers}".rstrip("\n")
+            if definition is None:
+                add_helpers_to_macro(context, site, macros, helpers)
+            elif variants[0].in_function:
+                hoist(context, definition, site, new)
+            else:
+                _add_helpers(context, definition, site, new)
 
 
 def _outermost(context: Context, definition: Definition, site: Site) -> tuple[int, Token]:
@@ -82,7 +94,7 @@ def _rewrite_field(context: Context, site: Site) -> None:
     opener = text.token_at(name.end)
     closer = text.closing(opener) if opener.text == b"[" else None
     semicolon = end_of_declaration(text, closer.end) if closer else None
-    if site.in_macro or not closer or not semicolon or text.directives_in(name.start, closer.end):
+    if not closer or not semicolon or text.directives_in(name.start, closer.end):
         message = f"`{target.array}` is declared by a macro"
         target.block("unsupported-declaration", site, message)
         return
@@ -120,12 +132,8 @@ def _without_counted_by(context: Context, text: SourceText, start: int, end: int
     return edits
 
 
-def _add_helpers(
-    context: Context, definition: Definition, variants: list[Record], flags: str
-) -> None:
-    site = variants[0].site
-    text, style = context.tree[site.path], context.style_at(site.path)
-    offset = layout_offset(context, variants)
+def _helpers(context: Context, site: Site, variants: list[Record], flags: str) -> str:
+    style, offset = context.style_at(site.path), layout_offset(context, variants)
     arguments = f"{context.spelling}, {context.field}, {offset}, {_alignment(context, variants)}"
     layout = (
         f"static const memshift_layout {context.layout} = MEMSHIFT_LAYOUT({arguments}, {flags});"
@@ -133,12 +141,11 @@ def _add_helpers(
     # Later runs find the layout by `MEMSHIFT_LAYOUT(`, whatever the file's style.
     layout = style.lines(layout).replace("MEMSHIFT_LAYOUT (", "MEMSHIFT_LAYOUT(")
     helpers = sorted(context.helpers.values(), key=_is_function)
-    parts = [
-        *_old_layout(context, variants),
-        layout,
-        *("\n" * _is_function(h) + h for h in helpers),
-    ]
-    new = "\n\n" + "".join(parts).rstrip("\n")
+    return layout + "".join("\n" * _is_function(each) + each for each in helpers)
+
+
+def _add_helpers(context: Context, definition: Definition, site: Site, new: str) -> None:
+    text = context.tree[site.path]
     start, semicolon = _outermost(context, definition, site)
     if context.new_tag:
         end = definition.keyword.end

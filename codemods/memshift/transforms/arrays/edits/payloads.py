@@ -8,8 +8,9 @@ from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
 from memshift.flow.roles import Allocator, callee_name, libc_name
 from memshift.ir.layout_uses import Assignment, Measure
-from memshift.ir.ops import Call, Cast, Math, Op, Return, Size, Value
+from memshift.ir.ops import Call, Cast, Copy, Math, Op, Return, Size, Value
 from memshift.ir.types import Integer
+from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.old_layout import may_have_spare
 from memshift.transforms.arrays.edits.size_paths import Path, Tracer, spelled, unobserved
@@ -23,8 +24,11 @@ def rewrite_payload_sizes(context: Context) -> None:
     target = context.target
     paths = dict(_paths(context))
     kept = unobserved(target, paths)
-    context.has_spare = bool(context.program.layout_uses(Assignment, target.type)) or any(
-        _measures(path, "size") for path in kept
+    is_copied = any(isinstance(op, Copy) for _, op, _ in array_uses(target))
+    context.has_spare = (
+        is_copied
+        or bool(context.program.layout_uses(Assignment, target.type))
+        or any(_measures(path, "size") for path in kept)
     )
     if context.has_spare and may_have_spare(context):
         # More room does an allocation no harm, but a copy has to be exact.
@@ -83,6 +87,8 @@ def stays_in_members(context: Context, call: Call) -> bool:
 
 
 def _needs_total(role: Allocator) -> bool:
+    if role.terminates or role.clears_from is not None:
+        return True
     return bool(role.observes or role.minimum or (role.declared and role.resizes is not None))
 
 

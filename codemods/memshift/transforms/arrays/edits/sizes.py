@@ -28,6 +28,8 @@ def rewrite_sizes(context: Context) -> None:
 def _is_gone(context: Context, measure: Measure) -> bool:
     site = measure.site
     dropped = context.dropped.get(site.spelled_path, ()) if measure.what == "array-size" else ()
+    if measure in context.target.usage.sentinel_sizes:
+        return True
     return measure in context.taken_out or any(a <= site.spelled_offset < b for a, b in dropped)
 
 

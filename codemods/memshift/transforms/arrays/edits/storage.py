@@ -1,18 +1,24 @@
 """A variable of the struct's type gets a second variable to hold its array."""
 
+import re
 from collections import Counter
 
 from memshift.core.model import Edit
+from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token
 from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance
 from memshift.ir.types import Array, Struct, Type, element_of
+from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.old_layout import has_exact_spare
 from memshift.transforms.arrays.edits.tail import element_spelling
+from memshift.transforms.arrays.edits.twins import assignment_twin
 from memshift.transforms.arrays.edits.wrappers import declarator
+from memshift.transforms.arrays.verdicts import RoomyVariable
 
 _LARGEST_PAGE = 16384
+_DECLARATOR = re.compile(rb'(\w+)\s*(=\s*\{[^;"]*\}\s*)?;')
 _Span = tuple[int, int]
 
 
@@ -24,6 +30,66 @@ def add_storage(context: Context) -> None:
         if not is_tentative and (problem := _add(context, instance)):
             message = f"{instance.what} cannot be given an array: {problem}"
             context.target.block("by-value", instance.site, message)
+    for variable in context.target.usage.roomy:
+        if not _add_behind(context, variable):
+            message = "a variable that holds it with room for its array has no plain declaration"
+            context.target.block("by-value", variable.site, message)
+
+
+def _add_behind(context: Context, variable: RoomyVariable) -> bool:
+    """The storage is as large as the whole variable, and so follows its declaration."""
+    site, text = variable.site, context.tree[variable.site.path]
+    found = _DECLARATOR.match(text.code, site.offset)
+    if not found or site.in_macro or context.is_c89 or not _can_follow(context, site):
+        return False
+    uses = (op.site for _, op, _ in array_uses(context.target))
+    if any(use.path == site.path and site.offset <= use.offset < found.end() for use in uses):
+        return False  # its initializer gives the array a value
+    name, element = found[1].decode(), element_spelling(context.target)
+    storage = context.names.fresh(f"{name}_{context.field}")
+    bound = f"sizeof {name} / {context.tail.element_size} + 1"
+    array = context.target.record.fields[-1].type
+    zeros = "{{0}}" if isinstance(array, Array) and _is_aggregate(array.element) else "{0}"
+    line = f"{_aligned(context)} {declarator(element, f'{storage}[{bound}]')}"
+    lines = [f"{line} = {zeros};" if found[2] else line + ";"]
+    lines.append(f"{name}.{variable.member}.{context.field} = {storage};")
+    gap = _gap_after(text, site.offset, found.end())
+    new = "".join(gap + context.style_at(site.path).spaced(each) for each in lines)
+    context.edits.append(Edit(site.path, found.end(), found.end(), new.encode()))
+    return True
+
+
+def _gap_after(text: SourceText, start: int, end: int) -> str:
+    """What goes before a statement that is added behind the one with this span."""
+    line = text.data[text.line_start(start) : start]
+    is_last = not text.data[end : text.line_end(end)].strip()
+    return "\n" + line[: len(line) - len(line.lstrip())].decode() if is_last else " "
+
+
+def _can_follow(context: Context, site: Site) -> bool:
+    """Whether a statement that is put behind a declaration runs whenever that does."""
+    text = context.tree[site.path]
+    is_in_loop_head = any(text.enclosing_calls(site.offset))
+    return not (is_in_loop_head or text.kept(site.offset) or _may_be_jumped_over(text, site.offset))
+
+
+def _copy_into(context: Context, instance: Instance, name: Token, storage: str) -> bool:
+    """`T copy = *p;` becomes a declaration and an assignment."""
+    text = context.tree[instance.site.path]
+    equals = text.token_at(name.end)
+    first, end = text.token_at(equals.end), text.unary_end(equals.end)
+    if equals.text != b"=" or end is None or text.token_at(end).text != b";":
+        return False
+    is_value = b"(" in text.code[first.start : end] and first.text != b"*"
+    if instance.is_static or context.is_c89 or is_value or context.tree.macros.named(first.text):
+        return False
+    gap = _gap_after(text, name.start, text.token_at(end).end)
+    call = f"{assignment_twin(context)}(&{name.text.decode()}, {'&' * (first.text != b'*')}"
+    new = f"{{.{context.field} = {storage}}};{gap}{call}"
+    stop = first.end if first.text == b"*" else first.start
+    context.edits.append(Edit(text.path, first.start, stop, new.encode()))
+    context.edits.append(Edit(text.path, end, end, b")"))
+    return True
 
 
 def _has_initializer(context: Context, instance: Instance) -> bool:
@@ -43,10 +109,12 @@ def _add(context: Context, instance: Instance) -> str | None:
     follows_statement = before.text in (b";", b"{", b"}", b"") or text.directive_at(before.start)
     if not follows_statement or b"{" in head.partition(b"=")[0] or b"thread" in head.lower():
         return "its declaration is not a plain one"
-    if not instance.is_static and _may_be_jumped_over(context, instance):
+    if not instance.is_static and _may_be_jumped_over(text, site.offset):
         return "a `goto` may skip its initializer"
     storage = context.names.fresh(f"{name.text.decode()}_{context.field}")
     elements = _point_at(context, text, name, storage)
+    if elements is None and b"const" not in head and _copy_into(context, instance, name, storage):
+        elements = b""
     if elements is None:
         return "its initializer is not a list with a brace for each aggregate"
     blank = text.data[text.line_start(first) : first]
@@ -110,12 +178,20 @@ def _first_declarator(text: SourceText, start: int) -> int:
     return start
 
 
-def _may_be_jumped_over(context: Context, instance: Instance) -> bool:
-    site = instance.site
-    bodies = context.target.index.bodies.get(context.target.type, ())
-    starts = [body.function.span[0] for body in bodies if body.function.holds(site)]
-    text = context.tree[site.path]
-    return any(True for _ in text.occurrences(b"goto", max(starts, default=0), site.offset))
+def _may_be_jumped_over(text: SourceText, declaration: int) -> bool:
+    """Whether its block goes on to a label that an earlier `goto` names, or to a `case`."""
+    code, depth, end = text.code, 0, len(text.code)
+    for found in re.compile(rb"[{}]|\bcase\b|\bdefault\s*:").finditer(code, declaration):
+        depth += (found[0] == b"{") - (found[0] == b"}")
+        if depth < 0:
+            end = found.start()
+            break
+        if not depth and found[0] != b"}":
+            return True
+    labels = set(re.findall(rb"(\w+)\s*:", code[declaration:end]))
+    start = max(code.rfind(b"\n}", 0, declaration), 0)
+    taken = re.findall(rb"(?:\bgoto\s|&&)\s*(\w+)", code[start:declaration])
+    return not labels.isdisjoint(taken)
 
 
 def _declaration(context: Context, instance: Instance, storage: str, elements: bytes) -> bytes:
@@ -130,14 +206,18 @@ def _declaration(context: Context, instance: Instance, storage: str, elements: b
         bound = context.tail.count
     else:
         bound = _with_padding(context)
-    alignment = context.placement.alignment
-    aligned = f"MEMSHIFT_ALIGNED({_LARGEST_PAGE if alignment == 'page' else alignment})"
+    aligned = _aligned(context)
     line = f"{'static ' * instance.is_static}{aligned} {declarator(element, f'{storage}[{bound}]')}"
     is_nested = isinstance(array.type, Array) and _is_aggregate(array.type.element)
     zeros = b"" if instance.is_static else b" = {{0}}" if is_nested else b" = {0}"
     style = context.style_at(instance.site.path)
     value = b" = " + elements if elements else zeros
     return style.spaced(line).encode() + value + style.spaced(";").encode()
+
+
+def _aligned(context: Context) -> str:
+    alignment = context.placement.alignment
+    return f"MEMSHIFT_ALIGNED({_LARGEST_PAGE if alignment == 'page' else alignment})"
 
 
 def _with_padding(context: Context) -> str:

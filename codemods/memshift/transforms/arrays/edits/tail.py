@@ -26,6 +26,8 @@ def element_spelling(target: Target) -> str:
     """As the source writes it, macros and all, where it is written in one piece."""
     record = target.record
     site = record.last_field or record.site
+    if site.in_macro:
+        return record.fields[-1].spelling
     text = target.tree[site.path]
     start = max(text.code.rfind(mark, 0, site.offset) for mark in (b";", b"{", b"}")) + 1
     written = b" ".join(text.code[start : site.offset].split())
@@ -37,8 +39,8 @@ def element_spelling(target: Target) -> str:
 def bound_of(target: Target, record: Record) -> str:
     """As it is written."""
     site = record.last_field or record.site
-    text = target.tree[site.path]
-    opener = text.token_at(text.token_at(site.offset).end)
+    text = target.tree.texts.get(site.spelled_path) or target.tree[site.path]
+    opener = text.token_at(text.token_at(site.spelled_offset).end)
     closer = text.closing(opener) if opener.text == b"[" else None
     inside = text.code[opener.end : closer.start] if closer else b""
     return b" ".join(inside.split()).decode(errors="surrogateescape")

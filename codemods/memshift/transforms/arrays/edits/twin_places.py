@@ -28,7 +28,10 @@ class TwinPlaces:
     def define(self, call: Call, suffix: str, definition: Callable[[str, Style], str]) -> str:
         """Returns the twin's name. Calls must come in the order of their places."""
         context, tree, site = self._context, self._tree, call.site
-        if call.callee and self._is_declared_before_struct(callee_name(call).encode()):
+        record = context.target.record
+        is_same_macro = (record.site.path, record.site.offset) == (site.path, site.offset)
+        is_declared = call.callee and self._is_declared_before_struct(callee_name(call).encode())
+        if is_declared or is_same_macro or record.in_function:
             name = context.function(suffix, of_wrapper=True)
             context.helpers.setdefault(name, definition(name, context.style))
             return name

@@ -5,7 +5,17 @@ import re
 from memshift.csource.style import Style
 from memshift.transforms.arrays.edits.context import Context
 
-OWN_WORDS = ("pending", "wanted", "header", "object", "offset", "function", "error", "wipe")
+OWN_WORDS = (
+    "pending",
+    "wanted",
+    "header",
+    "object",
+    "offset",
+    "function",
+    "error",
+    "wipe",
+    "whole",
+)
 _PARAMETERS = ("total", "count", "size", "byte", "bytes", "to", "from", "alignment")
 _FORWARDED = {
     "malloc": ("void *", "size_t total", "malloc", "total"),
@@ -50,6 +60,34 @@ def assignment_twin(context: Context) -> str:
     context.helpers[twin] = definer(
         context.style, "assign", twin, context.spelling, context.layout, elements
     )
+    return twin
+
+
+def fill_at_twin(context: Context) -> str:
+    """`memset` from an offset in the old layout. The struct's file may not declare libc's."""
+    twin, old, indent = (
+        context.function("fill_at"),
+        context.macro("OLD_OFFSET"),
+        context.style.indent,
+    )
+    body = [
+        f"char *to = (char *)(({context.spelling} *)object)->{context.field};",
+        "size_t total = offset + size;",
+        f"for (; offset < total && offset < {old}; offset++)",
+        f"{indent}((char *)object)[offset] = (char)byte;",
+        "for (; offset < total; offset++)",
+        f"{indent}to[offset - {old}] = (char)byte;",
+    ]
+    head = f"void {twin}(void *object, size_t offset, int byte, size_t size)"
+    context.helpers[twin] = function_text(context, context.style, head, body)
+    return twin
+
+
+def usable_size_twin(context: Context) -> str:
+    twin, array = context.function("usable_size"), f"object->{context.field}"
+    body = [f"return object ? {context.macro('OLD_OFFSET')} + memshift_usable_size({array}) : 0;"]
+    head = f"size_t {twin}(const {context.spelling} *object)"
+    context.helpers[twin] = function_text(context, context.style, head, body)
     return twin
 
 

@@ -7,11 +7,20 @@ from memshift.csource.style import Style
 from memshift.flow.roles import Allocator, ByteOperation, Deallocator, callee_name
 from memshift.ir.ops import Call
 from memshift.ir.types import Integer
+from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.checks.resizes import least_size, may_notice_moves
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.twins import OWN_WORDS, definer, function_text, library_twin
+from memshift.transforms.arrays.edits.twins import (
+    OWN_WORDS,
+    definer,
+    fill_at_twin,
+    function_text,
+    library_twin,
+)
 from memshift.transforms.arrays.target import Target
 
+HEADROOM = 32
+"""What a wrapper with a prefix adds to each block, so that a header fits where an old size did."""
 # A twin in a header may be compiled as C++, where the wrapper's own definition is not.
 _CXX_KEYWORDS = ("new", "delete", "this", "class", "template", "private", "public", "try")
 
@@ -122,12 +131,27 @@ class WrapperTwin:
             body, result = self._separate(role, asked, total, old)
         if role.stores is not None:
             return self._text(name, body if self._result == "void" else [*body, "return error;"])
-        if role.copies is not None:
+        if role.terminates or role.clears_from is not None:
+            body, result = (
+                [*body, f"void *object = {result};", *self._zeroing(role, asked)],
+                "object",
+            )
+        elif role.copies is not None:
             arguments = f"{self._layout}, object, {self._names[role.copies]}, {asked}"
             body.append(f"void *object = {result};")
             result = f"object ? memshift_object_memmove({arguments}) : NULL"
             result = result if self._own_result == "void *" else f"({result})"
         return self._text(name, [*body, self._returning(result)])
+
+    def _zeroing(self, role: Allocator, asked: str) -> list[str]:
+        """What the wrapper zeroes behind the header is now in the array."""
+        fill = fill_at_twin(self._context)
+        lines = [f"if (object) {fill}(object, {asked}, 0, 1);"] * role.terminates
+        if role.clears_from is not None:
+            old = self._as_size(role.clears_from)
+            lines += [f"if (object && {asked} > {old})"]
+            lines += [f"{self._style.indent}{fill}(object, {old}, 0, {asked} - {old});"]
+        return lines
 
     def _passes_zero(self, role: Allocator) -> bool:
         """Whether the callee may be given a size of 0, and may answer that with null."""
@@ -169,7 +193,12 @@ class WrapperTwin:
         if role.stores is not None:
             return self._through_parameter(role, role.stores, body), "error"
         header, unchanged = self._with_size(role, "wanted"), self._calling(self._old_sizes(role))
-        if role.observes and role.keeps:
+        if role.clears_from is not None:
+            given = f"{old} ? {self._from_size(role.clears_from, 'wanted')} : 0"
+            header = self._with_size(role, "wanted", {role.clears_from: given})
+        if role.prefixed and may_grow(self._context.target):
+            header = f"wanted > memshift_sum({asked}, {HEADROOM}) ? {header} : {unchanged}"
+        elif role.observes and role.keeps:
             header = f"wanted > {asked} ? {header} : {unchanged}"
         elif is_apart:
             header = f"wanted == sizeof({self._context.spelling}) ? {unchanged} : {header}"
@@ -201,7 +230,7 @@ class WrapperTwin:
 
     def _old_sizes(self, role: Allocator) -> dict[int, str]:
         """A resize may be told the old size, which has to be what the block was given."""
-        if role.resizes is None or not role.declared:
+        if role.resizes is None or not role.declared or role.prefixed:
             return {}
         target = self._context.target
         own = self._call.callee, callee_name(self._call)
@@ -254,7 +283,27 @@ class WrapperTwin:
         listed = ", ".join([self._layout, *arguments, self._total(self._as_size(operation.length))])
         objects = " && ".join(arguments[: len(operation.objects)])
         guard = f"if ({objects}) " * operation.skips_null
+        if operation.name == "explicit_bzero":
+            return self._text(name, self._wiping(operation))
         return self._text(name, [f"{guard}memshift_object_{function}({listed});"])
+
+    def _wiping(self, operation: ByteOperation) -> list[str]:
+        """The project's own function wipes each part, in whatever way it trusts."""
+        context, (index,), length = self._context, operation.objects, operation.length
+        header, old = self._names[index], f"{context.layout}.old_offset"
+        members = f"offsetof({context.spelling}, {context.field})"
+        array = f"(({context.spelling} *){header})->{context.field}"
+        of_array = {
+            index: f"({self._types[index].removesuffix('restrict')}){array}",
+            length: self._from_size(length, f"whole - {old}"),
+        }
+        head = f"whole < {old} && whole < {members} ? whole : {members}"
+        return [
+            f"size_t whole = {self._total(self._as_size(length))};",
+            f"if (!{header}) return;",
+            f"if (whole > {old}) {self._calling(of_array)};",
+            f"{self._calling({length: self._from_size(length, head)})};",
+        ]
 
 
 def _may_be_old_size(target: Target, call: Call, value: int) -> bool:

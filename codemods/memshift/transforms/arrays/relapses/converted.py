@@ -14,6 +14,7 @@ from memshift.ir.ops import Call, FunctionAddress, Global
 from memshift.ir.types import Pointer, Struct
 
 _LAYOUT = re.compile(rb"(\w+)\s*=\s*MEMSHIFT_LAYOUT\s*(?=\()")
+_SEPARATE = [f"memshift_object_{name}" for name in ("malloc", "calloc", "realloc", "begin")]
 _OBJECT_API = ("memshift_object_", "memshift_inline_", "memshift_release")
 
 
@@ -62,12 +63,14 @@ def converted_structs(
         seen.add(record.type)
         layout, data = _layout(marker, pointer, tree), tree[marker.path].data
         own = [twin for twin in twins if layout and calls_with(twin, layout)]
-        is_inline = bool(layout) and any(
-            callee_name(call).startswith("memshift_inline_")
+        called = {
+            callee_name(call)
             for body in program.bodies
             if layout and body.calls
             for call in calls_with(body, layout)
-        )
+        }
+        # An object from `alloca` is inline in either layout.
+        is_inline = called.isdisjoint(_SEPARATE) and any("_inline_" in name for name in called)
         start = data.index(b"[", marker.offset) + 1
         bound = re.split(rb"\][ \t]*(?:\*/|[\r\n]|\Z)", data[start:], maxsplit=1)[0]
         yield ConvertedStruct(

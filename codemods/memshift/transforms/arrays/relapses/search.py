@@ -19,7 +19,13 @@ from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import DeclaredFree, TypedFree, UntypedFree, WholeObject
 from memshift.transforms.diagnostics import Diagnostic
 
-_HAZARDS = ("written-whole", "member-overrun", "overlapping-cast", "freed-outside")
+_HAZARDS = (
+    "written-whole",
+    "freed-by-delete",
+    "member-overrun",
+    "overlapping-cast",
+    "freed-outside",
+)
 # Code that sets the pointer itself may keep its headers and its elements wherever it likes.
 _PLACEMENTS = ("made-from-buffer", "made-by-arithmetic", "header-arithmetic", "steps-back")
 _COMPLETING = ("memshift_object_finish", "memshift_inline_place", "memshift_inline_moved")
@@ -61,11 +67,25 @@ class Search:
         for measure in () if self._stores else pointer_measures(self._target):
             message = f"this measures the pointer of a {self._name}, not its array"
             yield Relapse(Diagnostic("old-layout", measure.site, message))
+        yield from self._without_twins()
         codes = _HAZARDS if self._places_arrays_itself else (*_HAZARDS, *_PLACEMENTS)
         for blocker in self._target.usage.blockers:
             if blocker.code in codes:
                 message = f"{self._name} no longer holds its array, and {blocker.message}"
                 yield Relapse(Diagnostic("old-layout", blocker.site, message))
+
+    def _without_twins(self) -> Iterator[Relapse]:
+        """What the conversion would have rewritten, and has no fix."""
+        usage = self._target.usage
+        for call in (*usage.spanning, *usage.usable_sizes):
+            message = f"`{callee_name(call)}` takes a {self._name} to be followed by its array"
+            yield Relapse(Diagnostic("old-layout", call.site, message))
+        for op in () if self._stores else usage.rooms:
+            message = f"this gives a {self._name} no array to point at"
+            yield Relapse(Diagnostic("old-allocation", op.site, message))
+        for call in () if self._struct.is_inline else usage.deletes:
+            message = f"`delete` leaks the array of a {self._name}"
+            yield Relapse(Diagnostic("old-allocation", call.site, message))
 
     def _bits(self, body: Body, values: Iterable[Value]) -> int:
         bits, frames = 0, self._graph.frames_of.get(body, ())

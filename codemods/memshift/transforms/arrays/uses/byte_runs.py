@@ -9,7 +9,9 @@ from memshift.flow.uses import Access, Borrow, Handover
 from memshift.ir.ops import Copy
 from memshift.ir.types import Type, is_byte, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.frees import DELETE, judge_delete
 from memshift.transforms.arrays.uses.pointers import Places, comes_from_member, is_always_object
+from memshift.transforms.arrays.uses.spans import as_spanning
 from memshift.transforms.arrays.uses.strings import ends_in_member, literal_size
 from memshift.transforms.arrays.verdicts import Unproved, Verdict, WholeObject
 from memshift.transforms.diagnostics import Diagnostic
@@ -81,6 +83,9 @@ def _as_whole_object(
 def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdict]:
     invocation, graph = use.invocation, target.graph
     frame, call = invocation.frame, invocation.call
+    if use.name.startswith(DELETE):
+        yield from judge_delete(target, frame, call, places)
+        return
     if not use.touches_bytes or not places.may_be_object:
         return
     operation = graph.summaries.byte_operation(call) if invocation.is_written else None
@@ -117,7 +122,10 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
     if length is None or not target.bounds.ends_in_fixed_part(
         target.split, frame, call.block, address, length, is_measured
     ):
-        yield from (overrun(target, place, use, "written-whole", message) for place in risky)
+        if spanning := as_spanning(target, use):
+            yield spanning
+        else:
+            yield from (overrun(target, place, use, "written-whole", message) for place in risky)
 
 
 def _is_object_as_text(target: Target, use: Borrow) -> bool:

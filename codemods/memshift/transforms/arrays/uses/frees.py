@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from memshift.flow.graph import Invocation
+from memshift.flow.graph import Frame, Invocation
 from memshift.flow.roles import Deallocator, callee_name, libc_name
 from memshift.flow.tokens import Fixed, Lost
 from memshift.flow.uses import Release, Resize
-from memshift.ir.ops import Load, Member
+from memshift.ir.ops import Call, Load, Member
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import Places, is_object_here
 from memshift.transforms.arrays.uses.wipes import judge_wipe
 from memshift.transforms.arrays.verdicts import (
     DeclaredFree,
+    Deleted,
     HookedFree,
     TypedFree,
     Unproved,
@@ -20,16 +21,27 @@ from memshift.transforms.arrays.verdicts import (
 )
 from memshift.transforms.diagnostics import Diagnostic
 
+DELETE = "operator delete"
+
 
 def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verdict]:
     if places.array_start and not target.split.array.offset:
         yield Unproved(Diagnostic("steps-back", use.site, "the object is freed through its array"))
+    yield from _judge_prefix(use, places)
     if not places.may_be_object or (target.inline and not use.role.declared):
         return
     if _is_typed(target, use.invocation, use.role):
         yield TypedFree(use.invocation.frame.body, use.invocation.call, use.role)
     else:
         yield from untyped_release(target, use.invocation, use.role)
+
+
+def _judge_prefix(use: Release | Resize, places: Places) -> Iterator[Verdict]:
+    """The wrapper's step back is not followed, which is right only from an object's start."""
+    is_inside = places.array_start or places.in_array or any(each.offset for each in places.fixed)
+    if use.role.prefixed and is_inside:
+        message = "a wrapper looks for its prefix in front of a place inside the object"
+        yield Unproved(Diagnostic("steps-back", use.site, message))
 
 
 def _is_typed(target: Target, invocation: Invocation, role: Deallocator) -> bool:
@@ -90,6 +102,7 @@ def untyped_release(
 
 def judge_resize(target: Target, use: Resize, places: Places) -> Iterator[Verdict]:
     invocation, call, callee = use.invocation, use.invocation.call, use.invocation.callee
+    yield from _judge_prefix(use, places)
     is_wrapper = callee in target.program.functions and not use.role.declared
     if not places.may_be_object or call in target.usage.allocations or is_wrapper:
         return
@@ -123,3 +136,12 @@ def _is_behind_known_calls(target: Target, use: Resize) -> bool:
                     given = [(caller, each) for each in call.arguments[index:][:1]]
                     pending += [each for each in given if each not in pending]
     return bool(pending)
+
+
+def judge_delete(target: Target, frame: Frame, call: Call, places: Places) -> Iterator[Verdict]:
+    is_typed = is_object_here(target, frame, call.arguments[0])
+    if places.fixed and is_typed and target.usage.rooms:
+        yield Deleted(call)
+    elif places.fixed or (places.lost and target.usage.rooms):
+        message = "`delete` may be given a header that has lost its type, or that no `new` made"
+        yield Unproved(Diagnostic("freed-by-delete", call.site, message))

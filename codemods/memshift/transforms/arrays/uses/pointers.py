@@ -33,7 +33,9 @@ def is_object_here(target: Target, frame: Frame, value: Value) -> bool:
     body, allocations = frame.body, target.usage.allocations
     sources = body.sources(value, lambda each: body.types[each] is target.pointer)
     return bool(sources) and all(
-        body.types[each] is target.pointer or body.definitions.get(each) in allocations
+        body.types[each] is target.pointer
+        or body.definitions.get(each) in allocations
+        or body.definitions.get(each) in target.usage.rooms
         for each in sources
     )
 

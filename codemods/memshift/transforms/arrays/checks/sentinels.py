@@ -1,0 +1,106 @@
+"""A node that another struct embeds as the head or the end of a list, with no use for its array."""
+
+from collections.abc import Iterator
+
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Frame
+from memshift.flow.tokens import Carved, Typed, embedded_in
+from memshift.ir.declarations import Field, Record
+from memshift.ir.ops import Call, Compare, Member, Op, Phi, Return, Size, Value
+from memshift.ir.types import Pointer, element_of
+from memshift.transforms.arrays.checks.array_uses import array_uses
+from memshift.transforms.arrays.checks.registry import Solved
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.verdicts import ClearsSentinel, Unproved, Verdict
+from memshift.transforms.diagnostics import Diagnostic
+
+_DEEPEST = 4
+
+
+def is_sentinel(target: Target, solved: Solved, holder: Record) -> bool:
+    """A struct with a pointer in it is no file or wire format, and nor is its holder."""
+    home, leaves = holder.site.path, target.graph.layouts.leaves(target.type)
+    fixed_size = target.split.fixed_size
+    is_node = any(isinstance(each.type, Pointer) and each.offset < fixed_size for each in leaves)
+    is_private = home in target.tree and home not in target.analysis.project.public_headers
+    is_single = all(
+        f.type is target.type for f in holder.fields if element_of(f.type) is target.type
+    )
+    return is_node and is_private and is_single and not _is_cast(target, solved, holder)
+
+
+def _is_cast(target: Target, solved: Solved, holder: Record) -> bool:
+    """Whether a pointer to the holder may become one to the node, by another way than its name."""
+    graph, bits, pending = target.graph, 0, [holder.type]
+    for type_ in pending:
+        bits |= graph.tokens.known(Typed(type_)) | graph.tokens.known(Carved(type_))
+        pending += [r.type for r in target.index.embedders(type_) if r.type not in pending]
+    return any(graph.solver[view.source.node] & bits for view in solved.views.get(target.type, ()))
+
+
+def judge_sentinels(target: Target, holder: Record) -> Iterator[Verdict]:
+    graph = target.graph
+    for field in (field for field in holder.fields if field.type is target.type):
+        token = graph.tokens.known(embedded_in(field))
+        message = f"the array of `{field.name}`, which `{holder.type.name}` embeds, may be used"
+        if graph.solver[graph.out_of_sight] & token:
+            yield Unproved(Diagnostic("by-value", holder.site, message))
+        for body, op, value in array_uses(target) if token else ():
+            if size := _clears(target, body, op, field):
+                assert isinstance(op, Call)
+                yield ClearsSentinel(op, size.measure)
+            elif not all(
+                _is_other(target, field, frame, op.block, value, _DEEPEST)
+                for frame in graph.frames_of.get(body, ())
+            ):
+                yield Unproved(Diagnostic("by-value", op.site, message))
+
+
+def _clears(target: Target, body: Body, op: Op, field: Field) -> Size | None:
+    """The size in `memset(&list->head, 0, sizeof list->head)`."""
+    whole = target.usage.whole_object.get(op) if isinstance(op, Call) else None
+    if whole is None or len(whole.operation.objects) > 1:
+        return None
+    arguments = whole.call.arguments
+    size = body.definitions.get(body.plain(arguments[whole.operation.length]))
+    is_own = isinstance(size, Size) and (size.measure.what, size.measure.type) == (
+        "size",
+        target.type,
+    )
+    is_alone = isinstance(size, Size) and len(body.users[size.value]) == 1
+    is_named = _is_member(body, arguments[whole.operation.objects[0]], field)
+    return size if isinstance(size, Size) and is_own and is_alone and is_named else None
+
+
+def _is_member(body: Body, value: Value, field: Field) -> bool:
+    op = body.definitions.get(body.plain(value))
+    return isinstance(op, Member) and op.field == field
+
+
+def _is_other(
+    target: Target, field: Field, frame: Frame, block: int, value: Value, depth: int
+) -> bool:
+    """Whether a pointer is not the sentinel, by what can reach it or by a test on each way."""
+    body, graph = frame.body, target.graph
+    if not graph.solver[frame.base + value] & graph.tokens.known(embedded_in(field)):
+        return True
+    value = body.plain(value)
+    for condition, holds in body.guards(block):
+        test = body.definitions.get(condition)
+        if isinstance(test, Compare) and (test.operator, holds) in (("!=", True), ("==", False)):
+            for one, other in ((test.left, test.right), (test.right, test.left)):
+                if body.plain(one) == value and _is_member(body, other, field):
+                    return True
+    op, index = body.definitions.get(value), body.parameter_index(value)
+    ways: list[tuple[Frame, int, Value]]
+    if isinstance(op, Phi):
+        ways = [(frame, *way) for way in zip(op.sources, op.operands, strict=True)]
+    elif isinstance(op, Call) and op in frame.callees:
+        returns = ((f, each) for f in frame.callees[op] for each in f.body.function.ops)
+        ways = [(f, each.block, each.operand) for f, each in returns if isinstance(each, Return)]
+    elif index is not None and all(each and each[1].callee for each in frame.callers):
+        calls = filter(None, frame.callers)
+        ways = [(f, call.block, v) for f, call in calls for v in call.arguments[index:][:1]]
+    else:
+        return False
+    return depth > 0 and all(_is_other(target, field, *way, depth - 1) for way in ways)

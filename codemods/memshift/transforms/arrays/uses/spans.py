@@ -1,0 +1,45 @@
+"""A fill, an `fwrite` or an `fread` that runs from a known place in the header into the array."""
+
+from memshift.flow.graph import Frame
+from memshift.flow.uses import Borrow
+from memshift.ir.ops import Member, Shift, Value
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.pointers import is_always_object
+from memshift.transforms.arrays.verdicts import Spanning
+from memshift.transforms.diagnostics import trust_marker
+
+STREAMS = ("fwrite", "fread")
+
+
+def as_spanning(target: Target, use: Borrow) -> Spanning | None:
+    frame, call = use.invocation.frame, use.invocation.call
+    if use.name not in (*STREAMS, "memset") or use.index or not use.invocation.is_written:
+        return None
+    if not (call.callee and target.is_visible_at(call.site) and keeps_old_bytes(target)):
+        return None
+    if trust_marker(target.tree, call.site):
+        return None
+    body, address = frame.body, call.arguments[0]
+    op = body.definitions.get(body.plain(address))
+    is_measured = target.is_sized_by(body, [call.arguments[index] for index in use.length])
+    if isinstance(op, Member) and op.field.owner is target.type:
+        is_named = op.field.name.isidentifier() and not op.field.trailing
+        return Spanning(body, call, op.field.name) if is_named and is_measured else None
+    if use.name in STREAMS:
+        return Spanning(body, call) if is_always_object(target, frame, address) else None
+    is_offset = _is_byte_offset(target, frame, address) and call.value not in body.users
+    return Spanning(body, call) if is_offset else None
+
+
+def _is_byte_offset(target: Target, frame: Frame, address: Value) -> bool:
+    op = frame.body.definitions.get(frame.body.plain(address))
+    return isinstance(op, Shift) and op.stride == 1 and is_always_object(target, frame, op.base)
+
+
+def keeps_old_bytes(target: Target) -> bool:
+    """Whether all that lay before the array will lie before the pointer."""
+    for record in target.variants:
+        end = max((each.offset + each.size for each in record.fields[:-1]), default=0)
+        if not record.fields or record.fields[-1].offset > end + -end % target.pointer_size:
+            return False
+    return True
