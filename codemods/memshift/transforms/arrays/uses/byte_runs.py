@@ -29,7 +29,15 @@ def overrun(
         has_left_start and (place.of_member_array or comes_from_member(target, use.frame, use.node))
     ):
         code, message = "member-overrun", _OVERRUN
-    return Unproved(Diagnostic(code, use.site, message), place.offset)
+    blocker = Diagnostic(code, use.site, message)
+    if place.of_member_array and len(names := target.split.members_at(place.offset)) == 1:
+        # The use may be far from the struct, behind a cursor.
+        remedy = (
+            f"If every pointer into `{names.pop()}` stays in it, mark its declaration "
+            "`// memshift: trust`. Otherwise handle it and the array in two steps."
+        )
+        blocker = blocker._replace(remedy=remedy)
+    return Unproved(blocker, place.offset)
 
 
 def judge_access(target: Target, use: Access, places: Places) -> Iterator[Verdict]:
