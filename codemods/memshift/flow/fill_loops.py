@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from memshift.flow.bodies import Body, fold
 from memshift.flow.roles import ByteOperation
-from memshift.ir.ops import Cast, Compare, Math, Op, Phi, Return, Shift, Store, Value
+from memshift.ir.ops import Call, Cast, Compare, Math, Op, Phi, Return, Shift, Store, Value
 from memshift.ir.types import VOID, Integer, Pointer, is_byte
 
 _LONGEST = 24
@@ -22,13 +22,15 @@ _TESTS = {
 }
 
 
-def zeroing_loop(body: Body) -> ByteOperation | None:
-    """For a function of a pointer and a length that zeroes just those bytes."""
+def zeroing_loop(body: Body, free: Call | None = None) -> ByteOperation | None:
+    """For a function of a pointer and a length that zeroes just those bytes, `free` aside."""
     function = body.function
     kinds = [type(body.types[each]) for each in function.parameters]
     if function.result is not VOID or kinds not in ([Pointer, Integer], [Integer, Pointer]):
         return None
-    if len(function.ops) > _LONGEST or not all(_is_simple(body, op) for op in function.ops):
+    if len(function.ops) > _LONGEST or not all(
+        op is free or _is_simple(body, op) for op in function.ops
+    ):
         return None
     if any(abs(number) > 1 for number in function.constants.values()):
         return None

@@ -19,7 +19,7 @@ def prefix_allocator(program: Program, roles: KnownRoles, body: Body) -> Allocat
     if not is_untyped(target_of(body.function.result)) or not _is_plain(program, body):
         return None
     found = [
-        _request(roles, body, value)
+        _request(program, roles, body, value)
         for returned in body.returned
         for value in body.sources(returned)
     ]
@@ -50,8 +50,8 @@ def _only_zeroes(roles: KnownRoles, body: Body, call: Call) -> bool:
     return len(fill.objects) == 1 and is_zero and is_new
 
 
-def _request(roles: KnownRoles, body: Body, value: Value) -> Allocator | None:
-    block, prefix = _moved(body, value)
+def _request(program: Program, roles: KnownRoles, body: Body, value: Value) -> Allocator | None:
+    block, prefix = _moved(program, body, value)
     call = body.definitions.get(block)
     inner = roles.allocator_at(body, call) if isinstance(call, Call) else None
     if not isinstance(call, Call) or not inner or inner.stores is not None or inner.fill:
@@ -75,7 +75,7 @@ def _request(roles: KnownRoles, body: Body, value: Value) -> Allocator | None:
         return None
     resizes = None
     if inner.resizes is not None:
-        resizes = _parameter_behind(body, call.arguments[inner.resizes], prefix)
+        resizes = _parameter_behind(program, body, call.arguments[inner.resizes], prefix)
         if resizes is None:
             return None
     return Allocator(
@@ -112,38 +112,52 @@ def prefix_deallocator(program: Program, roles: KnownRoles, body: Body) -> Deall
     frees = [call for call in body.calls if (r := roles.deallocator_at(call, 0)) and r.always]
     if len(frees) != 1 or any(isinstance(body.types[v], Integer) for v in function.parameters):
         return None
-    index = _parameter_behind(body, frees[0].arguments[0], None)
+    index = _parameter_behind(program, body, frees[0].arguments[0], None)
     if index is None or can_skip(body, 0, frees, body.copies([function.parameters[index]])):
         return None
     return Deallocator(index, declared=True, prefixed=True)
 
 
-def _parameter_behind(body: Body, block: Value, prefix: int | None) -> int | None:
+def _parameter_behind(program: Program, body: Body, block: Value, prefix: int | None) -> int | None:
     """The untyped parameter from which a block's start is found by a fixed step back."""
-    found = {_moved(body, each) for each in body.sources(block)}
+    found = {_moved(program, body, each) for each in body.sources(block)}
     start, moved = found.pop() if len(found) == 1 else (0, 0)
     if moved >= 0 or prefix not in (None, -moved) or not is_untyped(target_of(body.types[start])):
         return None
     return body.parameter_index(start)
 
 
-def _moved(body: Body, value: Value) -> tuple[Value, int]:
+def _moved(program: Program, body: Body, value: Value) -> tuple[Value, int]:
     op = body.definitions.get(value := body.plain(value))
     if isinstance(op, Shift) and (steps := body.constant(op.amount)) is not None:
-        start, moved = _moved(body, op.base)
+        start, moved = _moved(program, body, op.base)
         return start, moved + steps * op.stride
+    if isinstance(op, Call) and (helper := _helper(program, op)):
+        start, moved = _moved(program, helper, helper.returned[0])
+        if helper.parameter_index(start) == 0:
+            start, before = _moved(program, body, op.arguments[0])
+            return start, before + moved
     return value, 0
+
+
+def _helper(program: Program, call: Call) -> Body | None:
+    """A function that only steps between a prefix and its block."""
+    bodies = program.functions.get(call.callee, []) if call.callee else []
+    if len(bodies) != 1 or len(bodies[0].returned) != 1 or len(call.arguments) != 1:
+        return None
+    return bodies[0] if not bodies[0].calls and _is_plain(program, bodies[0]) else None
 
 
 def _is_plain(program: Program, body: Body) -> bool:
     """No guard behind the block, and no struct whose array is the block."""
     ops = body.function.ops
-    shifts = [op for op in ops if isinstance(op, Shift)] if len(ops) <= _LONGEST else []
+    shifts = [op for op in ops if isinstance(op, Shift)]
+    if len(ops) > _LONGEST or not (shifts or any(_helper(program, call) for call in body.calls)):
+        return False
     measured = (op.measure.type for op in ops if isinstance(op, Size))
-    records = map(program.record, (*map(target_of, body.types), *measured) if shifts else ())
+    records = map(program.record, (*map(target_of, body.types), *measured))
     return (
-        bool(shifts)
-        and all(body.constant(op.amount) is not None for op in shifts)
+        all(body.constant(op.amount) is not None for op in shifts)
         and not any(record and record.last_field for record in records)
         and not any(isinstance(op, Member) and op.field.trailing for op in ops)
     )

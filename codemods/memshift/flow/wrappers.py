@@ -311,6 +311,8 @@ class Wrappers:
         if not is_untyped(target_of(body.types[parameter])) or len(body.function.ops) > _LONGEST:
             return None
         block, frees, wipes = body.copies([parameter]), [], []
+        if role := self._wiping_loop(body, argument):
+            return role
         if not all(is_untyped(target_of(body.types[value])) for value in block):
             return None
         for op in dict.fromkeys(op for value in sorted(block) for op in body.users.get(value, ())):
@@ -335,6 +337,15 @@ class Wrappers:
         always &= all(v in block or not v or body.constant(v) == 0 for v in merged)
         inner = tuple(leaf for call, role in frees for leaf in role.inner or (call,))
         return Deallocator(argument, always, inner, wipe=next(iter(wipes), None))
+
+    def _wiping_loop(self, body: Body, argument: int) -> Deallocator | None:
+        parameter = body.function.parameters[argument]
+        call = body.calls[0] if len(body.calls) == 1 else None
+        inner = self._roles.deallocator_at(call, 0) if call else None
+        if not call or inner != Deallocator(0) or body.plain(call.arguments[0]) != parameter:
+            return None
+        loop, always = zeroing_loop(body, call), not can_skip(body, 0, [call], {parameter})
+        return Deallocator(argument, always, (call,), wipe=Wipe(loop.length, 0)) if loop else None
 
     def byte_operation(self, body: Body) -> ByteOperation | None:
         function = body.function

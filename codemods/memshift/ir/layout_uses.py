@@ -79,7 +79,7 @@ class PastHeader(msgspec.Struct, frozen=True, gc=False):
 
     type: Struct
     site: Site
-    """Of the `1` or the `sizeof`."""
+    """Of the `1`, the `sizeof` or the `offsetof`."""
 
 
 class Constructed(msgspec.Struct, frozen=True, gc=False):

@@ -67,7 +67,8 @@ class Spanning(NamedTuple):
     body: Body
     call: Call
     member: str = ""
-    """Where it starts. With none, a stream starts at the object, and `memset` at an offset."""
+    """Where it starts, unless that is the object's own start or an offset from there."""
+    has_offset: bool = False
 
 
 class ClearsSentinel(NamedTuple):

@@ -21,5 +21,5 @@ def array_uses(target: Target) -> Iterator[tuple[Body, Member | Copy | Call, Val
         length = body.constant(call.arguments[operation.length])
         if length is None or length > target.split.fixed_size:
             yield from ((body, call, call.arguments[index]) for index in operation.objects)
-    for body, call, _ in usage.spanning.values():
+    for body, call, *_ in usage.spanning.values():
         yield body, call, call.arguments[0]

@@ -26,8 +26,9 @@ def _name_array(context: Context, step: Site) -> None:
     """`p + 1`, `p[1]` and `(char *)p + sizeof *p` get `->array`."""
     target, text = context.target, context.tree[step.spelled_path]
     sign, token = text.token_before(step.spelled_offset), text.token_at(step.spelled_offset)
-    end = end_of_sizeof(text, token) if token.text == b"sizeof" else token.end
-    if end is None or any(r.fields and r.fields[-1].offset != r.size for r in target.variants):
+    end = end_of_sizeof(text, token) if token.text.endswith(b"of") else token.end
+    has_tail = any(r.fields and r.fields[-1].offset != r.size for r in target.variants)
+    if end is None or (has_tail and token.text != b"offsetof"):
         message = "what follows the struct is not the array's start in every configuration"
         target.block("header-arithmetic", step, message)
     elif context.spelled(step, token.text):

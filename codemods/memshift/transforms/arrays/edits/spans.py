@@ -3,48 +3,54 @@
 from memshift.ir.ops import Call
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.twins import fill_at_twin, function_text
+from memshift.transforms.arrays.verdicts import Spanning
 
 
 def rewrite_spans(context: Context) -> None:
     target = context.target
-    for _, call, member in sorted(target.usage.spanning.values(), key=lambda each: each.call.site):
-        name = context.program.library_name(call.callee)
+    for span in sorted(target.usage.spanning.values(), key=lambda each: each.call.site):
+        call, name = span.call, context.program.library_name(span.call.callee)
         if any(each not in target.usage.spanning for each in target.index.calls_at[call.site]):
             message = f"one `{name}` here serves this struct and other things"
             target.block("macro-conflict", call.site, message)
         if name != "memset":
-            twin = _stream(context, name, member)
-        elif member:
-            twin = _fill_from(context, member)
+            twin = _stream(context, name, span)
         else:
-            twin = fill_at_twin(context)
+            twin = _fill_from(context, span.member) if span.member else fill_at_twin(context)
+        if span.has_offset:
             _split_sum(context, call)
         context.replace_token(call.site, (name.encode(),), twin)
 
 
-def _stream(context: Context, function: str, member: str) -> str:
-    """The file gets the bytes of the old layout, in two pieces."""
-    name = context.function(f"{function}_from_{member}" if member else function)
-    style, home = context.style, context.target.record.site
-    const, struct = "const " * ("write" in function), context.spelling
-    before, header = context.macro("OLD_OFFSET"), f"({const}{struct} *)object"
-    if member:
-        before += f" - offsetof({struct}, {member})"
-        start = f"({const}char *)object - offsetof({struct}, {member})"
-        header = f"({const}{struct} *)({const}void *)({start})"
-    array = f"({header})->{context.field}"
+def _stream(context: Context, function: str, span: Spanning) -> str:
+    """The file has the bytes of the old layout, which are now in two pieces."""
+    const, struct, style = "const " * (function == "fwrite"), context.spelling, context.style
+    old, suffix, start, offset = context.macro("OLD_OFFSET"), "", "object", ""
+    before, array = old, f"(({const}{struct} *)object)->{context.field}"
+    if span.member:
+        suffix, member = f"_from_{span.member}", f"offsetof({struct}, {span.member})"
+        header = f"({const}{struct} *)({const}void *)(({const}char *)object - {member})"
+        before, array = f"{old} - {member}", f"({header})->{context.field}"
+    elif span.has_offset:
+        suffix, offset, before = "_at", "size_t offset, ", f"offset < {old} ? {old} - offset : 0"
+        start = f"({const}char *)object + (header ? offset : 0)"
+        array = f"({const}char *){array} + (offset + header - {old})"
     body = [
-        f"size_t total = size * count, header = total < {before} ? total : {before};",
-        f"size_t bytes = {function}(object, 1, header, stream);",
+        f"size_t total = size * count, header = {before}, bytes;",
+        "if (header > total) header = total;",
+        f"bytes = {function}({start}, 1, header, stream);",
         "if (bytes == header && total > header)",
         f"{style.indent}bytes += {function}({array}, 1, total - header, stream);",
         "return size ? bytes / size : 0;",
     ]
-    head = f"size_t {name}({const}void *object, size_t size, size_t count, FILE *stream)"
-    includes = "#include <stdio.h>\n" * (
-        b"<stdio.h>" not in context.tree[home.path].code[: home.offset]
+    name, home = context.function(function + suffix), context.target.record.site
+    head = f"size_t {name}({const}void *object, {offset}size_t size, size_t count, FILE *stream)"
+    include = (
+        ""
+        if b"<stdio.h>" in context.tree[home.path].code[: home.offset]
+        else "#include <stdio.h>\n"
     )
-    context.helpers[name] = includes + function_text(context, style, head, body)
+    context.helpers[name] = include + function_text(context, style, head, body)
     return name
 
 
@@ -67,5 +73,5 @@ def _split_sum(context: Context, call: Call) -> None:
         if end and (plus := text.token_at(end)).text == b"+":
             context.edit(site, text, (end, plus.end), ",")
             return
-    message = "`memset` starts some way into the object, and its argument does not show how far"
+    message = "it starts some way into the object, and its argument does not show how far"
     context.target.block("written-whole", site, message)

@@ -109,8 +109,6 @@ def _add(context: Context, instance: Instance) -> str | None:
     follows_statement = before.text in (b";", b"{", b"}", b"") or text.directive_at(before.start)
     if not follows_statement or b"{" in head.partition(b"=")[0] or b"thread" in head.lower():
         return "its declaration is not a plain one"
-    if not instance.is_static and _may_be_jumped_over(text, site.offset):
-        return "a `goto` may skip its initializer"
     storage = context.names.fresh(f"{name.text.decode()}_{context.field}")
     elements = _point_at(context, text, name, storage)
     if elements is None and b"const" not in head and _copy_into(context, instance, name, storage):

@@ -25,10 +25,11 @@ def as_spanning(target: Target, use: Borrow) -> Spanning | None:
     if isinstance(op, Member) and op.field.owner is target.type:
         is_named = op.field.name.isidentifier() and not op.field.trailing
         return Spanning(body, call, op.field.name) if is_named and is_measured else None
-    if use.name in STREAMS:
-        return Spanning(body, call) if is_always_object(target, frame, address) else None
-    is_offset = _is_byte_offset(target, frame, address) and call.value not in body.users
-    return Spanning(body, call) if is_offset else None
+    if use.name in STREAMS and is_always_object(target, frame, address):
+        return Spanning(body, call)
+    is_possible = use.name in STREAMS or call.value not in body.users
+    is_offset = is_possible and _is_byte_offset(target, frame, address)
+    return Spanning(body, call, has_offset=True) if is_offset else None
 
 
 def _is_byte_offset(target: Target, frame: Frame, address: Value) -> bool:
