@@ -67,6 +67,10 @@ class Target:
             names = {name.word for name in own if self.program.resolve(name.type) is self.pointer}
         return sorted(names)
 
+    def starts_off(self, alignment: int) -> bool:
+        """Whether the array's old offset is no multiple. A variant with errors has no fields."""
+        return any(each.fields[-1].offset % alignment for each in self.variants if each.fields)
+
     def is_sized_by(self, body: Body, values: Iterable[Value]) -> bool:
         return self.type in self.graph.sizes.terms(body, values).types
 

@@ -25,7 +25,7 @@ def measured_alignment(target: Target, solved: Solved) -> Iterator[Verdict]:
     for measure in target.program.layout_uses(Measure, target.type):
         for record in target.variants if measure.what == "alignment" else ():
             alignment = max([target.pointer_size, *(f.alignment for f in record.fields[:-1])])
-            if alignment != record.alignment:
+            if record.fields and alignment != record.alignment:
                 message = (
                     f"its alignment is used, which would go from {record.alignment} to {alignment}"
                 )

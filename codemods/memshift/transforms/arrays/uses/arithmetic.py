@@ -248,7 +248,7 @@ def _becomes_pointer(use: Arithmetic | Rounding) -> bool:
 
 def judge_rounding(target: Target, use: Rounding, places: Places) -> Iterator[Verdict]:
     alignment = min(use.alignment, _MALLOC_ALIGNMENT)
-    is_moved = any(each.fields[-1].offset % alignment for each in target.variants)
+    is_moved = target.starts_off(alignment)
     if not (places.array_start or places.in_array):
         return
     if not (is_padding(use) if use.is_remainder else _becomes_pointer(use)):

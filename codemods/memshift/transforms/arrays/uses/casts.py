@@ -145,6 +145,6 @@ def _judge_alignment(target: Target, view: View) -> Iterator[Verdict]:
     record = layouts.record(view.target)
     alignment = record.alignment if record else layouts.size(view.target)
     alignment = min(alignment & -alignment, 16)
-    if alignment > 1 and any(each.fields[-1].offset % alignment for each in target.variants):
+    if alignment > 1 and target.starts_off(alignment):
         message = f"a region inside the array needs an alignment of {alignment} from the old offset"
         yield Unproved(Diagnostic("region-alignment", view.site, message))
