@@ -4,7 +4,7 @@ from math import prod
 
 from memshift.flow.bounds import Bounds
 from memshift.flow.graph import Graph
-from memshift.ir.layout_uses import FieldUse
+from memshift.ir.layout_uses import FieldUse, Instance
 from memshift.transforms.arrays import advice
 from memshift.transforms.arrays.checks import CHECKS, Solved
 from memshift.transforms.arrays.checks.allocators import is_replaceable
@@ -80,4 +80,8 @@ def is_open_ended(target: Target) -> bool:
     ]
     made = any(blocker.code.startswith(("made-", "custom-")) for blocker in usage.blockers)
     past = any(use.index is not None and use.index >= record.bound for use in uses)
-    return past or (made and any(use.index is None for use in uses))
+    # As in mapped memory: one element, a variable index, and no object of the project's making.
+    has_objects = usage.allocations or target.program.layout_uses(Instance, target.type)
+    is_indexed = any(use.purpose == "element" and use.index is None for use in uses)
+    is_overlaid = record.bound <= 1 and is_indexed and not has_objects
+    return past or is_overlaid or (made and any(use.index is None for use in uses))

@@ -1,0 +1,14 @@
+"""A struct that only lies over memory from elsewhere is still listed."""
+
+from harness import memshift
+
+PROGRAM = """struct table { int n; long readers[1]; };
+long reader(struct table *t, int i) { return t->readers[%s]; }
+"""
+
+
+def test_a_variable_index_shows_that_the_array_goes_on(tmp_path):
+    (tmp_path / "a.c").write_text(PROGRAM % "i")
+    assert "blocked: table.readers" in memshift(tmp_path, "scan", "-j1").text
+    (tmp_path / "a.c").write_text(PROGRAM % "0")
+    assert "table.readers" not in memshift(tmp_path, "scan", "-j1").text
