@@ -45,6 +45,7 @@ from memshift.ir.ops import (
 from memshift.ir.types import (
     VOID_POINTER,
     Array,
+    Floating,
     Pointer,
     Struct,
     Type,
@@ -85,6 +86,8 @@ class Operations:
             case Load() | Store():
                 self._access(frame, op)
             case Compare() | Size() | Text() | Call():
+                pass
+            case Cast() if isinstance(types[op.value], Floating):
                 pass
             case Cast():
                 source = graph.operand(frame, op.operand)

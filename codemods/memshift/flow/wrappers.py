@@ -22,7 +22,7 @@ from memshift.ir.ops import (
     Store,
     Value,
 )
-from memshift.ir.types import VOID, VOID_POINTER, Pointer, is_byte, is_untyped, target_of
+from memshift.ir.types import VOID, VOID_POINTER, Floating, Pointer, is_byte, is_untyped, target_of
 
 _NO_REAL_LIMIT = 2**31 - 1
 _LARGEST_MINIMUM = 1 << 16
@@ -286,6 +286,8 @@ class Wrappers:
         for op in users:
             if isinstance(op, Store):
                 counts |= not _is_variable(body, op)
+            elif isinstance(body.types[op.value], Floating) and isinstance(op, Cast):
+                counts |= not body.runs_if_null(op, block)
             elif isinstance(op, Call) and op.value not in derived:
                 is_expected = op in role.inner or op in role.fills or body.runs_if_null(op, block)
                 observes |= not (

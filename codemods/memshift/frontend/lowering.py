@@ -19,6 +19,7 @@ from memshift.ir.types import (
     VOID_POINTER,
     Array,
     Code,
+    Floating,
     Integer,
     Pointer,
     Struct,
@@ -219,6 +220,8 @@ class Lowering:
             is_named = source is VOID_POINTER and self.type_of(node) is type_
             names = self.types.pointee_names(node) if is_named else ()
             return self.emit(Cast(out.new(type_), out.current, value, self.site(node), names))
+        if isinstance(type_, Floating) and isinstance(source, Integer) and number is None:
+            self.emit(Cast(out.new(type_), out.current, value, self.site(node)))
         if not isinstance(type_, Integer) or not isinstance(source, (Integer, Pointer)):
             return NOTHING
         if isinstance(source, Integer) and source.size <= type_.size:

@@ -105,7 +105,7 @@ class Copy(_Op, frozen=True):
 
 
 class Cast(_Op, frozen=True):
-    """To or from a pointer, or to a narrower integer."""
+    """To or from a pointer, or to a narrower integer. One to a float only shows that use."""
 
     operand: Value
     site: Site

@@ -31,12 +31,16 @@ class Holders:
         self._passed_through: dict[Type, int] = defaultdict(int)
         """For each type of function pointer, the bits that calls through one take or return."""
         self._function_pointers: dict[Type, set[Holder]] = defaultdict(set)
+        self._macro_functions: dict[Type, set[Site]] = defaultdict(set)
+        """Where a macro gives such a pointer its value."""
         for frame in graph.frames if mask else ():
             self._add_head(frame)
             self._add_ops(frame)
         for type_, bits in self._passed_through.items():
             for holder in self._function_pointers[type_]:
                 self.names[holder] |= bits
+            for site in self._macro_functions[type_]:
+                self.macro_sites[site] |= bits
 
     def _add(
         self, word: str, path: str, span: Span | None, node: Node, type_: Type, form: Form = "any"
@@ -103,6 +107,8 @@ class Holders:
                 case ops.Cast() | ops.Return():
                     if target_of(types[op.operand]) or target_of(types[op.value]):
                         self._add_site(op.site, self._solver[base + op.operand])
+                case ops.FunctionAddress() if op.site.in_macro:
+                    self._macro_functions[types[op.value]].add(op.site)
                 case ops.VarArg():
                     if bits := self._solver[base + op.value] & self._mask:
                         self.names[Holder("va_arg", "", None, "any", None)] |= bits

@@ -171,6 +171,8 @@ class Obstacles:
             return "it is made from a template"
         if any(scope.kind == kinds.NAMESPACE for scope in scopes.around(definition)):
             return "it is defined in a namespace"
+        if (outer := scopes.parent(definition)) and outer.kind in kinds.CLASSES:
+            return "it is defined in another struct"
         if definition.kind == kinds.CLASS or class_.bases:
             return "it is a class, or has a base class"
         members = self._syntax.children(definition)

@@ -6,6 +6,7 @@ from memshift.flow.coverage.needs import Need, Needs, Weight, needs_for
 from memshift.flow.graph import Graph
 from memshift.flow.program import Program
 from memshift.flow.tokens import Fixed
+from memshift.ir.layout_uses import Measure
 from memshift.ir.types import Type, structs_in
 from memshift.transforms.arrays.target import Target
 
@@ -56,6 +57,9 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
         calls = (*usage.allocations, *usage.typed_frees, *usage.whole_object, *usage.spanning)
         needs.sites.update(free.site for free in usage.untyped_frees)
         needs.sites.update(call.site for call in calls)
+        # Another definition of a macro may give a size that does not count the struct.
+        measures = graph.program.layout_uses(Measure, target.type)
+        needs.sites.update(each.site for each in measures if each.site.in_macro)
         needs.words.update(declared_needs(target))
         for holder in {each.holder for each in usage.roomy}:
             names = [holder.name, *(f.name for f in graph.program.records[holder][0].fields)]

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from memshift.flow.bodies import Body
 from memshift.ir.ops import Call, Copy, Member, Value
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.variation import may_vary
 
 
 def array_uses(target: Target) -> Iterator[tuple[Body, Member | Copy | Call, Value]]:
     """Each with its pointer to the object."""
     record, usage = target.record, target.usage
-    has_room = record.size > record.fields[-1].offset
+    has_room = record.size > record.fields[-1].offset or may_vary(target, record)
     for body in target.index.bodies.get(target.type, ()):
         for op in body.function.ops:
             if isinstance(op, Member) and op.field.trailing and op.field.owner is target.type:
@@ -19,7 +20,8 @@ def array_uses(target: Target) -> Iterator[tuple[Body, Member | Copy | Call, Val
                 yield from ((body, op, op.target), (body, op, op.source))
     for body, call, operation in usage.whole_object.values():
         length = body.constant(call.arguments[operation.length])
-        if length is None or length > target.split.fixed_size:
+        is_measured = has_room and length == record.size
+        if length is None or length > target.split.fixed_size or is_measured:
             yield from ((body, call, call.arguments[index]) for index in operation.objects)
     for body, call, *_ in usage.spanning.values():
         yield body, call, call.arguments[0]

@@ -1,50 +1,94 @@
-"""Uses of a size that the IR does not show: as a float, in a macro or an unread branch."""
+"""Uses of a size that the IR does not show: in an unread branch or macro, or as a bound."""
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator, Set
+from typing import NamedTuple
 
+from memshift.core.sites import Site, Span
 from memshift.csource.text import SourceText
 from memshift.ir.functions import Function
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.variation import is_conditional
 
-_ASSIGNMENT = re.compile(rb"(\w+)\s*[-+]?=(?!=)")
+_ASSIGNMENT = re.compile(rb"(\w+)\s*[-+]?=(?!=)|\b(?:size_t|auto|int|long|unsigned)\s+(\w+)\s*[({]")
+_STATEMENT_END = re.compile(rb"[;}]|(?<=[)\s])\{")
 _KEYWORDS = (b"if", b"while", b"for", b"return")
 
 
-def has_hidden_use(
-    target: Target, function: Function, makers: set[int], users: set[int], twins: set[int]
-) -> bool:
-    """Whether a variable that holds the size is named where no known operation explains it.
+class SizeSites(NamedTuple):
+    makers: Set[Site]
+    """What computes this size."""
+    users: Set[Site]
+    """What takes any size on."""
+    twins: Set[Site]
 
-    The sets are offsets: of what computes this size, of what takes any size on, and of calls.
-    """
-    text, (start, end) = target.tree[function.site.path], function.span
-    breaks = [start, *(start + m.end() for m in re.finditer(rb"[;{}]", text.code[start:end]))]
+
+def has_hidden_use(target: Target, function: Function, sites: SizeSites) -> bool:
+    """Whether a variable that holds the size is named where no known operation explains it."""
+    tree, path = target.tree, function.site.path
+    homes = {tree.macros.containing(s.spelled_path, s.spelled_offset) for s in sites.makers}
+    for macro in filter(None, homes):
+        spelled = ({s.spelled_offset for s in e if s.spelled_path == macro.path} for e in sites)
+        if _is_hidden_in(target, tree[macro.path], (macro.body, macro.end), *spelled):
+            return True
+    offsets = ({site.offset for site in each} for each in sites)
+    return _is_hidden_in(target, tree[path], function.span, *offsets)
+
+
+def _is_hidden_in(
+    target: Target, text: SourceText, span: Span, makers: set[int], users: set[int], twins: set[int]
+) -> bool:
+    start, end = span
+    breaks = [start, *(match.end() for match in _STATEMENT_END.finditer(text.code, start, end))]
 
     def statement(offset: int) -> int:
         return breaks[max(bisect_right(breaks, offset) - 1, 0)]
 
-    assignments, names = list(_ASSIGNMENT.finditer(text.code, start, end)), set()
-    for offset in (offset for offset in makers if start <= offset < end):
-        index = bisect_right(assignments, offset, key=lambda match: match.start())
-        last = assignments[index - 1] if index else None
-        if (
-            last
-            and last.start() >= statement(offset)
-            and not any(last.end() <= twin <= offset for twin in twins)
-        ):
-            names.add(last[1])
-    known = set(map(statement, makers | users))
-    for offset in (at for name in names for at in text.occurrences(name, start, end)):
-        if text.token_before(offset).text in (b"->", b"."):
-            continue
+    names = {
+        name
+        for offset in makers
+        if start <= offset < end
+        for name in _assigned(text, statement(offset), offset, twins)
+    }
+    known = {statement(offset) for offset in makers | users if start <= offset < end}
+    for offset in (at for name in names for at in _variables(text, name, span)):
         taker = next((e for e in text.enclosing_calls(offset) if e.text not in _KEYWORDS), None)
-        if taker and taker.start not in users:
+        if taker and taker.start >= start and taker.start not in users:
             return True
-        is_read = target.analysis.is_read(text.path, offset)
+        is_read = text.directive_at(offset) or target.analysis.is_read(text.path, offset)
         if statement(offset) not in known and not (is_read and _is_declared_or_set(text, offset)):
             return True
-    return False
+    return any(_is_in_optional_macro(target, text, span, name) for name in names)
+
+
+def _assigned(text: SourceText, statement: int, offset: int, twins: set[int]) -> Iterator[bytes]:
+    """The variables that get what is computed at an offset: both in `a = b = size`."""
+    following = None
+    for match in reversed(list(_ASSIGNMENT.finditer(text.code, statement, offset + 1))):
+        is_chained = following is None or not text.code[match.end() : following].strip(b" \t\n(")
+        if not is_chained or any(match.end() <= twin <= offset for twin in twins):
+            return
+        yield match[1] or match[2]
+        following = match.start()
+
+
+def _variables(text: SourceText, name: bytes, span: Span) -> Iterator[int]:
+    places = text.occurrences(name, *span)
+    return (at for at in places if text.token_before(at).text not in (b"->", b"."))
+
+
+def _is_in_optional_macro(target: Target, text: SourceText, span: Span, name: bytes) -> bool:
+    """Whether the text uses a macro that names the variable in some configuration."""
+    tree, macros = target.tree, target.tree.macros
+    naming = [
+        macro.name
+        for user in macros.naming(name)
+        for macro in macros.named(user)
+        if name in macro.words and is_conditional(tree, macro.path, macro.start)
+        if any(True for _ in _variables(tree[macro.path], name, (macro.body, macro.end)))
+    ]
+    return any(True for word in macros.leading_to(naming) for _ in text.occurrences(word, *span))
 
 
 def _is_declared_or_set(text: SourceText, offset: int) -> bool:
@@ -54,8 +98,12 @@ def _is_declared_or_set(text: SourceText, offset: int) -> bool:
     return is_set or (follows_type and after.text in (b";", b","))
 
 
-def has_hidden_callers(target: Target, function: Function) -> bool:
-    analysis = target.analysis
+def has_hidden_results(target: Target, function: Function) -> bool:
+    """Whether it may return another size than was read, or return one to a caller that was not."""
+    analysis, text = target.analysis, target.tree[function.site.path]
+    returns = text.occurrences(b"return", *function.span)
+    if not all(analysis.is_read(text.path, offset) for offset in returns):
+        return True
     calls = target.program.calls_to.get(function.symbol, ()) if function.symbol else ()
     known = {(call.site.path, call.site.offset) for _, call in calls}
     home = function.symbol.path if function.symbol else ""

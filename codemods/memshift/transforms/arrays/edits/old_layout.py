@@ -15,9 +15,12 @@ from memshift.flow.layouts import round_up
 from memshift.ir.declarations import Field, Record
 from memshift.ir.types import Pointer, element_of
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.tail import BUILTIN_WORDS, bound_of, bytes_of, can_be_named
+from memshift.transforms.arrays.edits.tail import bound_of, bytes_of, can_be_named
+from memshift.transforms.arrays.variation import may_be_rebound, may_vary, type_varies
 
 _PLAIN_MEMBER = re.compile(rb"\s*([\w\s]+?)\s+\w+\s*(?:[\[,:][^{}(]*)?")
+_OWN = re.compile(r"offsetof\(([^,]*), \w+\)|->\w+|\bMEMSHIFT_\w+|\w+_(?:OLD|ALIGNMENT)_\w+|size_t")
+"""What a formula holds besides the project's names. The group is a struct's."""
 _ALIGNMENTS = [1 << bits for bits in range(16)]
 
 
@@ -39,7 +42,12 @@ def place_landmark(context: Context) -> None:
 
 def may_have_spare(context: Context) -> bool:
     """Whether the struct ends in padding, perhaps only in a configuration that was not read."""
-    return context.tail.has_spare or _may_vary(context, context.target.record)
+    return context.tail.has_spare or may_vary(context.target, context.target.record)
+
+
+def spare_may_vary(context: Context) -> bool:
+    tail = context.tail
+    return tail.least_spare != tail.most_spare or may_vary(context.target, context.target.record)
 
 
 def has_exact_spare(context: Context) -> bool:
@@ -67,8 +75,8 @@ def _hides_offset(context: Context, record: Record) -> bool:
     if isinstance(element_of(array.type), Pointer):
         return False
     if _array_alignment(record) >= pointer:
-        return _varies(context, array)
-    return bool(array.offset % pointer) or context.compares or _may_vary(context, record)
+        return type_varies(context.target, array)
+    return bool(array.offset % pointer) or context.compares or may_vary(context.target, record)
 
 
 def _growth(context: Context, record: Record) -> int:
@@ -77,42 +85,6 @@ def _growth(context: Context, record: Record) -> int:
     end = round_up(array.offset + record.element_size, pointer)
     is_packed = any(field.alignment > record.alignment for field in record.fields)
     return max(end - round_up(_end_of_members(record), pointer), pointer * is_packed)
-
-
-def _may_vary(context: Context, record: Record) -> bool:
-    """Whether another configuration could give a field another type, or add or drop one."""
-    tree, site = context.tree, record.site
-    definition = definition_at(tree, site.path, site.offset)
-    text = tree[site.path]
-    if definition is None or text.directives_in(definition.opener.start, definition.closer.start):
-        return True
-    body = text.code[definition.opener.end : definition.closer.start]
-    body = re.sub(rb"\[[^][]*\](?=[^;]*;\s*\Z)", b" ", body)
-    macros = (context.tree.macros.reachable_from(word) for word in words_of(body) - BUILTIN_WORDS)
-    return any(
-        not all(map(tree.is_guard, tree.branches_at(macro.path, macro.start)))
-        for each in macros
-        for macro in each
-    ) or any(_varies(context, field) for field in record.fields)
-
-
-def _varies(context: Context, field: Field) -> bool:
-    """Whether its type is a macro, or a typedef that `#if` or a macro decides."""
-    tree = context.tree
-    if isinstance(element_of(field.type), Pointer):
-        return False
-    names = words_of(field.spelling.encode()) - BUILTIN_WORDS
-    is_macro = field.trailing and any(
-        map(tree.macros.named, words_of(context.tail.element_size.encode()) - BUILTIN_WORDS)
-    )
-    return is_macro or any(
-        not all(map(tree.is_guard, tree.branches_at(path, match.start())))
-        or any(map(tree.macros.named, words_of(match[1])))
-        for name in names
-        for path in tree.included_by(context.target.record.site.path)
-        if name in tree[path].data
-        for match in re.finditer(rb"typedef\s([^;{}]*)\b%b\s*;" % re.escape(name), tree[path].code)
-    )
 
 
 def _array_size(context: Context, record: Record) -> str:
@@ -151,9 +123,19 @@ def definitions(context: Context, variants: list[Record]) -> list[str]:
         total = f"{offset} + {size}" if size else offset
         values["OLD_SIZE"] = f"MEMSHIFT_ROUND_UP({total}, {_alignment(context, variants, lines)})"
     values["ROOM"] = f"memshift_inline_room(&{context.layout})"
-    return lines + [
-        f"#define {context.macros[k]} {v}" for k, v in values.items() if k in context.macros
-    ]
+    for key, value in values.items():
+        if key in context.macros:
+            lines += _define(context, key, value)
+    return lines
+
+
+def _define(context: Context, key: str, value: str) -> list[str]:
+    """A macro's words mean what they do where it is used, and an enumerator's where it stands."""
+    name = context.macros[key]
+    if key == "ROOM" or not may_be_rebound(context.target, _OWN.sub(r" \1 ", value)):
+        return [f"#define {name} {value}"]
+    constant = context.macro(key + "_VALUE")
+    return [f"enum {{ {constant} = {value} }};", f"#define {name} ((size_t){constant})"]
 
 
 def _condition(context: Context, struct: Site, inside: Site) -> str:
@@ -191,13 +173,14 @@ def _alignment(context: Context, variants: list[Record], lines: list[str]) -> st
     *members, array = record.fields
     members = [field for field in members if field.name.encode() not in names]
     widest = max([array, *members], key=lambda field: (field.alignment, can_be_named(field)))
-    terms = [_alignment_of(widest), *(_alignment_of(f) for f in members if _varies(context, f))]
+    varying = (field for field in members if type_varies(context.target, field))
+    terms = list(map(_alignment_of, (widest, *varying)))
     if any(field.alignment >= context.target.pointer_size for field in members):
         # Then the pointer has not raised it.
         is_wide = array.alignment >= 8 and not isinstance(element_of(array.type), Pointer)
         terms = [f"MEMSHIFT_ALIGNOF({context.spelling})", *[_alignment_of(array)] * is_wide]
         optional = [each for each in optional if array.name.encode() in each[1]]
-    terms += [_alignment_of(array)] * _varies(context, array)
+    terms += [_alignment_of(array)] * type_varies(context.target, array)
     for condition, _, type_ in optional:
         if not type_:
             _give_up(context, record)

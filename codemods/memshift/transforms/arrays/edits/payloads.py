@@ -12,7 +12,7 @@ from memshift.ir.ops import Call, Cast, Copy, Math, Op, Return, Size, Value
 from memshift.ir.types import Integer
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.old_layout import may_have_spare
+from memshift.transforms.arrays.edits.old_layout import may_have_spare, spare_may_vary
 from memshift.transforms.arrays.edits.size_paths import Path, Tracer, spelled, unobserved
 from memshift.transforms.arrays.edits.sums import Replacement, Summand, Typing, end_of_sizeof
 
@@ -24,17 +24,17 @@ def rewrite_payload_sizes(context: Context) -> None:
     target = context.target
     paths = dict(_paths(context))
     kept = unobserved(target, paths)
-    is_copied = any(isinstance(op, Copy) for _, op, _ in array_uses(target))
-    context.has_spare = (
-        is_copied
-        or bool(context.program.layout_uses(Assignment, target.type))
-        or any(_measures(path, "size") for path in kept)
+    is_assigned = bool(context.program.layout_uses(Assignment, target.type)) or any(
+        isinstance(op, Copy) for _, op, _ in array_uses(target)
     )
+    context.has_spare = is_assigned or any(_measures(path, "size") for path in kept)
     if context.has_spare and may_have_spare(context):
         # More room does an allocation no harm, but a copy has to be exact.
         copies = (path for path in kept if _copies(context, path.call))
         inexact = dict.fromkeys(path.call for path in copies if _measures(path, "array-offset"))
         kept = unobserved(target, paths | inexact)
+        if spare_may_vary(context) and (is_assigned or any(_copies(context, p.call) for p in kept)):
+            context.macro("OLD_SIZE")  # the layout then has the padding of each configuration
     places: dict[tuple[str, int], dict[Size, Body]] = defaultdict(dict)
     for path in kept:
         context.payload_calls.add(path.call)
@@ -65,7 +65,8 @@ def _paths(context: Context) -> Iterator[tuple[Call, Path | None]]:
         body, role = allocation.body, allocation.role
         factors = [index for index in role.size if body.constant(call.arguments[index]) != 1]
         is_possible = len(factors) == 1 and not _needs_total(role) and not target.suppliers
-        if _is_calloc(context, call) and not _count_of_one(context, call):
+        is_product = len(role.size) > 1 and target.is_libc(call) and not target.inline
+        if is_product and not _count_of_one(context, call):
             is_possible = False
         yield call, tracer.path_to(body, call, factors[0]) if is_possible else None
     for body, call, operation in usage.whole_object.values():

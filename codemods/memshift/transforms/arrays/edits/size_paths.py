@@ -6,18 +6,23 @@ taking the fixed part out at its start takes it out at its end.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import inf
 
+from memshift.core.sites import Site
 from memshift.flow.bodies import Body
 from memshift.flow.linear import CONSTANT
 from memshift.flow.program import Program
 from memshift.flow.roles import callee_name
 from memshift.ir.ops import Call, Cast, Math, Op, Phi, Return, Size, Value
 from memshift.ir.types import Integer, Type
-from memshift.transforms.arrays.edits.hidden_uses import has_hidden_callers, has_hidden_use
+from memshift.transforms.arrays.edits.hidden_uses import (
+    SizeSites,
+    has_hidden_results,
+    has_hidden_use,
+)
 from memshift.transforms.arrays.target import Target
 
 Step = tuple[Body, Value, Op]
@@ -82,6 +87,8 @@ class Tracer:
 
     def _sum(self, path: Path, body: Body, op: Math) -> float:
         linear, sign = self._target.bounds.linear(body), 1 if op.operator == "+" else -1
+        if sign < 0 and body.constant(op.right) is None:
+            raise _NoPathError  # it may take away a part of the fixed part
         for own, other in [(op.left, op.right), (op.right, op.left)][: 1 + (sign > 0)]:
             steps, starts = set(path.steps), dict(path.starts)
             try:
@@ -159,22 +166,20 @@ def _may_be_seen(target: Target, path: Path, paths: Mapping[Call, Path | None]) 
         makers = [op for op in own if op is not path.call]
         users = [op for p in paths.values() if p for each, _, op in p.steps if each is body]
         twins = [op for op in users if isinstance(op, Call)]
-        if has_hidden_use(
-            target, body.function, _offsets(makers), _offsets(users), _offsets(twins)
-        ):
+        sites = SizeSites(_sites(makers), _sites(users), _sites(twins))
+        if has_hidden_use(target, body.function, sites):
             return True
-        if any(isinstance(op, Return) for op in own) and has_hidden_callers(target, body.function):
+        if any(isinstance(op, Return) for op in own) and has_hidden_results(target, body.function):
             return True
     return False
 
 
-def _offsets(ops: list[Op] | list[Call]) -> set[int]:
-    sites = (
+def _sites(ops: Sequence[Op]) -> set[Site]:
+    return {
         op.measure.site if isinstance(op, Size) else op.site
         for op in ops
         if not isinstance(op, Phi)
-    )
-    return {site.offset for site in sites}
+    }
 
 
 class _Sizes:

@@ -8,10 +8,11 @@ from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token
 from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance
+from memshift.ir.ops import Member
 from memshift.ir.types import Array, Struct, Type, element_of
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.old_layout import has_exact_spare
+from memshift.transforms.arrays.edits.old_layout import has_exact_spare, may_have_spare
 from memshift.transforms.arrays.edits.tail import element_spelling
 from memshift.transforms.arrays.edits.twins import assignment_twin
 from memshift.transforms.arrays.edits.wrappers import declarator
@@ -196,7 +197,7 @@ def _declaration(context: Context, instance: Instance, storage: str, elements: b
     record, element = context.target.record, element_spelling(context.target)
     array = record.fields[-1]
     if elements and not record.bound:
-        bound = ""
+        bound = _for_initializer(context, element, elements)
     elif has_exact_spare(context):  # the old tail padding was part of the object too
         tail = f"{context.macro('OLD_SIZE')} - {context.macro('OLD_OFFSET')}"
         bound = f"({tail}) / sizeof({element}) + 1"
@@ -211,6 +212,16 @@ def _declaration(context: Context, instance: Instance, storage: str, elements: b
     style = context.style_at(instance.site.path)
     value = b" = " + elements if elements else zeros
     return style.spaced(line).encode() + value + style.spaced(";").encode()
+
+
+def _for_initializer(context: Context, element: str, elements: bytes) -> str:
+    """The bound of a flexible array. A copy of the struct also takes in the old tail padding."""
+    is_copied = any(not isinstance(op, Member) for _, op, _ in array_uses(context.target))
+    if not (is_copied and may_have_spare(context)):
+        return ""
+    value = b" ".join(elements.splitlines()).decode(errors="surrogateescape")
+    whole = f"({declarator(element, '[]')}){value}" if value.startswith("{") else value
+    return f"(sizeof({whole}) + sizeof({context.spelling})) / {context.tail.element_size}"
 
 
 def _aligned(context: Context) -> str:

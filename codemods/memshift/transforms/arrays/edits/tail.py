@@ -8,10 +8,7 @@ from memshift.csource.text import words_of
 from memshift.ir.declarations import Field, Record
 from memshift.ir.types import Array
 from memshift.transforms.arrays.target import Target
-
-BUILTIN_WORDS = words_of(
-    b"char short int long signed unsigned bool float double void const volatile restrict"
-)
+from memshift.transforms.arrays.variation import BUILTIN_WORDS, may_be_rebound, written_element
 
 
 def has_rows(array: Field) -> bool:
@@ -24,16 +21,9 @@ def can_be_named(field: Field) -> bool:
 
 def element_spelling(target: Target) -> str:
     """As the source writes it, macros and all, where it is written in one piece."""
-    record = target.record
-    site = record.last_field or record.site
-    if site.in_macro:
-        return record.fields[-1].spelling
-    text = target.tree[site.path]
-    start = max(text.code.rfind(mark, 0, site.offset) for mark in (b";", b"{", b"}")) + 1
-    written = b" ".join(text.code[start : site.offset].split())
-    array = record.fields[-1]
-    is_whole = re.fullmatch(rb"\w[\w *]*", written) and text.code[start - 1] != ord("}")
-    return written.decode() if is_whole and not has_rows(array) else array.spelling
+    array, written = target.record.fields[-1], written_element(target).decode()
+    is_usable = written and not has_rows(array) and not may_be_rebound(target, written)
+    return written if is_usable else array.spelling
 
 
 def bound_of(target: Target, record: Record) -> str:
@@ -66,8 +56,8 @@ class Tail:
         is_written = len(self._shapes) == 1 and (is_literal or not self._is_small)
         self.count = self._bound if is_written and self._bound != "0" else ""
         """How many elements a `sizeof` stands for, as text."""
-        self.is_known = is_written or self._is_small
-        """Otherwise configurations differ too much for one sum to serve them all."""
+        self.is_known = (is_written or self._is_small) and not may_be_rebound(target, self.count)
+        """Otherwise configurations or scopes differ too much for one sum to serve them all."""
         self._has_hidden_bound = len(self._shapes) == 1 and not is_written
         self.size = target.record.fields[-1].size if self.count else 0
         spares = [
@@ -85,8 +75,10 @@ class Tail:
         is_nested = re.search(rb"\b(typedef|using)\b|\{", target.tree[site.path].code[slice(*span)])
         array = target.record.fields[-1]
         is_builtin = words_of(array.spelling.encode()) <= BUILTIN_WORDS
-        if can_be_named(array) and (is_builtin or not is_nested):
-            return f"sizeof({element_spelling(target)})"
+        element = element_spelling(target)
+        is_in_scope = (is_builtin or not is_nested) and not may_be_rebound(target, element)
+        if can_be_named(array) and is_in_scope:
+            return f"sizeof({element})"
         return f"sizeof((({self._struct} *)0)->{self._field}[0])"
 
     @property

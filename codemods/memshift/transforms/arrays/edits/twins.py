@@ -104,9 +104,8 @@ def library_twin(
         return twin
     returned, parameters, body = _definition(context, name, result)
     if takes_bytes:
-        last = "size" if name == "reallocarray" else "total"
-        parameters = parameters.replace(f"size_t {last}", "size_t bytes")
-        body = [f"size_t {last} = MEMSHIFT_TOTAL({context.layout}, bytes);", *body]
+        parameters = parameters.replace("size_t total", "size_t bytes")
+        body = [f"size_t total = MEMSHIFT_TOTAL({context.layout}, bytes);", *body]
     context.helpers[twin] = function_text(context, style, f"{returned}{twin}({parameters})", body)
     return twin
 
