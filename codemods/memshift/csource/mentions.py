@@ -15,10 +15,12 @@ from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 
 Mention = tuple[str, int]
-Form = Literal["any", "member", "definition", "initializer"]
-"""Any mention; one as a field; a function's head; or a struct's name before a list in braces."""
+Form = Literal["any", "member", "definition", "initializer", "cast"]
+"""Any mention; one as a field; a function's head; a struct's name before a list in braces; or a
+local that is cast to a pointer."""
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
+_POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")
 _INITIALIZED = re.compile(rb"\w+\s*\)\s*\{|[^;{}=]*=\s*\{")
 
 
@@ -62,6 +64,8 @@ class Mentions:
         key = (word, path, span, form)
         if key not in self._found:
             found = self._in_span(word, path, span) if span else self._anywhere(word, path, form)
+            if form == "cast":
+                found = (place for place in found if _is_cast(self._tree[place[0]], place[1]))
             self._found[key] = sorted(set(found))
         return self._found[key]
 
@@ -131,6 +135,11 @@ class Mentions:
                 if tag.is_word and (end := end_of_declaration(text, tag.start)):
                     found[tag.text].add(text.token_before(end.start).text)
         return found
+
+
+def _is_cast(text: SourceText, offset: int) -> bool:
+    is_whole = text.token_at(text.token_at(offset).end).text not in (b"->", b".")
+    return is_whole and _POINTER_CAST.search(text.code, max(offset - 40, 0), offset) is not None
 
 
 def _has_form(text: SourceText, offset: int, form: Form) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from memshift.core.sites import Site, Span
 from memshift.csource.mentions import Form
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.solver import Node
 from memshift.ir import ops
@@ -31,6 +32,8 @@ class Holders:
         self._passed_through: dict[Type, int] = defaultdict(int)
         """For each type of function pointer, the bits that calls through one take or return."""
         self._function_pointers: dict[Type, set[Holder]] = defaultdict(set)
+        self._owners: dict[Type | None, int] = defaultdict(int)
+        """For each struct, the bits in its own members."""
         self._macro_functions: dict[Type, set[Site]] = defaultdict(set)
         """Where a macro gives such a pointer its value."""
         for frame in graph.frames if mask else ():
@@ -41,6 +44,17 @@ class Holders:
                 self.names[holder] |= bits
             for site in self._macro_functions[type_]:
                 self.macro_sites[site] |= bits
+        for body in graph.frames_of if self._owners else ():
+            self._add_owners(body)
+
+    def _add_owners(self, body: Body) -> None:
+        """A cast to a struct that starts alike gets at a member without its name."""
+        function = body.function
+        variables = ((name, value) for name, value, _ in function.variables)
+        parameters = zip(function.parameter_names, function.parameters, strict=False)
+        for name, value in (*parameters, *variables):
+            if name and (bits := self._owners.get(target_of(body.types[value]))):
+                self.names[Holder(name, function.site.path, function.span, "cast", None)] |= bits
 
     def _add(
         self, word: str, path: str, span: Span | None, node: Node, type_: Type, form: Form = "any"
@@ -117,6 +131,8 @@ class Holders:
         if not self._graph.layouts.can_hold_address(type_):
             return
         owner = field.owner
+        if bits := self._solver[node] & self._mask:
+            self._owners[owner] |= bits
         self._add(field.name, owner.path, None, node, type_, "member")
         if owner.name and isinstance(target_of(element_of(field.type)), Code):
             holder = Holder(owner.name, owner.path, None, "initializer", None)

@@ -6,8 +6,8 @@ from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
 from memshift.flow.tokens import Carved, Typed, embedded_in
 from memshift.ir.declarations import Field, Record
-from memshift.ir.ops import Call, Compare, Member, Op, Phi, Return, Size, Value
-from memshift.ir.types import Pointer, element_of
+from memshift.ir.ops import Call, Cast, Compare, Math, Member, Op, Phi, Return, Size, Store, Value
+from memshift.ir.types import VOID_POINTER, Pointer, element_of
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.checks.registry import Solved
 from memshift.transforms.arrays.target import Target
@@ -40,12 +40,15 @@ def _is_cast(target: Target, solved: Solved, holder: Record) -> bool:
 
 def judge_sentinels(target: Target, holder: Record) -> Iterator[Verdict]:
     graph = target.graph
+    yield from _seen_sizes(target, holder)
     for field in (field for field in holder.fields if field.type is target.type):
         token = graph.tokens.known(embedded_in(field))
         message = f"the array of `{field.name}`, which `{holder.type.name}` embeds, may be used"
         if graph.solver[graph.out_of_sight] & token:
             yield Unproved(Diagnostic("by-value", holder.site, message))
-        for body, op, value in array_uses(target) if token else ():
+        # The holder's block can be freed through its first member.
+        uses = (*array_uses(target), *(() if field.offset else _releases(target)))
+        for body, op, value in uses if token else ():
             if size := _clears(target, body, op, field):
                 assert isinstance(op, Call)
                 yield ClearsSentinel(op, size.measure)
@@ -54,6 +57,40 @@ def judge_sentinels(target: Target, holder: Record) -> Iterator[Verdict]:
                 for frame in graph.frames_of.get(body, ())
             ):
                 yield Unproved(Diagnostic("by-value", op.site, message))
+
+
+def _releases(target: Target) -> Iterator[tuple[Body, Call, Value]]:
+    """The twins that would read the pointer, to free or resize the array."""
+    for body, call, role in target.usage.typed_frees.values():
+        yield body, call, call.arguments[role.argument]
+    for call, each in target.usage.allocations.items():
+        if each.role.resizes is not None:
+            yield each.body, call, call.arguments[each.role.resizes]
+
+
+def _seen_sizes(target: Target, holder: Record) -> Iterator[Verdict]:
+    """The holder grows with the node, which only matters where its size is kept or shown."""
+    message = f"the size of `{holder.type.name}`, which embeds it, is used and would change"
+    for body in target.index.bodies.get(holder.type, ()):
+        sizes = (op for op in body.function.ops if isinstance(op, Size))
+        for size in (op for op in sizes if op.measure.type is holder.type):
+            if size.measure.what == "size" and _is_seen(target, body, size.value):
+                yield Unproved(Diagnostic("by-value", size.measure.site, message))
+
+
+def _is_seen(target: Target, body: Body, size: Value) -> bool:
+    values = [size]
+    for value in values:
+        for op in body.users.get(value, ()):
+            if isinstance(op, (Math, Cast, Phi)):
+                values += [op.value] * (op.value not in values)
+            elif isinstance(op, Store):
+                return True
+            elif isinstance(op, Call) and op.callee and not target.definitions(op):
+                types = (body.types[each] for each in (op.value, *op.arguments))
+                if VOID_POINTER not in types:  # it neither allocates nor moves those bytes
+                    return True
+    return False
 
 
 def _clears(target: Target, body: Body, op: Op, field: Field) -> Size | None:

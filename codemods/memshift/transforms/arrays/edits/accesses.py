@@ -5,6 +5,7 @@ from memshift.ir.layout_uses import FieldUse, PastHeader
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.sums import end_of_sizeof
 from memshift.transforms.arrays.edits.tail import element_spelling
+from memshift.transforms.arrays.variation import may_vary
 
 
 def rewrite_accesses(context: Context) -> None:
@@ -28,11 +29,19 @@ def _name_array(context: Context, step: Site) -> None:
     sign, token = text.token_before(step.spelled_offset), text.token_at(step.spelled_offset)
     end = end_of_sizeof(text, token) if token.text.endswith(b"of") else token.end
     has_tail = any(r.fields and r.fields[-1].offset != r.size for r in target.variants)
-    if end is None or (has_tail and token.text != b"offsetof"):
+    record, is_bytes = target.record, token.text.endswith(b"of")
+    is_padded = token.text != b"offsetof" and (has_tail or may_vary(target, record))
+    is_divisible = is_bytes or record.element_size == record.fields[-1].alignment
+    if end is None or (is_padded and not is_divisible):
         message = "what follows the struct is not the array's start in every configuration"
         target.block("header-arithmetic", step, message)
     elif context.spelled(step, token.text):
-        new = f"->{context.field}" + "[0" * (sign.text == b"[")
+        tail = ""
+        if is_padded:  # in some configuration, the struct ends inside the array
+            tail = f"({context.macro('OLD_SIZE')} - {context.macro('OLD_OFFSET')})"
+            tail += f" / {context.tail.element_size}" * (not is_bytes)
+        rest = f"[{tail or 0}" if sign.text == b"[" else tail and f" + {tail}"
+        new = f"->{context.field}{rest}"
         context.edit(step, text, (text.token_before(sign.start).end, end), new)
 
 

@@ -68,6 +68,10 @@ def _obstacle(context: Context, definition: Definition, site: Site, span: tuple[
         return "may depend on what that declares"
     if tree.branches_at(site.path, start) != tree.branches_at(site.path, span[0]):
         return "under an `#if`"
+    pragmas = tree.macros.leading_to([b"_Pragma", b"__pragma"])
+    before = text.code[span[0] : start]
+    if re.search(rb"#\s*pragma\s+pack", before) or not pragmas.isdisjoint(words_of(before)):
+        return "a pragma there may pack it"
     if context.new_tag:
         return "has no name"
     names = [rb"(?:struct|union|enum)\s+" + definition.tag.encode()] * bool(definition.tag)
