@@ -21,16 +21,22 @@ def strong_components(
         while stack:
             node, index, mark, targets = stack[-1]
             for target in targets:
-                if target not in low:
-                    low[target] = len(low)
-                    stack.append((target, low[target], len(finished), iter(successors(target))))
+                reached = low.get(target)
+                if reached is None:
+                    low[target] = reached = len(low)
+                    stack.append((target, reached, len(finished), iter(successors(target))))
                     break
-                low[node] = min(low[node], low[target])
+                if reached < low[node]:
+                    low[node] = reached
             else:
                 stack.pop()
+                if (reached := low[node]) == index and len(finished) == mark:
+                    low[node] = _DONE
+                    components.append([node])
+                    continue
                 finished.append(node)
-                if low[node] < index:
-                    low[stack[-1][0]] = min(low[stack[-1][0]], low[node])
+                if reached < index:
+                    low[stack[-1][0]] = min(low[stack[-1][0]], reached)
                     continue
                 components.append(finished[mark:][::-1])
                 del finished[mark:]
