@@ -29,6 +29,8 @@ from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, tar
 _DEEPEST_COPY = 12
 _MOST_COPIED = 6_000
 """Operations, in all the copies of one function."""
+_LARGE_PROGRAM = 100_000
+"""Beyond so many operations that shrinks, or the copies would outgrow the program."""
 _INDIRECT_CALL = 150
 """What a call through a pointer adds to that, since each copy is linked to each target."""
 _Entry = tuple[Invocation, bool, Allocation | None]
@@ -58,6 +60,8 @@ class Linker:
         self._libraries = Libraries(graph, self._puns, self._outside, self._call_back)
         self._shared: dict[Body, Frame] = {}
         self._copied: Counter[Body] = Counter()
+        size = sum(len(body.function.ops) for body in program.bodies)
+        self._most_copied = _MOST_COPIED * _LARGE_PROGRAM // max(size, _LARGE_PROGRAM)
         self._handed_out: dict[Symbol, dict[bool, Exit]] = defaultdict(dict)
         self._entries: dict[Symbol, list[_Entry]] = defaultdict(list)
         """The calls of each function, for another definition of it that is read later."""
@@ -257,7 +261,7 @@ class Linker:
             return True
         is_indirect = any(not call.callee for call in body.calls)
         self._copied[body] += len(body.function.ops) + is_indirect * _INDIRECT_CALL
-        return self._copied[body] <= _MOST_COPIED or caller.allocation is not None
+        return self._copied[body] <= self._most_copied or caller.allocation is not None
 
     def _enter(
         self, invocation: Invocation, body: Body, is_copied: bool, allocation: Allocation | None

@@ -45,6 +45,8 @@ class Program:
         self._add_records(readings)
         counts = Counter(type_.name for type_ in self.records)
         self._unique = {type_.name: type_ for type_ in self.records if counts[type_.name] == 1}
+        # A second definition, in a guessed configuration, does not unsettle the first.
+        self._unique |= earlier._unique if earlier else {}
         kept: dict[Function, Body] = {}
         if earlier and all(self.resolve(a) is b for a, b in earlier._resolved.items()):
             kept = {body.function: body for body in earlier.bodies}

@@ -7,6 +7,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable
 from heapq import heappop, heappush
+from itertools import compress
 
 from memshift.flow.components import strong_components
 
@@ -33,6 +34,8 @@ class Solver:
         """
         self._is_mild, self._on_tangle = is_mild, on_tangle
         self._tangles: set[Node] = set()
+        self._held: set[Node] | None = set()
+        """Most of the graph lies behind the tangles, so their news waits until all else is calm."""
         self._bits: list[int] = []
         self._leaders: list[Node] = []
         """The nodes of a cycle share their bits, and one of them stands for all."""
@@ -90,18 +93,21 @@ class Solver:
         self._seen.append(0)
 
     def step(self) -> bool:
-        """Propagates, and tells the watchers. Returns whether any of them had news."""
+        """Propagates, and tells the watchers. Returns whether there may be more to do."""
+        if self._held and not self._dirty:
+            self._dirty, self._held = {self._leaders[node] for node in self._held}, None
         while self._dirty:
             if self._is_order_stale() or 4 * self._edge_count > 5 * self._ordered_at:
                 self._order()
             self._propagate()
+        self._held = self._held or set()
         bits, leaders, seen, told = self._bits, self._leaders, self._seen, False
         for index, node in enumerate(self._watched):
             now, before = bits[leaders[node]], seen[index]
             if now is not before and now != before:
                 seen[index], told = now, True
                 self._watchers[index](now ^ before if before else now)
-        return told
+        return told or bool(self._held)
 
     def _is_order_stale(self) -> bool:
         return self._edge_count > self._ordered_at and self._visits > len(self._bits)
@@ -113,6 +119,7 @@ class Solver:
     def _propagate(self) -> None:
         """In topological order, and round each cycle until it settles, before what lies after."""
         ranks, ends, ranked = self._ranks, self._ends, self._ranked
+        edges, transfers, tangles = self._edges, self._transfers, self._tangles
         ranks.extend([-1] * (len(self._bits) - len(ranks)))
         queued, self._dirty = self._dirty, set()
         unranked = [node for node in queued if ranks[node] < 0]
@@ -138,9 +145,13 @@ class Solver:
                     if start > position:
                         start = bisect_left(ends, end, 0, position)
             queued.discard(node)
+            if node in tangles and self._held is not None:
+                self._held.add(node)
+                self._on_tangle(self._bits[node])
+                continue
             self._visits += 1
             for target in self._pass_on(node, shared):
-                if target in queued:
+                if target in queued or (target not in edges and target not in transfers):
                     continue
                 rank = ranks[target]
                 if 0 <= rank < start:
@@ -157,7 +168,15 @@ class Solver:
     def _pass_on(self, node: Node, shared: dict[int, int]) -> list[Node]:
         """Returns the nodes that grew. Equal sets are one object, since most are equal."""
         bits, leaders, own, grown = self._bits, self._leaders, self._bits[node], []
-        outputs = [(own, target) for target in self._edges.get(node, ())]
+        for target in self._edges.get(node, ()) if own else ():
+            target = leaders[target]
+            old = bits[target]
+            if not old:
+                bits[target] = own
+                grown.append(target)
+            elif old is not own and (new := old | own) != old:
+                bits[target] = own if new == own else shared.setdefault(new, new)
+                grown.append(target)
         if transfers := self._transfers.get(node):
             news, self._transferred[node] = own ^ self._transferred.get(node, 0), own
             if node in self._tangles:
@@ -166,14 +185,11 @@ class Solver:
             for transfer, target in transfers:
                 if transfer not in images:
                     images[transfer] = transfer(news)
-                if given := images[transfer]:
-                    outputs.append((given, target))
-        for given, target in outputs:
-            target = leaders[target]
-            old = bits[target]
-            if old is not given and (new := old | given if old else given) != old:
-                bits[target] = own if new == own else shared.setdefault(new, new)
-                grown.append(target)
+                target, given = leaders[target], images[transfer]
+                old = bits[target]
+                if given and (new := old | given if old else given) != old:
+                    bits[target] = own if new == own else shared.setdefault(new, new)
+                    grown.append(target)
         return grown
 
     def _order(self) -> None:
@@ -181,14 +197,17 @@ class Solver:
         edges, transfers, leaders = self._edges, self._transfers, self._leaders
 
         def successors(node: Node) -> list[Node]:
-            found = [leaders[target] for target in edges.get(node, ())]
-            return found + [leaders[target] for _, target in transfers.get(node, ())]
+            found = list(map(leader_of, edges.get(node, ())))
+            if node in transfers:
+                found += [leaders[target] for _, target in transfers[node]]
+            return found
 
-        roots = [node for node, bits in enumerate(self._bits) if bits]
+        leader_of = leaders.__getitem__
+        roots = list(compress(range(len(leaders)), self._bits))
         components = strong_components(roots, successors)
         for component in (each for each in components if len(each) > 1):
             self._merge_cycles(component)
-        leaders[:] = [leaders[node] for node in leaders]
+        leaders[:] = list(map(leader_of, leaders))
         self._ranks = array("i", [-1]) * len(leaders)
         self._ranked, self._ends = array("i"), array("i")
         for component in reversed(components):
