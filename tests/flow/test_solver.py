@@ -148,3 +148,29 @@ def test_it_finds_the_least_fixed_point_in_whatever_order_constraints_come(first
                 assert solved(solver) == naive(count, seeds, edges), seed
         # A bit that was told twice would carry.
         assert solved(solver) == naive(count, seeds, edges) == list(map(sum, told)), seed
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tangles_only_add_bits_and_hold_nothing_back(monkeypatch, seed):
+    monkeypatch.setattr("memshift.flow.solver._TANGLE", 4)
+    draw, shown = random.Random(seed), []
+    masks = [lambda bits, mask=mask: bits & mask for mask in (0b0111, 0b1110, 0b1011)]
+    solver, exact = Solver(lambda transfer: transfer is not masks[0], shown.append), solver_of(40)
+    solver.new(40)
+    edges = [(n, (n + 1) % 6, masks[1]) for n in range(6)]
+    edges += [
+        (draw.randrange(40), draw.randrange(40), draw.choice([None, *masks])) for _ in range(50)
+    ]
+    seeds = [(0, 0b0010), *((draw.randrange(40), 1 << bit) for bit in range(4))]
+    for each in (solver, exact):
+        for edge in edges[:-5]:
+            each.flow(*edge)
+        for node, edge in enumerate(edges[-5:]):
+            each.watch(node, lambda _, each=each, edge=edge: each.flow(*edge))
+        for pair in seeds:
+            each.seed(*pair)
+    merged = solved(solver)
+    assert shown
+    assert all(not bits & ~more for bits, more in zip(solved(exact), merged, strict=True))
+    for source, target, transfer in edges:
+        assert not (transfer(merged[source]) if transfer else merged[source]) & ~merged[target]

@@ -68,6 +68,11 @@ class Analysis:
             self._program_size = self._gatherer.ledger.size
         return self._program
 
+    @property
+    def version(self) -> object:
+        """Changes whenever `graph` would."""
+        return self._gatherer.ledger.size, self._split_types
+
     def split(self, types: Mapping[Struct, Set[str]]) -> None:
         """Set the structs whose fixed part and array the graph follows apart, as for `solve`."""
         if types != self._split_types:

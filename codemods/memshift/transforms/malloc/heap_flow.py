@@ -47,25 +47,26 @@ def read_what_matters(
     Also returns the names that lead to blocks, each with those blocks.
     """
     read_the_family(analysis)
-    while True:
-        graph = analysis.graph
-        stay = sum(each.anywhere for call, each in graph.allocations.items() if call in blocked)
-        holders, types = Holders(graph, graph.tokens.blocks & ~stay), BlockTypes(graph)
-        needs: dict[Need, int] = defaultdict(int)
-        for each, bits in holders.names.items():
-            word = each.word.encode(errors="surrogateescape")
-            need = Need(
-                word, "maybe-object" if each.type else "hint", each.path, each.span, each.form
-            )
-            needs[need] |= blocks_in(graph, bits) & types.seen_as(
-                each.type and target_of(each.type)
-            )
-        family = Family(graph, analysis.tree)
-        for symbol, unseen in family.wrappers().items():
-            word = symbol.name.encode(errors="surrogateescape")
-            needs[Need(word, "maybe-object", symbol.path)] |= unseen
-        if not analysis.cover(needs, holders.macro_sites):
-            return family, needs
+    while (found := _read_once(analysis, blocked)) is None:
+        pass
+    return found
+
+
+def _read_once(analysis: Analysis, blocked: Set[Call]) -> tuple[Family, dict[Need, int]] | None:
+    """None if more had to be read. Nothing then holds on to the graph, which is large."""
+    graph = analysis.graph
+    stay = sum(each.anywhere for call, each in graph.allocations.items() if call in blocked)
+    holders, types = Holders(graph, graph.tokens.blocks & ~stay), BlockTypes(graph)
+    needs: dict[Need, int] = defaultdict(int)
+    for each, bits in holders.names.items():
+        word = each.word.encode(errors="surrogateescape")
+        need = Need(word, "maybe-object" if each.type else "hint", each.path, each.span, each.form)
+        needs[need] |= blocks_in(graph, bits) & types.seen_as(each.type and target_of(each.type))
+    family = Family(graph, analysis.tree)
+    for symbol, unseen in family.wrappers().items():
+        word = symbol.name.encode(errors="surrogateescape")
+        needs[Need(word, "maybe-object", symbol.path)] |= unseen
+    return None if analysis.cover(needs, holders.macro_sites) else (family, needs)
 
 
 class HeapFlow:

@@ -38,9 +38,9 @@ class MallocRule:
     def _decisions(self) -> Decisions:
         """Another rule may have had more of the project read."""
         analysis = self._analysis
-        if self._known is None or self._known_for != (analysis.program, analysis.graph):
-            self._known = self._decide()
-            self._known_for = (analysis.program, analysis.graph)
+        if self._known is None or self._known_for != analysis.version:
+            self._known = None
+            self._known, self._known_for = self._decide(), analysis.version
         return self._known
 
     def _decide(self) -> Decisions:
@@ -48,6 +48,7 @@ class MallocRule:
         if decisions.candidates and all(each.blocked for each in decisions.candidates):
             return decisions
         blocked = _calls(decisions, blocked=True) - _calls(decisions, blocked=False)
+        del decisions  # or its graph would outlive the next solve
         decisions = Decisions(HeapFlow(self._analysis, blocked=blocked))
         if blocked.isdisjoint(_calls(decisions, blocked=False)):
             return decisions

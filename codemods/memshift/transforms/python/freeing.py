@@ -7,7 +7,9 @@ from memshift.flow.program import Program
 from memshift.transforms.python.c_side import Interface
 from memshift.transforms.python.index import PythonIndex
 
-_FREES = re.compile(rb"\b(?:c?free|realloc(?:array)?)\b")
+_NAMES = rb"(?:c?free|realloc(?:array)?)\b"
+_FREES = re.compile(rb"\.\s*%b|\b%b(?![ \t]+(?!as|if|or|else)\w)" % (_NAMES, _NAMES))
+"""Less the word in prose."""
 
 
 def freed_by_python(program: Program, sources: Mapping[str, bytes]) -> dict[str, str]:
