@@ -71,7 +71,8 @@ def _request(program: Program, roles: KnownRoles, body: Body, value: Value) -> A
         return None
     if not prefix:  # as `if (!old) return allocate(size);`
         return replace(inner, size=(index,)) if inner.prefixed and inner.resizes is None else None
-    if inner.keeps or inner.observes:
+    # A header gains a pointer, which a shorter prefix would leave unaligned.
+    if inner.keeps or inner.observes or prefix % program.pointer_size:
         return None
     resizes = None
     if inner.resizes is not None:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from memshift.core.sites import Site
+from memshift.flow.bodies import Body
 from memshift.flow.coverage.needs import Need, Needs, Weight, needs_for
 from memshift.flow.graph import Graph
 from memshift.flow.program import Program
+from memshift.flow.roles import Allocator
 from memshift.flow.tokens import Fixed
 from memshift.ir.layout_uses import Measure
 from memshift.ir.types import Type, structs_in
@@ -42,6 +45,30 @@ def missing_definitions(program: Program) -> set[Need]:
     }
 
 
+def _macros_given_sizes(target: Target) -> Iterator[Site]:
+    """With another definition of one, a wrapper may look at a size that it now only hands on."""
+    tree = target.tree
+    for body, role in _plain_wrappers(target).items():
+        function, text = body.function, tree[body.function.site.path]
+        names = (name for i, name in enumerate(function.parameter_names) if name and i in role.size)
+        for offset in (at for n in names for at in text.occurrences(n.encode(), *function.span)):
+            takers = (each for each in text.enclosing_calls(offset) if tree.macros.named(each.text))
+            yield from (Site.at(text.path, taker.start) for taker in takers)
+
+
+def _plain_wrappers(target: Target) -> dict[Body, Allocator]:
+    """Those that would be asked for the header alone, and the ones that they call."""
+    calls = [call for call, each in target.usage.allocations.items() if not each.role.observes]
+    found: dict[Body, Allocator] = {}
+    for call in calls:
+        if call.callee and (role := target.graph.summaries.allocator(call.callee)):
+            for body in target.definitions(call):
+                if body not in found and body.function.site.path in target.tree:
+                    found[body] = role
+                    calls += body.calls
+    return found
+
+
 def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
     """The names that hold an object, whatever their type."""
 
@@ -60,6 +87,7 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
         # Another definition of a macro may give a size that does not count the struct.
         measures = graph.program.layout_uses(Measure, target.type)
         needs.sites.update(each.site for each in measures if each.site.in_macro)
+        needs.sites.update(_macros_given_sizes(target))
         needs.words.update(declared_needs(target))
         for holder in {each.holder for each in usage.roomy}:
             names = [holder.name, *(f.name for f in graph.program.records[holder][0].fields)]

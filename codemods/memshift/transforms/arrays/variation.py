@@ -32,6 +32,17 @@ def may_vary(target: Target, record: Record) -> bool:
     ) or any(type_varies(target, field) for field in record.fields)
 
 
+def tail_may_vary(target: Target) -> bool:
+    """Whether what `sizeof` counts behind the array's start may differ, by its bound too."""
+    site = target.record.last_field or target.record.site
+    text = target.tree[site.path]
+    declarator = text.code[site.offset : text.code.find(b";", site.offset)].partition(b"]")[0]
+    macros = (m for word in words_of(declarator) for m in target.tree.macros.reachable_from(word))
+    return may_vary(target, target.record) or any(
+        is_conditional(target.tree, macro.path, macro.start) for macro in macros
+    )
+
+
 def type_varies(target: Target, field: Field) -> bool:
     """Whether its type is a macro, or a typedef that `#if` or a macro decides."""
     tree = target.tree

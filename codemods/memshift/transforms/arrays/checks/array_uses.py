@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from memshift.flow.bodies import Body
 from memshift.ir.ops import Call, Copy, Member, Value
 from memshift.transforms.arrays.target import Target
-from memshift.transforms.arrays.variation import may_vary
+from memshift.transforms.arrays.variation import tail_may_vary
 
 
 def array_uses(target: Target) -> Iterator[tuple[Body, Member | Copy | Call, Value]]:
     """Each with its pointer to the object."""
     record, usage = target.record, target.usage
-    has_room = record.size > record.fields[-1].offset or may_vary(target, record)
+    has_room = record.size > record.fields[-1].offset or tail_may_vary(target)
     for body in target.index.bodies.get(target.type, ()):
         for op in body.function.ops:
             if isinstance(op, Member) and op.field.trailing and op.field.owner is target.type:

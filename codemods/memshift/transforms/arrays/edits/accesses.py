@@ -5,7 +5,7 @@ from memshift.ir.layout_uses import FieldUse, PastHeader
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.sums import end_of_sizeof
 from memshift.transforms.arrays.edits.tail import element_spelling
-from memshift.transforms.arrays.variation import may_vary
+from memshift.transforms.arrays.variation import tail_may_vary
 
 
 def rewrite_accesses(context: Context) -> None:
@@ -30,7 +30,7 @@ def _name_array(context: Context, step: Site) -> None:
     end = end_of_sizeof(text, token) if token.text.endswith(b"of") else token.end
     has_tail = any(r.fields and r.fields[-1].offset != r.size for r in target.variants)
     record, is_bytes = target.record, token.text.endswith(b"of")
-    is_padded = token.text != b"offsetof" and (has_tail or may_vary(target, record))
+    is_padded = token.text != b"offsetof" and (has_tail or tail_may_vary(target))
     is_divisible = is_bytes or record.element_size == record.fields[-1].alignment
     if end is None or (is_padded and not is_divisible):
         message = "what follows the struct is not the array's start in every configuration"

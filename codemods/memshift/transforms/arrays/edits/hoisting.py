@@ -6,7 +6,7 @@ import textwrap
 from memshift.core.model import Edit, IncludeRequest
 from memshift.core.sites import Site
 from memshift.csource.structs import Definition
-from memshift.csource.text import words_of
+from memshift.csource.text import SourceText, words_of
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.twin_places import place_before
 
@@ -31,7 +31,8 @@ def hoist(context: Context, definition: Definition, site: Site, helpers: str) ->
         message = f"the struct is defined inside a function, and {problem}"
         target.block("unsupported-declaration", site, message)
         return
-    start, end, left = definition.keyword.start, definition.closer.end, context.spelling
+    start, left = definition.keyword.start, context.spelling
+    end = _past_attributes(context, text, definition.closer.end)
     before = text.token_before(start)
     is_whole = before.text == b"typedef" or text.token_at(end) == definition.semicolon
     if is_whole:
@@ -52,6 +53,15 @@ def hoist(context: Context, definition: Definition, site: Site, helpers: str) ->
     context.edits.append(Edit(site.path, place, place, new.encode(errors="surrogateescape")))
     context.edits.append(Edit(site.path, start, end, left.encode()))
     context.includes.append(IncludeRequest(site.path, place))
+
+
+def _past_attributes(context: Context, text: SourceText, end: int) -> int:
+    """Those behind the closing brace are the struct's own."""
+    macros = context.tree.macros
+    while (word := text.token_at(end)).text == b"__attribute__" or macros.named(word.text):
+        opener = text.token_at(word.end)
+        end = ((text.closing(opener) if opener.text == b"(" else None) or word).end
+    return end
 
 
 def _obstacle(context: Context, definition: Definition, site: Site, span: tuple[int, int]) -> str:

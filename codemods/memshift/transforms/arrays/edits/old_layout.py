@@ -16,7 +16,12 @@ from memshift.ir.declarations import Field, Record
 from memshift.ir.types import Pointer, element_of
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.tail import bound_of, bytes_of, can_be_named
-from memshift.transforms.arrays.variation import may_be_rebound, may_vary, type_varies
+from memshift.transforms.arrays.variation import (
+    may_be_rebound,
+    may_vary,
+    tail_may_vary,
+    type_varies,
+)
 
 _PLAIN_MEMBER = re.compile(rb"\s*([\w\s]+?)\s+\w+\s*(?:[\[,:][^{}(]*)?")
 _OWN = re.compile(r"offsetof\(([^,]*), \w+\)|->\w+|\bMEMSHIFT_\w+|\w+_(?:OLD|ALIGNMENT)_\w+|size_t")
@@ -47,7 +52,7 @@ def may_have_spare(context: Context) -> bool:
 
 def spare_may_vary(context: Context) -> bool:
     tail = context.tail
-    return tail.least_spare != tail.most_spare or may_vary(context.target, context.target.record)
+    return tail.least_spare != tail.most_spare or tail_may_vary(context.target)
 
 
 def has_exact_spare(context: Context) -> bool:
