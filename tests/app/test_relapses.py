@@ -9,6 +9,7 @@ import pytest
 import memshift
 from app.sample import edit, write
 from harness import SANITIZED, run, runtime_flags
+from harness import memshift as command
 
 HEADER = """\
 #include <stdio.h>
@@ -244,3 +245,13 @@ def test_what_the_first_release_wrote_is_guarded(tmp_path):
     write(root, {"new.c": f'#include <string.h>\n#include "shapes.h"\n{clear}\n'})
     assert memshift.check(root, fix=True).fixed == 1
     assert "(&Wave_layout, w, 0, WAVE_OLD_SIZE + (n - 1) *" in (root / "new.c").read_text()
+
+
+@pytest.mark.parametrize("name", ["sentinel_in_a_ring", "loaded_as_a_header_and_the_rest"])
+def test_what_a_conversion_wrote_or_left_is_no_relapse(tmp_path, name):
+    fixtures = Path(__file__).parents[2] / "fixtures"
+    text = (fixtures / f"arrays/{name}.c").read_text()
+    write(tmp_path, {"main.c": text, "probe.h": (fixtures / "probe.h").read_text()})
+    assert command(tmp_path, "apply", "--all-arrays").status == 0
+    assert "memshift: was" in (tmp_path / "main.c").read_text()
+    assert command(tmp_path, "check", "--all-arrays").status == 0

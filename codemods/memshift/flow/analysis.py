@@ -86,7 +86,8 @@ class Analysis:
             self._linker = self._linker if self._linker.extend(program) else None
         if self._linker is None:
             gc.collect()  # an earlier graph has cycles, and two would double the memory
-            self._linker = Linker(program, self._split_types)
+            # To move a wrapper's own blocks, `--malloc` has to follow them past their prefix.
+            self._linker = Linker(program, self._split_types, not self.project.settings.malloc)
         return self._linker.graph
 
     def read_wrappers(self) -> bool:

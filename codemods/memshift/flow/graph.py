@@ -92,10 +92,12 @@ class Exit(NamedTuple):
 
 
 class Graph:
-    def __init__(self, program: Program, split_types: Iterable[Struct]) -> None:
+    def __init__(
+        self, program: Program, split_types: Iterable[Struct], reads_prefixes: bool
+    ) -> None:
         self.program = program
         self.layouts, self.sizes = Layouts(program), Sizes(program)
-        self.summaries, self.containers = Summaries(program, bool(split_types)), Containers(program)
+        self.summaries, self.containers = Summaries(program, reads_prefixes), Containers(program)
         self.splits: Mapping[Type, Split] = {
             type_: Split(type_, program, self.layouts) for type_ in split_types
         }

@@ -37,17 +37,20 @@ _Entry = tuple[Invocation, bool, Allocation | None]
 
 
 def solve(program: Program, split_types: Mapping[Struct, Set[str]] = {}) -> Graph:
-    return Linker(program, split_types).graph
+    return Linker(program, split_types, reads_prefixes=True).graph
 
 
 class Linker:
-    def __init__(self, program: Program, split_types: Mapping[Struct, Set[str]]) -> None:
+    def __init__(
+        self, program: Program, split_types: Mapping[Struct, Set[str]], reads_prefixes: bool
+    ) -> None:
         """`split_types` are the structs whose fixed part and array are to be followed apart.
 
         Each comes with the members that the user vouches for.
         """
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
-        graph = self.graph = Graph(program, split_types)
+        self._reads_prefixes = reads_prefixes and bool(split_types)
+        graph = self.graph = Graph(program, split_types, self._reads_prefixes)
         for type_, members in split_types.items():
             graph.splits[type_].vouched = members
         for owner, tenants in find_tenants(program, graph.splits).items():
@@ -70,7 +73,7 @@ class Linker:
 
     def extend(self, program: Program) -> bool:
         """Takes in the bodies that a program has gained, unless it has to be solved anew."""
-        summaries = Summaries(program, bool(self.graph.splits))
+        summaries = Summaries(program, self._reads_prefixes)
         if not still_hold(self.graph, summaries):
             return False
         self.graph.move_to(summaries)

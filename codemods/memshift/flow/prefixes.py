@@ -18,6 +18,8 @@ def prefix_allocator(program: Program, roles: KnownRoles, body: Body) -> Allocat
     """Its body shows what a declaration would say, so it is treated as declared."""
     if not is_untyped(target_of(body.function.result)) or not _is_plain(program, body):
         return None
+    if _keeps_blocks(program, roles, body):
+        return None
     found = [
         _request(program, roles, body, value)
         for returned in body.returned
@@ -39,6 +41,21 @@ def prefix_allocator(program: Program, roles: KnownRoles, body: Body) -> Allocat
         zeroes=bool(fills) or any(role.zeroes for role in known),
         prefixed=tuple(each for role in known for each in role.prefixed),
     )
+
+
+def _keeps_blocks(program: Program, roles: KnownRoles, body: Body) -> bool:
+    """Then some other function may free them, as a leak tracker does at exit."""
+    made = [call.value for call in body.calls if roles.allocator_at(body, call)]
+    pending = list(body.copies(made))
+    for value in pending:
+        for op in body.users.get(value, ()):
+            if isinstance(op, Store) and op.source == value:
+                return True
+            if isinstance(op, (Shift, Member)) or (isinstance(op, Call) and _helper(program, op)):
+                pending += body.copies([op.value]).difference(pending)
+            elif isinstance(op, Call) and not program.rule_for(op.callee):
+                return True
+    return False
 
 
 def _only_zeroes(roles: KnownRoles, body: Body, call: Call) -> bool:

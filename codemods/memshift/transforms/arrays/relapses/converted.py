@@ -117,4 +117,5 @@ def _is_twin(body: Body, tree: SourceTree) -> bool:
     names = [op.symbol.name for op in function.ops if isinstance(op, FunctionAddress)]
     names += map(callee_name, body.calls)
     is_ours = re.search(rb"\bMEMSHIFT_", head.partition(b"(")[0])
-    return bool(is_ours) and any(name.startswith(_OBJECT_API) for name in names)
+    splits_bytes = b"old_offset" in text.code[slice(*function.span)].lower()
+    return bool(is_ours) and (splits_bytes or any(name.startswith(_OBJECT_API) for name in names))

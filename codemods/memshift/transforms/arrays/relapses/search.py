@@ -230,6 +230,8 @@ class Search:
         stores = [store for owner, store in self._stores if owner is body]
         if any(store.site.offset >= op.site.offset for store in stores):
             return True
+        if len(objects) == 1 and not stores and _is_embedded(body, body.plain(objects[0])):
+            return True  # a sentinel
         if variable := _variable(body, objects[0]):
             key = variable.symbol if isinstance(variable, Global) else variable.site
             has_array = self._graph.tokens.known(Variable(key)) & self._pointed
