@@ -8,7 +8,7 @@ from memshift.flow.program import Program
 from memshift.flow.sizes import Sizes
 from memshift.flow.summaries import Summaries
 from memshift.flow.tenants import find_tenants
-from memshift.ir.types import Struct, element_of, structs_in
+from memshift.ir.types import Struct, Type, element_of, structs_in
 
 
 def still_hold(graph: Graph, summaries: Summaries) -> bool:
@@ -54,8 +54,12 @@ def _layouts(graph: Graph, program: Program) -> Iterator[object]:
         variants = program.records[type_]
         fields = ((f.name, element_of(f.type)) for record in variants for f in record.fields)
         leading = (p for p in fields if isinstance(p[1], Struct) or layouts.can_hold_address(p[1]))
-        # One unit may know the struct that a member points at, and another only its name.
-        named = {(name, *sorted(s.name for s in structs_in(each)), type(each)) for name, each in leading}
-        yield variants if type_ in exact else named
+        yield variants if type_ in exact else {(name, _outline(each)) for name, each in leading}
     yield Layouts(program).tagged_unions & old.records.keys()
     yield {each for each in program.named_in_unions if each[0] in old.records}
+
+
+def _outline(type_: Type) -> object:
+    """One unit may know the struct that a member points at, and another only its name."""
+    names = frozenset(each.name for each in structs_in(type_))
+    return (type(type_), names) if names else type_
