@@ -75,6 +75,7 @@ template <typename memshift_type> struct memshift_after_char {
 #define MEMSHIFT_MAPPED 8u          /* whole pages from mmap */
 #define MEMSHIFT_HEADER_ON_HEAP 16u /* the header is in the USM heap too */
 #define MEMSHIFT_EXACT_OFFSET 32u   /* no member lies between old_offset and the pointer */
+#define MEMSHIFT_HAS_REAR 64u       /* set by MEMSHIFT_LAYOUT: members follow the pointer */
 /* Each array gets this many bytes on top of those asked for: the padding that ended its struct. */
 #define MEMSHIFT_SPARE(bytes) ((unsigned)(bytes) << 12)
 
@@ -112,8 +113,13 @@ typedef struct memshift_layout {
     unsigned flags;
 } memshift_layout;
 
-#define MEMSHIFT_LAYOUT(type, member, old_offset, alignment, flags) \
-    { sizeof(type), offsetof(type, member), (old_offset), (alignment), (flags) }
+#define MEMSHIFT_LAYOUT(type, member, old_offset, alignment, flags)    \
+    { sizeof(type), offsetof(type, member), (old_offset), (alignment), \
+      (flags) | MEMSHIFT_REAR_OF(type, member) }
+/* Whether more follows the pointer than the struct's alignment explains. */
+#define MEMSHIFT_REAR_OF(type, member)                                                  \
+    (sizeof(type) - offsetof(type, member) - sizeof(void *) >= MEMSHIFT_ALIGNOF(type) \
+         ? MEMSHIFT_HAS_REAR : 0u)
 
 MEMSHIFT_API void *memshift_object_malloc(const memshift_layout *, size_t /* total */);
 MEMSHIFT_API void *memshift_object_calloc(const memshift_layout *, size_t, size_t);

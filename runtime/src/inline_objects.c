@@ -30,7 +30,9 @@ void *memshift_inline_place(const memshift_layout *layout, void *header)
     if (!header)
         return NULL;
     void *array = array_in_block(layout, header);
-    if (has_added_members(layout) && load_payload(layout, header) != array)
+    unsigned compared = MEMSHIFT_EXACT_OFFSET | MEMSHIFT_HAS_REAR;
+    bool has_padding = has_added_members(layout) || (layout->flags & compared) == compared;
+    if (has_padding && load_payload(layout, header) != array)
         fill_added_members(layout, header, 0);
     store_payload(layout, header, array);
     return header;

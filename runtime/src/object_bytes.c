@@ -51,6 +51,9 @@ static void *fill_added_members(const memshift_layout *layout, void *header, int
     if (has_added_members(layout))
         memset((char *)header + layout->old_offset, byte,
                layout->pointer_offset - layout->old_offset);
+    if (layout->flags & MEMSHIFT_HAS_REAR)
+        memset((char *)header + pointer_end(layout), byte,
+               layout->header_size - pointer_end(layout));
     return header;
 }
 
@@ -101,5 +104,8 @@ int memshift_object_memcmp(const memshift_layout *layout, const void *a, const v
     size_t size = payload_size(layout, total);
     size_t head = head_size(layout, total);
     int order = memcmp(a, b, has_added_members(layout) ? head : smaller(head, layout->old_offset));
+    if (!order && layout->flags & MEMSHIFT_HAS_REAR)
+        order = memcmp((const char *)a + pointer_end(layout), (const char *)b + pointer_end(layout),
+                       rear_size(layout, total));
     return order || !size ? order : memcmp(load_payload(layout, a), load_payload(layout, b), size);
 }
