@@ -54,3 +54,15 @@ def test_a_collector_that_counts_bytes_is_given_its_config(tmp_path):
     result = memshift.diff(tmp_path, options)
     assert not result.arrays[0].blockers
     assert result.patch
+
+
+def test_a_call_that_hides_the_size_does_not_take_it_from_the_config(tmp_path):
+    last = "    return (int)used;"
+    more = "    if (argc > 9) object_free(text, 64);\n"
+    program = PROGRAM.replace(last, more + last).replace(
+        "offsetof(struct text, bytes) + object->kind", "(size_t)object->kind"
+    )
+    (tmp_path / "main.c").write_text(program)
+    options = memshift.Options(arrays=["text.bytes"], jobs=1)
+    (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
+    assert blocker.remedy.endswith("[deallocators.object_free]\nblock = 0\nsize = 1")

@@ -1,6 +1,7 @@
 """When a project's own allocator is what blocks a struct: the config that would settle it."""
 
 import re
+from collections.abc import Iterable
 
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
@@ -63,8 +64,8 @@ def ask_for_allocator(target: Target, body: Body, call: Call, message: str) -> D
 
 
 def _remedy(target: Target, allocations: list[tuple[Body, Call]]) -> str:
-    tables = dict(_allocator_table(target, *each) for each in allocations)
-    frees = dict(_deallocator_table(target, *each) for each in likely_frees(target))
+    tables = _fullest(_allocator_table(target, *each) for each in allocations)
+    frees = _fullest(_deallocator_table(target, *each) for each in likely_frees(target))
     if not frees:
         unnamed = "Name the function that frees it under [deallocators]"
         if not tables:
@@ -81,6 +82,14 @@ def _remedy(target: Target, allocations: list[tuple[Body, Call]]) -> str:
     if frees:
         asserts += ", and every block ends in one of these deallocators, which always frees it"
     return _with_toml(f"Add this to memshift.toml. It asserts that {asserts}.", tables | frees)
+
+
+def _fullest(tables: Iterable[tuple[str, list[str]]]) -> dict[str, list[str]]:
+    """One table for each function. Not every call of it shows what each argument is."""
+    found: dict[str, list[str]] = {}
+    for head, keys in tables:
+        found[head] = max(found.get(head, []), keys, key=len)
+    return found
 
 
 def _with_toml(sentence: str, tables: dict[str, list[str]]) -> str:
