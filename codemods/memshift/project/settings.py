@@ -218,6 +218,8 @@ def _placement(layers: Sequence[Layer]) -> Placement:
 
 def _bare_type(spelling: str) -> tuple[str, ...]:
     words = re.findall(r"\w+|\S", spelling)
+    if {"float", "double"} & set(words):  # clang prints `float complex` as `_Complex float`
+        words = sorted("_Complex" if word == "complex" else word for word in words)
     return tuple(w for w in words if w not in ("const", "volatile", "struct", "union", "enum"))
 
 

@@ -135,10 +135,14 @@ class Requests:
             output = body.plain(call.arguments[stores])
             names |= _names_of(target_of(target_of(body.types[output]) or body.types[output]))
             starts = _loads_of(step, output)
-        for value in _copies_through_locals(step, starts):
-            op = body.definitions.get(value)
-            names |= _names_of(target_of(body.types[value]))
-            names.update(op.names if isinstance(op, Cast) else ())
+        copies = _copies_through_locals(step, starts)
+        ops = map(body.definitions.get, copies)
+        casts = [op for op in ops if isinstance(op, Cast) and op.names]
+        names.update(name for op in casts for name in op.names)
+        # The IR knows a float only by its size, which `float complex` shares with `double`.
+        named = {target_of(body.types[op.value]) for op in casts} & _FLOATS.keys()
+        for type_ in {target_of(body.types[value]) for value in copies} - named:
+            names |= _names_of(type_)
         names -= {"void", ""}
         if names and stores is None:
             return names
