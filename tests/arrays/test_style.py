@@ -4,7 +4,7 @@ import pytest
 
 import memshift
 from memshift.applying.edits import apply_changes
-from memshift.core.model import Change, Edit, IncludeRequest
+from memshift.core.model import Change, Edit, IncludeRequest, Margin
 
 SOURCE = """\
 #include <stdlib.h>
@@ -52,9 +52,10 @@ def test_clang_format_comes_before_the_files_own_style(tmp_path):
     assert "wave_layout = MEMSHIFT_LAYOUT(" in result
 
 
-def renamed(source, rule="arrays"):
+def renamed(source, rule="arrays", columns=0):
     start = source.index("get")
-    change = Change("c", "a.c", 1, (Edit("a.c", start, start + 3, b"T_get"),), rule=rule)
+    edit, margins = Edit("a.c", start, start + 3, b"T_get"), {"a.c": Margin(columns, 4)}
+    change = Change("c", "a.c", 1, (edit,), rule=rule, margins=margins if columns else {})
     return apply_changes({"a.c": source.encode()}, [change])["a.c"].decode()
 
 
@@ -88,6 +89,41 @@ def test_what_was_lined_up_stays_so(before, after):
 )
 def test_other_white_space_is_left(source):
     assert renamed(source) == source.replace("get", "T_get")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("p = get(a, f(b, c));\n", "p = T_get(a,\n          f(b, c));\n"),
+        ("p = get(a, f(b, c));\r\n", "p = T_get(a,\r\n          f(b, c));\r\n"),
+        ("pointer = get(size);\n", "pointer = T_get(\n    size);\n"),
+        ("p = get(a, f(b, c)) + 1;\n", None),
+        ("#define P get(a, b2)\n", None),
+        ("// memshift: trust\np = get(a, f(b, c));\n", None),
+        ("// clang-format off\np = get(a, f(b, c));\n", None),
+    ],
+)
+def test_only_code_that_is_pushed_over_the_limit_is_broken(before, after):
+    assert renamed(before, columns=20) == (after or before.replace("get", "T_get"))
+
+
+def test_a_macros_twin_keeps_its_value_in_line(tmp_path):
+    source = """\
+#include <stdlib.h>
+#define NEW           malloc
+int main(void) {
+    double *values = NEW(8 * sizeof(double));
+    int *counts = NEW(8 * sizeof(int));
+    free(values), free(counts);
+}
+"""
+    (tmp_path / "a.c").write_text(source)
+    (tmp_path / ".clang-format").write_text("ColumnLimit: 46\n")
+    options = memshift.Options(malloc_types="double", memory="usm", jobs=1)
+    assert memshift.apply(tmp_path, options).files
+    result = (tmp_path / "a.c").read_text()
+    assert "#define NEW_USM       memshift_usm_malloc\n" in result
+    assert "NEW_USM(\n        8 * sizeof(double));" in result
 
 
 def test_a_build_file_is_not_realigned():

@@ -1,9 +1,11 @@
 """From a project to a plan: run each rule that was asked for, over one analysis."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from memshift.core.model import Plan
 from memshift.csource.names import Names
+from memshift.csource.style import margins_of
 from memshift.csource.tree import SourceTree
 from memshift.flow.analysis import Analysis
 from memshift.ir.ops import Call
@@ -43,9 +45,10 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     # Changes may share one tuple of edits.
     parts = {id(part): part for change in changes for part in (change.edits, change.includes)}
     edited = {each.path for part in parts.values() for each in part}
+    margins = margins_of(project.root, edited)
     plan = Plan(
         arrays=tuple(outcome.reports),
-        changes=changes,
+        changes=tuple(replace(change, margins=margins) for change in changes),
         notes=notes,
         originals={path: whole.sources[path] for path in sorted(edited)},
         allocations=tuple(moved.allocations),

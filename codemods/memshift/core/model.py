@@ -97,6 +97,14 @@ class Change:
     units: tuple[Unit, ...] = ()
     """What to compile to verify it, other `#if` configurations included."""
     rule: Rule = "arrays"
+    margins: Mapping[str, "Margin"] = field(default_factory=dict, compare=False)
+    """By path, for the files that have a `.clang-format`."""
+
+
+@dataclass(frozen=True)
+class Margin:
+    columns: int
+    tab_width: int
 
 
 @dataclass(frozen=True, order=True)

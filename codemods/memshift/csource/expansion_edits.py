@@ -12,7 +12,7 @@ from memshift.core.model import Edit
 from memshift.core.sites import Site
 from memshift.csource.macros import Macro
 from memshift.csource.mentions import Mention, Mentions
-from memshift.csource.realign import realigned
+from memshift.csource.realign import realigned, value_kept_in_line
 from memshift.csource.text import SourceText
 from memshift.csource.tree import SourceTree
 
@@ -149,13 +149,15 @@ class _Twins:
         taken = {(edit.path, edit.start, edit.end) for edit in edits if edit.start < edit.end}
         shared = {edit for edit in self._shared if (edit.path, edit.start, edit.end) not in taken}
         own = [edit for edit in edits | shared if _is_in(edit, macro)]
-        own.append(Edit(macro.path, macro.name_start, macro.name_start + len(macro.name), twin))
         for word in sorted(macro.words - {macro.name}):
             if inner := self._within(word, edits):
                 places = text.occurrences(word, macro.body, macro.end)
                 own += [
                     Edit(macro.path, at, at + len(word), self._twin(word, inner)) for at in places
                 ]
+        name_end = macro.name_start + len(macro.name)
+        own.append(Edit(macro.path, macro.name_start, name_end, twin))
+        own += value_kept_in_line(text, macro.body, len(twin) - len(macro.name))
         end = macro.start + len(text.code[macro.start : macro.end].rstrip())
         if text.data[end : macro.end].strip()[:1] not in (b"", b"/"):
             end = macro.end

@@ -19,6 +19,21 @@ def realigned(text: SourceText, edits: Sequence[Edit]) -> list[Edit]:
     return _joined(edits, _backslashes(text, edits))
 
 
+def value_kept_in_line(text: SourceText, head_end: int, growth: int) -> list[Edit]:
+    """For a macro whose name grows, if its value was set off to a column."""
+    start = text.line_start(head_end)
+    head = text.data[start:head_end].rstrip()
+    gap = _blank_at(text, start + len(head))
+    end = start + len(head) + len(gap)
+    if gap in (b"", b" ") or text.data[end : end + 1] in (b"\\", b"\r", b"\n", b""):
+        return []
+    column, grown = _width(head + gap), _width(head) + growth
+    new = b" " * max(column - grown, 1)
+    if gap.endswith(b"\t"):
+        new = b"\t" * max(column // _TAB - grown // _TAB, 1)
+    return [Edit(text.path, start + len(head), end, new)]
+
+
 def _joined(edits: Sequence[Edit], more: Iterator[Edit]) -> list[Edit]:
     def is_free(edit: Edit) -> bool:
         before = bisect_left(edits, edit.end, key=lambda each: each.start)

@@ -1,9 +1,12 @@
 """A file's style, by its `.clang-format` or else by its own text, and code in that style."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
+from memshift.core.model import Margin
 from memshift.csource.text import SourceText
 
 _NARROWEST, _WIDEST = 80, 120
@@ -105,15 +108,11 @@ def style_of(root: Path, text: SourceText) -> Style:
     braces = settings["BreakBeforeBraces"]
     is_derived = settings.get("DerivePointerAlignment") == "true"
     uses_tabs = settings["UseTab"] not in ("Never", "false")
-
-    def number(key: str) -> int:
-        return int(settings[key] if settings[key].isdecimal() else _LLVM[key])
-
     return replace(
         style,
-        indent="\t" if uses_tabs else " " * number("IndentWidth"),
-        width=number("ColumnLimit"),
-        tab_width=number("TabWidth"),
+        indent="\t" if uses_tabs else " " * _number(settings, "IndentWidth"),
+        width=_number(settings, "ColumnLimit"),
+        tab_width=_number(settings, "TabWidth"),
         attaches_braces=braces == "Attach"
         or (braces == "Custom" and settings.get("AfterFunction") != "true"),
         star_by_type=style.star_by_type if is_derived else settings["PointerAlignment"] == "Left",
@@ -121,6 +120,21 @@ def style_of(root: Path, text: SourceText) -> Style:
         spaces_casts=settings.get("SpaceAfterCStyleCast") == "true",
         spaces_semicolons=False,
     )
+
+
+def margins_of(root: Path, paths: Iterable[str]) -> dict[str, Margin]:
+    """Only a `.clang-format` says for sure that a line is too long."""
+    settings_in = cache(_clang_format)
+    return {
+        path: Margin(columns, _number(settings, "TabWidth"))
+        for path in paths
+        if (settings := settings_in((root / path).parent))
+        if settings.get("DisableFormat") != "true" and (columns := _number(settings, "ColumnLimit"))
+    }
+
+
+def _number(settings: dict[str, str], key: str) -> int:
+    return int(settings[key] if settings[key].isdecimal() else _LLVM[key])
 
 
 def _as_written(text: SourceText) -> Style:

@@ -12,6 +12,7 @@ from memshift.core.line_ends import with_line_ends_at
 from memshift.core.model import Change, Edit
 from memshift.core.overlaps import first_overlap, ordered_edits
 from memshift.csource.realign import realigned
+from memshift.csource.rewrap import rewrapped
 from memshift.csource.runtime_include import brings_runtime, runtime_include
 from memshift.csource.text import SourceText
 
@@ -60,7 +61,11 @@ def merge_changes(
     for path in sorted(paths, key=lambda path: (path.endswith(_SOURCES), path)):
         source, edits = originals[path], edits_by_path.get(path, [])
         _check(source, edits, changes)
-        edits = realigned(SourceText(path, source), edits) if path in in_c else edits
+        if path in in_c:
+            text = SourceText(path, source)
+            edits = realigned(text, edits)
+            margin = next((each.margins[path] for each in changes if path in each.margins), None)
+            edits = rewrapped(text, edits, margin) if margin else edits
         edits = [replace(e, text=with_line_ends_at(source, e.start, e.text)) for e in edits]
         if path in requests:
             brings = partial(_is_among, carriers if path.endswith(_SOURCES) else set(), path)

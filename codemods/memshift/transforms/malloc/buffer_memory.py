@@ -31,7 +31,7 @@ BUFFER_MAKERS = {
 }
 _USE_HOST_PTR = 1 << 3
 _SIZE_MULTIPLE = 64
-_PADDED_LAYOUT = re.compile(rb"MEMSHIFT_LAYOUT\([^,]*,\s*(\w+),[^;]*MEMSHIFT_PAD_64")
+_PADDED_LAYOUT = re.compile(rb"MEMSHIFT_LAYOUT\s*\([^,]*,\s*(\w+),[^;]*MEMSHIFT_PAD_64")
 
 
 @dataclass
@@ -141,7 +141,7 @@ class BufferMemory:
         text = self._tree.texts.get(record.site.path) if record else None
         if not (member and record and text) or member.name != record.fields[-1].name:
             return False
-        layout = re.compile(rb"MEMSHIFT_LAYOUT\([^;]*;").search(text.code, record.site.offset)
+        layout = re.compile(rb"MEMSHIFT_LAYOUT\s*\([^;]*;").search(text.code, record.site.offset)
         padded = _PADDED_LAYOUT.match(layout[0]) if layout else None
         return padded is not None and padded[1].decode() == member.name
 

@@ -44,6 +44,6 @@ def _layout_of(tree: SourceTree, step: Step) -> tuple[Site, bytes] | None:
     if not isinstance(op, Global) or op.symbol.path not in tree:
         return None
     word = re.escape(op.symbol.name.encode())
-    pattern = rb"\b%b\s*=\s*MEMSHIFT_LAYOUT\([^;]*,([^,;]*)\)\s*;" % word
+    pattern = rb"\b%b\s*=\s*MEMSHIFT_LAYOUT\s*\([^;]*,([^,;]*)\)\s*;" % word
     found = list(re.finditer(pattern, tree[op.symbol.path].code))
     return (Site.at(op.symbol.path, found[0].end(1)), found[0][1]) if len(found) == 1 else None

@@ -138,10 +138,8 @@ def _helpers(context: Context, site: Site, variants: list[Record], flags: str) -
     layout = (
         f"static const memshift_layout {context.layout} = MEMSHIFT_LAYOUT({arguments}, {flags});"
     )
-    # Later runs find the layout by `MEMSHIFT_LAYOUT(`, whatever the file's style.
-    layout = style.lines(layout).replace("MEMSHIFT_LAYOUT (", "MEMSHIFT_LAYOUT(")
     helpers = sorted(context.helpers.values(), key=_is_function)
-    return layout + "".join("\n" * _is_function(each) + each for each in helpers)
+    return style.lines(layout) + "".join("\n" * _is_function(each) + each for each in helpers)
 
 
 def _add_helpers(context: Context, definition: Definition, site: Site, new: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from memshift.core.model import Change, Edit, IncludeRequest
 from memshift.core.overlaps import conflicts
+from memshift.csource.style import margins_of
 from memshift.flow.analysis import Analysis
 from memshift.flow.coverage.needs import Need
 from memshift.flow.linker import solve
@@ -90,6 +91,7 @@ def _settled(struct: ConvertedStruct, target: Target, found: list[Relapse]) -> R
             if edit.text in (b"memshift_free", b"memshift_realloc")
         ),
         units=target.analysis.units_seeing(edit.path for edit in edits),
+        margins=margins_of(tree.root, {edit.path for edit in edits}),
     )
     if conflicts(fix, fix):  # one site lies in the size of another
         chosen, fix = set(), replace(fix, edits=(), includes=())
