@@ -12,6 +12,7 @@ from harness import SANITIZED, run, runtime_flags
 from harness import memshift as command
 
 HEADER = """\
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -122,6 +123,45 @@ def test_the_fixed_program_does_what_the_old_layout_would(edited, style, more):
     assert not memshift.check(root, fix=True).violations
     assert not memshift.check(root).violations
     assert output(root) == output(edited(lines, style, "before"))
+
+
+@pytest.mark.parametrize("style", ["plain", "wrapped"])
+def test_a_fix_is_what_the_conversion_would_have_written(edited, style):
+    size = "sizeof(Wave) + (a->n - 1) * sizeof(double)"
+    lines = [
+        f"Wave *w = {STYLES[style][0]}({size}), *z = calloc(1, {size});",
+        f"memcpy(w, a, {size}); memset(b, 0, offsetof(Wave, data) + 8);",
+        f"z = realloc(z, {SIZE}); *z = *w; free(z); {STYLES[style][1]};",
+    ]
+    fixed, converted = edited(lines, style), edited(lines, style, "before")
+    assert not memshift.check(fixed, fix=True).violations
+    assert memshift.apply(converted, memshift.Options(arrays="Wave.data")).files
+    for name in ("wave.h", "later.c"):
+        one, other = (set((root / name).read_text().splitlines()) for root in (fixed, converted))
+        assert one == other
+    assert not memshift.check(converted).violations
+
+
+def test_a_fixed_wipe_stops_short_of_the_old_padding(tmp_path):
+    source = """\
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+struct tag { long id; char kind; char text[1]; };
+int main(void) {
+    struct tag *a = malloc(sizeof *a + 20);
+    strcpy(a->text, "abcdefghijklm");
+    /* later */
+    puts(a->text + 2);
+    free(a);
+}
+"""
+    write(tmp_path, {"a.c": source})
+    assert memshift.apply(tmp_path, memshift.Options(arrays="tag.text")).files
+    edit(tmp_path / "a.c", "/* later */", "memset(a, 0, offsetof(struct tag, text) + 2);")
+    assert memshift.check(tmp_path, fix=True).fixed == 1
+    assert output(tmp_path) == "cdefghijklm\n"
 
 
 def test_what_has_no_fix_is_reported_and_left(edited):

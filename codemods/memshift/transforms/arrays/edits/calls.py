@@ -16,6 +16,7 @@ from memshift.transforms.arrays.edits.rooms import rewrite_rooms
 from memshift.transforms.arrays.edits.spans import rewrite_spans
 from memshift.transforms.arrays.edits.twin_places import TwinPlaces
 from memshift.transforms.arrays.edits.wrappers import HEADROOM, WrapperTwin
+from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
 
 
@@ -23,7 +24,7 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
     target, usage, places = context.target, context.target.usage, TwinPlaces(context)
     typed = {**usage.allocations, **usage.typed_frees, **usage.whole_object, **usage.declared_frees}
     untyped = {
-        _twin_key(context, call) for call in usage.allocations if not _is_typed(context, call)
+        _twin_key(context, call) for call in usage.allocations if not takes_own_type(target, call)
     }
     context.has_totals = _gives_totals(context)
     for call in sorted(typed, key=lambda call: (call.site, callee_name(call))):
@@ -101,9 +102,9 @@ def _twin_key(context: Context, call: Call) -> tuple[str, bool]:
     return libc_name(name) or callee_name(call), call in context.payload_calls
 
 
-def _is_typed(context: Context, call: Call) -> bool:
+def takes_own_type(target: Target, call: Call) -> bool:
     """Whether the code around an allocation would take a pointer to the struct just as well."""
-    allocation, pointer = context.target.usage.allocations[call], context.target.pointer
+    allocation, pointer = target.usage.allocations[call], target.pointer
     body = allocation.body
     if allocation.role.stores is not None:
         return False
@@ -120,7 +121,7 @@ def _is_typed(context: Context, call: Call) -> bool:
             ):
                 return False
     # A `?:` would now have pointers of two types.
-    text = context.tree[call.site.path]
+    text = target.tree[call.site.path]
     return text.token_before(call.site.offset).text not in (b"?", b":") and not any(
         isinstance(op, Phi) and call.site.in_macro for op in body.users.get(call.value, ())
     )

@@ -14,7 +14,13 @@ from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.old_layout import may_have_spare, spare_may_vary
 from memshift.transforms.arrays.edits.size_paths import Path, Tracer, spelled, unobserved
-from memshift.transforms.arrays.edits.sums import Replacement, Summand, Typing, end_of_sizeof
+from memshift.transforms.arrays.edits.sums import (
+    Elements,
+    Replacement,
+    Summand,
+    Typing,
+    end_of_sizeof,
+)
 
 OFFSETOF = (b"offsetof", b"__builtin_offsetof")
 _Span = tuple[int, int]
@@ -165,15 +171,16 @@ def _is_named(context: Context, text: SourceText, span: _Span) -> bool:
 
 def _rewrite_measure(context: Context, starts: dict[Size, Body]) -> None:
     """All expansions of one piece of text get the same edit."""
-    typings = [_typing(context, body, op) for op, body in starts.items()]
+    typings = [typing_of(body, op) for op, body in starts.items()]
     typing = Typing(*map(all, zip(*typings, strict=True)))
+    elements = Elements(context.target, context.tail.count, context.tail.element_size)
     for op in starts:
         located = _located(context, op.measure)
         assert located
         site, text, span = located
         token = text.token_at(site.spelled_offset)
         context.spelled(site, token.text)
-        summand = Summand(context, text, span)
+        summand = Summand(elements, context.style_at(text.path), text, span)
         if op.measure.what == "size" and context.tail.count:
             replacements = summand.as_elements(typing)
         elif op.measure.what == "size" or text.token_at(token.end).text != b"[":
@@ -199,7 +206,7 @@ def _element_offset(context: Context, text: SourceText, span: _Span, at: int) ->
     return [(span[0], opener.end, "(" * (outer + (not is_word))), (closer.start, span[1], end)]
 
 
-def _typing(context: Context, body: Body, size: Size) -> Typing:
+def typing_of(body: Body, size: Size) -> Typing:
     def is_beside_size(value: Value, op: Op | None) -> bool:
         if not isinstance(op, Math):
             return False

@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memshift.csource.style import Style
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.layout_uses import FieldUse
-from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.tail import bytes_of
+from memshift.transforms.arrays.target import Target
 
 Replacement = tuple[int, int, str]
 _BINDS_TIGHTLY = (b"*", b"/", b"%", b"->", b".")
@@ -27,11 +29,22 @@ class Typing(NamedTuple):
     """The next `+` has one."""
 
 
+class Elements(NamedTuple):
+    """Those that the struct's `sizeof` counted."""
+
+    target: Target
+    bound: str
+    size: str
+
+
 class Summand:
     """A `sizeof` or an `offsetof` in its sum."""
 
-    def __init__(self, context: Context, text: SourceText, span: tuple[int, int]) -> None:
-        self._context, self._text, (self._start, self._end) = context, text, span
+    def __init__(
+        self, elements: Elements, style: Style, text: SourceText, span: tuple[int, int]
+    ) -> None:
+        self._elements, self._style, self._target = elements, style, elements.target
+        self._text, (self._start, self._end) = text, span
         self._before, self._after = text.token_before(span[0]), text.token_at(span[1])
         if not self._is_here(self._before):
             self._before = Token(b"", span[0])
@@ -44,21 +57,23 @@ class Summand:
 
     def as_elements(self, typing: Typing) -> list[Replacement]:
         """For a measure that counted the declared elements."""
-        tail, style = self._context.tail, self._context.style_at(self._text.path)
+        bound = self._elements.bound
         if self._term and self._before.text in _OPENS:
-            count = tail.count.encode()
+            count = bound.encode()
             if self._after.text == b"-" and self._is_the_array(self._term):
-                rest = Summand(self._context, self._text, (self._start, self._term[-1].end))
+                rest = Summand(
+                    self._elements, self._style, self._text, (self._start, self._term[-1].end)
+                )
                 return rest.removed(Typing(False, False, False))
             if self._after.text == b"+" and (folded := self._folded(count, typing)):
                 return [(self._start, self._next, ""), *folded]
-        elements = style.spaced(tail.elements)
-        is_bare = self._before.text in _OPENS or tail.count == "1"
+        elements = self._style.spaced(bytes_of(bound, self._elements.size))
+        is_bare = self._before.text in _OPENS or bound == "1"
         return [(self._start, self._end, elements if is_bare else f"({elements})")]
 
     def removed(self, typing: Typing) -> list[Replacement]:
         text, before, after, term = self._text, self._before, self._after, self._term
-        cast = self._context.style_at(text.path).cast("size_t")
+        cast = self._style.cast("size_t")
         is_typed = typing.is_last or typing.beside_size
         if after.text == b"+" and term and before.text in _OPENS:
             goes_on = text.token_at(term[-1].end).text in (b"+", b"-")
@@ -120,7 +135,7 @@ class Summand:
 
     def _is_open(self, token: Token) -> bool:
         """Whether it can expand to more than one operand, and no parentheses hold it."""
-        macros = self._context.tree.macros
+        macros = self._target.tree.macros
         around = self._text.code[self._after.start : token.start]
         if around.count(b"(") + around.count(b"[") > around.count(b")") + around.count(b"]"):
             return False
@@ -128,7 +143,7 @@ class Summand:
         if home and token.text in (*(home.parameters or ()), b"__VA_ARGS__"):
             return True
         for macro in macros.reachable_from(token.text):
-            body = self._context.tree[macro.path].code[macro.body : macro.end]
+            body = self._target.tree[macro.path].code[macro.body : macro.end]
             while (flatter := re.sub(rb"\([^()]*\)", b" ", body)) != body:
                 body = flatter
             if re.search(rb"[^\w\s]", body) or words_of(body) & set(macro.parameters or ()):
@@ -136,18 +151,18 @@ class Summand:
         return False
 
     def _is_the_array(self, term: Sequence[Token]) -> bool:
-        array = self._context.target.array.encode()
+        array = self._target.array.encode()
         pattern = rb"sizeof\(?(\(\(\w+\*\)0\)|\w+)->%b\)?" % array
         return self._matches(pattern, term) and self._names_own_array(term)
 
     def _is_element_size(self, factor: Sequence[Token]) -> bool:
-        own = re.escape("".join(self._context.tail.element_size.split()).encode())
-        array = rb"\w+->" + self._context.target.array.encode()
+        own = re.escape("".join(self._elements.size.split()).encode())
+        array = rb"\w+->" + self._target.array.encode()
         pattern = rb"%b|sizeof\(?(\*%b|%b\[0\])\)?" % (own, array, array)
         return self._matches(pattern, factor) and self._names_own_array(factor)
 
     def _names_own_array(self, tokens: Sequence[Token]) -> bool:
-        target = self._context.target
+        target = self._target
         places = {token.start for token in tokens if token.text == target.array.encode()}
         uses = target.program.layout_uses(FieldUse, target.type) if places else ()
         own = {use.site.spelled_offset for use in uses if use.site.spelled_path == self._text.path}
@@ -163,7 +178,7 @@ class Summand:
         for number, size in (factors, factors[::-1]) if is_product else ():
             if self._is_element_size(size):
                 return self._more(number, count)
-        if not (_BYTE.fullmatch(self._context.tail.element_size) and typing.is_last):
+        if not (_BYTE.fullmatch(self._elements.size) and typing.is_last):
             return None
         if len(term) == 1 and (more := self._more(term, count)):
             return more
@@ -176,7 +191,7 @@ class Summand:
             return [(first.start, first.end, str(int(first.text) + int(count)))]
         if first.text != b"(" or words[-3:] != [b"-", count, b")"] or len(words) < 5:
             return None
-        macros, inner = self._context.tree.macros, number[1:-3]
+        macros, inner = self._target.tree.macros, number[1:-3]
         home = macros.containing(self._text.path, first.start)
         is_operand = self._text.unary_end(inner[0].start) == inner[-1].end and (
             inner[0].text == b"(" or not (macros.named(inner[0].text) or (home and home.parameters))

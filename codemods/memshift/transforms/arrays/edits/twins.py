@@ -30,7 +30,7 @@ _FORWARDED = {
     "memmove": ("void *", "void *to, const void *from, size_t total", "memmove", "to, from, total"),
     "memcmp": ("int ", "const void *a, const void *b, size_t total", "memcmp", "a, b, total"),
 }  # fmt: skip
-_DEFINED = {
+BYTE_TWINS = {
     "malloc": "alloc",
     "calloc": "alloc_zeroed",
     "realloc": "resize",
@@ -98,7 +98,7 @@ def library_twin(
     name = name.removeprefix("memshift_")
     suffix = _suffix(name, takes_bytes)
     twin, style = context.function(suffix), context.style
-    if name == "free" or (takes_bytes and name in _DEFINED):
+    if name == "free" or (takes_bytes and name in BYTE_TWINS):
         types = [result] * (name in ("malloc", "calloc", "realloc"))
         context.helpers[twin] = definer(style, suffix, twin, *types, context.layout)
         return twin
@@ -112,7 +112,7 @@ def library_twin(
 
 def _suffix(name: str, takes_bytes: bool) -> str:
     """A twin has libc's name only if it takes libc's size."""
-    return _DEFINED.get(name, name + "_array") if takes_bytes else name
+    return BYTE_TWINS.get(name, name + "_array") if takes_bytes else name
 
 
 def _definition(context: Context, name: str, result: str) -> tuple[str, str, list[str]]:

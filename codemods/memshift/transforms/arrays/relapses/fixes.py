@@ -1,6 +1,5 @@
-"""Send a relapse through a twin that the struct has, or else straight to the runtime."""
+"""Send a relapse through one of the struct's twins, or else straight to the runtime."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -12,11 +11,13 @@ from memshift.flow.roles import callee_name, libc_name
 from memshift.flow.tokens import Allocation
 from memshift.ir.declarations import Symbol
 from memshift.ir.functions import Function
-from memshift.ir.ops import Call, Cast, Compare, Copy, Load, Math, Size, Value
-from memshift.ir.types import Array, target_of
+from memshift.ir.ops import Call, Compare, Copy, Load
+from memshift.transforms.arrays.edits.calls import takes_own_type
 from memshift.transforms.arrays.edits.twin_places import place_before
 from memshift.transforms.arrays.relapses.converted import ConvertedStruct, Layout, calls_with
-from memshift.transforms.arrays.relapses.search import Relapse, pointer_measures
+from memshift.transforms.arrays.relapses.new_twins import NewTwins
+from memshift.transforms.arrays.relapses.search import Relapse
+from memshift.transforms.arrays.relapses.totals import Totals
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import TypedFree, UntypedFree, WholeObject
 
@@ -24,26 +25,14 @@ _IN_RUNTIME = {
     name: "memshift_object_" + name.replace("memcpy", "memmove")
     for name in ("malloc", "calloc", "realloc", "free", "memset", "memcpy", "memmove", "memcmp")
 }
-_SUM = re.compile(rb"(?:[\w\s+*/.-]|->)*")
-_DEEPEST_CALL = 3
+_ASSIGN = "memshift_object_assign"
 
 
 class Fixer:
     def __init__(self, struct: ConvertedStruct, layout: Layout, target: Target) -> None:
         self._struct, self._layout, self._target, self._tree = struct, layout, target, target.tree
-        self._size = f"sizeof({layout.spelling})"
-        is_one_term = re.fullmatch(r"\w+|sizeof ?\([\w ]+\)", layout.old_offset)
-        self._old_offset = layout.old_offset if is_one_term else f"{layout.name}.old_offset"
-        if "MEMSHIFT_SPARE" in layout.flags:  # the twins count on that room in every object
-            self._old_offset = f"MEMSHIFT_TOTAL({layout.name}, 0)"
-        old_size = layout.old_offset.replace("_OLD_OFFSET", "_OLD_SIZE")
-        macros = self._tree.macros.named(old_size.encode()) if old_size != layout.old_offset else []
-        is_own = any(
-            macro.path == struct.marker.path
-            and struct.marker.offset < macro.start < layout.flags_span[0]
-            for macro in macros
-        )
-        self._old_size = [old_size] if is_own else [self._old_offset, *self._tail()]
+        self._totals = Totals(struct, layout, target)
+        self._new_twins = NewTwins(struct, layout, target)
 
     def edits(self, relapse: Relapse) -> list[Edit] | None:
         match subject := relapse.subject:
@@ -74,32 +63,52 @@ class Fixer:
             return None
         if not self._is_plain_code(site, spans[-1][1]):
             return None
-        start, tail = text.start_with_std(word.start), []
-        runtime, twins = self._runtime_name(call), list(self._twins(call, size is not None))
+        runtime, is_exact = self._runtime_name(call), call not in self._target.usage.allocations
+        if runtime == _IN_RUNTIME["memcmp"] and self._totals.compares_new_padding():
+            return None
+        takes_bytes = size is None or self._totals.can_be_bytes(
+            body, call.arguments[size], is_exact
+        )
+        one = _count_of_one(text, spans) if runtime == _IN_RUNTIME["calloc"] else None
+        twins = [
+            each
+            for each in self._twins(call, size is not None, one is not None)
+            if takes_bytes or not each[1]
+        ]
         twin, added = next((t for t in twins if self._is_defined_at(t[0], site)), (None, ""))
         apart = [t for t in twins if site.path not in self._tree.viewers(t[0].function.site.path)]
+        edits: list[Edit] = []
         if apart and not (twin or runtime):
             twin, added = apart[0]
-            tail = [self._copy_of(twin, text, body)]
-        layout, around = f"&{self._layout.name}, ", ("", "")
+            edits.append(self._copy_of(twin, text, body))
+        layout, space = f"&{self._layout.name}, ", text.data[word.end : opener.end].decode()
+        is_placed = self._struct.is_inline and not is_exact
+        can_define = takes_bytes and not is_placed and (one or runtime != _IN_RUNTIME["calloc"])
         if twin:
-            head = twin.function.name + "("
-        elif runtime and not (self._struct.is_inline and call in self._target.usage.allocations):
-            head = f"{runtime}({layout}"
-        elif runtime and libc_name(name) in ("malloc", "calloc"):
-            head, around = f"memshift_inline_place({layout}{name}(", ("memshift_inline_size(", ")")
-            around = around[0] + layout, around[1]
-            tail = [Edit(text.path, spans[-1][1], spans[-1][1] + 1, b"))")]
+            head = twin.function.name + space
+            one = one if len(twin.function.parameters) < len(spans) else None
+        elif runtime and can_define and (new := self._new_twins.for_call(runtime, call)):
+            head, added = new[0] + space, self._totals.before_bytes
+            edits.append(new[1])
+        elif runtime and not is_placed:
+            head, one = f"{runtime}{space}{layout}", None
+        elif runtime and size is not None and libc_name(name) in ("malloc", "calloc"):
+            head, one = f"memshift_inline_place({layout}{name}(", None
+            edits.append(Edit(text.path, spans[-1][1], spans[-1][1] + 1, b"))"))
         else:
             return None
-        edits = [Edit(text.path, start, opener.end, head.encode()), *tail]
+        edits.append(Edit(text.path, text.start_with_std(word.start), opener.end, head.encode()))
+        edits += [Edit(text.path, *one, b"")] if one else []
         if size is None:
             return edits
         span = text.token_at(spans[size][0]).start, text.token_before(spans[size][1]).end
-        total = self._total(body, call.arguments[size], text, span, added)
+        total = self._totals.edits(body, call.arguments[size], text, span, added, is_exact)
         if total is None:
             return None
-        return [*edits, Edit(text.path, *span, around[0].encode() + total + around[1].encode())]
+        if is_placed and not twin:
+            opening = Edit(text.path, span[0], span[0], f"memshift_inline_size({layout}".encode())
+            total = [opening, *total, Edit(text.path, span[1], span[1], b")")]
+        return edits + total
 
     def _copy_of(self, twin: Body, text: SourceText, caller: Body) -> Edit:
         """A wrapper's twin stands in each file that needs it, before its first use."""
@@ -129,7 +138,7 @@ class Fixer:
         name = "free" if name == "memshift_free" else name.removeprefix("memshift_aligned_")
         return _IN_RUNTIME.get(name)
 
-    def _twins(self, call: Call, has_size: bool) -> Iterator[tuple[Body, str]]:
+    def _twins(self, call: Call, has_size: bool, is_of_one: bool) -> Iterator[tuple[Body, str]]:
         """Those that stand in for the callee, each with what it adds to a size."""
         runtime = self._runtime_name(call)
         for twin in self._struct.twins:
@@ -138,16 +147,28 @@ class Fixer:
             forwards = {callee_name(each) for each in twin.calls} - {"memshift_sum"} == {runtime}
             if forwards:  # with the same arguments, in the same order
                 given = [twin.parameter_index(twin.plain(v)) for v in own[0].arguments[1:]]
+                given = given[len(given) - len(function.parameters) :]  # without calloc's 1
                 forwards = all(each in (None, index) for index, each in enumerate(given))
                 forwards = forwards and None not in given[: len(given) - has_size]
-            if not (wraps or forwards) or len(function.parameters) != len(call.arguments):
+            missing = len(call.arguments) - len(function.parameters)
+            if not (wraps or forwards) or missing not in (0, forwards and is_of_one):
                 continue
-            counts = [self._measures(twin, v) for each in own for v in each.arguments[1:]]
+            if not self._can_return(twin, call):
+                continue
+            counts = [self._totals.measures(twin, v) for each in own for v in each.arguments[1:]]
             added = {tuple(each.items()) for each in counts if each}
-            if added <= {((self._size, 1),)} and self._is_passed_on(twin, own, counts):
+            if added <= {((self._totals.size, 1),)} and self._is_passed_on(twin, own, counts):
                 fields = (op.field for op in function.ops if isinstance(op, Load) and op.field)
                 takes_bytes = any(field.name == "old_offset" for field in fields)
-                yield twin, self._old_offset if takes_bytes else self._size * len(added)
+                yield (
+                    twin,
+                    self._totals.before_bytes if takes_bytes else self._totals.size * len(added),
+                )
+
+    def _can_return(self, twin: Body, call: Call) -> bool:
+        target = self._target
+        is_typed = any(twin.types[value] is target.pointer for value in twin.returned)
+        return not (is_typed and call in target.usage.allocations) or takes_own_type(target, call)
 
     def _is_passed_on(self, twin: Body, own: list[Call], counts: list[Counter[str] | None]) -> bool:
         """Whether nothing but the sums that were counted goes into the sizes that it hands on."""
@@ -164,103 +185,6 @@ class Fixer:
         if home.path == site.path:
             return home.offset < site.offset
         return home.path == self._struct.marker.path
-
-    def _measures(self, body: Body, value: Value, depth: int = 0) -> Counter[str] | None:
-        """How often a sum adds each measure of the struct. None if it is no such sum."""
-        target, op = self._target, body.definitions.get(value)
-        if isinstance(op, Size) and op.measure.type is target.type:
-            if op.measure.what == "size":
-                return Counter({self._size: 1})
-            field = op.measure.parts[0] if op.measure.what == "member-offset" else None
-            text = self._tree.texts.get(field.spelled_path) if field else None
-            word = text.token_at(field.spelled_offset).text if text and field else b""
-            is_pointer = word == target.array.encode()
-            return (
-                Counter({f"offsetof({self._layout.spelling}, {target.array})": 1})
-                if is_pointer
-                else None
-            )
-        if isinstance(op, Cast):
-            return self._measures(body, op.operand, depth)
-        if isinstance(op, Math) and op.operator in "+-":
-            left, right = (self._measures(body, each, depth) for each in (op.left, op.right))
-            is_sum = left is not None and right is not None and not (right and op.operator == "-")
-            return (left or Counter()) + (right or Counter()) if is_sum else None
-        measured = target.graph.sizes.terms(body, [value], into_callers=False).types
-        if target.type not in measured:
-            return Counter()
-        if isinstance(op, Call) and depth < _DEEPEST_CALL:
-            results = [(b, v) for b in target.definitions(op) for v in b.returned]
-            if len(results) == 1 and not target.is_sized_by(body, op.arguments):
-                return self._measures(*results[0], depth + 1)
-        return None
-
-    def _total(
-        self, body: Body, value: Value, text: SourceText, span: Span, added: str
-    ) -> bytes | None:
-        """The size in the layout's terms, less what the twin adds."""
-        written, measures = text.data[slice(*span)], self._measures(body, value)
-        terms_used = self._target.graph.sizes.terms(body, [value]).measures
-        if not terms_used.isdisjoint(pointer_measures(self._target)):
-            return None
-        old_size = re.fullmatch(r"(\w+_OLD_)OFFSET", self._layout.old_offset)
-        if measures is None and old_size and not added:  # as the converted code has it
-            names = {(old_size[1] + word).encode() for word in ("SIZE", "OFFSET")}
-            words = {token.text for token in text.tokens(*span)}
-            return written if words & self._tree.macros.leading_to(names) else None
-        if measures is None or measures.total() != 1:
-            return None
-        [start] = measures
-        old = [self._old_offset, *self._tail()] if added else self._old_size
-        terms = Counter(old if start == self._size else [self._old_offset])
-        terms.subtract(filter(None, (start, added)))
-        if not any(terms.values()):
-            return written
-        rest = self._after_measure(text, span, start)
-        if rest is not None:
-            terms[start] += 1
-            if not -terms and (+terms or b"sizeof" in rest):
-                lead = " + ".join(terms.elements()).encode()
-                return lead + rest if lead else rest.lstrip().removeprefix(b"+").lstrip()
-            terms[start] -= 1
-        sums = [f" + {each}" for each in terms.elements()]
-        sums += [f" - {each}" for each in (-terms).elements()]
-        whole = written if self._is_sum(text, span) else b"(%b)" % written
-        return whole + "".join(sums).encode()
-
-    def _after_measure(self, text: SourceText, span: Span, measure: str) -> bytes | None:
-        """The rest of a sum that starts with the struct's measure."""
-        first = text.token_at(span[0])
-        places = self._target.index.measures_at.get(Site.at(text.path, first.start), ())
-        is_own = any(each.type is self._target.type for each in places)
-        end = text.unary_end(first.start if measure != self._size else first.end)
-        if not (is_own and end and self._is_sum(text, span)):
-            return None
-        if first.text not in (b"sizeof", b"offsetof"):
-            return None
-        return (
-            text.data[end : span[1]] if end == span[1] or text.token_at(end).text == b"+" else None
-        )
-
-    def _is_sum(self, text: SourceText, span: Span) -> bool:
-        flat = text.code[slice(*span)]
-        while (flatter := re.sub(rb"\([^()]*\)|\[[^][]*\]", b" ", flat)) != flat:
-            flat = flatter
-        words = re.findall(rb"\w+", flat)
-        return bool(_SUM.fullmatch(flat)) and not any(map(self._tree.macros.named, words))
-
-    def _tail(self) -> list[str]:
-        """The elements that the struct's size used to count."""
-        struct = self._struct
-        if struct.bound in ("", "0"):
-            return []
-        element = struct.pointer.spelling.removesuffix("*").strip()
-        if isinstance(target_of(struct.pointer.type), Array) or not re.fullmatch(
-            r"[\w *]+", element
-        ):
-            element = f"*(({self._layout.spelling} *)0)->{struct.pointer.name}"
-        count = "" if struct.bound == "1" else f"({struct.bound} + 0) * "
-        return [f"{count}sizeof({element})"]
 
     def _as_untyped(self, free: TypedFree) -> list[Edit] | None:
         """For a macro, or a wrapper with no twin: `memshift_free` takes its other blocks too."""
@@ -314,9 +238,26 @@ class Fixer:
             return None
         sides = (text.data[site.offset : middle], text.data[right.start : end])
         addresses = [side[1:] if side.startswith(b"*") else b"&" + side for side in sides]
-        total = " + ".join(self._old_size).encode()
+        twins = (each for each in self._struct.twins if self._is_defined_at(each, site))
+        calls = ((each, callee_name(call)) for each in twins for call in each.calls)
+        own = next((each.function.name for each, name in calls if name == _ASSIGN), None)
+        can_define = not (own or self._totals.hides_padding)
+        new = self._new_twins.for_assignment(self._totals.tail) if can_define else None
+        if name := new[0] if new else own:
+            call = b"%b(%b)" % (name.encode(), b", ".join(addresses))
+            return [Edit(text.path, site.offset, end, call), *(new[1:] if new else ())]
+        total = " + ".join(self._totals.old_size).encode()
         listed = b", ".join((b"&" + self._layout.name.encode(), *addresses, total))
         return [Edit(text.path, site.offset, end, b"memshift_object_assign(%b)" % listed)]
+
+
+def _count_of_one(text: SourceText, spans: list[Span]) -> Span | None:
+    """The `1, ` of `calloc(1, size)`, or the `, 1` of the other order."""
+    first, second = (text.token_at(start) for start, _ in spans)
+    if text.data[slice(*spans[0])].strip() == b"1":
+        return first.start, second.start
+    is_one = text.data[slice(*spans[1])].strip() == b"1"
+    return (text.token_before(spans[0][1]).end, second.end) if is_one else None
 
 
 def whole_groups(fixes: Sequence[tuple[Relapse, list[Edit] | None]]) -> set[int]:
