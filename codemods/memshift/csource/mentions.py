@@ -15,9 +15,9 @@ from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 
 Mention = tuple[str, int]
-Form = Literal["any", "member", "definition", "initializer", "cast"]
-"""Any mention; one as a field; a function's head; a struct's name before a list in braces; or a
-local that is cast to a pointer."""
+Form = Literal["any", "member", "definition", "initializer", "cast", "text"]
+"""Any mention; one as a field; a function's head; a struct's name before a list in braces; a local
+that is cast to a pointer; or every word in a span."""
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")
@@ -64,7 +64,9 @@ class Mentions:
         key = (word, path, span, form)
         if key not in self._found:
             found = self._in_span(word, path, span) if span else self._anywhere(word, path, form)
-            if form == "cast":
+            if form == "text" and span:
+                found = self._all_in(path, span)
+            elif form == "cast":
                 found = (place for place in found if _is_cast(self._tree[place[0]], place[1]))
             self._found[key] = sorted(set(found))
         return self._found[key]
@@ -102,6 +104,12 @@ class Mentions:
             offsets = index[spelling]
             for offset in offsets[bisect_left(offsets, span[0]) : bisect_left(offsets, span[1])]:
                 yield path, offset
+
+    def _all_in(self, path: str, span: Span) -> Iterator[Mention]:
+        for start, end in self._within.get(path, ()):
+            for token in self._tree[path].tokens(max(start, span[0]), min(end, span[1])):
+                if token.is_word and not self._tree[path].directive_at(token.start):
+                    yield path, token.start
 
     def _anywhere(self, word: bytes, seen_with: str, form: Form) -> Iterator[Mention]:
         tree, words = self._tree, {word}

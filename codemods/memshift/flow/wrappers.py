@@ -24,6 +24,7 @@ from memshift.ir.ops import (
 )
 from memshift.ir.types import VOID, VOID_POINTER, Floating, Pointer, is_byte, is_untyped, target_of
 
+_PARTS = ("&", ">>", "/", "%")
 _NO_REAL_LIMIT = 2**31 - 1
 _LARGEST_MINIMUM = 1 << 16
 _NOT_POSITIVE = (("<=", 0, True), ("<", 1, True), (">", 0, False), (">=", 1, False))
@@ -283,8 +284,16 @@ class Wrappers:
                 if (isinstance(op, (Math, Cast, Phi)) or is_helper) and op.value not in derived:
                     derived.add(op.value)
                     pending.append(op.value)
+        # A test of some of its bits, or a `switch`, tells one size from another.
+        parts = {op.value for op in users if isinstance(op, Math) and op.operator in _PARTS}
+        observes |= any(
+            each.condition in (derived if each.holds is None else parts)
+            for each in body.function.blocks
+        )
         for op in users:
-            if isinstance(op, Store):
+            if isinstance(op, Shift):
+                observes |= body.plain(op.base) not in block
+            elif isinstance(op, Store):
                 counts |= not _is_variable(body, op)
             elif isinstance(body.types[op.value], Floating) and isinstance(op, Cast):
                 counts |= not body.runs_if_null(op, block)
@@ -300,6 +309,8 @@ class Wrappers:
                     observes |= other not in derived and body.parameter_index(other) not in old
                 elif 1 < number < _NO_REAL_LIMIT:
                     limits.append(number)
+                elif number <= 1:
+                    observes |= not parts.isdisjoint((op.left, op.right))
         return replace(
             role,
             minimum=max([role.minimum, *(n for n in limits if n <= _LARGEST_MINIMUM)]),

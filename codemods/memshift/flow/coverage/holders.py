@@ -10,7 +10,7 @@ from memshift.flow.graph import Frame, Graph
 from memshift.flow.solver import Node
 from memshift.ir import ops
 from memshift.ir.declarations import Field
-from memshift.ir.types import Code, Pointer, Type, as_value, element_of, target_of
+from memshift.ir.types import VOID_POINTER, Code, Pointer, Type, as_value, element_of, target_of
 
 
 class Holder(NamedTuple):
@@ -121,8 +121,12 @@ class Holders:
                 case ops.Cast() | ops.Return():
                     if target_of(types[op.operand]) or target_of(types[op.value]):
                         self._add_site(op.site, self._solver[base + op.operand])
-                case ops.FunctionAddress() if op.site.in_macro:
-                    self._macro_functions[types[op.value]].add(op.site)
+                case ops.FunctionAddress():
+                    if op.site.in_macro:
+                        self._macro_functions[types[op.value]].add(op.site)
+                    if function.symbol is None:  # a table's other branches name other functions
+                        table = Holder("", function.site.path, function.span, "text", None)
+                        self._function_pointers[types[op.value]].add(table)
                 case ops.VarArg():
                     if bits := self._solver[base + op.value] & self._mask:
                         self.names[Holder("va_arg", "", None, "any", None)] |= bits
@@ -133,6 +137,10 @@ class Holders:
         owner = field.owner
         if bits := self._solver[node] & self._mask:
             self._owners[owner] |= bits
+            record = self._graph.program.record(owner) if field.in_union else None
+            for other in record.fields if record else ():
+                if other.type is VOID_POINTER:  # it reads the same pointer
+                    self.names[Holder(other.name, owner.path, None, "member", None)] |= bits
         self._add(field.name, owner.path, None, node, type_, "member")
         if owner.name and isinstance(target_of(element_of(field.type)), Code):
             holder = Holder(owner.name, owner.path, None, "initializer", None)

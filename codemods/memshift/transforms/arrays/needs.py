@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from memshift.core.sites import Site
+from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.coverage.needs import Need, Needs, Weight, needs_for
 from memshift.flow.graph import Graph
 from memshift.flow.program import Program
-from memshift.flow.roles import Allocator
 from memshift.flow.tokens import Fixed
 from memshift.ir.layout_uses import Measure
 from memshift.ir.types import Type, structs_in
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.variation import is_conditional
 
 
 def declared_needs(target: Target) -> Iterator[Need]:
@@ -45,28 +46,40 @@ def missing_definitions(program: Program) -> set[Need]:
     }
 
 
-def _macros_given_sizes(target: Target) -> Iterator[Site]:
+def _macros_in_wrappers(target: Target) -> Iterator[Site]:
     """With another definition of one, a wrapper may look at a size that it now only hands on."""
-    tree = target.tree
-    for body, role in _plain_wrappers(target).items():
-        function, text = body.function, tree[body.function.site.path]
-        names = (name for i, name in enumerate(function.parameter_names) if name and i in role.size)
-        for offset in (at for n in names for at in text.occurrences(n.encode(), *function.span)):
-            takers = (each for each in text.enclosing_calls(offset) if tree.macros.named(each.text))
-            yield from (Site.at(text.path, taker.start) for taker in takers)
-
-
-def _plain_wrappers(target: Target) -> dict[Body, Allocator]:
-    """Those that would be asked for the header alone, and the ones that they call."""
-    calls = [call for call, each in target.usage.allocations.items() if not each.role.observes]
-    found: dict[Body, Allocator] = {}
+    usage, tree = target.usage, target.tree
+    calls = [call for call, each in usage.allocations.items() if not each.role.observes]
+    calls += usage.whole_object
+    summaries, seen = target.graph.summaries, set[Body]()
     for call in calls:
-        if call.callee and (role := target.graph.summaries.allocator(call.callee)):
-            for body in target.definitions(call):
-                if body not in found and body.function.site.path in target.tree:
-                    found[body] = role
-                    calls += body.calls
-    return found
+        if call.callee and (summaries.allocator(call.callee) or summaries.byte_operation(call)):
+            for body in set(target.definitions(call)) - seen:
+                seen.add(body)
+                calls += body.calls
+    for function in (body.function for body in seen if body.function.site.path in tree):
+        tokens = tree[function.site.path].tokens(*function.span)
+        used = (token for token in tokens if tree.macros.named(token.text))
+        yield from (Site.at(function.site.path, token.start) for token in used)
+
+
+def _optional_functions(analysis: Analysis, program: Program) -> set[Site]:
+    """The uses of macros that name a function in some configuration, and may be null in this."""
+    tree = analysis.tree
+    functions = {b"free", *(symbol.name.encode() for symbol in program.functions)}
+    names = {
+        macro.name
+        for path in tree.texts
+        for macro in tree.macros.in_file(path)
+        if macro.parameters is None and len(macro.words) == 1 and macro.words <= functions
+        if is_conditional(tree, path, macro.start)
+    }
+    return {
+        Site.at(path, offset)
+        for name in names
+        for path, offset in analysis.mentions.find(name)
+        if tree[path].token_at(tree[path].token_at(offset).end).text != b"("
+    }
 
 
 def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
@@ -79,6 +92,7 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
     found = needs_for(
         graph, {t: graph.tokens.of_split(t.split) & fixed for t in targets}, weight_of
     )
+    functions = _optional_functions(targets[0].analysis, graph.program) if targets else set()
     for target, needs in found.items():
         usage = target.usage
         calls = (*usage.allocations, *usage.typed_frees, *usage.whole_object, *usage.spanning)
@@ -87,7 +101,8 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
         # Another definition of a macro may give a size that does not count the struct.
         measures = graph.program.layout_uses(Measure, target.type)
         needs.sites.update(each.site for each in measures if each.site.in_macro)
-        needs.sites.update(_macros_given_sizes(target))
+        needs.sites.update(_macros_in_wrappers(target))
+        needs.sites.update(functions)
         needs.words.update(declared_needs(target))
         for holder in {each.holder for each in usage.roomy}:
             names = [holder.name, *(f.name for f in graph.program.records[holder][0].fields)]

@@ -12,6 +12,9 @@ def array_uses(target: Target) -> Iterator[tuple[Body, Member | Copy | Call, Val
     """Each with its pointer to the object."""
     record, usage = target.record, target.usage
     has_room = record.size > record.fields[-1].offset or tail_may_vary(target)
+    # A member that is added later can bring padding, which the old size then counts.
+    array = record.fields[-1]
+    may_gain_room = array.alignment < record.alignment and array.offset % target.pointer_size
     for body in target.index.bodies.get(target.type, ()):
         for op in body.function.ops:
             if isinstance(op, Member) and op.field.trailing and op.field.owner is target.type:
@@ -20,7 +23,7 @@ def array_uses(target: Target) -> Iterator[tuple[Body, Member | Copy | Call, Val
                 yield from ((body, op, op.target), (body, op, op.source))
     for body, call, operation in usage.whole_object.values():
         length = body.constant(call.arguments[operation.length])
-        is_measured = has_room and length == record.size
+        is_measured = (has_room or may_gain_room) and length == record.size
         if length is None or length > target.split.fixed_size or is_measured:
             yield from ((body, call, call.arguments[index]) for index in operation.objects)
     for body, call, *_ in usage.spanning.values():

@@ -12,6 +12,7 @@ from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.variation import is_conditional
 
 _ASSIGNMENT = re.compile(rb"(\w+)\s*[-+]?=(?!=)|\b(?:size_t|auto|int|long|unsigned)\s+(\w+)\s*[({]")
+_COPY = re.compile(rb"(\w+)\s*=\s*(\w+)\s*[,;)]")
 _STATEMENT_END = re.compile(rb"[;}]|(?<=[)\s])\{")
 _KEYWORDS = (b"if", b"while", b"for", b"return")
 
@@ -52,6 +53,7 @@ def _is_hidden_in(
         for name in _assigned(text, statement(offset), offset, twins)
     }
     known = {statement(offset) for offset in makers | users if start <= offset < end}
+    names |= {copy[1] for copy in _COPY.finditer(text.code, start, end) if copy[2] in names}
     for offset in (at for name in names for at in _variables(text, name, span)):
         taker = next((e for e in text.enclosing_calls(offset) if e.text not in _KEYWORDS), None)
         if taker and taker.start >= start and taker.start not in users:

@@ -70,7 +70,9 @@ def _split_sum(context: Context, call: Call) -> None:
     opener = text.token_at(text.token_at(site.spelled_offset).end) if text else None
     if text and opener and opener.text == b"(" and text.token_at(opener.end).text == b"(":
         end = text.unary_end(opener.end)
-        if end and (plus := text.token_at(end)).text == b"+":
+        cast = text.closing(text.token_at(opener.end))
+        is_pointer = cast and text.token_before(cast.start).text == b"*"
+        if end and is_pointer and (plus := text.token_at(end)).text == b"+":
             context.edit(site, text, (end, plus.end), ",")
             return
     message = "it starts some way into the object, and its argument does not show how far"

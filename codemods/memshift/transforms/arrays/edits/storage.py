@@ -198,7 +198,8 @@ def _declaration(context: Context, instance: Instance, storage: str, elements: b
     array = record.fields[-1]
     if elements and not record.bound:
         bound = _for_initializer(context, element, elements)
-    elif has_exact_spare(context):  # the old tail padding was part of the object too
+    elif has_exact_spare(context) or (context.landmark and "OLD_SIZE" in context.macros):
+        # The old tail padding was part of the object too, and later members can bring some.
         tail = f"{context.macro('OLD_SIZE')} - {context.macro('OLD_OFFSET')}"
         bound = f"({tail}) / sizeof({element}) + 1"
     elif context.tail.count and not context.tail.has_spare:

@@ -285,7 +285,14 @@ class WrapperTwin:
         guard = f"if ({objects}) " * operation.skips_null
         if operation.name == "explicit_bzero":
             return self._text(name, self._wiping(operation))
-        return self._text(name, [f"{guard}memshift_object_{function}({listed});"])
+        body = [f"{guard}memshift_object_{function}({listed});"]
+        return self._text(name, [f"(void){self._callee};"] * self._leaves_unused() + body)
+
+    def _leaves_unused(self) -> bool:
+        """Whether the twin takes every call of a static function, which compilers warn about."""
+        callee, context = self._call.callee, self._context
+        calls = context.program.calls_to.get(callee, ()) if callee and callee.path else ()
+        return bool(calls) and all(call in context.target.usage.whole_object for _, call in calls)
 
     def _wiping(self, operation: ByteOperation) -> list[str]:
         """The project's own function wipes each part, in whatever way it trusts."""
