@@ -15,9 +15,9 @@ from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 
 Mention = tuple[str, int]
-Form = Literal["any", "member", "definition", "initializer", "cast", "text"]
+Form = Literal["any", "member", "definition", "initializer", "cast", "choice"]
 """Any mention; one as a field; a function's head; a struct's name before a list in braces; a local
-that is cast to a pointer; or every word in a span."""
+that is cast to a pointer; or any word that an `#if` inside a statement chooses."""
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")
@@ -64,8 +64,8 @@ class Mentions:
         key = (word, path, span, form)
         if key not in self._found:
             found = self._in_span(word, path, span) if span else self._anywhere(word, path, form)
-            if form == "text" and span:
-                found = self._all_in(path, span)
+            if form == "choice" and span:
+                found = self._choices(path, span)
             elif form == "cast":
                 found = (place for place in found if _is_cast(self._tree[place[0]], place[1]))
             self._found[key] = sorted(set(found))
@@ -105,10 +105,11 @@ class Mentions:
             for offset in offsets[bisect_left(offsets, span[0]) : bisect_left(offsets, span[1])]:
                 yield path, offset
 
-    def _all_in(self, path: str, span: Span) -> Iterator[Mention]:
+    def _choices(self, path: str, span: Span) -> Iterator[Mention]:
         for start, end in self._within.get(path, ()):
             for token in self._tree[path].tokens(max(start, span[0]), min(end, span[1])):
-                if token.is_word and not self._tree[path].directive_at(token.start):
+                is_code = token.is_word and not self._tree[path].directive_at(token.start)
+                if is_code and self._tree.is_alternative(path, token.start):
                     yield path, token.start
 
     def _anywhere(self, word: bytes, seen_with: str, form: Form) -> Iterator[Mention]:

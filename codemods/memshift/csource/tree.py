@@ -120,6 +120,18 @@ class SourceTree:
             self._viewers[path] = _closure(self.includers(path), self._targets)
         return self._viewers[path]
 
+    def is_alternative(self, path: str, offset: int) -> bool:
+        """Whether a place is in an `#if` that opens inside a statement or an initializer."""
+        text = self[path]
+        for branch in self.branches_at(path, offset):
+            before = text.token_before(min(each.start for each in (branch, *branch.earlier)))
+            while directive := text.directive_at(before.start) if before.text else None:
+                before = text.token_before(directive.start)
+            is_list = before.text == b"{" and text.token_before(before.start).text in (b"=", b",")
+            if is_list or before.text in (b"=", b",", b"(", b"+", b"?", b"return"):
+                return True
+        return False
+
     def includers(self, path: str) -> frozenset[str]:
         """The file, and all that could include it."""
         if path not in self._includers:

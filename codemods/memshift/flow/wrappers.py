@@ -281,11 +281,13 @@ class Wrappers:
             for op in body.users.get(value, ()):
                 users[op] = None
                 is_helper = isinstance(op, Call) and Requests(self._program, body).of(op.value)
-                if (isinstance(op, (Math, Cast, Phi)) or is_helper) and op.value not in derived:
-                    derived.add(op.value)
-                    pending.append(op.value)
+                is_derived = isinstance(op, (Math, Cast, Phi, Load)) or is_helper
+                onward = [op.value] if is_derived else self._variables_set_by(body, op)
+                pending += (each for each in onward if each not in derived)
+                derived.update(onward)
         # A test of some of its bits, or a `switch`, tells one size from another.
         parts = {op.value for op in users if isinstance(op, Math) and op.operator in _PARTS}
+        parts = body.copies(parts)
         observes |= any(
             each.condition in (derived if each.holds is None else parts)
             for each in body.function.blocks
@@ -318,6 +320,14 @@ class Wrappers:
             unvouched=observes or counts or bool(limits),
             counts=counts,
         )
+
+    def _variables_set_by(self, body: Body, op: Op) -> list[Value]:
+        """The addresses of the locals that a store or an overflow check puts a size in."""
+        if isinstance(op, Store):
+            return [op.base] if _is_variable(body, op) else []
+        if isinstance(op, Call) and "_overflow" in self._program.library_name(op.callee):
+            return [each for each in op.arguments if isinstance(body.definitions.get(each), Local)]
+        return []
 
     def deallocator(self, body: Body, argument: int) -> Deallocator | None:
         parameter = body.function.parameters[argument]

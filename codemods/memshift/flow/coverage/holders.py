@@ -124,9 +124,9 @@ class Holders:
                 case ops.FunctionAddress():
                     if op.site.in_macro:
                         self._macro_functions[types[op.value]].add(op.site)
-                    if function.symbol is None:  # a table's other branches name other functions
-                        table = Holder("", function.site.path, function.span, "text", None)
-                        self._function_pointers[types[op.value]].add(table)
+                    # Another branch may put another function in its place, and name nothing else.
+                    others = Holder("", function.site.path, function.span, "choice", None)
+                    self._function_pointers[types[op.value]].add(others)
                 case ops.VarArg():
                     if bits := self._solver[base + op.value] & self._mask:
                         self.names[Holder("va_arg", "", None, "any", None)] |= bits

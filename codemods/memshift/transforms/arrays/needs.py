@@ -46,8 +46,8 @@ def missing_definitions(program: Program) -> set[Need]:
     }
 
 
-def _macros_in_wrappers(target: Target) -> Iterator[Site]:
-    """With another definition of one, a wrapper may look at a size that it now only hands on."""
+def _add_wrappers(target: Target, needs: Needs) -> None:
+    """With other macros, a wrapper may look at a size that it now only hands on."""
     usage, tree = target.usage, target.tree
     calls = [call for call, each in usage.allocations.items() if not each.role.observes]
     calls += usage.whole_object
@@ -58,9 +58,12 @@ def _macros_in_wrappers(target: Target) -> Iterator[Site]:
                 seen.add(body)
                 calls += body.calls
     for function in (body.function for body in seen if body.function.site.path in tree):
-        tokens = tree[function.site.path].tokens(*function.span)
-        used = (token for token in tokens if tree.macros.named(token.text))
-        yield from (Site.at(function.site.path, token.start) for token in used)
+        path = function.site.path
+        tokens = list(tree[path].tokens(*function.span))
+        needs.sites.update(Site.at(path, t.start) for t in tokens if tree.macros.named(t.text))
+        if any(token.text == b"assert" for token in tokens):
+            names = filter(None, function.parameter_names)
+            needs.words.update(Need(name.encode(), "layout", path, function.span) for name in names)
 
 
 def _optional_functions(analysis: Analysis, program: Program) -> set[Site]:
@@ -101,7 +104,7 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
         # Another definition of a macro may give a size that does not count the struct.
         measures = graph.program.layout_uses(Measure, target.type)
         needs.sites.update(each.site for each in measures if each.site.in_macro)
-        needs.sites.update(_macros_in_wrappers(target))
+        _add_wrappers(target, needs)
         needs.sites.update(functions)
         needs.words.update(declared_needs(target))
         for holder in {each.holder for each in usage.roomy}:

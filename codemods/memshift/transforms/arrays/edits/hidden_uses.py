@@ -28,6 +28,8 @@ class SizeSites(NamedTuple):
 def has_hidden_use(target: Target, function: Function, sites: SizeSites) -> bool:
     """Whether a variable that holds the size is named where no known operation explains it."""
     tree, path = target.tree, function.site.path
+    if any(tree.is_alternative(path, site.offset) for site in sites.makers if site.path == path):
+        return True  # another branch may give the same variable a total
     homes = {tree.macros.containing(s.spelled_path, s.spelled_offset) for s in sites.makers}
     for macro in filter(None, homes):
         spelled = ({s.spelled_offset for s in e if s.spelled_path == macro.path} for e in sites)
