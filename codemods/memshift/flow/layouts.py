@@ -58,6 +58,7 @@ class Layouts:
         self.record = cache(lambda type_: self.program.record(type_))
         self.leaves = cache(self._leaves)
         self.members = cache(self._members)
+        self._member_types = cache(lambda type_: {member for _, member in self.members(type_)})
         self.starts_like = cache(self._starts_like)
         self.is_callable_as = cache(self._is_callable_as)
         self.holds_address = cache(self._holds_address)
@@ -115,7 +116,7 @@ class Layouts:
         return frozenset(((0, type_), *inner))
 
     def contains(self, outer: Type, inner: Type) -> bool:
-        return any(member is inner for _, member in self.members(outer))
+        return inner in self._member_types(outer)
 
     def is_union(self, type_: Type) -> bool:
         record = self.record(type_)

@@ -29,6 +29,9 @@ class Holders:
         self.heap_calls: set[Site] = set()
         """The calls among those that allocate or free."""
         self._graph, self._solver, self._mask = graph, graph.solver, mask
+        self._masked: dict[int, int] = {}
+        self._distinct: dict[int, int] = {}
+        """Sets are large and mostly equal, so each is kept once."""
         self._passed_through: dict[Type, int] = defaultdict(int)
         """For each type of function pointer, the bits that calls through one take or return."""
         self._function_pointers: dict[Type, set[Holder]] = defaultdict(set)
@@ -56,14 +59,27 @@ class Holders:
             if name and (bits := self._owners.get(target_of(body.types[value]))):
                 self.names[Holder(name, function.site.path, function.span, "cast", None)] |= bits
 
+    def _bits(self, node: Node) -> int:
+        bits = self._solver[node]
+        if (masked := self._masked.get(id(bits))) is None:
+            masked = bits & self._mask
+            masked = self._masked[id(bits)] = self._distinct.setdefault(masked, masked)
+        return masked
+
+    def _joined(self, one: int, other: int) -> int:
+        if one is other or not (one and other):
+            return one or other
+        return self._distinct.setdefault(both := one | other, both)
+
     def _add(
         self, word: str, path: str, span: Span | None, node: Node, type_: Type, form: Form = "any"
     ) -> None:
         """What a value holds, and what can be loaded through it with no other name."""
         graph = self._graph
         while word:
-            if bits := self._solver[node] & self._mask:
-                self.names[Holder(word, path, span, form, type_)] |= bits
+            if bits := self._bits(node):
+                holder = Holder(word, path, span, form, type_)
+                self.names[holder] = self._joined(self.names[holder], bits)
             target = target_of(type_)
             if isinstance(target, Code):
                 self._function_pointers[type_].add(Holder(word, path, span, form, None))
@@ -104,7 +120,7 @@ class Holders:
                     if op.field and op.source:
                         type_ = self._graph.program.resolve(op.type)
                         self._add_field(op.field, base + op.source, type_)
-                    self._add_site(op.site, self._solver[base + op.source])
+                    self._add_site(op.site, self._bits(base + op.source))
                 case ops.Member(field=field):
                     if isinstance(element_of(field.type), Pointer):
                         self._add_field(field, base + op.value, types[op.value])
@@ -120,7 +136,7 @@ class Holders:
                     self._add_call(frame, op)
                 case ops.Cast() | ops.Return():
                     if target_of(types[op.operand]) or target_of(types[op.value]):
-                        self._add_site(op.site, self._solver[base + op.operand])
+                        self._add_site(op.site, self._bits(base + op.operand))
                 case ops.FunctionAddress():
                     if op.site.in_macro:
                         self._macro_functions[types[op.value]].add(op.site)
@@ -128,7 +144,7 @@ class Holders:
                     others = Holder("", function.site.path, function.span, "choice", None)
                     self._function_pointers[types[op.value]].add(others)
                 case ops.VarArg():
-                    if bits := self._solver[base + op.value] & self._mask:
+                    if bits := self._bits(base + op.value):
                         self.names[Holder("va_arg", "", None, "any", None)] |= bits
 
     def _add_field(self, field: Field, node: Node, type_: Type) -> None:
@@ -147,13 +163,13 @@ class Holders:
             self._function_pointers[self._graph.program.resolve(element_of(field.type))].add(holder)
 
     def _add_site(self, site: Site, bits: int) -> None:
-        if bits and site.in_macro and (bits := bits & self._mask):
-            self.macro_sites[site] |= bits
+        if bits and site.in_macro:
+            self.macro_sites[site] = self._joined(self.macro_sites[site], bits)
 
     def _add_call(self, frame: Frame, call: ops.Call) -> None:
         bits = 0
         for value in filter(None, (call.value, *call.arguments)):
-            bits |= self._solver[frame.base + value] & self._mask
+            bits = self._joined(bits, self._bits(frame.base + value))
         if not bits:
             return
         self._add_site(call.site, bits)

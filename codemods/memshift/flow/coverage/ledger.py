@@ -25,7 +25,7 @@ class Ledger:
         self._tree = tree
         self._including: dict[str, list[tuple[BuildVariant, Reading]]] = defaultdict(list)
         self._gaps: dict[str, list[Span]] = {}
-        self._understood: set[tuple[str, int]] = set()
+        self._understood: dict[tuple[str, int], tuple[str, int]] = {}
         self._functions: set[Hashable] = set()
         self._layouts: set[Hashable] = set()
         self._names: set[Name] = set()
@@ -40,7 +40,8 @@ class Ledger:
     def add(self, variant: BuildVariant, reading: Reading) -> None:
         """A second reading of one variant brings bodies that the first deferred."""
         self._tree.learn_includes(variant.path, frozenset(reading.skipped))
-        self._understood |= reading.understood
+        # Units repeat their headers' places, which can be shared.
+        reading.understood = {self._understood.setdefault(at, at) for at in reading.understood}
         reading.deferred = {path: union(spans) for path, spans in reading.deferred.items()}
         for path, skipped in reading.skipped.items() if not reading.problems else ():
             if self._gaps.get(path) != []:

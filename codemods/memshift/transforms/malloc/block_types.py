@@ -15,6 +15,7 @@ class BlockTypes:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self.seen_as = cache(self._seen_as)
+        self._first_scalars = cache(self._find_first_scalars)
 
     def at(self, frame: Frame, value: Value) -> int:
         """The blocks that a value may be the start of, by the struct that it was last taken for."""
@@ -44,10 +45,18 @@ class BlockTypes:
 
     def _is_related(self, one: Struct, other: Struct) -> bool:
         layouts = self._graph.layouts
-        return one.name == other.name or any(
-            layouts.contains(a, b) or layouts.starts_like(a, b) or (a, b) in self._casts
-            for a, b in ((one, other), (other, one))
-        )
+        if one.name == other.name or (one, other) in self._casts or (other, one) in self._casts:
+            return True
+        if layouts.contains(one, other) or layouts.contains(other, one):
+            return True
+        is_alike = not self._first_scalars(one).isdisjoint(self._first_scalars(other))
+        return is_alike and (layouts.starts_like(one, other) or layouts.starts_like(other, one))
+
+    def _find_first_scalars(self, type_: Struct) -> set[tuple[type, int]]:
+        """Most pairs differ in these, and are too many to remember."""
+        layouts = self._graph.layouts
+        first = layouts.leaves_at(type_, 0) or layouts.leaves(type_)
+        return {(type(leaf.type), layouts.size(leaf.type)) for leaf in first}
 
     @cached_property
     def _by_struct(self) -> dict[Struct, int]:

@@ -58,10 +58,13 @@ def _read_once(analysis: Analysis, blocked: Set[Call]) -> tuple[Family, dict[Nee
     stay = sum(each.anywhere for call, each in graph.allocations.items() if call in blocked)
     holders, types = Holders(graph, graph.tokens.blocks & ~stay), BlockTypes(graph)
     needs: dict[Need, int] = defaultdict(int)
+    distinct: dict[int, int] = {}
     for each, bits in holders.names.items():
         word = each.word.encode(errors="surrogateescape")
         need = Need(word, "maybe-object" if each.type else "hint", each.path, each.span, each.form)
-        needs[need] |= blocks_in(graph, bits) & types.seen_as(each.type and target_of(each.type))
+        blocks = blocks_in(graph, bits) & types.seen_as(each.type and target_of(each.type))
+        blocks |= needs[need]
+        needs[need] = distinct.setdefault(blocks, blocks)
     family = Family(graph, analysis.tree)
     for symbol, unseen in family.wrappers().items():
         word = symbol.name.encode(errors="surrogateescape")
