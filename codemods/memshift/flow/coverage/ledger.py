@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import TypeVar
 
 from memshift.core.sites import Site, Span
@@ -12,6 +13,8 @@ from memshift.ir.declarations import Name, Prototype, Record
 from memshift.ir.functions import Reading
 
 _Item = TypeVar("_Item")
+_PLACES = 64
+"""A place is asked about for each macro that bears on it, and a header has hundreds of readings."""
 
 
 class Ledger:
@@ -26,6 +29,8 @@ class Ledger:
         self._including: dict[str, list[tuple[BuildVariant, Reading]]] = defaultdict(list)
         self._gaps: dict[str, list[Span]] = {}
         self._understood: dict[tuple[str, int], tuple[str, int]] = {}
+        self.compiling = lru_cache(_PLACES)(self._compiling)
+        self.lowering = lru_cache(_PLACES)(self._lowering)
         self._functions: set[Hashable] = set()
         self._layouts: set[Hashable] = set()
         self._names: set[Name] = set()
@@ -39,6 +44,8 @@ class Ledger:
 
     def add(self, variant: BuildVariant, reading: Reading) -> None:
         """A second reading of one variant brings bodies that the first deferred."""
+        self.compiling.cache_clear()
+        self.lowering.cache_clear()
         self._tree.learn_includes(variant.path, frozenset(reading.skipped))
         # Units repeat their headers' places, which can be shared.
         reading.understood = {self._understood.setdefault(at, at) for at in reading.understood}
@@ -78,11 +85,11 @@ class Ledger:
     def including(self, path: str) -> list[BuildVariant]:
         return [variant for variant, _ in self._including.get(path, ())]
 
-    def compiling(self, path: str, offset: int) -> list[tuple[BuildVariant, Reading]]:
+    def _compiling(self, path: str, offset: int) -> list[tuple[BuildVariant, Reading]]:
         including = self._including.get(path, ())
         return [each for each in including if not holds(each[1].skipped[path], offset)]
 
-    def lowering(self, path: str, offset: int) -> list[tuple[BuildVariant, Reading]]:
+    def _lowering(self, path: str, offset: int) -> list[tuple[BuildVariant, Reading]]:
         compiling = self.compiling(path, offset)
         return [each for each in compiling if not holds(each[1].deferred.get(path, ()), offset)]
 
