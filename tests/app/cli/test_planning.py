@@ -52,7 +52,7 @@ def test_a_scan_lists_each_site(root):
     [
         ({}, (128, "separate", 136, False)),
         ({"align": "page"}, ("page", "separate", 4104, False)),
-        ({"layout": "inline", "align": 64}, (64, "inline", 80, False)),
+        ({"layout": "inline", "align": 64}, (64, "inline", 88, False)),
     ],
 )
 def test_the_cost_follows_the_placement(root, options, cost):

@@ -38,7 +38,8 @@ def cost_of(
     if target.inline:
         padding = placement.size_multiple if placement.size_multiple > 1 else 0
         room = round_up(target.new_size + alignment + padding, 16)  # as memshift_inline_room
-        return AlignmentCost(placement.alignment, "inline", room)
+        growth = max(0, target.new_size - target.record.fields[-1].offset)
+        return AlignmentCost(placement.alignment, "inline", growth + room)
     header = round_up(target.new_size, _HEAP_LINE) if header_on_heap else target.new_size
     growth = max(0, header - target.record.fields[-1].offset)
     growth += _OWNER_WORDS * target.pointer_size * is_tracked

@@ -69,10 +69,10 @@ def blocks_above(body: Body, block: int) -> set[int]:
 
 def straight_way(body: Body, block: int) -> list[int]:
     """The blocks up to the next branch."""
-    way = [block]
-    while len(onward := body.successors[way[-1]]) == 1 and onward[0] not in way:
-        way.append(onward[0])
-    return way
+    way = {block: None}
+    while len(onward := body.successors[block]) == 1 and (block := onward[0]) not in way:
+        way[block] = None
+    return list(way)
 
 
 def precedes(body: Body, first: Op, second: Op) -> bool:

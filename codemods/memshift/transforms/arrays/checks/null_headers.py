@@ -61,12 +61,15 @@ def _is_shown_to_exist(nullness: Nullness, body: Body, array: Member) -> bool:
 
 def _is_unused_if_empty(target: Target, body: Body, array: Member) -> bool:
     """Whether its elements are touched only in a loop, under a test, or up to a given length."""
-    addresses, sure = derived(body, [array.value], merges=True), straight_way(body, array.block)
+    addresses = derived(body, [array.value], merges=True)
     calls = [op for op in users(body, addresses) if isinstance(op, Call)]
     touches = accesses(body, addresses)
     is_used = bool(calls or touches)
     touches += [call for call in calls if not _has_length(target, body, call, addresses)]
-    return is_used and not any(op.block in sure for op in touches)
+    blocks = {op.block for op in touches}
+    if not is_used or array.block in blocks:
+        return False
+    return blocks.isdisjoint(straight_way(body, array.block))
 
 
 def _has_length(target: Target, body: Body, call: Call, addresses: set[Value]) -> bool:
