@@ -7,7 +7,7 @@ from memshift.flow.graph import Frame
 from memshift.flow.tokens import Carved, Typed, embedded_in
 from memshift.ir.declarations import Field, Record
 from memshift.ir.ops import Call, Cast, Compare, Math, Member, Op, Phi, Return, Size, Store, Value
-from memshift.ir.types import VOID_POINTER, Pointer, element_of
+from memshift.ir.types import VOID_POINTER, Pointer, Struct, Type, element_of
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.checks.registry import Solved
 from memshift.transforms.arrays.target import Target
@@ -31,11 +31,17 @@ def is_sentinel(target: Target, solved: Solved, holder: Record) -> bool:
 
 def _is_cast(target: Target, solved: Solved, holder: Record) -> bool:
     """Whether a pointer to the holder may become one to the node, by another way than its name."""
-    graph, bits, pending = target.graph, 0, [holder.type]
-    for type_ in pending:
+    graph, bits = target.graph, 0
+    for type_ in _with_embedders(target, holder):
         bits |= graph.tokens.known(Typed(type_)) | graph.tokens.known(Carved(type_))
-        pending += [r.type for r in target.index.embedders(type_) if r.type not in pending]
     return any(graph.solver[view.source.node] & bits for view in solved.views.get(target.type, ()))
+
+
+def _with_embedders(target: Target, holder: Record) -> list[Struct]:
+    found = [holder.type]
+    for type_ in found:
+        found += [r.type for r in target.index.embedders(type_) if r.type not in found]
+    return found
 
 
 def judge_sentinels(target: Target, holder: Record) -> Iterator[Verdict]:
@@ -70,11 +76,13 @@ def _releases(target: Target) -> Iterator[tuple[Body, Call, Value]]:
 
 def _seen_sizes(target: Target, holder: Record) -> Iterator[Verdict]:
     """The holder grows with the node, which only matters where its size is kept or shown."""
-    message = f"the size of `{holder.type.name}`, which embeds it, is used and would change"
-    for body in target.index.bodies.get(holder.type, ()):
+    names: dict[Type, str] = {each: each.name for each in _with_embedders(target, holder)}
+    for body in target.program.bodies:
         sizes = (op for op in body.function.ops if isinstance(op, Size))
-        for size in (op for op in sizes if op.measure.type is holder.type):
-            if size.measure.what == "size" and _is_seen(target, body, size.value):
+        for size in (op for op in sizes if op.measure.what == "size"):
+            name = names.get(element_of(size.measure.type))
+            if name is not None and _is_seen(target, body, size.value):
+                message = f"the size of `{name}`, which embeds it, is used and would change"
                 yield Unproved(Diagnostic("by-value", size.measure.site, message))
 
 
@@ -82,15 +90,28 @@ def _is_seen(target: Target, body: Body, size: Value) -> bool:
     values = [size]
     for value in values:
         for op in body.users.get(value, ()):
+            if _counts_elements(body, op):
+                continue
             if isinstance(op, (Math, Cast, Phi)):
                 values += [op.value] * (op.value not in values)
-            elif isinstance(op, Store):
+            elif isinstance(op, (Store, Return, Compare)):
                 return True
-            elif isinstance(op, Call) and op.callee and not target.definitions(op):
+            elif isinstance(op, Call):
                 types = (body.types[each] for each in (op.value, *op.arguments))
                 if VOID_POINTER not in types:  # it neither allocates nor moves those bytes
                     return True
+                role = target.graph.summaries.allocator_at(body, op)
+                if role and role.observes and (role.prefixed or not role.declared):
+                    return True
     return False
+
+
+def _counts_elements(body: Body, op: Op) -> bool:
+    return (
+        isinstance(op, Math)
+        and op.operator == "/"
+        and all(isinstance(body.definitions.get(each), Size) for each in (op.left, op.right))
+    )
 
 
 def _clears(target: Target, body: Body, op: Op, field: Field) -> Size | None:

@@ -1,5 +1,7 @@
 """Allocations, frees and whole-object operations call typed twins: only the callee changes."""
 
+from dataclasses import replace
+
 from memshift.core.model import IncludeRequest
 from memshift.core.sites import Site
 from memshift.csource.style import Style
@@ -11,6 +13,7 @@ from memshift.ir.types import VOID_POINTER
 from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.edits import twins
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.overridable import check_defaults_stay, hook_of
 from memshift.transforms.arrays.edits.payloads import stays_in_members
 from memshift.transforms.arrays.edits.rooms import rewrite_rooms
 from memshift.transforms.arrays.edits.spans import rewrite_spans
@@ -63,6 +66,8 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
     with context.because("aligns the array inside the caller's buffer"):
         for conversion in usage.placed:
             _place(context, conversion)
+    sites = [call.site for call in (*typed, *usage.spanning, *usage.usable_sizes)]
+    check_defaults_stay(context, sites + [free.site for free in usage.untyped_frees])
 
 
 def _add_headroom(context: Context) -> None:
@@ -145,7 +150,7 @@ def _needs_no_twin(context: Context, call: Call) -> bool:
     role = free.role
     if context.target.inline:
         return role.size is None or call in usage.declared_frees
-    if role.wipe:
+    if role.wipe or (hook_of(context, call) and not role.declared):
         return False
     if role.declared:
         return call in usage.declared_frees and _release_at_top(context, call.callee, role.argument)
@@ -199,7 +204,8 @@ def _can_set_first(context: Context, function: Function, parameter: int) -> bool
 
 def _twin(context: Context, places: TwinPlaces, call: Call, is_typed: bool) -> str | None:
     program, target, usage = context.program, context.target, context.target.usage
-    if target.is_libc(call) and not (target.inline and call in usage.allocations):
+    hook = None if call in usage.whole_object else hook_of(context, call)
+    if target.is_libc(call) and not hook and not (target.inline and call in usage.allocations):
         name, takes_bytes = (
             libc_name(program.library_name(call.callee)),
             call in context.payload_calls,
@@ -212,14 +218,17 @@ def _twin(context: Context, places: TwinPlaces, call: Call, is_typed: bool) -> s
         return None
 
     def define(name: str, style: Style) -> str:
-        twin = WrapperTwin(context, call, style, is_typed)
+        twin = WrapperTwin(context, call, style, is_typed, hook)
         if allocation := usage.allocations.get(call):
-            return twin.allocating(name, allocation.role)
+            sizes = (0,) if hook and hook.arguments == 1 else allocation.role.size
+            return twin.allocating(name, replace(allocation.role, size=sizes))
         if whole := usage.whole_object.get(call):
             return twin.operating(name, whole.operation)
         role = (usage.typed_frees.get(call) or usage.declared_frees[call]).role
         return twin.freeing(name, role, call in usage.typed_frees)
 
+    if hook:
+        return places.define(call, hook.name.lower(), define, hook.site)
     suffix = callee_name(call) or "call"
     if target.is_libc(call) and call in context.payload_calls:
         suffix += "_array"
@@ -230,6 +239,9 @@ def _twin(context: Context, places: TwinPlaces, call: Call, is_typed: bool) -> s
 
 
 def _redirect(context: Context, call: Call, twin: str) -> None:
+    if hook := hook_of(context, call):
+        context.replace_token(hook.site, (hook.name.encode(),), twin)
+        return
     if call.start is None:
         context.replace_token(call.site, _spellings(context, call.callee), twin)
         return

@@ -13,6 +13,7 @@ from memshift.ir.types import Integer
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.old_layout import may_have_spare, spare_may_vary
+from memshift.transforms.arrays.edits.overridable import hook_of
 from memshift.transforms.arrays.edits.size_paths import Path, Tracer, spelled, unobserved
 from memshift.transforms.arrays.edits.sums import (
     Elements,
@@ -108,7 +109,7 @@ def _count_of_one(context: Context, call: Call) -> _Span | None:
     """The `1, ` of `calloc(1, size)`, or the `, 1` of the other order."""
     site = call.site
     text = context.tree.texts.get(site.spelled_path)
-    if not (text and _is_calloc(context, call)):
+    if not (text and _is_calloc(context, call)) or hook_of(context, call):
         return None
     opener = text.token_at(site.spelled_offset + len(callee_name(call)))
     spans = text.arguments(opener) if opener.text == b"(" else []

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from memshift.core.model import Edit
+from memshift.core.sites import Site
 from memshift.csource.branches import Branch, conditions
 from memshift.csource.style import Style
 from memshift.csource.text import SourceText
@@ -25,12 +26,22 @@ class TwinPlaces:
         self._context, self._tree = context, context.tree
         self._placed: dict[tuple[str, str], list[_Placed]] = {}
 
-    def define(self, call: Call, suffix: str, definition: Callable[[str, Style], str]) -> str:
-        """Returns the twin's name. Calls must come in the order of their places."""
+    def define(
+        self,
+        call: Call,
+        suffix: str,
+        definition: Callable[[str, Style], str],
+        macro: Site | None = None,
+    ) -> str:
+        """Returns the twin's name. Calls must come in the order of their places.
+
+        `macro` is where the call names a macro that the twin calls in place of the callee.
+        """
         context, tree, site = self._context, self._tree, call.site
         record = context.target.record
         is_same_macro = (record.site.path, record.site.offset) == (site.path, site.offset)
-        is_declared = call.callee and self._is_declared_before_struct(callee_name(call).encode())
+        wrapper = b"" if macro else callee_name(call).encode()
+        is_declared = call.callee and wrapper and self._is_declared_before_struct(wrapper)
         if is_declared or is_same_macro or record.in_function:
             name = context.function(suffix, of_wrapper=True)
             context.helpers.setdefault(name, definition(name, context.style))
@@ -38,7 +49,7 @@ class TwinPlaces:
         text, style = tree[site.path], context.style_at(site.path)
         offset = place_before(text, self._start_of_caller(call))
         branches = tree.branches_at(site.path, offset)
-        guard = self._guard(call, branches)
+        guard = self._guard(macro or site, branches)
         earlier = self._placed.setdefault((suffix, definition("", context.style)), [])
         for placed in earlier:
             encloses = placed.branches == branches[: len(placed.branches)]
@@ -59,9 +70,9 @@ class TwinPlaces:
         caller = self._context.target.usage.body_of(call).function
         return caller.span[0] if caller.holds(call.site) else call.site.offset
 
-    def _guard(self, call: Call, around_twin: list[Branch]) -> bytes:
+    def _guard(self, site: Site, around_twin: list[Branch]) -> bytes:
         """The wrapper may exist only under the conditions under which it is called."""
-        tree, site = self._tree, call.site
+        tree = self._tree
         places = {(site.path, site.offset): None, (site.spelled_path, site.spelled_offset): None}
         branches = (
             branch

@@ -10,6 +10,7 @@ from memshift.ir.types import Integer
 from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.checks.resizes import least_size, may_notice_moves
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.overridable import Hook
 from memshift.transforms.arrays.edits.twins import (
     OWN_WORDS,
     definer,
@@ -36,12 +37,15 @@ def declarator(type_: str, name: str) -> str:
 class WrapperTwin:
     """A function with the callee's parameters. For a call through a pointer, that comes first."""
 
-    def __init__(self, context: Context, call: Call, style: Style, is_typed: bool) -> None:
+    def __init__(
+        self, context: Context, call: Call, style: Style, is_typed: bool, hook: Hook | None
+    ) -> None:
         self._context, self._call, self._style = context, call, style
         self._takes_bytes = call in context.payload_calls
         signature = context.target.signature_of(call)
         assert signature
-        self._types = [declarator(type_, "").strip() for type_ in signature.parameters]
+        parameters = signature.parameters[: hook.arguments] if hook else signature.parameters
+        self._types = [declarator(type_, "").strip() for type_ in parameters]
         self._result = signature.result
         self._own_result = f"{context.spelling} *" if is_typed else signature.result
         definitions = context.target.definitions(call)
@@ -55,6 +59,7 @@ class WrapperTwin:
         self._callee = callee_name(call) if call.callee else "function"
         if any(m.parameters is not None for m in context.tree.macros.named(self._callee.encode())):
             self._callee = f"({self._callee})"
+        self._callee = hook.name if hook else self._callee
 
     @property
     def _layout(self) -> str:
