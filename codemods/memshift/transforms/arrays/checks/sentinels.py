@@ -6,8 +6,21 @@ from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
 from memshift.flow.tokens import Carved, Typed, embedded_in
 from memshift.ir.declarations import Field, Record
-from memshift.ir.ops import Call, Cast, Compare, Math, Member, Op, Phi, Return, Size, Store, Value
-from memshift.ir.types import VOID_POINTER, Pointer, Struct, Type, element_of
+from memshift.ir.ops import (
+    Call,
+    Cast,
+    Compare,
+    Math,
+    Member,
+    Op,
+    Phi,
+    Return,
+    Shift,
+    Size,
+    Store,
+    Value,
+)
+from memshift.ir.types import VOID_POINTER, Array, Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.checks.registry import Solved
 from memshift.transforms.arrays.target import Target
@@ -47,6 +60,7 @@ def _with_embedders(target: Target, holder: Record) -> list[Struct]:
 def judge_sentinels(target: Target, holder: Record) -> Iterator[Verdict]:
     graph = target.graph
     yield from _seen_sizes(target, holder)
+    yield from _borrowed_rooms(target, holder)
     for field in (field for field in holder.fields if field.type is target.type):
         token = graph.tokens.known(embedded_in(field))
         message = f"the array of `{field.name}`, which `{holder.type.name}` embeds, may be used"
@@ -79,11 +93,38 @@ def _seen_sizes(target: Target, holder: Record) -> Iterator[Verdict]:
     names: dict[Type, str] = {each: each.name for each in _with_embedders(target, holder)}
     for body in target.program.bodies:
         sizes = (op for op in body.function.ops if isinstance(op, Size))
-        for size in (op for op in sizes if op.measure.what == "size"):
-            name = names.get(element_of(size.measure.type))
-            if name is not None and _is_seen(target, body, size.value):
-                message = f"the size of `{name}`, which embeds it, is used and would change"
+        for size in (op for op in sizes if element_of(op.measure.type) in names):
+            what, name = size.measure.what, names[element_of(size.measure.type)]
+            is_shown = what == "member-offset" and _is_shown(target, body, size.value)
+            if is_shown or (what == "size" and _is_seen(target, body, size.value)):
+                message = f"the layout of `{name}`, which embeds it, is used and would change"
                 yield Unproved(Diagnostic("by-value", size.measure.site, message))
+
+
+def _borrowed_rooms(target: Target, holder: Record) -> Iterator[Verdict]:
+    """An unrelated struct that stands in for the holder would no longer be large enough."""
+    outer = _with_embedders(target, holder)
+    for type_ in outer:
+        for body in target.index.bodies.get(type_, ()):
+            casts = (op for op in body.function.ops if isinstance(op, Cast))
+            for cast in (op for op in casts if body.types[op.value] is Pointer(type_)):
+                other = target_of(body.types[body.plain(cast.operand)])
+                if isinstance(other, Struct) and other not in outer and _is_room(target, other):
+                    message = f"`{type_.name}`, which embeds it, would outgrow `{other.name}`"
+                    yield Unproved(Diagnostic("by-value", cast.site, message))
+
+
+def _is_room(target: Target, type_: Struct) -> bool:
+    record = target.program.record(type_)
+    fields = record.fields if record and type_ is not target.type else ()
+    return any(isinstance(field.type, Array) for field in fields)
+
+
+def _is_shown(target: Target, body: Body, offset: Value) -> bool:
+    """An offset that stays in the project moves along with its member."""
+    users = (op for each in body.copies([offset]) for op in body.users.get(each, ()))
+    calls = (op for op in users if isinstance(op, Call) and op.callee)
+    return any("printf" in target.program.library_name(call.callee) for call in calls)
 
 
 def _is_seen(target: Target, body: Body, size: Value) -> bool:
@@ -94,7 +135,7 @@ def _is_seen(target: Target, body: Body, size: Value) -> bool:
                 continue
             if isinstance(op, (Math, Cast, Phi)):
                 values += [op.value] * (op.value not in values)
-            elif isinstance(op, (Store, Return, Compare)):
+            elif isinstance(op, (Store, Return, Compare, Shift)):
                 return True
             elif isinstance(op, Call):
                 types = (body.types[each] for each in (op.value, *op.arguments))

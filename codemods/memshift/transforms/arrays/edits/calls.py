@@ -13,7 +13,11 @@ from memshift.ir.types import VOID_POINTER
 from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.edits import twins
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.overridable import check_defaults_stay, hook_of
+from memshift.transforms.arrays.edits.overridable import (
+    check_defaults_stay,
+    default_on_the_way,
+    hook_of,
+)
 from memshift.transforms.arrays.edits.payloads import stays_in_members
 from memshift.transforms.arrays.edits.rooms import rewrite_rooms
 from memshift.transforms.arrays.edits.spans import rewrite_spans
@@ -67,7 +71,9 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
         for conversion in usage.placed:
             _place(context, conversion)
     sites = [call.site for call in (*typed, *usage.spanning, *usage.usable_sizes)]
-    check_defaults_stay(context, sites + [free.site for free in usage.untyped_frees])
+    sites += [call.site for each in usage.allocations.values() for call, _ in each.role.prefixed]
+    sites += [free.site for free in usage.untyped_frees]
+    check_defaults_stay(context, sites + unread_frees)
 
 
 def _add_headroom(context: Context) -> None:
@@ -154,6 +160,8 @@ def _needs_no_twin(context: Context, call: Call) -> bool:
         return False
     if role.declared:
         return call in usage.declared_frees and _release_at_top(context, call.callee, role.argument)
+    if any(default_on_the_way(context.tree, each.site) for each in role.inner):
+        return False
     if context.tracked:
         for each in role.inner or (call,):
             _to_runtime(context, each.site, each.callee or Symbol("free"))

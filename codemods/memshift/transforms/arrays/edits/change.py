@@ -11,6 +11,7 @@ from memshift.transforms.arrays.edits.calls import rewrite_calls
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.declaration import rewrite_declaration
 from memshift.transforms.arrays.edits.old_layout import place_landmark
+from memshift.transforms.arrays.edits.overridable import check_defaults_stay
 from memshift.transforms.arrays.edits.payloads import rewrite_payload_sizes
 from memshift.transforms.arrays.edits.sizes import rewrite_sizes
 from memshift.transforms.arrays.edits.storage import add_storage
@@ -55,5 +56,8 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
     )
     for site, message in macros.refused:
         context.target.block("macro-conflict", site, message)
+    # The twin of a default would be left out along with it.
+    sites = (each.site for each in context.expansion_edits)
+    check_defaults_stay(context, (s for s in sites if (s.path, s.offset) in macros.redirected))
     edits = tuple(dict.fromkeys((*context.edits, *macros.edits)))
     return Rewrite(edits, tuple(dict.fromkeys(context.includes)), macros)

@@ -30,8 +30,10 @@ class Hook(NamedTuple):
 def hook_of(context: Context, call: Call) -> Hook | None:
     """For a call that needs a twin, in a default that only passes its arguments on."""
     tree, usage = context.tree, context.target.usage
-    macro = _default_at(tree, call.site)
-    if macro is None or call.callee is None or context.header_on_heap:
+    macro = tree.macros.containing(call.site.spelled_path, call.site.spelled_offset)
+    if not (macro and call.callee) or context.header_on_heap:
+        return None
+    if not (_is_replaceable(tree, macro) or _is_left_to_the_build(context, macro, call.site)):
         return None
     callee = callee_name(call).encode()
     if allocation := usage.allocations.get(call):
@@ -53,31 +55,65 @@ def hook_of(context: Context, call: Call) -> Hook | None:
     return Hook(macro.name.decode(), site, count)
 
 
-def check_defaults_stay(context: Context, calls: Iterable[Site]) -> None:
-    """Those of the calls that no hook has taken, and that were edited where they are spelled."""
+def check_defaults_stay(context: Context, sites: Iterable[Site]) -> None:
+    """Block those of the sites that were edited where they are spelled, since no hook took them."""
     edited = {each.site for each in context.expansion_edits}
-    for site in sorted(edited.intersection(calls)):
-        if macro := _default_at(context.tree, site):
+    for site in sorted(edited.intersection(sites)):
+        if macro := default_on_the_way(context.tree, site):
             name = macro.name.decode()
             message = f"`{name}` has to change, and a build that defines its own would not"
             remedy = "If no build does, remove the `#ifndef`, or mark this line `memshift: trust`."
             context.target.add(Unproved(Diagnostic("macro-conflict", site, message, remedy)))
 
 
-def _default_at(tree: SourceTree, site: Site) -> Macro | None:
-    """The macro that spells a token, if the project only ever defines it as a default."""
-    macro = tree.macros.containing(site.spelled_path, site.spelled_offset)
-    is_open = macro and all(_is_default(tree, each) for each in tree.macros.named(macro.name))
-    return macro if is_open else None
+def default_on_the_way(tree: SourceTree, site: Site) -> Macro | None:
+    """A replaceable macro that spells a token, or that leads from the use to the one that does."""
+    inner = tree.macros.containing(site.spelled_path, site.spelled_offset)
+    if inner is None or site.path not in tree:
+        return None
+    leading = tree.macros.leading_to([inner.name])
+    outer = tree.macros.reachable_from(tree[site.path].token_at(site.offset).text)
+    macros = (each for each in (inner, *outer) if each.name in leading)
+    return next((each for each in macros if _is_replaceable(tree, each)), None)
+
+
+def _is_replaceable(tree: SourceTree, macro: Macro) -> bool:
+    """Whether it has a default, and no definition that every build gets."""
+    definitions = tree.macros.named(macro.name)
+    return (
+        macro.name != b"offsetof"
+        and any(_is_default(tree, each) for each in definitions)
+        and all(_is_default(tree, each) or _is_conditional(tree, each) for each in definitions)
+    )
+
+
+def _is_conditional(tree: SourceTree, macro: Macro) -> bool:
+    return not all(map(tree.is_guard, tree.branches_at(macro.path, macro.start)))
+
+
+def _is_left_to_the_build(context: Context, macro: Macro, use: Site) -> bool:
+    """Under `#ifndef MY_CUSTOM_ALLOCATOR`, with nothing else of its name for a use outside that."""
+    tree, name = context.tree, macro.name.decode()
+    branches = tree.branches_at(macro.path, macro.start)
+    if not branches or len(tree.macros.named(macro.name)) > 1 or tree.is_guard(branches[-1]):
+        return False
+    return (
+        branches[-1].condition.startswith(b"!defined")
+        and branches[-1] not in tree.branches_at(use.path, use.offset)
+        and not any(symbol.name == name for symbol in context.program.prototypes)
+        and not any(symbol.name == name for symbol in context.program.functions)
+    )
 
 
 def _is_default(tree: SourceTree, macro: Macro) -> bool:
-    """One test may serve a group: `#ifndef MY_MALLOC` around `MY_MALLOC` and `MY_FREE`."""
+    """The innermost test may serve a group: `#ifndef MY_MALLOC` around `MY_FREE` too."""
+    branches = tree.branches_at(macro.path, macro.start)
     return any(
         other.words and other.path == macro.path and branch.start <= other.start < branch.end
-        for branch in tree.branches_at(macro.path, macro.start)[-1:]
+        for branch in branches
         for each in (branch, *branch.earlier)
         for name in _TESTED.findall(each.condition)
+        if name == macro.name or branch is branches[-1]
         for other in tree.macros.named(name)
     )
 
@@ -91,7 +127,7 @@ def _naming(tree: SourceTree, macro: Macro, site: Site) -> Site | None:
         for each in tree.macros.reachable_from(outer)
         for offset in tree[each.path].occurrences(macro.name, each.body, each.end)
     ]
-    return places[0] if len(places) == 1 and not _default_at(tree, places[0]) else None
+    return places[0] if len(places) == 1 and not default_on_the_way(tree, places[0]) else None
 
 
 def _forwards(tree: SourceTree, macro: Macro, callee: bytes) -> bool:

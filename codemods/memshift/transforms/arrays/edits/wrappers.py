@@ -48,7 +48,8 @@ class WrapperTwin:
         self._types = [declarator(type_, "").strip() for type_ in parameters]
         self._result = signature.result
         self._own_result = f"{context.spelling} *" if is_typed else signature.result
-        definitions = context.target.definitions(call)
+        definitions = [] if hook else context.target.definitions(call)
+        self._has_names = bool(definitions)
         written = definitions[0].function.parameter_names if definitions else ()
         self._names = [
             written[index]
@@ -115,7 +116,7 @@ class WrapperTwin:
         return self._calling({**self._old_sizes(role), **sizes, **others})
 
     def allocating(self, name: str, role: Allocator) -> str:
-        if not self._context.target.definitions(self._call):
+        if not self._has_names:
             named = {role.size[0]: "count", role.size[-1]: "size", role.resizes: "object"}
             self._names = [named.get(i, each) for i, each in enumerate(self._names)]
         context = self._context
