@@ -195,9 +195,10 @@ class Program:
         if variable.path or not variable.is_c:
             return False
         names = self._variables.get(variable.name, ())
-        if all(name.kind == "extern" for name in names):
-            return True
-        return any(self.is_public(name.path) for name in names)
+        return self.is_library_variable(variable.name) or any(self.is_public(n.path) for n in names)
+
+    def is_library_variable(self, name: str) -> bool:
+        return all(each.kind == "extern" for each in self._variables.get(name, ()))
 
     def is_public(self, path: str) -> bool:
         """Whether callers outside can include a file."""

@@ -25,7 +25,10 @@ def handed_out(target: Target, solved: Solved) -> Iterator[Verdict]:
     for exit_ in () if target.inline else target.usage.exits:
         bits = solver[exit_.value.node]
         allocations = [each for each in target.usage.allocations.values() if bits & each.start]
-        if not all(_is_freed_here(target, solved, exit_, each) for each in allocations):
+        if exit_.way == "variable" and target.program.is_library_variable(exit_.name):
+            message = f"it is stored in `{exit_.name}`, a variable of a library that may free it"
+            yield Unproved(Diagnostic("freed-outside", exit_.site, message))
+        elif not all(_is_freed_here(target, solved, exit_, each) for each in allocations):
             message = (
                 f"`{exit_.name}` is exported, and no exported function frees what it hands out"
             )
