@@ -10,6 +10,8 @@ from memshift.ir.ops import (
     Call,
     Cast,
     Compare,
+    Global,
+    Local,
     Math,
     Member,
     Op,
@@ -102,22 +104,24 @@ def _seen_sizes(target: Target, holder: Record) -> Iterator[Verdict]:
 
 
 def _borrowed_rooms(target: Target, holder: Record) -> Iterator[Verdict]:
-    """An unrelated struct that stands in for the holder would no longer be large enough."""
+    """Opaque storage for the holder may no longer be large enough."""
     outer = _with_embedders(target, holder)
     for type_ in outer:
         for body in target.index.bodies.get(type_, ()):
             casts = (op for op in body.function.ops if isinstance(op, Cast))
             for cast in (op for op in casts if body.types[op.value] is Pointer(type_)):
-                other = target_of(body.types[body.plain(cast.operand)])
-                if isinstance(other, Struct) and other not in outer and _is_room(target, other):
-                    message = f"`{type_.name}`, which embeds it, would outgrow `{other.name}`"
+                source = body.plain(cast.operand)
+                op, other = body.definitions.get(source), target_of(body.types[source])
+                other = op.type if isinstance(op, (Local, Global)) else other
+                if other and element_of(other) not in outer and _is_room(target, other):
+                    message = f"`{type_.name}`, which embeds it, may outgrow this storage"
                     yield Unproved(Diagnostic("by-value", cast.site, message))
 
 
-def _is_room(target: Target, type_: Struct) -> bool:
+def _is_room(target: Target, type_: Type) -> bool:
     record = target.program.record(type_)
     fields = record.fields if record and type_ is not target.type else ()
-    return any(isinstance(field.type, Array) for field in fields)
+    return isinstance(type_, Array) or any(isinstance(field.type, Array) for field in fields)
 
 
 def _is_shown(target: Target, body: Body, offset: Value) -> bool:

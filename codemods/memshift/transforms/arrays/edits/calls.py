@@ -72,6 +72,7 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
             _place(context, conversion)
     sites = [call.site for call in (*typed, *usage.spanning, *usage.usable_sizes)]
     sites += [call.site for each in usage.allocations.values() for call, _ in each.role.prefixed]
+    sites += [op.site for op in (*usage.rooms, *usage.deletes)]
     sites += [free.site for free in usage.untyped_frees]
     check_defaults_stay(context, sites + unread_frees)
 
