@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
 from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
@@ -95,7 +96,16 @@ def sizes_of_inline_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
     """An inline object is in no table, so nothing could correct the size that it is freed with."""
     for body, call, role in target.usage.declared_frees.values() if target.inline else ():
         size = [] if role.size is None else [call.arguments[role.size]]
-        is_stored = any(isinstance(body.definitions.get(body.plain(each)), Load) for each in size)
-        if is_stored or target.is_sized_by(body, size):
+        if target.is_sized_by(body, size) or any(_is_stored(target, body, each) for each in size):
             message = f"`{callee_name(call)}` is given the old size of an object of unknown type"
             yield Diagnostic("counted-allocation", call.site, message)
+
+
+def _is_stored(target: Target, body: Body, size: Value) -> bool:
+    """Whether a size comes out of memory, here or in a caller, so that it may measure anything."""
+    graph = target.graph
+    return any(
+        isinstance(op, Load)
+        for frame in graph.frames_of[body]
+        for _, _, op in origins(graph, frame, frame.base + size)
+    )

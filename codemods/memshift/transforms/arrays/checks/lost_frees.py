@@ -17,7 +17,10 @@ def unproved_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
     graph, tokens = target.graph, target.graph.tokens
     own = tokens.of_split(target.split) & tokens.mask(Fixed, Lost)
     has_left = graph.solver[graph.out_of_sight] & own
-    for invocation, index, role, is_empty in () if target.inline else solved.unproved:
+    for invocation, index, role, is_empty in solved.unproved:
+        # An inline array goes with its block, so only a free that is told a size can go wrong.
+        if target.inline and not (has_left and isinstance(role, Deallocator) and role.declared):
+            continue
         if invocation.call in target.usage.typed_frees or not (has_left or is_empty):
             continue
         if not _could_be_object(target, invocation, index, only_loaded=not has_left):

@@ -90,10 +90,13 @@ def untyped_release(
     call, callee = invocation.call, invocation.callee
     yield from () if target.inline else judge_wipe(target, invocation, role, is_seen)
     is_named = invocation.is_written and (call.callee or callee is None)
-    if role.declared and is_named:
+    if role.declared and (is_named or (target.inline and invocation.is_written)):
         yield DeclaredFree(invocation.frame.body, call, role)
     elif role.declared and callee and not target.inline:
         yield HookedFree(callee, role.argument, call.site)
+    elif role.declared and role.size is not None:
+        message = "a pointer leads to a sized free, which cannot be told an inline object's size"
+        yield Diagnostic("counted-allocation", call.site, message)
     elif role.inner:
         yield from (UntypedFree(each.site, each.callee) for each in role.inner if each.callee)
     elif callee and not role.declared:
