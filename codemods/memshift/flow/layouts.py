@@ -346,9 +346,14 @@ class Split:
 
     def _members_from(self, type_: Type, base: int, offset: int) -> Iterator[tuple[int, Field]]:
         record = self.record if type_ is self.type else self._layouts.record(type_)
-        for field in record.fields if record else ():
+        fields = record.fields if record else ()
+        for index, field in enumerate(fields):
             start = base + field.offset
             if field is self.array or start + field.size <= offset:
+                continue
+            # A bit-field has the size of its type, but ends where the next member starts.
+            later = fields[index + 1 : index + 2] if field.bit_field and not field.in_union else ()
+            if any(base + each.offset <= offset for each in later):
                 continue
             if isinstance(field.type, Struct) and field.type is not self.element:
                 yield from self._members_from(field.type, start, offset)
