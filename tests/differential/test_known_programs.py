@@ -36,9 +36,20 @@ def test_it_converts_and_behaves_as_before(toolchain, line):
     [
         "allocator.scrubbing owner.ring_of_bytes length=1 step.sort_objects=16",
         "files.allocator_in_a_header allocator.scrubbing length=1",
+        "element.char count.short padding.bit_fields length=33 hazard.name_runs_into_the_array=33",
         "element.row length=1 hazard.member_indexed_in_a_callee=1",
         "placement.metal allocator.plugged_in configuration.advised owner.collector length=1",
     ],
 )
 def test_it_is_not_rewritten_wrongly(toolchain, line):
     assert verdict_on(toolchain, line).fault is None
+
+
+def test_two_structs_share_the_twin_of_a_call_through_a_pointer(toolchain):
+    lines = [
+        "allocator.plugged_in owner.tagged_word length=1",
+        "allocator.nested_wrappers owner.ring_of_bytes length=5",
+    ]
+    for verdict in trial.Tester(toolchain).judge([Recipe.parse(line) for line in lines]):
+        assert verdict.complaint is None
+        assert verdict.runs

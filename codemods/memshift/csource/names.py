@@ -2,6 +2,8 @@
 
 from itertools import count
 
+from memshift.core.model import Edit
+from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
 
 
@@ -9,6 +11,8 @@ class Names:
     def __init__(self, tree: SourceTree) -> None:
         self._tree = tree
         self._given: set[str] = set()
+        self.functions: dict[tuple[Site, str], tuple[str, Edit]] = {}
+        """By a call and the nameless text of what it now calls: the name, and its definition."""
 
     def fresh(self, *choices: str) -> str:
         """The first free choice, or else the last one with a number."""
@@ -23,6 +27,7 @@ class Names:
         """For an attempt that may be thrown away."""
         other = Names(self._tree)
         other._given = set(self._given)
+        other.functions = dict(self.functions)
         return other
 
     def _is_free(self, name: str) -> bool:

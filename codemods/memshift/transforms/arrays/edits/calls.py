@@ -264,7 +264,10 @@ def _redirect(context: Context, call: Call, twin: str) -> None:
         message = "the call through a pointer is spread over a macro and its argument"
         context.target.block("macro-conflict", site, message)
         return
-    context.edit(site, text, (start.spelled_offset, start.spelled_offset), twin + "(")
+    # Two insertions would not collide, though only one twin can take the call.
+    first = text.token_at(start.spelled_offset)
+    written = first.text.decode(errors="surrogateescape")
+    context.edit(site, text, (first.start, first.end), f"{twin}({written}")
     context.edit(site, text, (opener.start, opener.end), ", ")
 
 

@@ -19,6 +19,7 @@ class _Placed:
     path: str
     branches: list[Branch]
     guard: bytes
+    edit: Edit
 
 
 class TwinPlaces:
@@ -51,19 +52,28 @@ class TwinPlaces:
         branches = tree.branches_at(site.path, offset)
         guard = self._guard(macro or site, branches)
         earlier = self._placed.setdefault((suffix, definition("", context.style)), [])
+        # Structs that need the same twin for one call share it, so that their edits agree.
+        shared, key = context.names.functions, (site, definition("", style))
+        if key in shared:
+            name, edit = shared[key]
+            context.edits.append(edit)
+            return name
         for placed in earlier:
             encloses = placed.branches == branches[: len(placed.branches)]
             if placed.path == site.path and encloses and placed.guard in (b"", guard):
+                shared[key] = placed.name, placed.edit
                 return placed.name
         together = tree.viewers(site.path)
         taken = {placed.name for placed in earlier if placed.path in together}
         free = (placed.name for placed in earlier if placed.name not in taken)
         name = next(free, None) or context.fresh_function(suffix)
-        earlier.append(_Placed(name, site.path, branches, guard))
         new = definition(name, style).encode()
         new = b"#if %b\n%b#endif\n" % (guard, new) if guard else new
         line_break = b"" if text.line_start(offset) == offset else b"\n"
-        context.edits.append(Edit(site.path, offset, offset, line_break + new + b"\n"))
+        edit = Edit(site.path, offset, offset, line_break + new + b"\n")
+        earlier.append(_Placed(name, site.path, branches, guard, edit))
+        shared[key] = name, edit
+        context.edits.append(edit)
         return name
 
     def _start_of_caller(self, call: Call) -> int:
