@@ -175,11 +175,14 @@ def _release_at_top(context: Context, deallocator: Symbol | None, argument: int)
     definitions = [body.function for body in context.program.functions.get(deallocator, ())]
     roles = context.target.graph.summaries.deallocators(deallocator)
     role = next((each for each in roles if each.argument == argument), None)
-    size = role.size if role and may_grow(context.target) else None
+    # Sized even if this struct never grows: a plain release would forget another's size first.
+    size = role.size if role else None
     if not all(f.first_statement and not f.site.in_macro for f in definitions):
         return False
     if size is not None and not all(_can_set_first(context, f, size) for f in definitions):
-        return False
+        if may_grow(context.target):
+            return False
+        size = None
     for function in definitions:
         assert function.first_statement
         text = context.tree[function.site.path]
