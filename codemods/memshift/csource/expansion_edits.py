@@ -4,16 +4,18 @@ A token in a macro's body is edited in place only if every use of the macro want
 Otherwise the uses that want it get a twin of the macro, and the others keep the original.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from memshift.core.model import Edit
 from memshift.core.sites import Site
+from memshift.csource.branches import Branch, branches_of
 from memshift.csource.macros import Macro
 from memshift.csource.mentions import Mention, Mentions
 from memshift.csource.realign import realigned, value_kept_in_line
-from memshift.csource.text import SourceText
+from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 
 
@@ -142,7 +144,32 @@ class _Twins:
             twin = self._made[name, edits] = self._name(name.decode()).encode()
             for macro in self._tree.macros.named(name):
                 self._define(macro, twin, edits)
+                self._follow_the_build(macro, twin)
         return self._made[name, edits]
+
+    def _follow_the_build(self, macro: Macro, twin: bytes) -> None:
+        """A build that brings its own macro skips the default, and the twin beside it."""
+        text, definitions = self._tree[macro.path], self._tree.macros.named(macro.name)
+        branch = _test_for_a_default(self._tree, macro)
+        if branch is None:
+            return
+        test = b"!defined(%b)" % twin
+        if len(definitions) > 1:  # another may still follow, with a twin of its own
+            test = b"defined(%b) && %b" % (macro.name, test)
+        alias = b"#if %b\n#define %b %b\n#endif\n" % (test, twin, macro.name)
+        reason = "a build that defines the macro itself keeps its definition"
+        first = (*branch.earlier, branch)[0]
+        group = [each for each in branches_of(text) if (*each.earlier, each)[0] == first]
+        own = [each.start for each in definitions if each.path == macro.path]
+        bare = (each for each in group if not any(each.start <= at < each.end for at in own))
+        added = [Edit(macro.path, each.end, each.end, alias, reason) for each in bare]
+        if group[-1].condition != b"1":
+            # A second twin of the group could add no second `#else`, so this repeats the test.
+            skipped = b" && ".join(b"!(%b)" % each.condition for each in group)
+            skipped = re.sub(rb"^!\(!(defined \w+)\)$", rb"\1", skipped)
+            start, new = first.directive.start, b"#if %b\n%b#endif\n" % (skipped, alias)
+            added.append(Edit(macro.path, start, start, new, reason))
+        self._result.edits += [each for each in added if each not in self._result.edits]
 
     def _define(self, macro: Macro, twin: bytes, edits: frozenset[Edit]) -> None:
         text = self._tree[macro.path]
@@ -173,6 +200,29 @@ class _Twins:
         self._result.edits.append(
             Edit(macro.path, macro.end, macro.end, b"\n" + definition, reason)
         )
+
+
+def _test_for_a_default(tree: SourceTree, macro: Macro) -> Branch | None:
+    """The `#if` by which a build can leave the macro's definition out."""
+    branches = tree.branches_at(macro.path, macro.start)
+    for branch in (each for each in branches if not tree.is_guard(each)):
+        tested = words_of(b" ".join(each.condition for each in (*branch.earlier, branch)))
+        if macro.name in tested:
+            return branch
+        if branch is branches[-1] and b"defined" in tested:
+            others = (m for m in tree.macros.named(macro.name) if m != macro)
+            is_open = branch.condition.startswith((b"!", b"1")) and not any(others)
+            return branch if is_open and not is_like_a_guard(tree, branch) else None
+    return None
+
+
+def is_like_a_guard(tree: SourceTree, branch: Branch) -> bool:
+    """Whether it sets the flag that it tests, so that it is read once."""
+    flags = (each for word in words_of(branch.condition) for each in tree.macros.named(word))
+    return any(
+        not flag.words and flag.path == branch.path and branch.start <= flag.start < branch.end
+        for flag in flags
+    )
 
 
 def _is_in(edit: Edit, macro: Macro) -> bool:

@@ -1,6 +1,7 @@
 """A node that another struct embeds as the head or the end of a list, with no use for its array."""
 
 from collections.abc import Iterator
+from math import prod
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
@@ -21,6 +22,7 @@ from memshift.ir.ops import (
     Size,
     Store,
     Value,
+    operands_of,
 )
 from memshift.ir.types import VOID_POINTER, Array, Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.arrays.checks.array_uses import array_uses
@@ -30,6 +32,7 @@ from memshift.transforms.arrays.verdicts import ClearsSentinel, Unproved, Verdic
 from memshift.transforms.diagnostics import Diagnostic
 
 _DEEPEST = 4
+_MOST_GROWTH = 3  # a node has a pointer, and gains at most another and its padding
 
 
 def is_sentinel(target: Target, solved: Solved, holder: Record) -> bool:
@@ -113,9 +116,26 @@ def _borrowed_rooms(target: Target, holder: Record) -> Iterator[Verdict]:
                 source = body.plain(cast.operand)
                 op, other = body.definitions.get(source), target_of(body.types[source])
                 other = op.type if isinstance(op, (Local, Global)) else other
-                if other and element_of(other) not in outer and _is_room(target, other):
+                is_room = other and element_of(other) not in outer and _is_room(target, other)
+                if is_room or (isinstance(op, Call) and _is_tight(target, body, op, type_)):
                     message = f"`{type_.name}`, which embeds it, may outgrow this storage"
                     yield Unproved(Diagnostic("by-value", cast.site, message))
+
+
+def _is_tight(target: Target, body: Body, call: Call, holder: Struct) -> bool:
+    """Whether a number, and no `sizeof`, gives an allocation the holder's size."""
+    role, record = target.graph.summaries.allocator_at(body, call), target.program.record(holder)
+    if role is None or record is None:
+        return False
+    terms = [call.arguments[each] for each in role.size if each < len(call.arguments)]
+    numbers = [prod(body.constant(each) or 1 for each in terms)]
+    for term in terms:
+        op = body.definitions.get(term)
+        if isinstance(op, Size) and element_of(op.measure.type) is holder:
+            return False
+        terms += operands_of(op) if isinstance(op, (Math, Cast)) else ()
+        numbers.append(body.constant(term) or 0)
+    return any(record.size <= each < record.size * _MOST_GROWTH for each in numbers)
 
 
 def _is_room(target: Target, type_: Type) -> bool:

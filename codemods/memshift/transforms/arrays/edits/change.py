@@ -30,10 +30,12 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
     context.tracked |= bool(unread_frees) and not context.target.inline
     with context.because("the array is now a pointer, so this would mean something else"):
         rewrite_accesses(context)
+    accesses = len(context.expansion_edits)
     with context.because("counts the array's bytes alone"):
         rewrite_payload_sizes(context)
     with context.because("keeps the size or offset of the old layout"):
         rewrite_sizes(context)
+    check_defaults_stay(context, (each.site for each in context.expansion_edits[accesses:]))
     rewrite_calls(context, unread_frees)
     for blocker in undeclared_sizes(context.target):
         context.target.add(blocker)

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memshift.core.sites import Site
+from memshift.csource.expansion_edits import is_like_a_guard
 from memshift.csource.macros import Macro
+from memshift.csource.text import words_of
 from memshift.csource.tree import SourceTree
 from memshift.flow.roles import callee_name
 from memshift.ir.ops import Call
@@ -57,9 +59,14 @@ def hook_of(context: Context, call: Call) -> Hook | None:
 
 def check_defaults_stay(context: Context, sites: Iterable[Site]) -> None:
     """Block those of the sites that were edited where they are spelled, since no hook took them."""
-    edited = {each.site for each in context.expansion_edits}
-    for site in sorted(edited.intersection(sites)):
-        if macro := default_on_the_way(context.tree, site):
+    wanted = set(sites)
+    edited = {
+        Site(each.site.path, each.site.offset, each.edit.path, each.edit.start)
+        for each in context.expansion_edits
+        if each.site in wanted
+    }
+    for site in sorted(edited):
+        if macro := default_on_the_way(context.tree, site) or _default_under_a_flag(context, site):
             name = macro.name.decode()
             message = f"`{name}` has to change, and a build that defines its own would not"
             remedy = "If no build does, remove the `#ifndef`, or mark this line `memshift: trust`."
@@ -103,6 +110,19 @@ def _is_left_to_the_build(context: Context, macro: Macro, use: Site) -> bool:
         and not any(symbol.name == name for symbol in context.program.prototypes)
         and not any(symbol.name == name for symbol in context.program.functions)
     )
+
+
+def _default_under_a_flag(context: Context, site: Site) -> Macro | None:
+    """Not under a platform's flag or a guard, nor for a use that the same flag decides on."""
+    tree = context.tree
+    macro = tree.macros.containing(site.spelled_path, site.spelled_offset)
+    if not macro or macro.name == b"offsetof" or not _is_left_to_the_build(context, macro, site):
+        return None
+    branch = tree.branches_at(macro.path, macro.start)[-1]
+    flags = {each for each in _TESTED.findall(branch.condition) if not each.startswith(b"_")}
+    around = (b for each in tree.branches_at(site.path, site.offset) for b in (each, *each.earlier))
+    is_open = flags.difference(*(words_of(each.condition) for each in around))
+    return macro if is_open and not is_like_a_guard(tree, branch) else None
 
 
 def _is_default(tree: SourceTree, macro: Macro) -> bool:
