@@ -70,6 +70,11 @@ class Body:
         users.pop(0, None)
         return dict(users)
 
+    def users_of(self, values: Iterable[Value]) -> list[Op]:
+        """Each once, in a stable order."""
+        users = self.users
+        return list(dict.fromkeys(op for value in sorted(values) for op in users.get(value, ())))
+
     @cached_property
     def calls(self) -> list[Call]:
         return [op for op in self.function.ops if isinstance(op, Call)]

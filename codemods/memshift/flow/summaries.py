@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TypeVar
 
 from memshift.flow.bodies import Body
-from memshift.flow.prefixes import prefix_allocator, prefix_deallocator
 from memshift.flow.program import Program
 from memshift.flow.roles import (
     LIBRARY_ALLOCATORS,
@@ -17,7 +16,11 @@ from memshift.flow.roles import (
     Deallocator,
     libc_name,
 )
-from memshift.flow.wrappers import KnownRoles, Wrappers
+from memshift.flow.wrappers.allocators import Allocators
+from memshift.flow.wrappers.byte_operations import byte_operation
+from memshift.flow.wrappers.common import KnownRoles
+from memshift.flow.wrappers.deallocators import deallocator
+from memshift.flow.wrappers.prefixes import prefix_allocator, prefix_deallocator
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, FunctionAddress, Global, Load, Store, Value
 from memshift.ir.types import Code, target_of
@@ -41,7 +44,7 @@ class Summaries:
             **program.declared_roles.deallocators,
         }
         self.declared_names = {*self._declared_allocators, *self._declared_deallocators}
-        self._wrappers = Wrappers(program, self)
+        self._wrappers = Allocators(program, self)
         self._allocators: dict[Symbol, Allocator | None] = {}
         self._deallocators: dict[Symbol, tuple[Deallocator, ...]] = {}
         self._operations: dict[Symbol, ByteOperation | None] = {}
@@ -57,7 +60,7 @@ class Summaries:
             if function.name in self._declared_allocators and not function.scope:
                 role = self._declared_allocator(function.name)
             elif function in self.program.functions:
-                role = _common([*map(self._wrappers.allocator, self._plain_bodies(function))])
+                role = _common([*map(self._wrappers.role_of, self._plain_bodies(function))])
                 role = role or self._with_prefix(function, prefix_allocator)
             else:
                 role = LIBRARY_ALLOCATORS.get(libc_name(self.program.library_name(function)))
@@ -145,7 +148,8 @@ class Summaries:
             yield prefixed
         elif bodies:
             for index in range(min(len(body.function.parameters) for body in bodies)):
-                roles = [r for body in bodies if (r := self._wrappers.deallocator(body, index))]
+                found = (deallocator(self.program, self, body, index) for body in bodies)
+                roles = [role for role in found if role]
                 if len(roles) == len(bodies) and len({role.wipe for role in roles}) == 1:
                     inner = tuple(call for role in roles for call in role.inner)
                     yield replace(roles[0], always=all(role.always for role in roles), inner=inner)
@@ -165,7 +169,7 @@ class Summaries:
             self._operations[function] = LIBRARY_BYTE_OPERATIONS.get(
                 self.program.library_name(function)
             )
-            found = {self._wrappers.byte_operation(body) for body in self._plain_bodies(function)}
+            found = {byte_operation(self, body) for body in self._plain_bodies(function)}
             if len(found) == 1:
                 self._operations[function] = found.pop()
         operation = self._operations[function]

@@ -1,19 +1,18 @@
-"""Read a function's role from its body."""
+"""Functions that only allocate."""
 
 from dataclasses import replace
-from typing import Protocol
 
-from memshift.flow.bodies import Body, same_address
-from memshift.flow.fill_loops import zeroing_loop
+from memshift.flow.bodies import Body
 from memshift.flow.program import Program
-from memshift.flow.roles import Allocator, ByteOperation, Deallocator, Wipe
-from memshift.flow.wrapper_sizes import Requests, either
+from memshift.flow.roles import Allocator, ByteOperation
+from memshift.flow.wrappers.common import LONGEST, KnownRoles, can_skip, finds_zero, is_variable
+from memshift.flow.wrappers.size_uses import with_size_uses
+from memshift.flow.wrappers.sizes import Requests, either
 from memshift.ir.ops import (
     Call,
     Cast,
     Compare,
     Load,
-    Local,
     Math,
     Op,
     Phi,
@@ -22,23 +21,10 @@ from memshift.ir.ops import (
     Store,
     Value,
 )
-from memshift.ir.types import VOID, VOID_POINTER, Floating, Pointer, is_byte, is_untyped, target_of
-
-_PARTS = ("&", ">>", "/", "%")
-_NO_REAL_LIMIT = 2**31 - 1
-_LARGEST_MINIMUM = 1 << 16
-_NOT_POSITIVE = (("<=", 0, True), ("<", 1, True), (">", 0, False), (">=", 1, False))
-_LONGEST = 400
-"""In operations. Nothing longer is only a wrapper."""
+from memshift.ir.types import VOID_POINTER, Pointer, is_byte, target_of
 
 
-class KnownRoles(Protocol):
-    def allocator_at(self, body: Body, call: Call) -> Allocator | None: ...
-    def deallocator_at(self, call: Call, argument: int) -> Deallocator | None: ...
-    def byte_operation(self, call: Call) -> ByteOperation | None: ...
-
-
-class Wrappers:
+class Allocators:
     def __init__(self, program: Program, roles: KnownRoles) -> None:
         self._program, self._roles = program, roles
 
@@ -53,7 +39,7 @@ class Wrappers:
             seen.add(value)
             if isinstance(op, Call) and (passed := self._passed_back(op)):
                 pending.append(passed)
-            elif isinstance(op, Load) and _is_variable(body, op):
+            elif isinstance(op, Load) and is_variable(body, op):
                 for user in self._writers(body, op.base):
                     if isinstance(user, Store) and user.base == op.base:
                         pending.append(user.source)
@@ -64,9 +50,7 @@ class Wrappers:
         return list(dict.fromkeys(found))
 
     def _writers(self, body: Body, variable: Value) -> list[Op]:
-        users = (
-            op for value in sorted(body.copies([variable])) for op in body.users.get(value, ())
-        )
+        users = body.users_of(body.copies([variable]))
         return [op for op in users if not isinstance(op, (Load, Cast, Phi))]
 
     def _passed_back(self, call: Call) -> Value | None:
@@ -89,17 +73,17 @@ class Wrappers:
             fresh = body.copies(starts) - found
             found |= fresh
             starts = []
-            for op in (op for value in fresh for op in body.users.get(value, ())):
-                if isinstance(op, Store) and op.source in found and _is_variable(body, op):
+            for op in body.users_of(fresh):
+                if isinstance(op, Store) and op.source in found and is_variable(body, op):
                     starts += _loads(body, op.base)
                 elif isinstance(op, Call) and op.value and self._passed_back(op) in found:
                     starts.append(op.value)
         return found
 
-    def allocator(self, body: Body) -> Allocator | None:
+    def role_of(self, body: Body) -> Allocator | None:
         function = body.function
         record = self._program.record(target_of(self._program.resolve(function.result)))
-        if (record and record.last_field) or len(function.ops) > _LONGEST or not body.calls:
+        if (record and record.last_field) or len(function.ops) > LONGEST or not body.calls:
             return None
         returns_it = isinstance(function.result, Pointer)
         stores, outputs = (None, []) if returns_it else self._output(body)
@@ -165,11 +149,11 @@ class Wrappers:
         if any(body.runs_if_null(call, block) for call in frees):
             role = replace(role, drops=True)
         sizes = body.copies(function.parameters[index] for index in role.size)
-        for start in (at for at in range(len(function.blocks)) if _finds_zero(body, at, sizes)):
+        for start in (at for at in range(len(function.blocks)) if finds_zero(body, at, sizes)):
             if can_skip(body, start, [*calls, *frees], resized):
                 role = replace(role, ignores_zero=True)
         filled = self._with_block_uses(body, role, block, outputs)
-        return self._with_size_uses(body, filled, block) if filled else None
+        return with_size_uses(self._program, body, filled, block) if filled else None
 
     def _frees(self, body: Body, values: set[Value]) -> list[Call]:
         return [
@@ -197,8 +181,8 @@ class Wrappers:
     def _with_block_uses(
         self, body: Body, role: Allocator, block: set[Value], outputs: list[Store]
     ) -> Allocator | None:
-        for op in dict.fromkeys(op for value in sorted(block) for op in body.users.get(value, ())):
-            is_held = isinstance(op, Store) and (op in outputs or _is_variable(body, op))
+        for op in body.users_of(block):
+            is_held = isinstance(op, Store) and (op in outputs or is_variable(body, op))
             if is_held or isinstance(op, (Cast, Phi, Compare, Return)) or op in role.inner:
                 continue
             if isinstance(op, Shift) and (extended := self._with_zeros(body, role, op)):
@@ -271,163 +255,6 @@ class Wrappers:
         if not byte:
             return replace(role, zeroes=True)
         return replace(role, fill=byte) if role.resizes is None and not role.zeroes else None
-
-    def _with_size_uses(self, body: Body, role: Allocator, block: set[Value]) -> Allocator:
-        derived = {body.function.parameters[index] for index in role.size}
-        pending, observes, counts, limits = sorted(derived), role.unvouched, role.counts, []
-        users: dict[Op, None] = {}
-        old = {role.clears_from} - {None}
-        for value in pending:
-            for op in body.users.get(value, ()):
-                users[op] = None
-                is_helper = isinstance(op, Call) and Requests(self._program, body).of(op.value)
-                is_derived = isinstance(op, (Math, Cast, Phi, Load)) or is_helper
-                onward = [op.value] if is_derived else self._variables_set_by(body, op)
-                pending += (each for each in onward if each not in derived)
-                derived.update(onward)
-        # A test of some of its bits, or a `switch`, tells one size from another.
-        parts = {op.value for op in users if isinstance(op, Math) and op.operator in _PARTS}
-        parts = body.copies(parts)
-        observes |= any(
-            each.condition in (derived if each.holds is None else parts)
-            for each in body.function.blocks
-        )
-        for op in users:
-            if isinstance(op, Shift):
-                observes |= body.plain(op.base) not in block
-            elif isinstance(op, Store):
-                counts |= not _is_variable(body, op)
-            elif isinstance(body.types[op.value], Floating) and isinstance(op, Cast):
-                counts |= not body.runs_if_null(op, block)
-            elif isinstance(op, Call) and op.value not in derived:
-                is_expected = op in role.inner or op in role.fills or body.runs_if_null(op, block)
-                observes |= not (
-                    is_expected or "_overflow" in self._program.library_name(op.callee)
-                )
-            elif isinstance(op, Compare):
-                other = op.right if op.left in derived else op.left
-                number = body.constant(other)
-                if number is None:
-                    observes |= other not in derived and body.parameter_index(other) not in old
-                elif 1 < number < _NO_REAL_LIMIT:
-                    limits.append(number)
-                elif number <= 1:
-                    observes |= not parts.isdisjoint((op.left, op.right))
-        return replace(
-            role,
-            minimum=max([role.minimum, *(n for n in limits if n <= _LARGEST_MINIMUM)]),
-            observes=role.observes or observes or counts or bool(limits),
-            unvouched=observes or counts or bool(limits),
-            counts=counts,
-        )
-
-    def _variables_set_by(self, body: Body, op: Op) -> list[Value]:
-        """The addresses of the locals that a store or an overflow check puts a size in."""
-        if isinstance(op, Store):
-            return [op.base] if _is_variable(body, op) else []
-        if isinstance(op, Call) and "_overflow" in self._program.library_name(op.callee):
-            return [each for each in op.arguments if isinstance(body.definitions.get(each), Local)]
-        return []
-
-    def deallocator(self, body: Body, argument: int) -> Deallocator | None:
-        parameter = body.function.parameters[argument]
-        if not is_untyped(target_of(body.types[parameter])) or len(body.function.ops) > _LONGEST:
-            return None
-        block, frees, wipes = body.copies([parameter]), [], []
-        if role := self._wiping_loop(body, argument):
-            return role
-        if not all(is_untyped(target_of(body.types[value])) for value in block):
-            return None
-        for op in dict.fromkeys(op for value in sorted(block) for op in body.users.get(value, ())):
-            if isinstance(op, (Cast, Phi, Compare)):
-                continue
-            if not isinstance(op, Call):
-                return None
-            for index in (i for i, each in enumerate(op.arguments) if each in block):
-                if (role := self._roles.deallocator_at(op, index)) and not role.declared:
-                    frees.append((op, role))
-                    if role.wipe:
-                        wipes.append(_wipe(body, op, role.wipe.length, role.wipe.byte))
-                elif (fill := self._roles.byte_operation(op)) and fill.objects == (index,):
-                    byte = 0 if fill.byte is None else body.constant(op.arguments[fill.byte])
-                    wipes.append(_wipe(body, op, fill.length, byte))
-                elif not (rule := self._program.rule_for(op.callee)) or rule.length or rule.keeps:
-                    return None
-        if not frees or len(wipes) > 1 or None in wipes:
-            return None
-        always = not can_skip(body, 0, [call for call, role in frees if role.always], block)
-        merged = (v for value in block for v in same_address(body.definitions.get(value)))
-        always &= all(v in block or not v or body.constant(v) == 0 for v in merged)
-        inner = tuple(leaf for call, role in frees for leaf in role.inner or (call,))
-        return Deallocator(argument, always, inner, wipe=next(iter(wipes), None))
-
-    def _wiping_loop(self, body: Body, argument: int) -> Deallocator | None:
-        parameter = body.function.parameters[argument]
-        call = body.calls[0] if len(body.calls) == 1 else None
-        inner = self._roles.deallocator_at(call, 0) if call else None
-        if not call or inner != Deallocator(0) or body.plain(call.arguments[0]) != parameter:
-            return None
-        loop, always = zeroing_loop(body, call), not can_skip(body, 0, [call], {parameter})
-        return Deallocator(argument, always, (call,), wipe=Wipe(loop.length, 0)) if loop else None
-
-    def byte_operation(self, body: Body) -> ByteOperation | None:
-        function = body.function
-        if not body.calls:
-            return zeroing_loop(body)
-        inner = self._roles.byte_operation(body.calls[0]) if len(body.calls) == 1 else None
-        is_plain = all(isinstance(op, (Cast, Call, Compare, Phi, Return)) for op in function.ops)
-        if not inner or not is_plain or function.result is not VOID:
-            return None
-        arguments = body.calls[0].arguments
-        fills_zero = inner.byte is None or body.constant(arguments[inner.byte]) == 0
-        places = (*inner.objects, inner.length, *([] if fills_zero else [inner.byte or 0]))
-        indices = (body.parameter_index(body.plain(arguments[place])) for place in places)
-        passed, count = [index for index in indices if index is not None], len(inner.objects)
-        if len(passed) < len(places):
-            return None
-        if can_skip(
-            body, 0, body.calls, body.copies(function.parameters[i] for i in passed[: count + 1])
-        ):
-            return None
-        skips_null = inner.skips_null or any(block.condition for block in function.blocks)
-        byte = None if fills_zero else passed[-1]
-        return ByteOperation(inner.name, tuple(passed[:count]), passed[count], byte, skips_null)
-
-
-def can_skip(body: Body, start: int, calls: list[Call], unless_null: set[Value]) -> bool:
-    """Whether a way leads from a block to a return, with none of the calls or null values on it."""
-    calling = {call.block for call in calls}
-
-    def is_done(at: int) -> bool:
-        return at in calling or _finds_zero(body, at, unless_null)
-
-    reached = set() if is_done(start) else body.reachable(start, is_done)
-    return any(isinstance(op, Return) and op.block in reached for op in body.function.ops)
-
-
-def _finds_zero(body: Body, block: int, values: set[Value]) -> bool:
-    entry = body.function.blocks[block]
-    op = body.definitions.get(entry.condition)
-    return body.finds_null(block, values) or (
-        isinstance(op, Compare)
-        and op.left in values
-        and (op.operator, body.constant(op.right), entry.holds) in _NOT_POSITIVE
-    )
-
-
-def _wipe(body: Body, call: Call, length: int, byte: int | None) -> Wipe | None:
-    """A twin gives the wrapper a shorter length, so that may serve nothing else."""
-    parameter = body.plain(call.arguments[length])
-    index, copies = body.parameter_index(parameter), body.copies([parameter])
-    for op in (op for value in copies for op in body.users.get(value, ())):
-        is_test = isinstance(op, Compare) and body.constant(op.right) == 0
-        if not (op is call or is_test or isinstance(op, (Cast, Phi))):
-            return None
-    return None if index is None or byte is None else Wipe(index, byte)
-
-
-def _is_variable(body: Body, op: Load | Store) -> bool:
-    return op.field is None and isinstance(body.definitions.get(op.base), Local)
 
 
 def _loads(body: Body, address: Value) -> list[Value]:

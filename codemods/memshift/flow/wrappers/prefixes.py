@@ -6,7 +6,7 @@ from memshift.flow.bodies import Body
 from memshift.flow.linear import CONSTANT, Linear
 from memshift.flow.program import Program
 from memshift.flow.roles import Allocator, Deallocator, callee_name
-from memshift.flow.wrappers import KnownRoles, can_skip
+from memshift.flow.wrappers.common import KnownRoles, can_skip
 from memshift.ir.ops import Call, Load, Local, Member, Shift, Size, Store, Value
 from memshift.ir.types import VOID, Integer, is_untyped, target_of
 

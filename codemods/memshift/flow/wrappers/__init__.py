@@ -1,0 +1,1 @@
+"""Read a function's role from its body."""
