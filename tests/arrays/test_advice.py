@@ -1,5 +1,7 @@
 """The config that a finding suggests is enough to convert the struct."""
 
+import pytest
+
 import memshift
 
 PROGRAM = """\
@@ -66,3 +68,29 @@ def test_a_call_that_hides_the_size_does_not_take_it_from_the_config(tmp_path):
     options = memshift.Options(arrays=["text.bytes"], jobs=1)
     (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
     assert blocker.remedy.endswith("[deallocators.object_free]\nblock = 0\nsize = 1")
+
+
+ARENA = """\
+#include <stdlib.h>
+struct vec { int n; int data[]; };
+static char room[4096], *top = room;
+static void *kept[4];
+static int count;
+static void *take(size_t size) { %s top += size; return top - size; }
+static void keep(void *item) { kept[count++] = item; }
+static void put(void *item) { if (item) keep(item); }
+int main(int argc, char **argv) {
+    struct vec *v = take(sizeof *v + argc * sizeof(int));
+    v->data[0] = argv[0][0];
+    put(v);
+    return kept[0] == NULL;
+}
+"""
+
+
+@pytest.mark.parametrize("reuse", ["", "if (count) return kept[--count];"])
+def test_a_container_is_taken_for_a_deallocator_only_if_the_allocator_empties_it(tmp_path, reuse):
+    (tmp_path / "main.c").write_text(ARENA % reuse)
+    options = memshift.Options(arrays=["vec.data"], jobs=1)
+    (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
+    assert ("[deallocators.put]" in blocker.remedy) == bool(reuse)

@@ -7,7 +7,7 @@ from memshift.core.sites import Site
 from memshift.flow.bodies import Body
 from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Fixed, Lost
-from memshift.ir.ops import Call
+from memshift.ir.ops import Call, Compare, Store
 from memshift.ir.types import Integer, Pointer, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
@@ -20,7 +20,9 @@ _CONSEQUENCES = frozenset(
         *("region-alignment", "counted-allocation"),
     }
 )
-_RELEASING = re.compile(r"(?i)free|release|dealloc|delete|destroy|dispose|recycle|put")
+_RELEASING = re.compile(
+    r"(?i)free|release|dealloc|delete|destroy|dispose|recycle|(?<![a-z])put|(?-i:Put)"
+)
 IN_BUFFER = "Use `--layout inline`, which aligns the array inside the caller's buffer."
 _INLINE = "With `--layout inline`, the array stays in the header's block and no free has to change."
 
@@ -134,6 +136,7 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
     """A guess, good only for advice: calls that are given an object and look like a free."""
     graph, given, found = target.graph, [], []
     own = graph.tokens[Fixed(target.split, 0)] | graph.tokens.known(Lost(target.split))
+    is_recycled = _is_recycled(target)
     for body, call in target.index.calls_named(_RELEASING):
         if isinstance(body.types[call.value], Pointer) or target.program.rule_for(call.callee):
             continue
@@ -150,6 +153,8 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
             )
             if is_handed_on and is_untyped(target_of(body.types[source])):
                 is_given = False  # the callers of this function are the ones to name
+            if not is_recycled and _only_keeps(target, call, index, set()):
+                continue
             if is_given:
                 given.append((body, call, index))
             elif _sized_arguments(target, body, call):
@@ -159,6 +164,30 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
     passing = {body for body, _, _ in given}
     outer = [each for each in found if passing.isdisjoint(target.definitions(each[1]))]
     return sized + outer or given
+
+
+def _only_keeps(target: Target, call: Call, index: int, seen: set[Body]) -> bool:
+    """As a container does, which is no deallocator unless the allocator is what empties it."""
+    bodies = [body for body in target.definitions(call) if body not in seen]
+    seen.update(bodies)
+    keeps = []
+    for body in bodies:
+        block = body.copies(body.function.parameters[index : index + 1])
+        for op in body.users_of(block):
+            if isinstance(op, Call):
+                passed = (at for at, each in enumerate(op.arguments) if each in block)
+                keeps += [_only_keeps(target, op, at, seen) for at in passed]
+            elif op.value not in block and not isinstance(op, Compare):
+                keeps.append(isinstance(op, Store) and op.base not in block)
+    return bool(keeps) and all(keeps)
+
+
+def _is_recycled(target: Target) -> bool:
+    """Whether an allocator is seen to hand out objects again."""
+    graph = target.graph
+    bodies = (each for _, call in suspected_allocators(target) for each in target.definitions(call))
+    results = (frame.result for body in set(bodies) for frame in graph.frames_of[body])
+    return any(graph.solver[node] & graph.tokens[Fixed(target.split, 0)] for node in results)
 
 
 def mention_inline(target: Target) -> None:
