@@ -76,6 +76,7 @@ class Config(PathTable, frozen=True):
     waive_mirrors: tuple[str, ...] = ()
     include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
+    never_defined: tuple[str, ...] = ()
     paths: dict[str, PathTable] = {}
     structs: dict[str, StructTable] = {}
     functions: dict[str, FunctionRule] = {}
@@ -130,6 +131,9 @@ def _checked(document: dict[str, Any]) -> Config:
     for define in config.defines:
         if not re.match(r"(-D)?(?!\d)\w+(\(.*\))?(=|$)", define):
             raise MemshiftError(f"`defines` holds `{define}`: write NAME or NAME=VALUE")
+    for name in config.never_defined:
+        if not re.fullmatch(r"(?a)(?!\d)\w+", name):
+            raise MemshiftError(f"`never_defined` holds `{name}`: write a macro's name")
     for patterns in (config.exclude, config.public_headers, *((key,) for key in config.paths)):
         path_matcher(patterns)
     path_matcher(config.waive_mirrors)

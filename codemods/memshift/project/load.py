@@ -68,6 +68,9 @@ def _load(paths: Sequence[StrPath], options: Options) -> Project:
         included=included,
         unreadable=unreadable,
         parsed_as=parsed_as,
+        build_files={
+            path: tree.read_build_file(path) for path in (*tree.build_files, *tree.visual_studio)
+        },
     )
     doubts = flag_doubts(tree, project.sources, guessed, search)
     notes = (*flag_notes(root, database, guessed, doubts), *coverage_notes(project, tree, search))

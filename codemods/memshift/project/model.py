@@ -46,3 +46,5 @@ class Project:
     unreadable: tuple[UnreadableFile, ...] = ()
     parsed_as: Mapping[str, bytes] = field(default_factory=dict)
     """What the rules for C read in place of some sources. The offsets are the same."""
+    build_files: Mapping[str, str] = field(default_factory=dict)
+    """The text of each."""

@@ -24,6 +24,7 @@ _BUILD_FOLDER = re.compile(r"[^/]*build[^/]*/", re.IGNORECASE)
 _BUILD_FILE = re.compile(
     r"CMakeLists\.txt|meson\.build|(?:GNUm|M|m)akefile(?:\.in)?|.*\.(?:am|cmake|mk)", re.DOTALL
 )
+VISUAL_STUDIO_SUFFIXES = (".sln", ".slnx", ".vcxproj", ".vcproj")
 _FOREIGN_FOLDERS = frozenset(
     {".git", ".hg", ".svn", "node_modules", "CMakeFiles", "meson-private", "autom4te.cache"}
 )
@@ -51,6 +52,11 @@ class Tree:
     """Every file that has no source's name, though a source may still include it."""
     linked_outside: tuple[str, ...] = ()
     """The sources that a symlink leads out of the project to, by their names through it."""
+
+    @property
+    def visual_studio(self) -> list[str]:
+        """Its solutions and projects."""
+        return sorted(p for p in self.others - self.ignored if p.endswith(VISUAL_STUDIO_SUFFIXES))
 
     def real(self, name: str) -> str | None:
         return name if name in self.files else self.links.get(name)
