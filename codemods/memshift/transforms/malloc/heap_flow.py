@@ -27,7 +27,7 @@ from memshift.transforms.malloc.generated import generated_frees
 from memshift.transforms.malloc.implicit_calls import destructed_members, weak_functions
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.python_frees import python_frees
-from memshift.transforms.malloc.replacements import replaced_functions
+from memshift.transforms.malloc.replacements import replaced_functions, substitutes
 from memshift.transforms.malloc.scopes import Scopes
 from memshift.transforms.malloc.slots import Slots
 from memshift.transforms.malloc.spellings import Spellings
@@ -141,6 +141,7 @@ class HeapFlow:
             *(escapes.in_containers() if strict else ()),
             *(self._at_frees_that_stay() if strict else ()),
         ))  # fmt: skip
+        blockers.add(substitutes(self.tree, self.graph, self.family, blockers) if strict else ())
         return blockers
 
     @cached_property

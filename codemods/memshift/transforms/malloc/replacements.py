@@ -1,7 +1,8 @@
-"""Functions that the project defines under libc's names."""
+"""Functions that the project defines under libc's names, or that a build may put in their place."""
 
 from collections.abc import Iterator
 
+from memshift.csource.defaults import default_on_the_way
 from memshift.csource.tree import SourceTree
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
@@ -9,8 +10,8 @@ from memshift.ir.declarations import Symbol
 from memshift.ir.types import target_of
 from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
-from memshift.transforms.malloc.blockers import Blocker
-from memshift.transforms.malloc.family import ALLOCATORS, RELEASES, blocks_in
+from memshift.transforms.malloc.blockers import Blocker, Blockers
+from memshift.transforms.malloc.family import ALLOCATORS, RELEASES, Family, blocks_in
 
 
 def replaced_functions(project: Project, tree: SourceTree, graph: Graph) -> Iterator[Blocker]:
@@ -46,6 +47,26 @@ def replaced_functions(project: Project, tree: SourceTree, graph: Graph) -> Iter
                     continue
                 blocks = blocks_in(graph, graph.solver[node])
                 yield Blocker(Diagnostic(code, call.site, message), blocks)
+
+
+def substitutes(
+    tree: SourceTree, graph: Graph, family: Family, blockers: Blockers
+) -> Iterator[Blocker]:
+    """A wrapper that nothing calls may be there for `-DMY_MALLOC=wrapper`, and share its fate."""
+    program, idle = graph.program, 0
+    chains = [chain for use in family.uses for chain in use.chains]
+    for chain in chains:
+        symbol = chain.steps[0].body.function.symbol
+        is_used = symbol in program.calls_to or symbol in program.addresses_of
+        if symbol and not is_used and (role := graph.summaries.allocator(symbol)) and role.size:
+            idle |= chain.blocks
+    for chain in chains if idle else ():
+        for step in chain.steps if chain.blocks & blockers.blocked else ():
+            if macro := default_on_the_way(tree, step.call.site):
+                name = macro.name.decode()
+                message = f"a build may define `{name}` as its wrapper, and this block has to stay"
+                diagnostic = Diagnostic("replaced-allocator", step.call.site, message)
+                yield Blocker(diagnostic, idle & ~blockers.blocked, is_guess=True)
 
 
 def _may_be_libc(project: Project, tree: SourceTree, graph: Graph, bodies: list[Body]) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from memshift.core.model import IncludeRequest
 from memshift.core.sites import Site
+from memshift.csource.defaults import default_on_the_way
 from memshift.csource.style import Style
 from memshift.flow.roles import callee_name, libc_name
 from memshift.ir.declarations import Symbol
@@ -15,7 +16,6 @@ from memshift.transforms.arrays.edits import twins
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.overridable import (
     check_defaults_stay,
-    default_on_the_way,
     hook_of,
 )
 from memshift.transforms.arrays.edits.payloads import stays_in_members

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memshift.core.sites import Site
+from memshift.csource.defaults import TESTED, default_on_the_way, is_replaceable
 from memshift.csource.expansion_edits import is_like_a_guard
 from memshift.csource.macros import Macro
 from memshift.csource.text import words_of
@@ -17,8 +18,6 @@ from memshift.ir.ops import Call
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.verdicts import Unproved
 from memshift.transforms.diagnostics import Diagnostic
-
-_TESTED = re.compile(rb"\bdefined\s*\(?\s*(\w+)")
 
 
 class Hook(NamedTuple):
@@ -35,7 +34,7 @@ def hook_of(context: Context, call: Call) -> Hook | None:
     macro = tree.macros.containing(call.site.spelled_path, call.site.spelled_offset)
     if not (macro and call.callee) or context.header_on_heap:
         return None
-    if not (_is_replaceable(tree, macro) or _is_left_to_the_build(context, macro, call.site)):
+    if not (is_replaceable(tree, macro) or _is_left_to_the_build(context, macro, call.site)):
         return None
     callee = callee_name(call).encode()
     if allocation := usage.allocations.get(call):
@@ -73,31 +72,6 @@ def check_defaults_stay(context: Context, sites: Iterable[Site]) -> None:
             context.target.add(Unproved(Diagnostic("macro-conflict", site, message, remedy)))
 
 
-def default_on_the_way(tree: SourceTree, site: Site) -> Macro | None:
-    """A replaceable macro that spells a token, or that leads from the use to the one that does."""
-    inner = tree.macros.containing(site.spelled_path, site.spelled_offset)
-    if inner is None or site.path not in tree:
-        return None
-    leading = tree.macros.leading_to([inner.name])
-    outer = tree.macros.reachable_from(tree[site.path].token_at(site.offset).text)
-    macros = (each for each in (inner, *outer) if each.name in leading)
-    return next((each for each in macros if _is_replaceable(tree, each)), None)
-
-
-def _is_replaceable(tree: SourceTree, macro: Macro) -> bool:
-    """Whether it has a default, and no definition that every build gets."""
-    definitions = tree.macros.named(macro.name)
-    return (
-        macro.name != b"offsetof"
-        and any(_is_default(tree, each) for each in definitions)
-        and all(_is_default(tree, each) or _is_conditional(tree, each) for each in definitions)
-    )
-
-
-def _is_conditional(tree: SourceTree, macro: Macro) -> bool:
-    return not all(map(tree.is_guard, tree.branches_at(macro.path, macro.start)))
-
-
 def _is_left_to_the_build(context: Context, macro: Macro, use: Site) -> bool:
     """Under `#ifndef MY_CUSTOM_ALLOCATOR`, with nothing else of its name for a use outside that."""
     tree, name = context.tree, macro.name.decode()
@@ -119,23 +93,10 @@ def _default_under_a_flag(context: Context, site: Site) -> Macro | None:
     if not macro or macro.name == b"offsetof" or not _is_left_to_the_build(context, macro, site):
         return None
     branch = tree.branches_at(macro.path, macro.start)[-1]
-    flags = {each for each in _TESTED.findall(branch.condition) if not each.startswith(b"_")}
+    flags = {each for each in TESTED.findall(branch.condition) if not each.startswith(b"_")}
     around = (b for each in tree.branches_at(site.path, site.offset) for b in (each, *each.earlier))
     is_open = flags.difference(*(words_of(each.condition) for each in around))
     return macro if is_open and not is_like_a_guard(tree, branch) else None
-
-
-def _is_default(tree: SourceTree, macro: Macro) -> bool:
-    """The innermost test may serve a group: `#ifndef MY_MALLOC` around `MY_FREE` too."""
-    branches = tree.branches_at(macro.path, macro.start)
-    return any(
-        other.words and other.path == macro.path and branch.start <= other.start < branch.end
-        for branch in branches
-        for each in (branch, *branch.earlier)
-        for name in _TESTED.findall(each.condition)
-        if name == macro.name or branch is branches[-1]
-        for other in tree.macros.named(name)
-    )
 
 
 def _naming(tree: SourceTree, macro: Macro, site: Site) -> Site | None:
