@@ -4,10 +4,14 @@ import os
 import signal
 import sys
 import threading
+from _thread import interrupt_main
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+if sys.platform == "win32":
+    _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+else:
+    _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SOON = 0.001
 
 
@@ -33,8 +37,7 @@ def interruptible() -> Iterator[None]:
         if not isinstance(error := lost.exc_value, Interrupted):
             report_unraisable(lost)
             return
-        signal.signal(signal.SIGALRM, lambda _, frame: _interrupt(error.number, frame))
-        signal.setitimer(signal.ITIMER_REAL, _SOON)
+        threading.Timer(_SOON, interrupt_main, [signal.Signals(error.number)]).start()
 
     for number in before:
         signal.signal(number, _interrupt)
@@ -53,4 +56,5 @@ def _let_workers_die_quietly() -> None:
             signal.signal(number, signal.SIG_DFL)
 
 
-os.register_at_fork(after_in_child=_let_workers_die_quietly)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_workers_die_quietly)

@@ -1,13 +1,14 @@
 """How much input memshift takes on. docs/limits.md states these, and what happens past them."""
 
 import os
-import resource
+import sys
 from contextlib import suppress
 
 from memshift.core.errors import MemshiftError
 
 FILE_BYTES = 64 << 20
-STACK_BYTES = 256 << 20
+STACK_BYTES = 255 << 20
+"""Windows allows a thread less than 256 MiB."""
 NESTING = 50_000
 """Of Python's calls, a few of which go to each level of an expression or a statement."""
 CONFIGURATIONS = 256
@@ -28,6 +29,9 @@ def parse_seconds() -> int:
 
 def cap_parser_memory() -> None:
     """On top of what the process inherited. Only Linux enforces it."""
-    with suppress(OSError, ValueError), open("/proc/self/statm") as status:
-        most = int(status.read().split()[0]) * resource.getpagesize() + PARSER_BYTES
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(OSError, ValueError), open("/proc/self/statm") as status:
+            most = int(status.read().split()[0]) * resource.getpagesize() + PARSER_BYTES
+            resource.setrlimit(resource.RLIMIT_AS, (most, most))

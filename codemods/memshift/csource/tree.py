@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memshift.core.model import Finding
+from memshift.core.paths import decoded
 from memshift.csource.branches import Branch, nesting_of
 from memshift.csource.macros import MacroTable
 from memshift.csource.text import SourceText
@@ -31,6 +32,10 @@ class SourceTree:
 
     def __getitem__(self, path: str) -> SourceText:
         return self.texts[path]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A parser that is no fork gets only the bytes."""
+        return SourceTree, (self.root, {path: text.data for path, text in self.texts.items()})
 
     def __contains__(self, path: str) -> bool:
         return path in self.texts
@@ -77,7 +82,7 @@ class SourceTree:
                 (match.start(), target)
                 for match in _INCLUDE.finditer(text.data)
                 for written in ([match[1]] if match[1] else self._computed(match[2]))
-                for target in self.resolve(path, written.decode(errors="surrogateescape"))
+                for target in self.resolve(path, decoded(written))
             ]
             for path, text in self.texts.items()
         }

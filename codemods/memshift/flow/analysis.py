@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from memshift.core.model import Finding, Unit
+from memshift.core.progress import stage
 from memshift.core.sites import Site
 from memshift.csource.mentions import Mention, Mentions
 from memshift.csource.structs import converted_arrays
@@ -82,7 +83,13 @@ class Analysis:
     def graph(self) -> Graph:
         """It may be an earlier one that has been extended to today's `program`."""
         program = self.program
-        if self._linker and self._linker.graph.program is not program:
+        if self._linker and self._linker.graph.program is program:
+            return self._linker.graph
+        with stage("solving"):
+            return self._solve(program)
+
+    def _solve(self, program: Program) -> Graph:
+        if self._linker:
             self._linker = self._linker if self._linker.extend(program) else None
         if self._linker is None:
             gc.collect()  # an earlier graph has cycles, and two would double the memory

@@ -4,6 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
+#define EXPORTED
+#endif
+
+/* A compiler for another word size would build what Python cannot load. */
+typedef char compile_for_the_word_size_of_python[sizeof(void *) == 8 ? 1 : -1];
+
 typedef struct { int kind, extra; const void *data[3]; } Cursor;
 typedef struct { int kind; void *data[2]; } Type;
 typedef struct { const void *data[2]; unsigned raw; } Location;
@@ -327,7 +336,7 @@ static int list(Cursor cursor, Cursor above, void *data)
     return CONTINUE;
 }
 
-void start_unit(void *const *calls, int is_cxx)
+EXPORTED void start_unit(void *const *calls, int is_cxx)
 {
     memcpy(&clang, calls, sizeof clang);
     memset(cache, 0, sizeof cache);
@@ -335,7 +344,7 @@ void start_unit(void *const *calls, int is_cxx)
 }
 
 /* A cursor's children, each with its linkage, whether it is a definition, and its two ends. */
-Row *list_children(const Cursor *cursor, size_t *length)
+EXPORTED Row *list_children(const Cursor *cursor, size_t *length)
 {
     count = 0;
     clang.visit(*cursor, list, NULL);
@@ -343,7 +352,7 @@ Row *list_children(const Cursor *cursor, size_t *length)
     return rows;
 }
 
-Row *flatten(const Cursor *cursor, size_t *length, uint64_t *digest)
+EXPORTED Row *flatten(const Cursor *cursor, size_t *length, uint64_t *digest)
 {
     Parent top = {0};
     count = 0;

@@ -1,7 +1,5 @@
 """Loads flatten.c, which is compiled on first use. It walks a tree 30 times as fast as ctypes."""
 
-import subprocess
-import tempfile
 from ctypes import CDLL, byref, c_size_t, c_uint64, c_void_p, cast, string_at
 from functools import cache
 from hashlib import blake2b
@@ -9,7 +7,8 @@ from pathlib import Path
 from struct import Struct
 
 from memshift.core.errors import MemshiftError
-from memshift.core.toolchain import cache_folder, system_tool
+from memshift.core.native import LIBRARY_SUFFIX, build_library
+from memshift.core.toolchain import cache_folder
 from memshift.frontend.libclang import Cursor, library
 
 ROW = Struct("10q32s")
@@ -32,26 +31,15 @@ _CALLS = """
 @cache
 def walker() -> CDLL:
     folder = cache_folder("walker-" + blake2b(_SOURCE.read_bytes(), digest_size=8).hexdigest())
-    built = folder / "flatten.so"
+    built = folder / f"flatten{LIBRARY_SUFFIX}"
     try:
         if not built.exists():
-            _compile(built)
+            build_library(_SOURCE, built)
         loaded = CDLL(str(built))
     except OSError as error:
         raise MemshiftError(f"cannot build the parser's helper in {folder}: {error}") from error
     loaded.flatten.restype = loaded.list_children.restype = c_void_p
     return loaded
-
-
-def _compile(built: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=built.parent) as scratch:
-        output = Path(scratch, built.name)
-        compiler = system_tool("cc", "gcc", "clang")
-        command = [compiler, "-std=c11", "-O1", "-shared", "-fPIC", str(_SOURCE), "-o", str(output)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            raise MemshiftError(f"{compiler} cannot build {_SOURCE}:\n{done.stderr.strip()}")
-        output.replace(built)  # atomic, so that concurrent runs see all of it or none
 
 
 def start_unit(is_cxx: bool) -> None:

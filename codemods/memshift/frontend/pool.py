@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from memshift.core import limits
+from memshift.core.progress import stage
 from memshift.csource.tree import SourceTree
 from memshift.frontend.cache import ReadingCache
 from memshift.frontend.flatten import walker
@@ -34,7 +35,7 @@ class Readers:
         self._workers = Workers(tree, jobs)
         self._uses_cache = uses_cache
         self._cache: ReadingCache | None = None
-        self._folder = TemporaryDirectory(prefix="memshift-")
+        self._folder = TemporaryDirectory(prefix="memshift-", ignore_cleanup_errors=True)
         self._headers: dict[Prefix, str] = {}
         """Each prefix as it is precompiled. Empty if that failed."""
 
@@ -49,8 +50,10 @@ class Readers:
         readings = {at: found for at, each in enumerate(requests) if (found := self._known(each))}
         missing = [at for at in range(len(requests)) if at not in readings]
         prepared = self._with_prefixes([requests[at] for at in missing])
-        for index, answer in self._workers.answers(prepared):
-            readings[missing[index]] = self._take(requests[missing[index]], answer)
+        with stage("parsing", len(prepared)) as parsing:
+            for index, answer in self._workers.answers(prepared):
+                readings[missing[index]] = self._take(requests[missing[index]], answer)
+                parsing.done += 1
         return [readings[at] for at in range(len(requests))]
 
     def _known(self, request: Request) -> Reading | None:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from ctypes import byref, c_uint, c_void_p
 from pathlib import Path
 
+from memshift.core.paths import IGNORES_CASE, decoded, real_path, slashed
 from memshift.core.sites import Site, Span
 from memshift.frontend import flatten, kinds
 from memshift.frontend.libclang import Cursor, Location, library
+from memshift.project.root import relative_path
 
 _INTEGER_RESULT = 1
 _OPERATORS = {
@@ -103,16 +105,20 @@ class _Paths(dict[int, str]):
 
     def __init__(self, root: Path) -> None:
         super().__init__({0: ""})
-        self._prefix = os.path.join(root, "")
+        self._root = root
         self._folders: dict[str, str] = {}
 
     def __missing__(self, file: int) -> str:
-        folder, name = os.path.split(library().text(library().getFileName(file)))
+        folder, name = os.path.split(_file_name(file))
         if folder not in self._folders:
-            self._folders[folder] = os.path.realpath(folder)
+            self._folders[folder] = real_path(folder)
         real = os.path.join(self._folders[folder], name)
-        real = os.path.realpath(real) if os.path.islink(real) else real
-        return self.setdefault(file, real.removeprefix(self._prefix))
+        real = real_path(real) if IGNORES_CASE or os.path.islink(real) else real
+        return self.setdefault(file, relative_path(real, self._root) or slashed(real))
+
+
+def _file_name(file: int) -> str:
+    return decoded(library().text(library().getFileName(file)).encode(errors="surrogateescape"))
 
 
 class Syntax:

@@ -2,60 +2,46 @@
 
 import os
 import pickle
-import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe, wait
-from typing import NoReturn
+from math import inf
+from multiprocessing.connection import wait
 
 from memshift.core import limits
+from memshift.core.children import Child, Connection
 from memshift.csource.tree import SourceTree
 from memshift.frontend.unit import Request, read_unit
+
+_TIMED_OUT = 124
+_WATCH_SECONDS = 0.5
 
 
 class ParserFailure(Exception):
     """The message says what became of the parser."""
 
 
-class _Worker:
-    def __init__(self, tree: SourceTree, others: Sequence["_Worker"]) -> None:
-        self.connection, theirs = Pipe()
-        self.pid = os.fork()
-        if not self.pid:
-            for worker in (self, *others):
-                worker.connection.close()
-            _serve_on_a_deep_stack(theirs, tree)
-        theirs.close()
-
-    def end(self) -> int:
-        """The signal that ended it, if it was gone already."""
-        self.connection.close()
-        os.kill(self.pid, signal.SIGKILL)
-        return -os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+def _work(connection: Connection, tree: SourceTree) -> None:
+    """This thread only watches the clock, and so ends a parser that hangs without a parent too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libclang's last words
+    deadline = [inf]
+    threading.stack_size(limits.STACK_BYTES)  # lowering recurses as deeply as the code is nested
+    parser = threading.Thread(target=_serve, args=(connection, tree, deadline))
+    parser.start()
+    while parser.is_alive():
+        parser.join(_WATCH_SECONDS)
+        if time.monotonic() > deadline[0]:
+            os._exit(_TIMED_OUT)
 
 
-def _serve_on_a_deep_stack(connection: Connection, tree: SourceTree) -> NoReturn:
-    """Lowering recurses as deeply as the code is nested."""
-    try:
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        threading.stack_size(limits.STACK_BYTES)
-        thread = threading.Thread(target=_serve, args=(connection, tree))
-        thread.start()
-        thread.join()
-    finally:
-        os._exit(1)
-
-
-def _serve(connection: Connection, tree: SourceTree) -> NoReturn:
-    """The alarm also ends a worker that hangs after its parent was killed."""
-    try:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libclang's last words
-        limits.cap_parser_memory()
+def _serve(connection: Connection, tree: SourceTree, deadline: list[float]) -> None:
+    limits.cap_parser_memory()
+    with suppress(EOFError, OSError):
         while True:
             request = connection.recv()
-            signal.alarm(limits.parse_seconds())
+            deadline[0] = time.monotonic() + (limits.parse_seconds() or inf)
             answer: object
             try:
                 answer = read_unit(request, tree)
@@ -66,10 +52,8 @@ def _serve(connection: Connection, tree: SourceTree) -> NoReturn:
             except Exception as fault:
                 answer = fault
                 fault.add_note(f"while reading {request.path}, at {_innermost(fault)}")
-            signal.alarm(0)
+            deadline[0] = inf
             connection.send_bytes(pickle.dumps(answer))
-    finally:
-        os._exit(0)
 
 
 def _innermost(fault: Exception) -> str:
@@ -82,7 +66,7 @@ def _innermost(fault: Exception) -> str:
 class Workers:
     def __init__(self, tree: SourceTree, count: int) -> None:
         self._tree, self._count = tree, count
-        self._all: list[_Worker] = []
+        self._all: list[Child] = []
 
     def close(self) -> None:
         while self._all:
@@ -91,7 +75,7 @@ class Workers:
     def answers(self, requests: Sequence[Request]) -> Iterator[tuple[int, bytes | ParserFailure]]:
         """Each request's index and its pickled answer, in any order."""
         waiting = deque(enumerate(requests))
-        busy: dict[Connection, tuple[_Worker, int]] = {}
+        busy: dict[Connection, tuple[Child, int]] = {}
         done: list[tuple[int, bytes | ParserFailure]] = []
         while waiting or busy:
             while waiting and len(busy) < self._count:
@@ -105,15 +89,15 @@ class Workers:
             done = [self._answer(*busy.pop(each)) for each in list(busy) if each in ready]
         yield from done
 
-    def _start(self) -> _Worker:
-        self._all.append(_Worker(self._tree, self._all))
+    def _start(self) -> Child:
+        self._all.append(Child(_work, self._tree))
         return self._all[-1]
 
-    def _answer(self, worker: _Worker, index: int) -> tuple[int, bytes | ParserFailure]:
+    def _answer(self, worker: Child, index: int) -> tuple[int, bytes | ParserFailure]:
         try:
             return index, worker.connection.recv_bytes()
         except (EOFError, OSError):
             self._all.remove(worker)
-            if worker.end() != signal.SIGALRM:
+            if worker.end() != _TIMED_OUT:
                 return index, ParserFailure(limits.PARSER_CRASHED)
             return index, ParserFailure(f"the parser took over {limits.parse_seconds()} seconds")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from memshift.core.errors import MemshiftError
+from memshift.core.paths import real_path, slashed
 from memshift.project.config import CONFIG_NAME
 from memshift.project.options import StrPath
 
@@ -14,7 +15,7 @@ def locate(paths: Sequence[StrPath]) -> tuple[Path, tuple[str, ...]]:
     for path in paths:
         if not os.path.exists(path):
             raise MemshiftError(f"{os.fspath(path)}: no such file or folder")
-    targets = [Path(path).resolve() for path in paths or ["."]]
+    targets = [Path(real_path(path)) for path in paths or ["."]]
     folders = [target if target.is_dir() else target.parent for target in targets]
     marked = list(dict.fromkeys(map(_marked_root, folders)))
     if len(marked) > 1:
@@ -29,7 +30,9 @@ def locate(paths: Sequence[StrPath]) -> tuple[Path, tuple[str, ...]]:
 def relative_path(path: str, root: Path) -> str | None:
     """The project's name for a real, absolute path. None if it lies outside."""
     prefix = os.path.join(root, "")
-    return path[len(prefix) :] or "." if os.path.join(path, "").startswith(prefix) else None
+    if not os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(prefix)):
+        return None
+    return slashed(path[len(prefix) :]) or "."
 
 
 def _marked_root(folder: Path) -> Path | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from memshift.core import limits
 from memshift.core.errors import MemshiftError
+from memshift.core.paths import decoded
 
 # Starting at the `#` lets the regex engine skip ahead; `^` would try every byte.
 _INCLUDE = re.compile(rb'#[ \t]*(?:include|include_next|import)[ \t]*([<"])([^>"\r\n]+)[>"]')
@@ -28,7 +29,7 @@ class Include(NamedTuple):
 def includes_in(text: bytes) -> tuple[Include, ...]:
     """From every `#if` branch."""
     return tuple(
-        Include(found[2].decode(errors="surrogateescape"), found[1] == b'"')
+        Include(decoded(found[2]), found[1] == b'"')
         for found in _INCLUDE.finditer(text)
         if _LINE_START.search(text, max(0, found.start() - _LONGEST_INDENT), found.start())
     )
