@@ -1,7 +1,11 @@
+import itertools
+import os
+
 import pytest
 
 from app.sample import commit, edit
 from harness import memshift, snapshot
+from memshift.applying.edits import write_files
 
 
 @pytest.mark.parametrize("in_git", [False, True])
@@ -35,3 +39,29 @@ def test_undo_takes_the_vendored_runtime_away(root):
     assert memshift(root, "undo").status == 0
     assert snapshot(root) == before
     assert not (root / "third_party").exists()
+
+
+@pytest.mark.parametrize("call", ["replace", "rmdir"])
+def test_the_next_undo_finishes_a_killed_one(root, call):
+    before = snapshot(root)
+    changes = {"main.c": b"", "wave.c": b"", "new/deep.c": b""}
+    for step in itertools.count():
+        write_files(root, {name: before[name] for name in ("main.c", "wave.c")}, changes)
+        was_killed = killed_undo(root, call, step)
+        assert memshift(root, "undo").status == 0
+        assert snapshot(root) == before
+        assert not (root / "new").exists()
+        if not was_killed:
+            break
+    assert step > 0
+
+
+def killed_undo(root, call, step):
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] != 0
+    real, steps = getattr(os, call), itertools.count()
+    setattr(os, call, lambda *given: os._exit(9) if next(steps) == step else real(*given))
+    try:
+        memshift(root, "undo")
+    finally:
+        os._exit(0)

@@ -151,7 +151,7 @@ def undo(path: StrPath = ".", *, progress: Progress | None = None) -> tuple[str,
     """Restore the files that the last `apply` changed, and name them."""
     with held(path, True, progress or quiet) as (root, recovered):
         # Whoever undoes a write that was cut short means that one, and not the one before it.
-        return () if recovered else undo_last_write(root)
+        return () if recovered and not recovered.is_undo else undo_last_write(root)
 
 
 def _plan(project: Project, survey: bool) -> Plan:

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from memshift.applying.edits.journal import Journal
+from memshift.applying.edits.journal import Journal, Record
 from memshift.applying.edits.lock import locked
 from memshift.applying.edits.write import recover
 from memshift.applying.vendor.copies import without_vendored_runtime
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Finding, Progress
+from memshift.core.progress import stage
 from memshift.project.load import load_project
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
@@ -26,8 +27,8 @@ def quiet(message: str) -> None:
 
 
 @contextmanager
-def held(paths: Paths, write: bool, progress: Progress) -> Iterator[tuple[Path, list[Finding]]]:
-    """The project's root, and a note if a crash had to be cleared up."""
+def held(paths: Paths, write: bool, progress: Progress) -> Iterator[tuple[Path, Record | None]]:
+    """The project's root, and the write that a crash had cut short, now taken back."""
     try:
         root, _ = locate(_listed(paths))
         os.listdir(root)
@@ -41,22 +42,27 @@ def held(paths: Paths, write: bool, progress: Progress) -> Iterator[tuple[Path, 
     if not write:
         with locked(root, False, say_waiting):
             if not os.path.exists(Journal(root).pending_path):
-                yield root, []
+                yield root, None
                 return
     with locked(root, True, say_waiting):
-        notes = []
-        if (count := recover(root)) is not None:
-            message = f"an earlier write to {count:,} file{'s' * (count != 1)} was cut short"
-            message += ", and has been taken back"
-            progress(message)
-            notes.append(Finding("", 0, "interrupted-write", message, "Run that command again."))
-        yield root, notes
+        if recovered := recover(root):
+            progress(_recovery_note(recovered).message)
+        yield root, recovered
+
+
+def _recovery_note(record: Record) -> Finding:
+    count, what = len(record.entries), "undo of" if record.is_undo else "write to"
+    message = f"an earlier {what} {count:,} file{'s' * (count != 1)} was cut short"
+    message += ", and has been taken back"
+    return Finding("", 0, "interrupted-write", message, "Run that command again.")
 
 
 @contextmanager
 def opened(paths: Paths, options: Options, write: bool, progress: Progress) -> Iterator[Project]:
-    with held(paths, write, progress) as (_, notes):
-        project = loaded(paths, options)
+    with held(paths, write, progress) as (_, recovered), stage("analysing"):
+        with stage("reading the project"):
+            project = loaded(paths, options)
+        notes = [_recovery_note(recovered)] if recovered else []
         yield replace(project, notes=(*notes, *project.notes))
 
 

@@ -11,6 +11,7 @@ class Stage:
     total: int = 0
     """Its units, or 0 if it has none to count."""
     done: int = 0
+    detail: str = ""
 
 
 _open: list[Stage] = []

@@ -3,12 +3,12 @@
 import os
 import posixpath
 import re
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from memshift.core.git import ask_git
 from memshift.project.root import relative_path
 
 _CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".ixx", ".cppm", ".ccm", ".cxxm", ".mpp")
@@ -181,11 +181,9 @@ def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 def _git_ignored(root: Path, scope: Sequence[str]) -> frozenset[str]:
     """Ignored files and folders, except those that the user points us into."""
-    command = ["git", "ls-files", "-z", "-o", "--ignored", "--exclude-standard", "--directory"]
-    try:
-        listing = subprocess.run(command, cwd=root, capture_output=True, check=False).stdout
-    except FileNotFoundError:
-        return frozenset()
+    listing = ask_git(
+        root, "ls-files", "-z", "-o", "--ignored", "--exclude-standard", "--directory"
+    )
     names = {name.rstrip("/") for name in os.fsdecode(listing).split("\0") if name}
     return frozenset(
         name

@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from memshift.core.git import ask_git
 from memshift.core.model import Unit
 from memshift.project.command_line import drop_launchers, parse_arguments, split_command
 from memshift.project.database import find_database
@@ -53,11 +53,7 @@ def _own_commands(project: Project, options: Options) -> Settings:
 
 def _is_untracked(root: Path, file: Path) -> bool:
     """Whether git says that it was made here."""
-    command = ["git", "--literal-pathspecs", "ls-files", "--others", "--", str(file)]
-    try:
-        return bool(subprocess.run(command, cwd=root, capture_output=True, check=False).stdout)
-    except FileNotFoundError:
-        return False
+    return bool(ask_git(root, "--literal-pathspecs", "ls-files", "--others", "--", str(file)))
 
 
 def _command(project: Project, unit: Unit) -> Iterator[str]:

@@ -9,18 +9,31 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from memshift.app.cli.console import BAD_INPUT
+from memshift.app.cli.console import (
+    BAD_INPUT,
+    FAILED_AFTER_WRITING,
+    INTERNAL_ERROR,
+    discard,
+    line,
+    say,
+)
 from memshift.app.cli.parser import build_parser
 from memshift.core.errors import MemshiftError
 from memshift.core.interrupts import Interrupted, interruptible
+from memshift.core.writes import has_written
 from memshift.report.terminal import Style, printable, printable_lines
 
 _KILLED_BY = 128
+_SIGPIPE = 13
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None and sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        # Sources, databases and configurations name files in UTF-8, whatever the locale says.
+        os.execv(sys.executable, [sys.executable, "-Xutf8", "-Pm", "memshift", *sys.argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    has_written.clear()
     try:
         with interruptible():
             status = _dispatch(_parse(argv))
@@ -29,20 +42,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemshiftError as error:
         return _fail(str(error))
     except BrokenPipeError:
-        _discard_output()
-        return _KILLED_BY + signal.SIGPIPE
+        discard(sys.stdout)
+        return _KILLED_BY + _SIGPIPE
     except OSError as error:
         if error.filename is None:
-            _discard_output()
+            discard(sys.stdout)
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt as stop:
-        print("memshift: interrupted", file=sys.stderr)
+        say(line("interrupted"))
         return _KILLED_BY + (stop.number if isinstance(stop, Interrupted) else signal.SIGINT)
     except Exception:
         # Python would exit with 1, which a script takes for "diff found changes".
         sys.excepthook(*sys.exc_info())
-        print("memshift: internal error: this is a fault in memshift", file=sys.stderr)
-        return os.EX_SOFTWARE
+        say(line("internal error: this is a fault in memshift"))
+        return INTERNAL_ERROR
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -92,6 +105,7 @@ def _runtime(cflags: bool, libs: bool, export: str | None) -> None:
 
     if export:
         runtime_build.export_runtime(Path(export))
+        has_written.set()
         print(f"Exported the runtime to {printable(export)}.")
         return
     flags = runtime_build.compile_flags() if cflags else []
@@ -111,10 +125,8 @@ def _explain(code: str | None) -> None:
 
 def _fail(message: str) -> int:
     label = Style.of(sys.stderr).paint("error:", "red")
-    print(f"memshift: {label} {printable_lines(message, '    ')}", file=sys.stderr)
-    return BAD_INPUT
-
-
-def _discard_output() -> None:
-    """Otherwise Python tries to flush it again at exit, and complains."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    say(f"memshift: {label} {printable_lines(message, '    ')}\n")
+    if not has_written.is_set():
+        return BAD_INPUT
+    say(line("files had been written before this error"))
+    return FAILED_AFTER_WRITING

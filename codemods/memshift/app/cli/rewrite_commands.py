@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from memshift.app import api
-from memshift.app.cli.console import BLOCKED, FOUND_CHANGES, show_progress
+from memshift.app.cli.console import BLOCKED, FOUND_CHANGES, line, say
+from memshift.app.cli.meter import Meter
 from memshift.applying.edits.disk import replace_file
 from memshift.core.errors import MemshiftError
 from memshift.project.rule_flags import options_from
@@ -26,13 +27,14 @@ def run(arguments: argparse.Namespace) -> int:
     page = Path(arguments.html) if command != "scan" and arguments.html else None
     if page:  # before anything is written
         _check_page(page)
-    result = _result(arguments)
+    with Meter() as meter:
+        result = _result(arguments, meter)
     _print(result, command, arguments.format)
     if page:
         from memshift.report.review_page import render_review_page
 
         replace_file(page, render_review_page(result, command))
-        show_progress(f"wrote the review to {page}")
+        say(line(f"wrote the review to {page}"))
     if command != "scan" and not result.ok:
         return BLOCKED
     return FOUND_CHANGES if command == "diff" and result.files else 0
@@ -50,17 +52,17 @@ def _check_page(page: Path) -> None:
             raise MemshiftError(f"--html {page}: that file exists, and is no earlier review page")
 
 
-def _result(arguments: argparse.Namespace) -> api.Result:
+def _result(arguments: argparse.Namespace, meter: Meter) -> api.Result:
     options = options_from(arguments)
     if arguments.command == "scan":
-        return api.scan(arguments.paths, options, progress=show_progress)
+        return api.scan(arguments.paths, options, progress=meter.tell)
     if arguments.command == "diff":
         verify = any((arguments.verify, options.build, options.test, options.leaks))
-        return api.diff(arguments.paths, options, verify=verify, progress=show_progress)
+        return api.diff(arguments.paths, options, verify=verify, progress=meter.tell)
     from memshift.app.cli.interactive import ask_about_each
 
-    choose = ask_about_each if arguments.interactive else None
-    return api.apply(arguments.paths, options, choose=choose, progress=show_progress)
+    choose = meter.paused()(ask_about_each) if arguments.interactive else None
+    return api.apply(arguments.paths, options, choose=choose, progress=meter.tell)
 
 
 def _print(result: api.Result, command: Command, form: str) -> None:
@@ -77,6 +79,6 @@ def _print(result: api.Result, command: Command, form: str) -> None:
         else:
             sys.stdout.buffer.write(result.patch)
         sys.stdout.flush()
-        sys.stderr.write(render_text(result, command, Style.of(sys.stderr)))
+        say(render_text(result, command, Style.of(sys.stderr)))
     else:
         sys.stdout.write(render_text(result, command, Style.of(sys.stdout)))

@@ -3,9 +3,15 @@
 import hashlib
 import os
 import shutil
+import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from memshift.core.writes import has_written
+
+_WAITS = (0.01, 0.05, 0.2, 0.5, 1) if sys.platform == "win32" else ()
 
 
 def write_new(file: Path, contents: bytes) -> None:
@@ -15,6 +21,15 @@ def write_new(file: Path, contents: bytes) -> None:
         stream.write(contents)
         stream.flush()
         os.fsync(stream.fileno())
+
+
+def rename(file: Path, target: Path) -> None:
+    """Windows refuses while either is open, and its virus scanners open each new file."""
+    for seconds in _WAITS:
+        with suppress(PermissionError):
+            return os.replace(file, target)
+        time.sleep(seconds)
+    os.replace(file, target)
 
 
 def sync_folder(folder: Path) -> None:
@@ -45,8 +60,9 @@ def stage(links: Sequence[Path], contents: bytes) -> bool:
     try:
         write_new(first, contents)
         if exists:
-            status = links[0].stat()
-            os.chown(first, status.st_uid, status.st_gid)
+            if sys.platform != "win32":
+                status = links[0].stat()
+                os.chown(first, status.st_uid, status.st_gid)
             shutil.copystat(links[0], first)
             os.utime(first)  # so that make rebuilds
         for link in links[1:]:
@@ -73,7 +89,7 @@ def install(links: Sequence[Path], contents: bytes | None, is_staged: bool) -> N
             link.unlink(missing_ok=True)
     elif is_staged:
         for link in links:
-            os.replace(staged_name(link), link)
+            rename(staged_name(link), link)
     else:
         with links[0].open("r+b") as stream:
             stream.write(contents)
@@ -90,6 +106,7 @@ def replace_file(file: Path, contents: bytes) -> None:
     links = [file.resolve()]
     try:
         install(links, contents, stage(links, contents))
+        has_written.set()
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(file)) from error
     finally:

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from memshift.applying.edits.disk import sync_folder, write_new
+from memshift.applying.edits.disk import rename, sync_folder, write_new
 from memshift.core.errors import MemshiftError
 
 _FORMAT_VERSION = 1
@@ -38,6 +38,14 @@ class Record(_Versioned, frozen=True, kw_only=True):
     new_folders: tuple[bytes, ...] = ()
     """Each after its parent."""
     is_undo: bool = False
+    emptied_folders: tuple[bytes, ...] = ()
+    """Those that the write which this one undoes had made."""
+
+
+def state_path(kind: str, root: Path) -> Path:
+    """The user's own place for something that belongs to a project."""
+    name = hashlib.sha256(os.fsencode(os.path.normcase(root))).hexdigest()[:32]
+    return platformdirs.user_state_path("memshift") / kind / name
 
 
 class Journal:
@@ -49,8 +57,8 @@ class Journal:
         if git.is_dir() and not git.is_symlink() and os.access(git, os.W_OK):
             self._folder = git / "memshift"
         else:
-            self._shared = platformdirs.user_state_path("memshift") / "journals"
-            self._folder = self._shared / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
+            self._folder = state_path("journals", root)
+            self._shared = self._folder.parent
         self.pending_path = self._folder / "pending"
         self._last_path = self._folder / "last"
 
@@ -66,7 +74,7 @@ class Journal:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_new(draft, msgspec.msgpack.encode(record))
-            os.replace(draft, self.pending_path)
+            rename(draft, self.pending_path)
             sync_folder(self._folder)
         except BaseException:
             with suppress(OSError):
@@ -76,7 +84,7 @@ class Journal:
 
     def commit(self) -> None:
         """The one step at which the write counts as done."""
-        os.replace(self.pending_path, self._last_path)
+        rename(self.pending_path, self._last_path)
         with suppress(OSError):
             sync_folder(self._folder)
             self._forget_old_projects()

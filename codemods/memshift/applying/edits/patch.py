@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from memshift.applying.edits.line_diff import Block, line_diff
+from memshift.core.git import ask_git
 from memshift.core.model import Edit
 
 _CONTEXT = 3
@@ -42,10 +41,9 @@ def make_patch(
 
 def place_in_work_tree(root: Path) -> bytes:
     """git reads paths from the top of the work tree, and skips the others without a word."""
-    if (root / ".git").exists() or not shutil.which("git"):
+    if (root / ".git").exists():
         return b""
-    asked = subprocess.run(["git", "rev-parse", "--show-prefix"], cwd=root, capture_output=True)
-    return asked.stdout.removesuffix(b"\n")
+    return ask_git(root, "rev-parse", "--show-prefix").removesuffix(b"\n")
 
 
 def _file_header(path: bytes, is_new: bool, is_deleted: bool) -> bytes:

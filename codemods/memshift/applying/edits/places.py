@@ -15,7 +15,7 @@ def place_of(root: Path, path: str) -> Path:
     file = Path(os.path.realpath(root / path))
     if not file.is_relative_to(root):
         raise MemshiftError(f"{path} lies outside the project, at {file}")
-    if ".git" in file.relative_to(root).parts:
+    if ".git" in map(str.lower, file.relative_to(root).parts):
         raise MemshiftError(f"{path} is one of git's own files, at {file}")
     return file
 

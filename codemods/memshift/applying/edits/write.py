@@ -1,7 +1,7 @@
 """Write all the rewritten files, or none, whatever stops the process on the way."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from memshift.applying.edits.places import (
     read_file,
 )
 from memshift.core.errors import MemshiftError
+from memshift.core.writes import has_written
 
 Contents = Mapping[str, bytes | None]
 """By path. None stands for no file."""
@@ -32,7 +33,7 @@ def write_files(root: Path, originals: Contents, rewritten: Contents) -> Written
 
     Nothing is written unless all of `originals` are still there, also those that stay.
     """
-    written = _transact(root.resolve(), originals, rewritten, is_undo=False)
+    written = _transact(root.resolve(), originals, rewritten, None)
     for path in (path for path, contents in rewritten.items() if contents is None):
         with suppress(OSError):  # the folder holds more
             (root / path).parent.rmdir()
@@ -42,7 +43,10 @@ def write_files(root: Path, originals: Contents, rewritten: Contents) -> Written
 def undo_last_write(root: Path) -> tuple[str, ...]:
     """Put back what the last write replaced, and name those files."""
     record = Journal(root).last()
-    if record is None or record.is_undo:
+    if record is None:
+        return ()
+    if record.is_undo:  # it may have been killed before this last step
+        _remove_folders(root, record.emptied_folders)
         return ()
     now = {name: read_file(root, name) for entry in record.entries for name in entry.names}
     pairs = [(name, entry) for entry in record.entries for name in entry.names]
@@ -54,13 +58,13 @@ def undo_last_write(root: Path) -> tuple[str, ...]:
         )
     restored = {name: entry.old for name, entry in pairs if now[name] != entry.old}
     if restored:
-        _transact(root, now, restored, is_undo=True)
-        _remove_new_folders(root, record)
+        _transact(root, now, restored, record)
+        _remove_folders(root, record.new_folders)
     return tuple(sorted(restored))
 
 
-def recover(root: Path) -> int | None:
-    """Take back a write that was cut short. The number of its files, or None if there was none."""
+def recover(root: Path) -> Record | None:
+    """Take back a write that was cut short, if there was one."""
     journal = Journal(root)
     record = journal.pending()
     if record is None:
@@ -79,10 +83,12 @@ def recover(root: Path) -> int | None:
         raise MemshiftError(
             f"an earlier write was cut short, and cannot be taken back: {_cause(error, root)}"
         ) from error
-    return len(record.entries)
+    return record
 
 
-def _transact(root: Path, originals: Contents, rewritten: Contents, is_undo: bool) -> Written:
+def _transact(
+    root: Path, originals: Contents, rewritten: Contents, undone: Record | None
+) -> Written:
     expected = {**dict.fromkeys(rewritten), **originals}
     files = {path: place_of(root, path) for path in sorted(rewritten)}
     check_unchanged(root, expected)
@@ -97,18 +103,25 @@ def _transact(root: Path, originals: Contents, rewritten: Contents, is_undo: boo
         root, {path: links[file] for path, file in files.items()}, expected, rewritten
     )
     missing = {folder for file in files.values() for folder in file.parents if not folder.exists()}
-    record = Record(entries=entries, new_folders=_encoded(root, sorted(missing)), is_undo=is_undo)
+    record = Record(
+        entries=entries,
+        new_folders=_encoded(root, sorted(missing)),
+        is_undo=undone is not None,
+        emptied_folders=undone.new_folders if undone else (),
+    )
     journal = Journal(root)
     try:
         journal.begin(record)
         _carry_out(root, record, expected)
         journal.commit()
+        has_written.set()
     except BaseException as error:
         outcome = "no file was changed"
         try:
             if journal.pending_path.exists():
                 _roll_back(root, record, journal)
         except OSError:
+            has_written.set()
             outcome = "the next run of memshift will put the old files back"
         if not isinstance(error, OSError):
             raise
@@ -131,7 +144,7 @@ def _entries(
 
 
 def _encoded(root: Path, places: Iterable[Path]) -> tuple[bytes, ...]:
-    return tuple(os.fsencode(place.relative_to(root)) for place in places)
+    return tuple(os.fsencode(place.relative_to(root).as_posix()) for place in places)
 
 
 def _links(root: Path, entry: Entry) -> list[Path]:
@@ -161,7 +174,7 @@ def _roll_back(root: Path, record: Record, journal: Journal) -> None:
             continue
         if all(_is_ours(contents, entry) for contents in now):
             install(links, entry.old, entry.old is not None and stage(links, entry.old))
-    _remove_new_folders(root, record)
+    _remove_folders(root, record.new_folders)
     _sync(root, record)
     journal.abandon()
 
@@ -179,8 +192,8 @@ def _is_ours(contents: bytes | None, entry: Entry) -> bool:
     )
 
 
-def _remove_new_folders(root: Path, record: Record) -> None:
-    for folder in reversed(record.new_folders):
+def _remove_folders(root: Path, folders: Sequence[bytes]) -> None:
+    for folder in reversed(folders):
         with suppress(OSError):  # the user has put something there
             place_of(root, os.fsdecode(folder)).rmdir()
 

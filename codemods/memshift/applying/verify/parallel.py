@@ -1,14 +1,16 @@
 """Run compilers side by side, and end them all as soon as the run is interrupted."""
 
 import os
-import signal
 import subprocess
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import TypeVar
+
+from memshift.core.paths import decoded
+from memshift.core.processes import ProcessTree
+from memshift.core.progress import stage
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -18,14 +20,14 @@ _this_thread = threading.local()
 class _Team:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.running: set[int] = set()
+        self.running: set[ProcessTree] = set()
         self.is_stopped = False
 
     def stop(self) -> None:
         with self.lock:
             self.is_stopped = True
-            for group in self.running:
-                _kill(group)
+            for process in self.running:
+                process.kill()
 
 
 def in_parallel(
@@ -34,7 +36,12 @@ def in_parallel(
     team = _Team()
     pool = ThreadPoolExecutor(jobs, initializer=setattr, initargs=(_this_thread, "team", team))
     try:
-        return list(pool.map(work, items))
+        futures = [pool.submit(work, item) for item in items]
+        with stage("compiling", len(futures)) as compiling:
+            for future in as_completed(futures):
+                future.result()
+                compiling.done += 1
+        return [future.result() for future in futures]
     finally:
         team.stop()
         pool.shutdown(cancel_futures=True)
@@ -48,28 +55,21 @@ def run_compiler(
     with team.lock:
         if team.is_stopped:
             raise InterruptedError
-        process = subprocess.Popen(
+        process = ProcessTree(
             command,
             cwd=folder,
             # A compiler that is killed leaves its temporary files behind.
-            env=os.environ | {"LC_ALL": "C", "TMPDIR": str(scratch)},
-            stdin=subprocess.DEVNULL,
+            env=os.environ | {"LC_ALL": "C", "TMPDIR": str(scratch), "TMP": str(scratch)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            process_group=0,
         )
-        team.running.add(process.pid)
+        team.running.add(process)
     with process:
         try:
             output, _ = process.communicate(timeout=seconds)
         except subprocess.TimeoutExpired:
-            _kill(process.pid)
+            process.kill()
             output = b"it did not finish"
         with team.lock:
-            team.running.remove(process.pid)
-    return process.returncode == 0, os.fsdecode(output)
-
-
-def _kill(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
+            team.running.remove(process)
+    return process.returncode == 0, decoded(output).replace(os.linesep, "\n")

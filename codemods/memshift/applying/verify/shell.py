@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import tempfile
 import time
@@ -10,6 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from memshift.core.paths import decoded
+from memshift.core.processes import ProcessTree, ending
+from memshift.core.progress import stage
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
@@ -25,9 +28,7 @@ class Ran:
     def ending(self) -> str:
         if self.status is None:
             return f"was stopped after {self.seconds:.0f} seconds"
-        if self.status < 0:
-            return f"was killed by signal {-self.status}"
-        return f"exited with status {self.status}"
+        return ending(self.status)
 
 
 def run_shell(
@@ -35,24 +36,15 @@ def run_shell(
 ) -> Ran:
     start = time.monotonic()
     # A file, since a server that a test leaves running would hold a pipe open.
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            command,
-            shell=True,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        try:
-            status: int | None = process.wait(time_limit)
-        except subprocess.TimeoutExpired:
-            status = None
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+    with tempfile.TemporaryFile() as log, stage(f"running `{command}`"):
+        status = None
+        with (
+            ProcessTree(
+                command, shell=True, cwd=folder, env=environment, stdout=log, stderr=log
+            ) as process,
+            suppress(subprocess.TimeoutExpired),
+        ):
+            status = process.wait(time_limit)
         log.seek(0)
-        return Ran(status, _COLOUR.sub("", os.fsdecode(log.read())), time.monotonic() - start)
+        output = _COLOUR.sub("", decoded(log.read()).replace(os.linesep, "\n"))
+    return Ran(status, output, time.monotonic() - start)

@@ -1,9 +1,10 @@
 """Files in other languages that could launch a kernel."""
 
 import os
-import subprocess
 from collections.abc import Collection, Iterator
 from pathlib import Path
+
+from memshift.core.git import ask_git
 
 _SUFFIXES = (
     *(".py", ".pyx", ".ipynb", ".rs", ".go", ".java", ".scala", ".kt", ".cs", ".fs", ".jl", ".js"),
@@ -30,10 +31,5 @@ def _walk(root: Path) -> Iterator[str]:
 
 
 def _ignored(root: Path, paths: Collection[str]) -> set[str]:
-    command = ["git", "check-ignore", "-z", "--stdin"]
-    try:
-        names = os.fsencode("\0".join(paths))
-        done = subprocess.run(command, cwd=root, input=names, capture_output=True, check=False)
-    except FileNotFoundError:
-        return set()
-    return set(os.fsdecode(done.stdout).split("\0"))
+    names = os.fsencode("\0".join(paths))
+    return set(os.fsdecode(ask_git(root, "check-ignore", "-z", "--stdin", feed=names)).split("\0"))
