@@ -7,6 +7,7 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define MEMSHIFT_VISIBLE __attribute__((__visibility__("default")))
 #define MEMSHIFT_INLINE static __inline__ __attribute__((__unused__))
+#define MEMSHIFT_UNUSED __attribute__((__unused__))
 #define MEMSHIFT_FRESH __attribute__((__malloc__))
 #define MEMSHIFT_SIZED(arguments) __attribute__((__alloc_size__ arguments))
 #else
@@ -16,6 +17,7 @@
 #else
 #define MEMSHIFT_INLINE static
 #endif
+#define MEMSHIFT_UNUSED
 #define MEMSHIFT_FRESH
 #define MEMSHIFT_SIZED(arguments)
 #endif
@@ -275,6 +277,55 @@ MEMSHIFT_API size_t memshift_inline_offset(const memshift_layout *, const void *
 /* After it: as place, and moves the array if the new block aligns differently. */
 MEMSHIFT_API void *memshift_inline_moved(const memshift_layout *, void *, size_t /* offset */,
                                          size_t /* total */);
+
+/* ---- Shifted objects: the struct is as it was, and is placed so that its array is aligned ----
+ *
+ * Such an object starts inside its block. memshift_free and memshift_realloc know it, and libc's
+ * free does not. */
+
+typedef struct memshift_shift {
+    size_t memshift_offset; /* of the byte that lands on a boundary */
+    size_t memshift_gaps;   /* a carved tail's later regions take this many more alignments */
+    size_t memshift_alignment;
+    unsigned memshift_flags;
+} memshift_shift;
+
+MEMSHIFT_API void *memshift_shifted_malloc(size_t, const memshift_shift *);
+MEMSHIFT_API void *memshift_shifted_calloc(size_t, size_t, const memshift_shift *);
+MEMSHIFT_API void *memshift_shifted_realloc(void *, size_t, const memshift_shift *);
+MEMSHIFT_API void *memshift_shifted_reallocarray(void *, size_t, size_t, const memshift_shift *);
+
+/* In a block of the program's own allocator: place(allocator(request(size, shift)), shift). */
+MEMSHIFT_API size_t memshift_shifted_request(size_t, const memshift_shift *);
+MEMSHIFT_API void *memshift_shifted_place(void *, const memshift_shift *);
+/* For that allocator's free: the size that was requested, and then the block, which ends the
+ * object. Both give back their argument if the pointer is no shifted object. */
+MEMSHIFT_API size_t memshift_unshifted_size(const void *, size_t);
+MEMSHIFT_API void *memshift_unshift(void *);
+
+/* Where a later region of a carved tail goes: on the next boundary, and then so many more. */
+MEMSHIFT_API void *memshift_region(void *, size_t /* skipped */, const memshift_shift *);
+/* The bytes that an object of this size covers, with the gaps between its regions. */
+MEMSHIFT_API size_t memshift_with_gaps(size_t, const memshift_shift *);
+
+/* Each defines prefix_shift, and prefix_malloc ... prefix_reallocarray with libc's signatures.
+ * Use it at file scope, with no semicolon. */
+#define MEMSHIFT_SHIFTED(prefix, type, array, alignment, flags)                                   \
+    MEMSHIFT_DEFINE_SHIFT(prefix, offsetof(type, array), 0, alignment, flags)
+#define MEMSHIFT_CARVED(prefix, type, gaps, alignment, flags)                                     \
+    MEMSHIFT_DEFINE_SHIFT(prefix, sizeof(type), gaps, alignment, flags)
+
+#define MEMSHIFT_DEFINE_SHIFT(prefix, offset, gaps, alignment, flags)                             \
+    static const memshift_shift prefix##_shift = {offset, gaps, alignment, flags};                \
+    MEMSHIFT_INLINE void *prefix##_malloc(size_t memshift_n)                                      \
+    { return memshift_shifted_malloc(memshift_n, &prefix##_shift); }                              \
+    MEMSHIFT_INLINE void *prefix##_calloc(size_t memshift_k, size_t memshift_n)                   \
+    { return memshift_shifted_calloc(memshift_k, memshift_n, &prefix##_shift); }                  \
+    MEMSHIFT_INLINE void *prefix##_realloc(void *memshift_p, size_t memshift_n)                   \
+    { return memshift_shifted_realloc(memshift_p, memshift_n, &prefix##_shift); }                 \
+    MEMSHIFT_INLINE void *prefix##_reallocarray(void *memshift_p, size_t memshift_k,              \
+                                                size_t memshift_n)                                \
+    { return memshift_shifted_reallocarray(memshift_p, memshift_k, memshift_n, &prefix##_shift); }
 
 /* ---- The malloc family, with libc's signatures, aligned to 128 bytes or more ---- */
 

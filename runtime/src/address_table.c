@@ -11,6 +11,11 @@ typedef union {
         memshift_layout layout; /* a copy: the original's library may be unloaded */
     } owner;
     struct {
+        uintptr_t hidden_block;
+        size_t header_size; /* 0, which tells it from an owner */
+        memshift_shift shift;
+    } shifted;
+    struct {
         size_t size, capacity, alignment;
     } block;
 } table_record;

@@ -2,12 +2,17 @@
  * several copies of this library, and all of them call through the table of one (see copies.c). */
 
 /* Copies share a core only if they agree on this. Raise it when the table or a flag changes. */
-#define CORE_VERSION 4
+#define CORE_VERSION 5
 
 typedef struct {
     heap_functions heap;
     size_t (*object_begin)(memshift_pending *, const memshift_layout *, void *, size_t, int);
     void *(*object_finish)(memshift_pending *, void *, bool drops);
+    void *(*shifted_allocate)(size_t, const memshift_shift *, unsigned zeroed);
+    void *(*shifted_resize)(void *, size_t, const memshift_shift *);
+    void *(*shifted_place)(void *, const memshift_shift *);
+    void *(*unshift)(void *);
+    size_t (*unshifted_size)(const void *, size_t);
     memshift_oom_handler (*set_oom_handler)(memshift_oom_handler);
     int (*use_provider)(const char *name, const void *argument);
     const char *(*provider_name)(void);
@@ -80,6 +85,11 @@ static const core_functions own_core = {
     .heap.object_release = object_release,
     .object_begin = object_begin,
     .object_finish = object_finish,
+    .shifted_allocate = shifted_allocate,
+    .shifted_resize = shifted_resize,
+    .shifted_place = shifted_place,
+    .unshift = unshift,
+    .unshifted_size = unshifted_size,
     .set_oom_handler = set_oom_handler,
     .use_provider = use_provider,
     .provider_name = provider_name,

@@ -45,6 +45,7 @@
 #include "loans.c"
 #include "owners.c"
 #include "objects.c"
+#include "shifted_objects.c"
 #include "untyped.c"
 #include "pending_objects.c"
 
@@ -54,5 +55,6 @@
 #include "heap_api.c"
 #include "families.c"
 #include "api.c"
+#include "shifted_api.c"
 #include "inline_objects.c"
 #include "local_memory.c"

@@ -1,9 +1,12 @@
-/* free, realloc and usable size for a pointer that may be a tracked header or any block. */
+/* free, realloc and usable size for a pointer that may be a tracked header, a shifted object or
+ * any block. */
 
 /* Returns the size of the header, or 0 if this is none. */
 static size_t untyped_release(void *pointer)
 {
     table_record record;
+    if (find_shifted(pointer, &record))
+        return 0;
     if (!table_take(&owners, pointer, &record))
         return may_be_on_loan(pointer) ? release_lent_header(pointer) : 0;
     block_release(reveal_address(record.owner.hidden_payload));
@@ -12,7 +15,15 @@ static size_t untyped_release(void *pointer)
 
 SLOW_PATH static void free_possible_header(void *pointer)
 {
-    untyped_release(pointer);
+    table_record record;
+    if (!table_take(&owners, pointer, &record)) {
+        if (may_be_on_loan(pointer))
+            release_lent_header(pointer);
+    } else if (is_shifted(&record)) {
+        pointer = reveal_address(record.shifted.hidden_block);
+    } else {
+        block_release(reveal_address(record.owner.hidden_payload));
+    }
     block_release(pointer);
 }
 
@@ -66,7 +77,8 @@ static void *untyped_resize(void *pointer, size_t size, size_t alignment, unsign
 {
     table_record record;
     if (table_get(&owners, pointer, &record))
-        return object_resize(&record.owner.layout, pointer, size);
+        return is_shifted(&record) ? shifted_resize(pointer, size, &record.shifted.shift)
+                                   : object_resize(&record.owner.layout, pointer, size);
     if (!size) {
         untyped_free(pointer);
         return NULL;
@@ -92,6 +104,8 @@ SLOW_PATH static size_t usable_size_of_possible_loan(const void *block, uintptr_
 static size_t untyped_usable_size(const void *pointer)
 {
     table_record record;
+    if (find_shifted(pointer, &record))
+        return shifted_usable_size(pointer, &record);
     if (table_get(&owners, pointer, &record))
         return record.owner.layout.old_offset +
                block_usable_size(reveal_address(record.owner.hidden_payload));

@@ -12,6 +12,7 @@ COUNTED = {
     "coroutines": ["plain"],
     "added_members": ["asan"],
     "inline_objects": ["asan"],
+    "shifted_objects": ["plain", "asan"],
     "malloc_family": ["plain", "asan"],
     "shipped_faults": ["plain", "asan"],
     "misuse": ["asan"],

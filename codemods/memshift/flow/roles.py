@@ -127,7 +127,8 @@ def callee_name(call: Call) -> str:
 
 def libc_name(name: str) -> str:
     """What a function of our runtime stands in for; any other name as it is."""
-    for prefix in ("memshift_aligned_", "memshift_usm_", "memshift_placed_", "memshift_"):
+    for heap in ("aligned_", "usm_", "placed_", "shifted_", ""):
+        prefix = "memshift_" + heap
         if name.removeprefix(prefix) in LIBRARY_ALLOCATORS:
             return name.removeprefix(prefix)
     return name
