@@ -27,10 +27,15 @@ _RUNTIME = FunctionRule(ignores=tuple(range(8)))
 
 def rule_of(graph: Graph, invocation: Invocation) -> FunctionRule | None:
     """None for a function that is not known."""
-    name = graph.program.library_name(invocation.callee)
-    if name.startswith("memshift_") and name not in graph.program.rules:
-        return _RUNTIME
-    return graph.program.rules.get(name)
+    rules, name = graph.program.rules, graph.program.library_name(invocation.callee)
+    rule = rules.get(name)
+    if rule is None:
+        return _RUNTIME if name.startswith("memshift_") else None
+    if name in rules.named or rule.calls:
+        return rule
+    # A glob cannot know what becomes of the arguments that go with a callback.
+    has_callback = any(isinstance(target_of(each.type), Code) for each in invocation.arguments)
+    return None if has_callback else rule
 
 
 def is_touched(rule: FunctionRule, index: int) -> bool:
@@ -176,7 +181,7 @@ class Libraries:
                 graph.memory.unify(cell, graph.memory.wild)
                 if target is VOID_POINTER:
                     graph.seed(cell, Mark.OUTSIDE)
-            elif is_untyped(target):
+            elif is_untyped(target) or rule.vectors:
                 self._puns.watch_bytes(node, reads=True, writes=writes)
         target = target_of(result.type)
         is_given = (rule.returns, rule.returns_into, rule.returns_through) != (None,) * 3

@@ -30,7 +30,8 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
 def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     """To all else that linking has asked of the program as a whole. The cheap ones come first."""
     old, program = graph.program, summaries.program
-    yield program.pointer_size, program.rules, program.broken_structs, summaries.declared_names
+    yield program.pointer_size, program.broken_structs
+    yield program.rules.named, summaries.declared_names
     yield from _layouts(graph, program)
     yield from map(program.is_exported, old.functions)
     yield from map(program.is_shared_variable, graph.globals)

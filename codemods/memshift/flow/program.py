@@ -12,7 +12,7 @@ from memshift.ir.functions import Function, Reading
 from memshift.ir.layout_uses import FieldUse, LayoutUse
 from memshift.ir.ops import Call, FunctionAddress, Load, Member, Store
 from memshift.ir.types import Struct, Type, completed
-from memshift.project.function_rules import DeclaredRoles, FunctionRule, shipped_rules
+from memshift.project.function_rules import DeclaredRoles, FunctionRule, FunctionRules
 
 _Kind = TypeVar("_Kind", bound=LayoutUse)
 _DECORATED = re.compile(r"(?:__builtin_)?__(\w+)_chk|__builtin_(\w+)")
@@ -30,8 +30,8 @@ class Program:
         earlier: "Program | None" = None,
     ) -> None:
         """It shares the bodies of an `earlier` one, if their types still mean the same."""
-        borrowers = {name: FunctionRule() for reading in readings for name in reading.borrowers}
-        self.rules = {**borrowers, **shipped_rules(), **(rules or {})}
+        borrowers = (name for reading in readings for name in reading.borrowers)
+        self.rules = FunctionRules(rules or {}, borrowers)
         self.declared_roles = declared or DeclaredRoles()
         self.public_headers = public_headers
         self.paths = {path for reading in readings for path in reading.skipped}

@@ -16,6 +16,7 @@ from memshift.project.array_requests import parse_requests
 from memshift.project.fence_rules import Assertion, CallRule
 from memshift.project.function_rules import AllocatorRule, DeallocatorRule, FunctionRule
 from memshift.project.kernel_settings import check_kernel_keys
+from memshift.project.name_globs import check_glob
 from memshift.project.options import Alignment
 from memshift.project.patterns import path_matcher
 from memshift.project.placement import choose_placement
@@ -126,6 +127,8 @@ def _checked(document: dict[str, Any]) -> Config:
         for name, table in tables.items():
             with errors_in(f'[{section}."{name}"]'):
                 _convert(table, schema)
+                if schema is FunctionRule:
+                    check_glob(name)
     config = _convert(document, Config)
     parse_requests(config.named_arrays())
     for define in config.defines:

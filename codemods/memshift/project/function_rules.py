@@ -1,17 +1,18 @@
 """What functions outside the project do with their pointer arguments.
 
-`rules/functions/*.toml` describes ISO C and POSIX, and `[functions.NAME]` in `memshift.toml` takes
-the same keys. Arguments count from 0. A described function reads or writes the bytes behind every
+`rules/functions/*.toml` describes libraries, and `[functions.NAME]` in `memshift.toml` takes the
+same keys. Arguments count from 0. A described function reads or writes the bytes behind every
 pointer argument that is not in `ignores` or `keeps`, and keeps or frees only what its keys say.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Annotated
 
 import msgspec
 
 from memshift.core.resources import RULES_DIR
+from memshift.project.name_globs import NameGlobs, is_glob
 
 Argument = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -49,7 +50,8 @@ class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     bounds: tuple[Argument, ...] = ()
     """The arguments that `length` bounds, if not all."""
     vectors: bool = False
-    """A pointer with a type may lead to many elements, as with `poll`. Otherwise it is to one."""
+    """A pointer with a type may lead to many elements, as with `poll`. Otherwise it is to one,
+    or to a string."""
     returns: Argument | None = None
     """The result is this argument."""
     returns_into: Argument | None = None
@@ -100,18 +102,59 @@ class DeclaredRoles(msgspec.Struct, frozen=True):
 class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
     borrowers: tuple[str, ...] = ()
     vectors: tuple[str, ...] = ()
+    undescribed: tuple[str, ...] = ()
+    """What a shorter glob would cover, and must not."""
     functions: dict[str, FunctionRule] = {}
 
 
 @cache
-def shipped_rules() -> Mapping[str, FunctionRule]:
-    rules: dict[str, FunctionRule] = {}
+def _shipped() -> Mapping[str, FunctionRule | None]:
+    rules: dict[str, FunctionRule | None] = {}
     vectors: list[str] = []
     for path in sorted((RULES_DIR / "functions").glob("*.toml")):
         described = msgspec.toml.decode(path.read_bytes(), type=_RuleFile)
         rules |= dict.fromkeys(described.borrowers, FunctionRule()) | described.functions
+        rules |= dict.fromkeys(described.undescribed)
         vectors += described.vectors
-    return rules | {name: msgspec.structs.replace(rules[name], vectors=True) for name in vectors}
+    for name in vectors:
+        rules[name] = msgspec.structs.replace(rules.get(name) or FunctionRule(), vectors=True)
+    return rules
+
+
+@cache
+def shipped_rules() -> Mapping[str, FunctionRule]:
+    """Those that are described by name."""
+    return {name: rule for name, rule in _shipped().items() if rule and not is_glob(name)}
+
+
+@cache
+def _shipped_globs() -> NameGlobs:
+    return NameGlobs(filter(is_glob, _shipped()))
+
+
+@cache
+def _shipped_by_glob(name: str) -> FunctionRule | None:
+    return _shipped().get(name if name in _shipped() else _shipped_globs().match(name) or "")
+
+
+class FunctionRules:
+    """A name goes before a glob, and the project's own before the shipped ones."""
+
+    def __init__(self, own: Mapping[str, FunctionRule], borrowers: Iterable[str] = ()) -> None:
+        named = {name: rule for name, rule in own.items() if not is_glob(name)}
+        self.named = {**dict.fromkeys(borrowers, FunctionRule()), **shipped_rules(), **named}
+        self._own, self._match = own, cache(NameGlobs(own.keys() - named).match)
+
+    def get(self, name: str) -> FunctionRule | None:
+        if name in self.named or name.startswith("memshift_"):
+            return self.named.get(name)
+        return self.of_project(name) or _shipped_by_glob(name)
+
+    def of_project(self, name: str) -> FunctionRule | None:
+        return self._own.get(name) or self._own.get(self._match(name) or "")
+
+    def __contains__(self, name: str) -> bool:
+        return self.get(name) is not None
 
 
 @cache

@@ -20,7 +20,6 @@ from memshift.transforms.malloc.callbacks import Callbacks
 from memshift.transforms.malloc.containers import crossings, held_slots
 from memshift.transforms.malloc.exports import Exports, Handout
 from memshift.transforms.malloc.family import blocks_in
-from memshift.transforms.malloc.non_owning import is_non_owning
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.slots import Slots
 
@@ -69,7 +68,7 @@ class Escapes:
                     blocks |= self._freed_for_unseen_callers(exit_, exit_.frame, exit_.call)
                 yield Blocker(Diagnostic("library-frees", exit_.site, message), blocks)
             case "argument":
-                if exit_.through is None and not is_non_owning(exit_.name):
+                if exit_.through is None:
                     yield from self._given(exit_, f"`{exit_.name}` is not known")
             case "callback":
                 yield from self._at_callback(exit_)
@@ -197,7 +196,7 @@ class Escapes:
             elif self._strict:
                 yield _may_free(exit_, message, self.exports.result(exit_).blocks)
         elif frame and call.callee is None:
-            rule = self._project.settings.functions.get(call.pointer_name)
+            rule = self._graph.program.rules.of_project(call.pointer_name)
             places = [i for i, v in enumerate(call.arguments) if frame.base + v == exit_.value.node]
             if rule and not {*rule.frees, *rule.frees_through, *rule.frees_members} & {*places}:
                 return

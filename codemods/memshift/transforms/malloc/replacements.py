@@ -23,7 +23,8 @@ def replaced_functions(project: Project, tree: SourceTree, graph: Graph) -> Iter
             for frame in graph.frames_of.get(body, ()):
                 diagnostic = Diagnostic("replaced-allocator", body.function.site, message)
                 yield Blocker(diagnostic, blocks_in(graph, graph.solver[frame.result]))
-    freeing = {name for name, rule in program.rules.items() if rule.frees or rule.frees_through}
+    named = program.rules.named.items()
+    freeing = {name for name, rule in named if rule.frees or rule.frees_through}
     for name in sorted(RELEASES | freeing):
         bodies, rule = program.functions.get(Symbol(name), []), program.rules.get(name)
         is_interposed = name in RELEASES and name != "reallocarray"

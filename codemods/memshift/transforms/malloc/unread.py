@@ -19,7 +19,6 @@ from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.family import FAMILY, RELEASES
 from memshift.transforms.malloc.garbled import Held, garbled_mentions, unlinked_callees
-from memshift.transforms.malloc.non_owning import is_non_owning
 from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.spellings import Spellings
 from memshift.transforms.malloc.token_flow import Passed, Stored, TokenFlow
@@ -145,10 +144,10 @@ class UnreadCode:
             if known or is_member or not self._spellings.is_unread(text.path, callee.start):
                 return ""
             return f"a `{name}` that may or may not be libc's"
-        if rule := program.rules.get(name):
+        if callee.text not in self._functions and (rule := program.rules.get(name)):
             frees = rule.frees or rule.frees_through or rule.frees_members
             return f"`{name}`, which may free or resize it" if frees else ""
-        if name in FAMILY or name.startswith("memshift_") or is_non_owning(name):
+        if name in FAMILY or name.startswith("memshift_"):
             return ""
         if name in self._passing_on:
             return f"`{name}`, which passes it on to code that may free it"
@@ -165,7 +164,6 @@ class UnreadCode:
             for index, value in enumerate(exit_.call.arguments)
             if exit_.frame.base + value == exit_.value.node and index not in exit_.call.read_only
             if isinstance(exit_.value.type, Pointer) and exit_.name not in FAMILY
-            if not is_non_owning(exit_.name)
         )
         return {body.function.name for body, _ in passed_on(graph.program, given)}
 

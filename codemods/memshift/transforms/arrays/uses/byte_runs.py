@@ -111,6 +111,9 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
     risky = places.fixed
     if lengths:
         length = target.bounds.linear(frame.body).product(lengths)
+    elif use.rule.vectors and not graph.layouts.record(pointee):
+        if not _is_object(target, use):
+            risky = [place for place in risky if not _is_in_vector(target, place, pointee)]
     elif is_byte(pointee) and _is_object_as_text(target, use):
         length = {CONSTANT: size} if (size := literal_size(use)) else None
     elif is_byte(pointee):
@@ -138,12 +141,20 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
 
 def _is_object_as_text(target: Target, use: Borrow) -> bool:
     """As in `sprintf((char *)p, ...)`, where no member is there for the string to end in."""
-    invocation = use.invocation
-    return (
-        invocation.is_written
-        and not target.split.array_at(0)
-        and is_always_object(target, invocation.frame, invocation.call.arguments[use.index])
-    )
+    return not target.split.array_at(0) and _is_object(target, use)
+
+
+def _is_object(target: Target, use: Borrow) -> bool:
+    frame, call = use.invocation.frame, use.invocation.call
+    return use.invocation.is_written and is_always_object(target, frame, call.arguments[use.index])
+
+
+def _is_in_vector(target: Target, place: Fixed, pointee: Type | None) -> bool:
+    """Whether the elements that a pointer leads to are all in one member."""
+    split = target.split
+    if is_byte(pointee) and not place.drifted:
+        return bool(split.array_at(place.offset)) and not split.runs_on(place.offset, 1)
+    return stays_in_member(target, place, pointee)
 
 
 def stays_in_member(target: Target, place: Fixed, pointee: Type | None) -> bool:
