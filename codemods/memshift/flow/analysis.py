@@ -18,6 +18,7 @@ from memshift.flow.coverage.needs import Need
 from memshift.flow.coverage.variants import BuildVariant
 from memshift.flow.graph import Graph
 from memshift.flow.linker import Linker
+from memshift.flow.outlines import reached_outlines
 from memshift.flow.program import Program
 from memshift.flow.summaries import Summaries
 from memshift.frontend.pool import Readers
@@ -82,6 +83,11 @@ class Analysis:
     @property
     def graph(self) -> Graph:
         """It may be an earlier one that has been extended to today's `program`."""
+        while not self._linker or self._linker.graph.program is not self.program:
+            self._gatherer.fill_in(reached_outlines(self._solved()))
+        return self._linker.graph
+
+    def _solved(self) -> Graph:
         program = self.program
         if self._linker and self._linker.graph.program is program:
             return self._linker.graph

@@ -11,6 +11,7 @@ from typing import Literal
 from memshift.core import limits
 from memshift.csource.tree import SourceTree
 from memshift.frontend import flatten, kinds, parse, precompiled
+from memshift.frontend.outlines import outline_of
 from memshift.frontend.precompiled import Precompiled
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.statements import Statements
@@ -180,9 +181,17 @@ class _CReader(UnitReader):
             return rows
         if top.node.kind in _TYPES and not self.reading.problems and self._only_declares(rows):
             return rows
-        nodes = nodes_of(rows)
+        outline = self._outline(top, rows)
+        nodes = outline or nodes_of(rows)
         if self.reading.problems:
             self.note_understood(nodes)
         if not is_known and (function := self._lowering.top_level(nodes, top.span)):
-            self.add(function, top, digest)
+            function.is_outline = bool(outline)
+            self.add(function, top, digest ^ function.is_outline)
         return rows
+
+    def _outline(self, top: TopLevel, rows: bytes) -> list[Node] | None:
+        is_wanted = self.reading.problems or self.is_asked_for(top.path, top.span)
+        if is_wanted or top.node.kind != kinds.FUNCTION:
+            return None
+        return outline_of(self._lowering, rows, top.path, top.span[1])

@@ -41,6 +41,8 @@ class Function(msgspec.Struct, eq=False, gc=False):
     """After the declarations that open its body."""
     needs_cxx: bool = False
     """A call of it takes more than a name and arguments: an object, a scope, a template."""
+    is_outline: bool = False
+    """It only does arithmetic, and its body has been left out until that matters."""
     digest: int = 0
     """The same wherever the same text is read with the same meaning."""
     problem: str = ""

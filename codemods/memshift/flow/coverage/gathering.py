@@ -19,7 +19,7 @@ from memshift.flow.coverage.needs import Need
 from memshift.flow.coverage.parsing import Parsing, distinct_units
 from memshift.flow.coverage.variants import BuildVariant, Variants, is_other_language
 from memshift.frontend.pool import Readers
-from memshift.ir.functions import Reading
+from memshift.ir.functions import Function, Reading
 from memshift.project.model import Project
 
 _Wanted = dict[BuildVariant, set[Mention]]
@@ -113,6 +113,13 @@ class Gatherer:
 
     def read_places(self, places: Iterable[Mention]) -> None:
         self._reach({place: set() for place in places})
+
+    def fill_in(self, outlines: Iterable[Function]) -> None:
+        wanted: _Wanted = defaultdict(set)
+        for function in outlines:
+            if variant := self.ledger.outlines.pop(function, None):
+                wanted[variant].add((function.site.path, function.span[0]))
+        self._parsing.read_again(wanted)
 
     def _reach(self, goals: _Goals) -> None:
         places = sorted(goals)

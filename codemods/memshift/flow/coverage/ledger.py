@@ -10,7 +10,7 @@ from memshift.csource.spans import holds, intersection, union
 from memshift.csource.tree import SourceTree
 from memshift.flow.coverage.variants import BuildVariant
 from memshift.ir.declarations import Name, Prototype, Record
-from memshift.ir.functions import Reading
+from memshift.ir.functions import Function, Reading
 
 _Item = TypeVar("_Item")
 _PLACES = 64
@@ -25,6 +25,8 @@ class Ledger:
         self.of_path: dict[str, list[Reading]] = defaultdict(list)
         """By the file that the parser was given."""
         self.records: set[Record] = set()
+        self.outlines: dict[Function, BuildVariant] = {}
+        """Each function whose body has been left out, with the variant that has it."""
         self._tree = tree
         self._including: dict[str, list[tuple[BuildVariant, Reading]]] = defaultdict(list)
         self._gaps: dict[str, list[Span]] = {}
@@ -56,6 +58,7 @@ class Ledger:
                 self._gaps[path] = intersection(self._gaps.get(path, left), left)
         functions = (*reading.functions, *reading.patterns.values())
         self._functions.update((f.digest or id(f), f.symbol, f.site) for f in functions)
+        self.outlines |= {f: variant for f in reading.functions if f.is_outline}
         # Every unit repeats what its headers declare, and one copy of that is enough.
         reading.records = _new(reading.records, self.records)
         reading.names = _new(reading.names, self._names)

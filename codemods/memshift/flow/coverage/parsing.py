@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from memshift.core import limits
+from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
 from memshift.csource.configurations import Configuration
 from memshift.csource.mentions import Mention
@@ -125,6 +126,16 @@ class Parsing:
             self._ledger.add(variant, reading)
             if is_broken and len(defined := _defined(variant.configuration)) == 1:
                 self._breaking |= defined
+
+    def read_again(self, wanted: Mapping[BuildVariant, Set[Mention]]) -> None:
+        """For the bodies at these places, in variants that have been read without errors."""
+        places = {variant: frozenset(each) for variant, each in wanted.items()}
+        for variant, reading in self._parse(list(wanted), places=places):
+            if reading.problems:
+                raise MemshiftError(
+                    f"cannot parse {variant.path} again: {reading.problems[0].message}"
+                )
+            self._ledger.add(variant, reading)
 
     def _risks(self, variant: BuildVariant) -> frozenset[bytes]:
         """What is likely to bring errors in any company, and so is kept from the rest."""
