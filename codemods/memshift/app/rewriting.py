@@ -168,7 +168,8 @@ def _check_no_new_source(project: Project) -> None:
     """It could hold a free that the plan does not know of."""
     tree = walk_project(project.root, project.scope)
     runtimes = vendored_folders(tree.files)
-    for path in sorted(tree.files - tree.ignored - project.sources.keys()):
+    known = {*project.sources, *(file.path for file in project.unreadable)}
+    for path in sorted(tree.files - tree.ignored - known):
         if not path.startswith(runtimes):
             raise MemshiftError(
                 f"{path} appeared while memshift ran, so nothing was written: run it again"

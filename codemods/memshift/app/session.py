@@ -17,7 +17,7 @@ from memshift.project.load import load_project
 from memshift.project.model import Project
 from memshift.project.options import Options, StrPath
 from memshift.project.root import locate
-from memshift.project.trust import distrusted
+from memshift.project.trust import distrusted, with_system_headers
 
 Paths = StrPath | Sequence[StrPath]
 
@@ -68,7 +68,8 @@ def opened(paths: Paths, options: Options, write: bool, progress: Progress) -> I
 
 def loaded(paths: Paths, options: Options) -> Project:
     project = without_vendored_runtime(load_project(_listed(paths), options))
-    return distrusted(project, options) if options.untrusted else project
+    project = distrusted(project, options) if options.untrusted else project
+    return with_system_headers(project, options)
 
 
 def _listed(paths: Paths) -> Sequence[StrPath]:

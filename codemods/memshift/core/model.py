@@ -63,6 +63,8 @@ class Unit:
     """The compile database gave exactly this command. Otherwise the flags are our guess."""
     stand_ins: tuple[tuple[str, str], ...] = ()
     """Files, each with the one that the parser reads in its place. Both paths are absolute."""
+    system_flags: tuple[str, ...] = ()
+    """What the parser has to be told, and the unit's compiler knows by itself."""
 
 
 @dataclass(frozen=True, order=True)

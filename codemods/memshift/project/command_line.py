@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,28 @@ def split_command(command: str) -> list[str]:
     return re.findall(r"[^ \t\r\n]+", command)
 
 
+def split_listed_command(command: str, directory: str) -> list[str]:
+    """A database's format gives `'` no meaning, yet many tools write the shell's quotes there."""
+    if "'" not in command:
+        return split_command(command)
+    literal = shlex.shlex(command, posix=True)
+    literal.whitespace_split, literal.commenters, literal.quotes = True, "", '"'
+    try:
+        words = split_command(command)
+    except ValueError:
+        return list(literal)
+    if not re.search(r"\w'\w", command):
+        return words
+
+    def paths_found(words: list[str]) -> int:
+        values = (argument.value for argument in parse_arguments(words))
+        return sum(os.path.exists(os.path.join(directory, value)) for value in values if value)
+
+    with suppress(ValueError):
+        return max(words, list(literal), key=paths_found)
+    return words
+
+
 def parse_arguments(words: Sequence[str]) -> Iterator[Argument]:
     """The arguments of a command, given without its compiler."""
     remaining = iter(words)
@@ -64,7 +87,7 @@ def parse_arguments(words: Sequence[str]) -> Iterator[Argument]:
 def anchored(argument: Argument, directory: str) -> Argument:
     """The argument with the path that it reads made absolute."""
     option, value, words = argument
-    if not value or value[0] in "/=" or value == "-":
+    if not value or value[0] == "=" or os.path.isabs(value) or value == "-":
         return argument
     path = os.path.join(directory, value)
     if option in FORCED_INCLUDE_OPTIONS:
@@ -99,7 +122,10 @@ def drop_launchers(words: Sequence[str]) -> list[str]:
     return remaining
 
 
-def expand_response_files(words: Sequence[str], directory: str, depth: int = 0) -> list[str]:
+def expand_response_files(
+    words: Sequence[str], directory: str, missing: list[str], depth: int = 0
+) -> list[str]:
+    """Those that are gone, as Ninja's are after a build, are added to `missing`."""
     expanded: list[str] = []
     for word in words:
         if not word.startswith("@"):
@@ -110,10 +136,11 @@ def expand_response_files(words: Sequence[str], directory: str, depth: int = 0) 
             raise MemshiftError(f"response file {path} includes itself")
         try:
             inner = split_command(os.fsdecode(path.read_bytes()))
-        except OSError as error:
+        except (FileNotFoundError, NotADirectoryError):
             # CMake writes C++ module maps during the build; they hold no flags that we need.
-            if path.suffix == ".modmap":
-                continue
+            missing += [] if path.suffix == ".modmap" else [word[1:]]
+            continue
+        except OSError as error:
             raise MemshiftError(f"cannot read response file {path}: {error.strerror}") from error
-        expanded += expand_response_files(inner, directory, depth + 1)
+        expanded += expand_response_files(inner, directory, missing, depth + 1)
     return expanded

@@ -3,8 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -12,13 +13,15 @@ import msgspec
 
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
+from memshift.core.paths import real_path, slashed
 from memshift.project.command_line import (
     anchored,
     drop_launchers,
     expand_response_files,
     parse_arguments,
-    split_command,
+    split_listed_command,
 )
+from memshift.project.generated_includers import PrecompiledHeaders, unity_members
 from memshift.project.relocation import Relocation, find_relocation
 from memshift.project.root import relative_path
 from memshift.project.tree import language_of
@@ -29,6 +32,8 @@ _BUILD_FOLDERS = (
     *("build/*", "out/*", "out/build/*"),
 )
 _CXX_COMPILER = re.compile(r"\+\+(-[\w.-]+)?$|^(icpc|icpx|mpicxx)$")
+_UNITY = re.compile(r"(?:Unity[/\\]unity_\w+|-unity\d+)\.\w+\Z")  # CMake's and Meson's
+_TO_PRECOMPILE = re.compile(r"cmake_pch\.[\w.]+\Z")
 
 
 class _Entry(msgspec.Struct):
@@ -36,6 +41,9 @@ class _Entry(msgspec.Struct):
     file: str
     command: str | None = None
     arguments: list[str] | None = None
+
+    def words(self) -> list[str]:
+        return self.arguments or split_listed_command(self.command or "", self.directory)
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class Database:
     """The root that it was written for, if that is another folder."""
     outside: tuple[str, ...] = ()
     """The sources that it lists and that lie outside the project, relative to the root."""
+    lost_flags: Mapping[str, str] = field(default_factory=dict)
+    """For a source, a response file that its command names and that is gone."""
 
 
 def find_database(root: Path, given: Path | None) -> Path | None:
@@ -69,23 +79,47 @@ def read_database(path: Path, root: Path) -> Database:
     for entry in entries:
         entry.directory = os.path.normpath(os.path.join(base, entry.directory))
         entry.file = os.path.normpath(os.path.join(entry.directory, entry.file))
+    entries = [each for entry in entries for each in _unfolded(entry, root)]
     relocation = find_relocation([entry.file for entry in entries], root)
     units: dict[tuple[str, ...], Unit] = {}
+    lost: dict[str, str] = {}
+    precompiled = PrecompiledHeaders(root, list(_precompiled(entries, relocation)))
     for entry in entries:
+        missing: list[str] = []
         try:
-            unit = _unit(entry, root, relocation)
+            unit = _unit(entry, root, relocation, precompiled, missing)
         except (MemshiftError, ValueError) as error:
             raise MemshiftError(f"{path}: the command for {entry.file}: {error}") from error
         if unit:
             units.setdefault(_configuration(unit), unit)
+            lost.update((unit.path, name) for name in missing)
     moved = os.path.realpath(relocation.old) != relocation.new
-    files = {relocation.move(entry.file) for entry in entries if language_of(entry.file)}
+    sources = (each.file for each in entries if not _TO_PRECOMPILE.search(each.file))
+    files = {relocation.move(file) for file in sources if language_of(file)}
     outside = sorted(
-        os.path.relpath(file, root)
+        slashed(os.path.relpath(file, root) if Path(file).drive == root.drive else file)
         for file in files
         if os.path.isfile(file) and relative_path(os.path.realpath(file), root) is None
     )
-    return Database(path, tuple(units.values()), relocation.old if moved else None, tuple(outside))
+    moved_from = relocation.old if moved else None
+    return Database(path, tuple(units.values()), moved_from, tuple(outside), lost)
+
+
+def _unfolded(entry: _Entry, root: Path) -> list[_Entry]:
+    """A unity source gives its command to its members. One outside cannot be compiled in a copy."""
+    if not _UNITY.search(entry.file):
+        return [entry]
+    members = [msgspec.structs.replace(entry, file=file) for file in unity_members(entry.file)]
+    is_outside = relative_path(os.path.realpath(entry.file), root) is None
+    return members if members and is_outside else [entry, *members]
+
+
+def _precompiled(entries: Sequence[_Entry], relocation: Relocation) -> Iterator[tuple[str, str]]:
+    for entry in (each for each in entries if not language_of(each.file)):
+        with suppress(ValueError):
+            for output in (a.value for a in parse_arguments(entry.words()) if a.option == "-o"):
+                made = os.path.normpath(os.path.join(entry.directory, output))
+                yield relocation.move(made), relocation.move(entry.file)
 
 
 def _read_entries(path: Path) -> list[_Entry]:
@@ -101,22 +135,29 @@ def _read_entries(path: Path) -> list[_Entry]:
         raise MemshiftError(f"{path}: not a compile database: {error}") from error
 
 
-def _unit(entry: _Entry, root: Path, relocation: Relocation) -> Unit | None:
+def _unit(
+    entry: _Entry,
+    root: Path,
+    relocation: Relocation,
+    precompiled: PrecompiledHeaders,
+    missing: list[str],
+) -> Unit | None:
     """None for what is not a C or C++ source of this project."""
-    source = os.path.realpath(relocation.move(entry.file))
+    source = real_path(relocation.move(entry.file))
     path = relative_path(source, root)
     if path is None or not os.path.isfile(source):
         return None
     directory = relocation.move(entry.directory)
-    words = drop_launchers(entry.arguments or split_command(entry.command or ""))
+    words = drop_launchers(entry.words())
     if not words:
         raise MemshiftError("it needs `command` or `arguments`, starting with a compiler")
-    words = expand_response_files([relocation.move(word) for word in words], directory)
+    words = expand_response_files([relocation.move(word) for word in words], directory, missing)
     if any("\0" in word for word in words):
         raise MemshiftError("it holds a NUL character")
     language = _language(entry.file, words)
     if language is None or "-cc1" in words:  # tracers also record clang's inner process
         return None
+    words = precompiled.expanded(words, directory)
     left_behind = relocation.old != relocation.new and directory == entry.directory
     if left_behind or not os.path.isdir(directory):
         # Relative paths would lead into the old tree, or start from a folder that is gone.

@@ -72,7 +72,7 @@ def parse_flags(unit: Unit) -> tuple[str, ...]:
             flags[2:2] = ["-iquote", os.path.dirname(value)]
     for real, stand_in in unit.stand_ins:
         flags += ["-Xclang", "-remap-file", "-Xclang", f"{real};{stand_in}"]
-    return (*flags, standard)
+    return (*flags, *unit.system_flags, standard)
 
 
 def preprocessor_arguments(unit: Unit) -> Iterator[Argument]:

@@ -4,17 +4,18 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
-from memshift.project.command_line import drop_launchers, parse_arguments, split_command
+from memshift.project.command_line import parse_arguments
+from memshift.project.compilers import own_compiler
 from memshift.project.config import CONFIG_NAME, Config
 from memshift.project.include_search import IncludeSearch
 from memshift.project.make_flags import MakeFlags
 from memshift.project.tree import Tree, language_of
 
-_COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
 _KNOWN_TO_COMPILERS = {"c": (".c",), "c++": (".C", ".cc", ".cpp", ".cxx", ".c++")}
 # `Wave.C` is C++, but `WAVE.C` comes from a system that had no small letters.
 _DOS_NAME = re.compile(r"(?:^|/)[^/a-z]+\.C\Z")
@@ -37,24 +38,33 @@ def guess_units(
             if example := next(filter(None, nearest), None):
                 models[key] = _borrowed(example)
             else:
-                command = [*_compiler(language), *make_flags.for_folder(*key)]
+                command = [*own_compiler(language), *make_flags.for_folder(*key)]
                 models[key] = (str(tree.root), command)
         directory, command = models[key]
         prefix = "" if directory == str(tree.root) else f"{tree.root}/"
-        found = search.reachable(path)
-        arguments = [*command, *configured]
-        if any(posixpath.basename(match.name) == "config.h" for _, match in found):
-            arguments += {"-DHAVE_CONFIG_H"}.difference(arguments)
-        for option, folder in search.flags(path, found):
-            flag = option + _operand(prefix + folder or ".")
-            if flag not in arguments:
-                arguments.append(flag)
+        arguments = _with_includes([*command, *configured], path, prefix, search)
         if posixpath.splitext(path)[1] not in _KNOWN_TO_COMPILERS[language]:
             arguments += ["-x", language]
         source = _operand(prefix + path)
         arguments += ["-c", source, "-o", posixpath.splitext(source)[0] + ".o"]
         units.append(Unit(path, directory, tuple(arguments), language, listed=False))
     return units
+
+
+def with_guessed_includes(unit: Unit, tree: Tree, search: IncludeSearch) -> Unit:
+    """For a listed unit that has lost some of its flags."""
+    arguments = _with_includes(unit.arguments, unit.path, f"{tree.root}/", search)
+    return replace(unit, arguments=tuple(arguments))
+
+
+def _with_includes(
+    command: Sequence[str], path: str, prefix: str, search: IncludeSearch
+) -> list[str]:
+    found = search.reachable(path)
+    has_config = any(posixpath.basename(match.name) == "config.h" for _, match in found)
+    flags = ["-DHAVE_CONFIG_H"] if has_config else []
+    flags += (option + _operand(prefix + at or ".") for option, at in search.flags(path, found))
+    return [*command, *(flag for flag in flags if flag not in command)]
 
 
 def _operand(path: str) -> str:
@@ -81,14 +91,6 @@ def _borrowed(model: Unit) -> tuple[str, list[str]]:
     flags = (a for a in parse_arguments(model.arguments[1:]) if a.option and not a.is_output)
     words = [word for flag in flags for word in flag.words]
     return model.directory, [model.arguments[0], *words]
-
-
-def _compiler(language: str) -> list[str]:
-    variable, default = _COMPILERS[language]
-    try:
-        return drop_launchers(split_command(os.environ.get(variable, ""))) or [default]
-    except ValueError as error:
-        raise MemshiftError(f"cannot read the command in ${variable}: {error}") from error
 
 
 def _configured_flags(root: Path, config: Config) -> list[str]:

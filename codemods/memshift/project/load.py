@@ -10,7 +10,7 @@ from memshift.project.config import read_config
 from memshift.project.database import find_database, read_database
 from memshift.project.flag_doubts import flag_doubts
 from memshift.project.forwarding_headers import with_forwarding_headers
-from memshift.project.guessed_units import guess_units
+from memshift.project.guessed_units import guess_units, with_guessed_includes
 from memshift.project.include_search import IncludeSearch
 from memshift.project.included_files import included_files
 from memshift.project.model import Project
@@ -44,12 +44,18 @@ def _load(paths: Sequence[StrPath], options: Options) -> Project:
     database = read_database(database_path, root) if database_path else None
     listed = database.units if database else ()
 
-    reader = SourceReader(root)
+    reader = SourceReader(root, settings.excludes)
     tree = walk_project(root, scope)
     included = included_files(tree, listed, reader)
     tree = replace(tree, files=tree.files | included, companions=tree.companions - included)
     search = IncludeSearch(tree, reader)
-    sources = sorted(choose_sources(tree, listed, reader, search))
+    sources = sorted(filter(reader.fits, choose_sources(tree, listed, reader, search)))
+    lost = database.lost_flags if database else {}
+    listed = tuple(
+        with_guessed_includes(unit, tree, search) if unit.path in lost else unit
+        for unit in listed
+        if reader.fits(unit.path)
+    )
     unlisted = unlisted_programs(sources, listed, tree, reader, search)
     guessed = guess_units(unlisted, listed, tree, search, config)
     units = with_forwarding_headers((*listed, *guessed), sources, tree, reader, search)

@@ -32,6 +32,11 @@ def flag_notes(
     if database.moved_from:
         message = f"it was written for {database.moved_from}; its paths are read as this project's"
         yield Finding(name, 0, "moved-database", message, "Generate it again if the flags differ.")
+    for path, missing in sorted(database.lost_flags.items())[:1]:
+        message = f"its response file {missing} is gone, so the flags in it are guessed"
+        remedy = "Build with `ninja -d keeprsp`, or write the database with `ninja -t compdb -x`."
+        count = len(database.lost_flags)
+        yield Finding(path, 0, "missing-response-file", message, remedy, sites=count)
     if guessed and not database.units:
         message = "it lists no source of this project, so flags are inferred"
         yield Finding(name, 0, "inferred-flags", message, _MAKE_A_DATABASE)

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,8 +37,11 @@ def includes_in(text: bytes) -> tuple[Include, ...]:
 
 
 class SourceReader:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, excludes: Callable[[str], bool]) -> None:
+        self.oversized: set[str] = set()
+        """The excluded files that are past the limit. They read as empty."""
         self._root = root
+        self._excludes = excludes
         self._contents: dict[str, bytes] = {}
         self._includes: dict[str, tuple[Include, ...]] = {}
 
@@ -45,15 +49,22 @@ class SourceReader:
         if path not in self._contents:
             try:
                 with open(f"{self._root}/{path}", "rb") as file:
-                    if os.fstat(file.fileno()).st_size > limits.FILE_BYTES:
+                    if os.fstat(file.fileno()).st_size <= limits.FILE_BYTES:
+                        self._contents[path] = file.read()
+                    elif self._excludes(path):
+                        self._contents[path] = b""
+                        self.oversized.add(path)
+                    else:
                         raise MemshiftError(
                             f"{path} is larger than {limits.FILE_BYTES >> 20} MiB, which is the "
-                            "limit: move it out of the project, or have git ignore it"
+                            "limit: list it under `exclude` in memshift.toml, or have git ignore it"
                         )
-                    self._contents[path] = file.read()
             except OSError as error:
                 raise MemshiftError(f"cannot read {path}: {error.strerror}") from error
         return self._contents[path]
+
+    def fits(self, path: str) -> bool:
+        return bool(self.read(path)) or path not in self.oversized
 
     def includes(self, path: str) -> tuple[Include, ...]:
         if path not in self._includes:

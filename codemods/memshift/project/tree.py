@@ -29,6 +29,7 @@ _FOREIGN_FOLDERS = frozenset(
     {".git", ".hg", ".svn", "node_modules", "CMakeFiles", "meson-private", "autom4te.cache"}
 )
 _INSTALLED_PACKAGES = re.compile(r"(?:^|/)(?:site|dist)-packages/")
+_LINKED_WORK_TREE = re.compile(rb"/worktrees/[^/]+\Z")
 _ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
@@ -168,7 +169,7 @@ def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     while pending:
         folder = pending.pop()
         entries = list(os.scandir(root / folder))
-        if folder and any(entry.name in _ENVIRONMENT_MARKERS for entry in entries):
+        if folder and any(map(_marks_another_tree, entries)):
             continue
         for entry in entries:
             if entry.name in _FOREIGN_FOLDERS:
@@ -177,6 +178,13 @@ def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
                 pending.append(f"{folder}{entry.name}/")
             else:
                 yield folder + entry.name, entry
+
+
+def _marks_another_tree(entry: os.DirEntry[str]) -> bool:
+    """An environment, or a linked work tree, which is another checkout. A submodule is ours."""
+    if entry.name == ".git" and entry.is_file() and os.access(entry, os.R_OK):
+        return _LINKED_WORK_TREE.search(Path(entry).read_bytes()) is not None
+    return entry.name in _ENVIRONMENT_MARKERS
 
 
 def _git_ignored(root: Path, scope: Sequence[str]) -> frozenset[str]:

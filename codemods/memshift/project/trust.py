@@ -1,6 +1,5 @@
 """A project that may not choose what memshift runs."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,14 +7,14 @@ from pathlib import Path
 
 from memshift.core.git import ask_git
 from memshift.core.model import Unit
-from memshift.project.command_line import drop_launchers, parse_arguments, split_command
+from memshift.project.command_line import parse_arguments
+from memshift.project.compilers import own_compiler, with_system_flags
 from memshift.project.database import find_database
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project
 from memshift.project.options import Options
 from memshift.project.settings import Settings
 
-_COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
 # These lead the driver to other programs, or are not gcc's.
 _DROPPED = re.compile(r"--gcc-toolchain|--sysroot|-isysroot|-target|--target=.*|-arch|-x|-Xclang")
 _HARMLESS = re.compile(r"-W[\w+=-]+|-w|-pedantic(-errors)?|-O\w*|-fsyntax-only")
@@ -35,6 +34,19 @@ def as_guest(project: Project, options: Options) -> Project:
         database = find_database(root, root / config.database if config.database else None)
         is_foreign = not (database and _is_untracked(root, database))
     return replace(project, settings=_own_commands(project, options), is_foreign=is_foreign)
+
+
+def with_system_headers(project: Project, options: Options) -> Project:
+    """Each compiler is asked for its own, unless it and the database may have come with a clone."""
+    root = project.root
+    clone = next((top for top in reversed(root.parents) if (top / ".git").exists()), root)
+
+    def may_run(compiler: str) -> bool:
+        names = (Path(compiler), Path(compiler).resolve())
+        is_inside = any(folder.resolve() == clone for name in names for folder in name.parents)
+        return not (is_inside and as_guest(project, options).is_foreign)
+
+    return replace(project, units=with_system_flags(project.units, may_run))
 
 
 def runnable(project: Project, unit: Unit) -> Unit:
@@ -57,10 +69,9 @@ def _is_untracked(root: Path, file: Path) -> bool:
 
 
 def _command(project: Project, unit: Unit) -> Iterator[str]:
-    variable, default = _COMPILERS[unit.language]
-    yield from drop_launchers(split_command(os.environ.get(variable, ""))) or [default]
+    yield from own_compiler(unit.language)
     # The parser's flags are a list of what is kept, so -fplugin, -B and -wrapper are gone.
-    for option, value, words in parse_arguments(parse_flags(unit)):
+    for option, value, words in parse_arguments(parse_flags(replace(unit, system_flags=()))):
         # gcc hands a value on as a word of its own, and `@FILE` is then read for more flags.
         if not _DROPPED.fullmatch(option) and not value.startswith(("@", "-")):
             yield from words

@@ -41,6 +41,9 @@ def find_unreadable(
     yield from _wide(sources, reader)
     yield from _lexed_otherwise(charsets, parsed_as, reader)
     yield from _other_languages(tree, reader)
+    for path in sorted(reader.oversized):
+        cause = f"is excluded, and larger than {limits.FILE_BYTES >> 20} MiB"
+        yield UnreadableFile(path, (tree.root / path).read_bytes(), cause, "Split it.")
     remedy = "Run memshift in a folder that holds both, with a memshift.toml to mark it."
     for path in sorted({*listed_outside, *tree.linked_outside}):
         if _can_read(tree, path):

@@ -71,8 +71,7 @@ def _compilations(directory: str, words: list[str]) -> Iterator[tuple[str, list[
     """Each source of a command, with the command for it alone."""
     if not os.path.isdir(directory):  # a probe's, which the build has cleared away
         return
-    kept = [w for w in words[1:] if w[:1] != "@" or os.path.exists(os.path.join(directory, w[1:]))]
-    arguments = list(parse_arguments(expand_response_files(kept, directory)))
+    arguments = list(parse_arguments(expand_response_files(words[1:], directory, [])))
     options = {argument.option for argument in arguments}
     if not options.isdisjoint(_COMPILES_NOTHING):
         return

@@ -2,18 +2,18 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 
 from memshift.applying.verify.paths import PathMap
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
 from memshift.project.command_line import INCLUDE_DIR_OPTIONS, Argument, anchored, parse_arguments
+from memshift.project.compilers import locate_compiler
 
 _DROPPED = re.compile(
     r"""
       -[lL].* | -Wl,.* | -Xlinker | -shared | -rdynamic | -(no-)?pie    # clang warns: unused
-    | -include-pch | -dump(base|dir) | -aux-info | --?save-temps.* | --output.*
+    | -dump(base|dir) | -aux-info | --?save-temps.* | --output.*
     | -Wfatal-errors | -fmax-errors=.* | -ferror-limit=.*               # hide new errors
     | -f(no-)?(diagnostics-.*|color-diagnostics|show-column) | -fmessage-length=.*
     """,
@@ -25,21 +25,21 @@ _WANTED_WARNINGS = ("implicit-function-declaration", "incompatible-pointer-types
 
 def find_compiler(unit: Unit) -> str:
     name = unit.arguments[0]
-    found = shutil.which(os.path.join(unit.directory, name) if "/" in name else name)
+    found = locate_compiler(name, unit.directory)
     if found is None:
         origin = "the compile database" if unit.listed else "$CC, $CXX or the compile database"
         raise MemshiftError(
             f"cannot verify {unit.path}: the compiler `{name}` was not found. Install it, or name "
             f"another in {origin}. `memshift diff` needs no compiler"
         )
-    return os.path.abspath(found)
+    return found
 
 
 def moved_flags(unit: Unit, paths: PathMap) -> list[str]:
     """The unit's flags and its one source file, with no compiler and no output."""
     source = str(paths.root / unit.path)
     flags: list[str] = []
-    for argument in _kept(list(parse_arguments(_without_clang_pch(unit.arguments[1:])))):
+    for argument in _kept(list(parse_arguments(unit.arguments[1:]))):
         option, value, words = anchored(argument, unit.directory)
         if not option:
             # One command may compile and link several files.
@@ -63,11 +63,3 @@ def _kept(arguments: Sequence[Argument]) -> Iterator[Argument]:
             continue
         if not argument.is_output and not _DROPPED.fullmatch(argument.option):
             yield argument
-
-
-def _without_clang_pch(words: Sequence[str]) -> list[str]:
-    """CMake passes `-Xclang -include-pch -Xclang FILE`, and then the header itself."""
-    kept = list(words)
-    while "-include-pch" in kept[1:] and kept[(at := kept.index("-include-pch")) - 1] == "-Xclang":
-        del kept[at - 1 : at + 3]
-    return kept
