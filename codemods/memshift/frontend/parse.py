@@ -30,6 +30,12 @@ def _index() -> int:
     return int(library().createIndex(1, 0))  # 1: visits leave out a precompiled header
 
 
+def _for_parser(flags: Sequence[str]) -> Iterator[str]:
+    """The driver would swap a forced header for the precompiled one beside it."""
+    for before, flag in pairwise(("", *flags)):
+        yield from ("-Xclang", flag) if "-include" in (before, flag) else (_without_openmp(flag),)
+
+
 def _without_openmp(flag: str) -> str:
     """libclang hides the statement under an OpenMP directive. Without it, that is plain code."""
     if flag == "-fopenmp-simd":
@@ -44,7 +50,7 @@ def parsed(
     """The translation unit, or None if the parser would not start."""
     clang = library()
     ours = ("-resource-dir", builtin_headers(), "-idirafter", str(RUNTIME_INCLUDE_DIR))
-    words = [os.fsencode(word) for word in (*map(_without_openmp, flags), *_LENIENT, *ours)]
+    words = [os.fsencode(word) for word in (*_for_parser(flags), *_LENIENT, *ours)]
     files = [UnsavedFile(os.fsencode(name), data, len(data)) for name, data in contents.items()]
     unit = c_void_p()
     failed = clang.parseTranslationUnit2(
