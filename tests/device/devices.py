@@ -32,3 +32,13 @@ def applied(root, files, *arguments):
     assert snapshot(root) == after
     texts = {name: text.decode() for name, text in after.items()}
     return Applied(outcome.status, json.loads(outcome.stdout), texts)
+
+
+def scanned(root, files, *arguments):
+    """What would become of each fence: a blocker's code, the new call, or `unchanged`."""
+    outcome = memshift(write(root, files), "scan", "--format", "json", *arguments)
+    assert outcome.status == 0, outcome.text
+    return [
+        fence["blockers"][0]["code"] if fence["blockers"] else fence["becomes"] or "unchanged"
+        for fence in json.loads(outcome.stdout)["fences"]
+    ]

@@ -38,7 +38,7 @@ def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bo
     )
     fence_rule = FenceRule(corpus, options, settings.config.kernels, settings.config.fence_calls)
     fences = fence_rule.plan(uses_usm)
-    packing = LocalMemoryRule(corpus, options, project.root).plan()
+    packing = LocalMemoryRule(corpus, options).plan()
     checks = {**fences.changes, **packing.changes}
     changes = [_with_units(project, tree, change, check) for change, check in checks.items()]
     edited = {edit.path: project.sources[edit.path] for c in changes for edit in c.edits}

@@ -28,7 +28,7 @@ class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Two atomics synchronize only if their scopes are equal."""
     fallback: str | None = None
     """A regular expression for the `#if` conditions under which old names are there on purpose."""
-    machine: Literal["host", "amdgpu", "device"] = "device"
+    machine: Literal["host", "amdgpu", "nvptx", "device"] = "device"
     merge_caveat: str | None = None
     no_merge_in: tuple[str, ...] = ()
 
@@ -44,6 +44,8 @@ class Successor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gated: bool = False
     """It needs OpenCL C 2.0."""
     header: str | None = None
+    architecture: int = 0
+    """The oldest NVIDIA GPU that has it, as in `sm_70`."""
     same_scope_is_implied: bool = False
     casts_to_atomic: bool = False
 

@@ -17,6 +17,9 @@ from memshift.project.command_line import FORCED_INCLUDE_OPTIONS, INCLUDE_DIR_OP
 from memshift.project.flags import preprocessor_arguments
 from memshift.project.model import Project
 from memshift.project.root import relative_path
+from memshift.transforms.device.builds.cuda import gpu_build
+from memshift.transforms.device.builds.definitions import definitions_in
+from memshift.transforms.device.builds.opencl import cl_options
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.piece import Piece
 
@@ -29,7 +32,11 @@ _SDK_HEADERS = (
     *("hip/hip_runtime.h", "hip/hip_runtime_api.h"),
 )
 _BUILT_IN_HEADERS = {"cstdint": "stdint.h", "cstddef": "stddef.h", "climits": "limits.h"}
-_MISSING = re.compile(r"fatal error: (?:'([^'\n]+)' file not found|([^\n]+?): No such file)")
+_MISSING = re.compile(
+    r"fatal error: (?:'([^'\n]+)' file not found|([^\n]+?): No such file)"
+    r'|open source file "([^"\n]+)"'
+)
+_CUDA_OPTION = re.compile(rb"-std=c\+\+\d\d|--expt-[a-z-]+|--extended-lambda")
 _INCLUDED = re.compile(rb"""[^"<\n]*["<]([^">\r\n]+)""")
 _NVCC_PLACE = re.compile(r"^(\S[^\n(]*)\((\d+)\): (?:catastrophic )?error[^:\n]*:", re.MULTILINE)
 
@@ -74,7 +81,7 @@ class Bench:
             _write(self._copy / path, corpus.tree[path].data)
         for header in _SDK_HEADERS:
             _write(self._folder / "no-sdk" / header, b"")
-        self._flags = list(self._own_flags(project, top, piece))
+        self._flags = [*_host_flags(corpus, piece), *self._own_flags(project, top, piece)]
         folders = dict.fromkeys((posixpath.dirname(top), *_include_folders(corpus, piece, paths)))
         self._folders = [base / name for base in (self._copy, self._root) for name in folders]
         self._folders += [RUNTIME_INCLUDE_DIR, self._stand_ins]
@@ -93,11 +100,17 @@ class Bench:
     def _flags_for(self, compiler: Compiler, optimize: bool) -> Iterator[str]:
         if compiler.hides_sdk:
             yield f"-I{self._folder / 'no-sdk'}"
-        if compiler.is_nvcc:
-            yield from (flag for flag in self._flags if flag.startswith(("-D", "-U", "-I")))
+        if compiler.kind == "nvcc":
+            yield from (
+                f for f in self._flags if f.startswith(("-D", "-U", "-I", "-std=c++", "--e"))
+            )
             yield from (f"-Xcompiler=-idirafter{folder}" for folder in self._plain_folders())
+        elif compiler.kind == "nvrtc":
+            yield from (flag for flag in self._flags if flag.startswith(("-D", "-U", "-I")))
+            yield from (f"-I{folder}" for folder in self._folders)
         else:
-            yield from (*self._flags, *(f"-idirafter{folder}" for folder in self._folders))
+            yield from (flag for flag in self._flags if not flag.startswith("--e"))
+            yield from (f"-idirafter{folder}" for folder in self._folders)
             yield from ["-O2"] * optimize
 
     def _plain_folders(self) -> Iterator[Path]:
@@ -143,7 +156,7 @@ class Bench:
     def _supply_missing(self, output: str) -> bool:
         if not (missing := _MISSING.search(output)):
             return False
-        name = missing[1] or missing[2]
+        name = missing[1] or missing[2] or missing[3]
         path = Path(os.path.normpath(self._stand_ins / name))
         if path.exists() or not path.is_relative_to(self._folder / "missing"):
             return False
@@ -154,6 +167,17 @@ class Bench:
         except (FileExistsError, NotADirectoryError):  # as `a` and `a/b` would
             return False
         return True
+
+
+def _host_flags(corpus: Corpus, piece: Piece) -> list[str]:
+    """Those that the project's builds of the piece write out."""
+    if piece.language == "opencl":
+        return definitions_in(cl_options(corpus, piece))
+    if piece.language not in ("cuda", "hip"):
+        return []
+    options = gpu_build(corpus, piece).options
+    dialect = sorted({flag.decode() for line in options for flag in _CUDA_OPTION.findall(line)})
+    return [*definitions_in(options), *dialect]
 
 
 def _write(path: Path, contents: bytes) -> None:

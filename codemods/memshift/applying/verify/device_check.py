@@ -88,7 +88,8 @@ class _Trial:
         self._sample = next(iter(changes))
         self._piece = self._sample.piece
         self._tops = tops_of(kernels.corpus, self._piece)
-        self._compilers = compilers.for_check(self._sample, unit_of(project, self._tops[0]))
+        unit = unit_of(project, self._tops[0])
+        self._compilers = compilers.for_check(kernels.corpus, self._sample, unit)
         self._bench = cache(lambda top: Bench(project, kernels.corpus, self._piece, top, scratch))
         self._obstacle = ""
         self._is_clean = False

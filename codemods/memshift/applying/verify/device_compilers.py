@@ -3,18 +3,26 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from glob import glob
+from typing import Literal
 
+from memshift.applying.verify import nvrtc
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
 from memshift.core.resources import RULES_DIR
+from memshift.transforms.device.builds.cuda import GpuBuild, gpu_build
 from memshift.transforms.device.changes import KernelEdit
+from memshift.transforms.device.corpus import Corpus
 
 _AMD_GPU = "gfx90a"
-_NVIDIA_GPU = "sm_80"
+_NVIDIA_GPU = 80
+_CLANG_GPUS = (35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90)
+_OPTIONAL_FEATURES = ("CL3.0", "CLC++2021")
 _CLANG_FLAGS = ("-ferror-limit=0", "-fno-spell-checking", "-Qunused-arguments")
 _NO_SDK = ("--cuda-device-only", "-nogpuinc", "-nogpulib")
 _NVCC_FLAGS = ("-x", "cu", "-ptx", "-rdc=true", "-w", "-Xcudafe", "--error_limit=100000")
@@ -31,7 +39,8 @@ class Compiler:
     """For messages."""
     command: tuple[str, ...]
     """It writes assembly, and lacks only the input and the output."""
-    is_nvcc: bool = False
+    kind: Literal["clang", "nvcc", "nvrtc"] = "clang"
+    """Whose options it takes."""
     hides_sdk: bool = False
     """Our prelude stands in for the SDK, whose own headers must not be found."""
     caveat: str = ""
@@ -49,15 +58,16 @@ class Compilers:
         older = (f"clang-{version}" for version in range(18, 13, -1))
         return next(map(os.path.abspath, filter(None, map(shutil.which, (*names, *older)))), None)
 
-    def for_check(self, edit: KernelEdit, unit: Unit | None) -> list[Compiler]:
+    def for_check(self, corpus: Corpus, edit: KernelEdit, unit: Unit | None) -> list[Compiler]:
         """Every compiler that has a say."""
         language = _language(edit)
         if language == "opencl":
-            return list(self._opencl(edit, "--target=spir64", "-emit-llvm"))
+            return list(self._each_version(edit))
         if language == "cuda":
-            return [*self._offload(edit, "cuda", _NVIDIA_GPU), *self._nvcc(_NVIDIA_GPU)]
+            return list(self._nvidia(edit, gpu_build(corpus, edit.piece)))
         if language == "hip":
-            return list(self._offload(edit, "hip", _AMD_GPU))
+            gpus = dict.fromkeys((gpu_build(corpus, edit.piece).amd_gpu or _AMD_GPU, _AMD_GPU))
+            return [compiler for gpu in gpus for compiler in self._offload(edit, "hip", gpu)]
         if edit.machine != "host":
             return list(self._freestanding(language, _AMD_GPU))
         own = shutil.which(unit.arguments[0] if unit else "cc")
@@ -72,11 +82,12 @@ class Compilers:
             return list(self._freestanding(language, target))
         if language == "opencl" and is_amd and (libraries := _rocm_libraries()):
             flags = (*_target_flags(target), f"--rocm-device-lib-path={libraries}")
-            return list(self._opencl(edit, *flags))
+            return list(self._opencl(_newest(edit), *flags))
         if language == "opencl":
             lack = "rocm-device-libs is missing" if is_amd else "the driver supplies them"
             caveat = f"OpenCL's builtins stay calls, since {lack}"
-            return list(self._opencl(edit, *_target_flags(target), "-nogpulib", caveat=caveat))
+            flags = (*_target_flags(target), "-nogpulib")
+            return list(self._opencl(_newest(edit), *flags, caveat=caveat))
         if is_nvidia:
             return [*self._nvcc(target), *self._offload(edit, "cuda", target)]
         return list(self._offload(edit, "hip", target)) if is_amd else []
@@ -89,8 +100,34 @@ class Compilers:
             command = (self._clang, *_CLANG_FLAGS, "-S", *flags)
             yield Compiler(name, command, hides_sdk=hides_sdk, caveat=caveat)
 
-    def _opencl(self, edit: KernelEdit, *flags: str, caveat: str = "") -> Iterator[Compiler]:
-        version = edit.cl_std or "CL2.0"
+    def _each_version(self, edit: KernelEdit) -> Iterator[Compiler]:
+        flags = ("--target=spir64", "-emit-llvm")
+        for version in edit.cl_versions or [_newest(edit)]:
+            yield from self._opencl(version, *flags)
+            if version in _OPTIONAL_FEATURES:
+                yield from self._opencl(version, *flags, "-Xclang", "-cl-ext=-all")
+
+    def _nvidia(self, edit: KernelEdit, build: GpuBuild) -> Iterator[Compiler]:
+        """Each for the build's oldest GPU, or the nearest that it knows."""
+        oldest = build.oldest or _NVIDIA_GPU
+        yield from self._offload(edit, "cuda", f"sm_{nvrtc.nearest(_CLANG_GPUS, oldest)}")
+        if build.at_run_time and (library := nvrtc.find_library()):
+            yield Compiler(
+                "NVRTC", (sys.executable, "-I", nvrtc.__file__, library, str(oldest)), "nvrtc"
+            )
+        elif not build.at_run_time or edit.needs_sdk:
+            by_default = build.by_nvcc and not build.oldest
+            gpu = nvrtc.nearest(self._nvcc_gpus or [oldest], oldest)
+            yield from self._nvcc(None if by_default else f"sm_{gpu}")
+
+    @cached_property
+    def _nvcc_gpus(self) -> list[int]:
+        if not (nvcc := shutil.which("nvcc")):
+            return []
+        listed = subprocess.run([nvcc, "--list-gpu-arch"], capture_output=True, check=False)
+        return list(map(int, re.findall(rb"compute_(\d+)", listed.stdout)))
+
+    def _opencl(self, version: str, *flags: str, caveat: str = "") -> Iterator[Compiler]:
         language = "clcpp" if "++" in version else "cl"
         flags = ("-x", language, f"-cl-std={version}", *flags)
         return self._with_clang(f"OpenCL {version}", *flags, caveat=caveat)
@@ -111,10 +148,14 @@ class Compilers:
         flags = ("-x", language, *_target_flags(target), "-nogpulib", "-nostdlibinc")
         return self._with_clang(target, *flags, "-ffreestanding")
 
-    def _nvcc(self, gpu: str) -> Iterator[Compiler]:
+    def _nvcc(self, gpu: str | None) -> Iterator[Compiler]:
         if nvcc := shutil.which("nvcc"):
-            command = (os.path.abspath(nvcc), *_NVCC_FLAGS, f"-arch={gpu}")
-            yield Compiler(f"nvcc for {gpu}", command, is_nvcc=True)
+            command = (os.path.abspath(nvcc), *_NVCC_FLAGS, *([f"-arch={gpu}"] if gpu else []))
+            yield Compiler(f"nvcc for {gpu or 'its default GPU'}", command, "nvcc")
+
+
+def _newest(edit: KernelEdit) -> str:
+    return max(edit.cl_versions, default="CL2.0")
 
 
 def wanted_for(edit: KernelEdit) -> str:
@@ -127,13 +168,11 @@ def wanted_for(edit: KernelEdit) -> str:
 def _language(edit: KernelEdit) -> str:
     """The calls decide where the file's name leaves it open, or both vendors could take it."""
     language = edit.piece.language
-    if language == "cuda" and edit.machine in ("amdgpu", "hip"):
+    if language == "cuda" and edit.machine == "amdgpu":
         return "hip"
     if language == "hip" and edit.needs_sdk:
         return "cuda"
-    return (
-        edit.machine if language in ("c", "c++") and edit.machine in ("cuda", "hip") else language
-    )
+    return "cuda" if language in ("c", "c++") and edit.machine == "nvptx" else language
 
 
 def _target_flags(target: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Edits to a piece become a change to its file, with what a compiler needs to check it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +9,7 @@ from memshift.core.model import Edit, Finding, Span
 from memshift.transforms.device.piece import Piece, Splice
 from memshift.transforms.device.tokens import Token
 
-Machine = Literal["host", "amdgpu", "device"]
+Machine = Literal["host", "amdgpu", "nvptx", "device"]
 
 
 class Blocked(Exception):
@@ -29,7 +29,8 @@ class KernelEdit:
     A compiler has checked the edit only if it objects to an undeclared name put there."""
     machine: Machine = "device"
     """What C and C++ must be compiled for."""
-    cl_std: str | None = None
+    cl_versions: tuple[str, ...] = ()
+    """Empty if they are unknown."""
     needs_sdk: bool = False
 
     @property
@@ -41,6 +42,11 @@ class KernelEdit:
 
 def where(token: Token) -> str:
     return f"{token.piece.path}:{token.piece.position(token.start)[0]}"
+
+
+def growth_of(splices: Iterable[Splice]) -> int:
+    """At most, whichever of them go in."""
+    return sum(max(0, len(text) - (end - start)) for start, end, text in set(splices))
 
 
 def file_edits(place: Token, splices: Sequence[Splice], reason: str) -> tuple[Edit, ...]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from memshift.transforms.device.builds.definitions import given_by_option, is_default
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import outline_of
 from memshift.transforms.device.syntax import (
@@ -65,10 +66,10 @@ def alignment_of(corpus: Corpus, type_: Sequence[Token], depth: int = 0) -> Alig
 
 def _definitions(corpus: Corpus, name: Token, depth: int) -> Iterator[Alignment | None]:
     for macro in corpus.macros(name):
-        # `#ifndef T` gives a default, in place of which the host may define anything.
-        branches = macro.name.piece.branches_at(macro.name.start)
-        is_open = macro.opener or any(name.text in branch.condition for branch in branches)
+        is_open = macro.opener or is_default(macro)
         yield None if is_open else alignment_of(corpus, macro.body, depth)
+    if name.piece.path and given_by_option(corpus, name.text) and not corpus.macros(name):
+        yield None
     for token in corpus.mentions(name.text, corpus.visible(name.piece)):
         brace = token.previous.partner if token.previous.text == b"}" else token.next
         first = statement_start(brace if brace.text == b"{" else token)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from typing import TypeVar, cast
 
 from memshift.csource.tree import SourceTree
 from memshift.project.tree import language_of
@@ -15,6 +16,7 @@ from memshift.transforms.device.c_strings import (
     literal_pieces,
     stringified_pieces,
 )
+from memshift.transforms.device.other_files import read_other_hosts, read_scripts
 from memshift.transforms.device.outline import Routine, outline_of
 from memshift.transforms.device.piece import Language, Piece
 from memshift.transforms.device.syntax import opener_after, type_before
@@ -29,6 +31,7 @@ _SUFFIXES: dict[str, Language] = {
 _KERNEL = re.compile(rb"(?m)^(?![ \t]*#).*(?:\b__kernel\b|\bkernel\s+(?:void|__attr)|__global__)")
 _FUNCTION_MACRO = re.compile(rb"#[ \t]*define[ \t]+(\w+)\(([^)\n]*)\)([^\n]*)")
 _HIP_HEADER = re.compile(rb"include\s*[<\"]hip/")
+_T = TypeVar("_T")
 
 
 class Corpus:
@@ -39,6 +42,21 @@ class Corpus:
         self._extra = extra
         self.pieces_in = cache(self._pieces_in)
         self.visible = cache(self._visible)
+        self._derived: dict[object, object] = {}
+
+    def derived(self, build: Callable[["Corpus"], _T]) -> _T:
+        """`build(self)`, worked out once."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast(_T, self._derived[build])
+
+    @cached_property
+    def other_hosts(self) -> dict[str, bytes]:
+        return read_other_hosts(self.tree.root)
+
+    @cached_property
+    def scripts(self) -> dict[str, bytes]:
+        return read_scripts(self.tree.root)
 
     def file(self, path: str) -> Piece:
         return self.pieces_in(path)[0]
@@ -143,7 +161,7 @@ class Corpus:
     def _visible(self, piece: Piece) -> list[Piece]:
         """The pieces whose definitions or calls could meet those of this one."""
         found = [piece]
-        if not piece.parts:
+        if not piece.parts and piece.path in self.tree:
             tops = (piece.path, *self.includers(piece.path))
             found += map(self.file, sorted(set().union(*map(self.tree.included_by, tops))))
         elif b"include" in piece.text.code and piece.path in self.tree:

@@ -1,26 +1,39 @@
-"""Which host files load a piece of OpenCL C."""
+"""Which files load a piece of device code."""
 
 import posixpath
 import re
 
-from memshift.core.model import Span
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.piece import Piece
 
 
-def strings_matching(piece: Piece, pattern: re.Pattern[bytes]) -> list[Span]:
-    return [span for span in piece.text.strings if pattern.search(piece.text.data, *span)]
+def holders_of(corpus: Corpus, piece: Piece) -> set[str]:
+    return {piece.path, *corpus.includers(piece.path)}
+
+
+def file_names(corpus: Corpus, piece: Piece) -> re.Pattern[bytes]:
+    """Matches the name of the piece's file, or of one that includes it."""
+    names = {posixpath.basename(path) for path in holders_of(corpus, piece)}
+    spelt = sorted(re.escape(name.encode(errors="surrogateescape")) for name in names)
+    return re.compile(b"|".join(rb"%b(?<![\w.+-]%b)(?![\w.])" % (name, name) for name in spelt))
 
 
 def loaders_of(corpus: Corpus, piece: Piece) -> set[str]:
-    """The files that hold the piece, or spell the name of its file or of one that includes it."""
-    holders = {piece.path, *corpus.includers(piece.path)}
+    """The C and C++ files that hold the piece, or that name its file in a string."""
     if piece.parts:
-        return holders
-    found: set[str] = set()
-    for path in holders:
-        name = re.escape(posixpath.basename(path).encode(errors="surrogateescape"))
-        pattern = re.compile(name + rb"(?<![\w.+-]%b)(?![\w.])" % name)
-        namers = (p for p in corpus.matching(pattern) if p.language != "opencl" and not p.parts)
-        found.update(host.path for host in namers if strings_matching(host, pattern))
-    return found
+        return holders_of(corpus, piece)
+    pattern = file_names(corpus, piece)
+    namers = (p for p in corpus.matching(pattern) if p.language != "opencl" and not p.parts)
+    return {host.path for host in namers if _names_outside_includes(host, pattern)}
+
+
+def other_loaders_of(corpus: Corpus, piece: Piece) -> set[str]:
+    """The files in other languages that name its file."""
+    pattern = file_names(corpus, piece)
+    return {path for path, text in corpus.other_hosts.items() if pattern.search(text)}
+
+
+def _names_outside_includes(host: Piece, pattern: re.Pattern[bytes]) -> bool:
+    text = host.text
+    naming = (start for start, end in text.strings if pattern.search(text.data, start, end))
+    return any(not d or d.keyword != b"include" for d in map(text.directive_at, naming))

@@ -47,8 +47,6 @@ class Piece:
     parts: tuple[Part, ...] = ()
     fixed_room: bool = False
     """It goes into a buffer whose size the host has chosen."""
-    built_as: str | None = None
-    """The OpenCL C version that a host in another language asks for."""
 
     @classmethod
     def embedded(
@@ -95,6 +93,8 @@ class Piece:
             and branch.condition.startswith(b"!")
             and self.text.token_at(inside[0].rest).text in branch.condition
             and not self.text.code[: branch.directive.start].strip()
+            and bool(self.text.code[inside[0].end : branch.end].strip())
+            and self.text.code[inside[0].rest : inside[0].end].split()[1:] in ([], [b"1"])
         )
 
     def file_offset(self, offset: int) -> int:

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 from memshift.core.kernel_model import KernelOptions
+from memshift.project.fence_rules import Successor
+from memshift.transforms.device.builds.cuda import gpu_build
+from memshift.transforms.device.builds.model import has_new_names
+from memshift.transforms.device.builds.opencl import cl_versions
 from memshift.transforms.device.changes import Blocked, require_room
-from memshift.transforms.device.cl_version import BuildOptions, has_new_names
-from memshift.transforms.device.piece import Piece
 from memshift.transforms.fences.flags import UNKNOWN, possible_flags
+from memshift.transforms.fences.layout import includes
 from memshift.transforms.fences.sites import Site, SiteFinder
 from memshift.transforms.fences.spelling import Spelling
 
@@ -16,19 +20,8 @@ class Conditions:
     def __init__(self, finder: SiteFinder, options: Callable[[str], KernelOptions]) -> None:
         self._finder = finder
         self._options = options
-        self._build_options = BuildOptions(finder.corpus)
-        self._versions: dict[Piece, str | None] = {}
-
-    def cl_std(self, piece: Piece) -> str | None:
-        """For a header, the oldest of those of the files that include it."""
-        if piece not in self._versions:
-            paths = (piece.path, *self._finder.corpus.includers(piece.path))
-            stated = sorted(filter(None, (self._options(path).cl_std for path in paths)))
-            if self._options(piece.path).cl_std:
-                self._versions[piece] = stated[0]
-            else:
-                self._versions[piece] = self._build_options.version_for(piece)
-        return self._versions[piece]
+        self.cl_versions = cache(lambda piece: cl_versions(finder.corpus, piece, options))
+        self._gpu_build = cache(lambda piece: gpu_build(finder.corpus, piece))
 
     def require_builtin(self, site: Site) -> None:
         name = site.entry.name
@@ -55,11 +48,27 @@ class Conditions:
             raise Blocked(own, "own-fence", message, "Remove the definition, if it is a stopgap.")
         if not spelling.successor:
             return
+        self._require_compiler(site, spelling.successor)
         self._require_no_fallback(site, spelling.name)
         if spelling.successor.gated:
             self._require_version(site)
             if site.rule.kind == "fence":
                 self._require_flags(site)
+
+    def _require_compiler(self, site: Site, successor: Successor) -> None:
+        if not (successor.header or successor.architecture):
+            return
+        build, name = self._gpu_build(site.piece), f"`{successor.header or successor.name}`"
+        if successor.header and build.at_run_time and not includes(site.piece, successor.header):
+            message = f"this code may be compiled at run time, where {name} is not found"
+            raise Blocked(site.name, "gpu-build", message, "Leave it, or include that yourself.")
+        if build.by_hipcc:
+            message = f"the build also names HIP's compiler, which lacks {name}"
+            raise Blocked(site.name, "gpu-build", message, "Leave it, or change it by hand.")
+        if build.oldest and build.oldest < successor.architecture:
+            message = f"the build names sm_{build.oldest}, and {name} needs a newer GPU"
+            remedy = f"Build for sm_{successor.architecture} and later only."
+            raise Blocked(site.name, "gpu-build", message, remedy)
 
     def _require_no_fallback(self, site: Site, new_name: str) -> None:
         piece, pattern = site.piece, site.entry.dialect.fallback
@@ -75,12 +84,12 @@ class Conditions:
                 raise Blocked(site.name, "fence-fallback", message, remedy)
 
     def _require_version(self, site: Site) -> None:
-        version = self.cl_std(site.piece)
-        if version is None:
+        versions = self.cl_versions(site.piece)
+        if not versions:
             message = "the new names need OpenCL C 2.0, and the host's build options do not show it"
             remedy = "If every build passes -cl-std=CL2.0 or later, say so with --cl-std."
             raise Blocked(site.name, "cl-version", message, remedy)
-        if not has_new_names(version):
+        if not has_new_names(versions[0]):
             message = "the new names need OpenCL C 2.0, and this kernel is built as OpenCL C 1.x"
             raise Blocked(site.name, "cl-version", message, "Build it with -cl-std=CL2.0 first.")
 

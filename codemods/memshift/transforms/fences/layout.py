@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from memshift.csource.runtime_include import runtime_include
-from memshift.transforms.device.piece import Splice
+from memshift.transforms.device.piece import Piece, Splice
 from memshift.transforms.device.text import KernelText
 
 
@@ -28,6 +28,13 @@ def _deletion(text: KernelText, splice: Splice) -> Splice:
     follows_code = start < splice.start and text.code[start - 1 : start] == b";"
     is_comment = not text.code[splice.start : splice.end].strip()
     return splice if follows_code and not is_comment else Splice(start, end)
+
+
+def includes(piece: Piece, header: str, before: int | None = None) -> bool:
+    """Under no condition."""
+    pattern = re.compile(rb"#[ \t]*include[ \t]*<%b>" % re.escape(header.encode()))
+    found = pattern.finditer(piece.text.code, 0, before or len(piece.text.code))
+    return any(not piece.branches_at(each.start()) for each in found)
 
 
 def include_edit(text: KernelText, header: str, users: Sequence[int]) -> list[Splice]:

@@ -45,11 +45,11 @@ def is_covered_by(finder: SiteFinder, fence: Site, barrier: Site) -> bool:
         return False
     given = [site.argument(site.rule.flags_argument) for site in (fence, barrier)]
     inner, outer = (possible_flags(finder.corpus, flags) for flags in given)
-    is_plain = all(token.is_name or token.text in (b"|", b"(", b")") for token in given[0])
+    is_plain = all(token.is_name or token.text in (b"|", b"+", b"(", b")") for token in given[0])
     return (
         is_plain
         and bool(inner and outer)
-        and all(UNKNOWN not in f and f <= g for f in inner for g in outer)
+        and all(UNKNOWN not in g and f <= g for f in inner for g in outer)
     )
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from memshift.core.kernel_model import FenceReport, KernelOptions
 from memshift.core.model import Change, Edit, Finding
 from memshift.project.fence_rules import Assertion, CallRule, Dialect, Scope
-from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits
+from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits, growth_of
 from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.lengths import length_edits
 from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece, Splice, spliced
 from memshift.transforms.device.tokens import Token
@@ -102,13 +103,15 @@ class FenceRule:
             includes = include_edit(piece.text, header, users)
             splices += includes
             edits += file_edits(site.name, includes, "the new fence needs this header")
+        others = (s for other in siblings for each in other.sites for s in other.splices(each))
+        edits += length_edits(self._finder.corpus, site.name, growth_of([*splices, *others]))
         machines = {each.entry.dialect.machine for each in decision.sites}
         check = KernelEdit(
             piece,
             tuple(splices),
             probe=(site.first.start, site.name.end),
             machine="amdgpu" if "amdgpu" in machines else site.entry.dialect.machine,
-            cl_std=self._cl_std(piece),
+            cl_versions=self._cl_versions(piece),
             needs_sdk=bool(headers) or site.entry.name.startswith(("cuda::", "__nv_", ".")),
         )
         if site.atomic_type:  # a member's name is no place for an expression
@@ -121,7 +124,7 @@ class FenceRule:
             splice, piece = scope_constant(dialect, token, scope), token.piece
             start = token.start - len(dialect.scope_prefix) * (token.previous.text == b"::")
             check = KernelEdit(
-                piece, (splice,), (start, token.end), dialect.machine, self._cl_std(piece)
+                piece, (splice,), (start, token.end), dialect.machine, self._cl_versions(piece)
             )
             name = self._add(token, file_edits(token, [splice], "sets the asserted scope"), check)
             report = replace(
@@ -135,8 +138,8 @@ class FenceRule:
         self._outcome.changes[Change(name, path, line, tuple(edits), rule="fences")] = check
         return name
 
-    def _cl_std(self, piece: Piece) -> str | None:
-        return self._conditions.cl_std(piece) if piece.language == "opencl" else None
+    def _cl_versions(self, piece: Piece) -> tuple[str, ...]:
+        return self._conditions.cl_versions(piece) if piece.language == "opencl" else ()
 
     def _pasted_names(self, piece: Piece) -> Iterator[FenceReport]:
         if b"##" not in piece.text.code or not _PASTED.search(piece.text.code):
@@ -175,7 +178,7 @@ def _with_shared_causes(reports: Sequence[FenceReport]) -> list[FenceReport]:
     ordered = sorted(set(reports), key=lambda report: (report.path, report.line, report.column))
 
     def cause(finding: Finding) -> object:
-        return finding.message if finding.code == "cl-version" else finding
+        return finding.message if finding.code in ("cl-version", "gpu-build") else finding
 
     blockers = [blocker for report in ordered for blocker in report.blockers]
     counts = Counter(map(cause, blockers))

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
 
 from memshift.core.kernel_model import KernelOptions, LocalBuffer, LocalMemoryReport
 from memshift.core.model import Change, Edit, Finding, IncludeRequest
 from memshift.csource.names import Names
-from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits, require_room
-from memshift.transforms.device.cl_version import BuildOptions
+from memshift.transforms.device.builds.model import has_new_names
+from memshift.transforms.device.builds.opencl import cl_versions
+from memshift.transforms.device.changes import (
+    Blocked,
+    KernelEdit,
+    file_edits,
+    growth_of,
+    require_room,
+)
 from memshift.transforms.device.constants import value_of
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.hosts import loaders_of
-from memshift.transforms.device.other_files import read_other_hosts
+from memshift.transforms.device.lengths import length_edits
 from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.syntax import statement_start
@@ -33,8 +38,8 @@ class PackingOutcome:
 
 
 class LocalMemoryRule:
-    def __init__(self, corpus: Corpus, options: Callable[[str], KernelOptions], root: Path) -> None:
-        self._corpus, self._options, self._root = corpus, options, root
+    def __init__(self, corpus: Corpus, options: Callable[[str], KernelOptions]) -> None:
+        self._corpus, self._options = corpus, options
         self._hosts = Hosts(corpus)
         self._names = Names(corpus.tree)
         self._outcome = PackingOutcome()
@@ -97,21 +102,17 @@ class LocalMemoryRule:
         if not options.allow_unverified:
             require_room(place)
         name = f"pack-local {report.path}:{report.line}:{piece.position(place.start)[1]}"
-        edits = (*file_edits(place, splices, "packs the local buffers"), *host_edits)
-        version = options.cl_std or self._build_options.version_for(piece)
-        version = "CL2.0" if report.kind == "block" and (version or "") < "CL2" else version
+        lengths = length_edits(self._corpus, place, growth_of(splices))
+        edits = (*file_edits(place, splices, "packs the local buffers"), *host_edits, *lengths)
+        versions = cl_versions(self._corpus, piece, self._options)
+        if report.kind == "block":
+            versions = tuple(filter(has_new_names, versions))
         change = Change(name, report.path, report.line, edits, tuple(includes), rule="local-memory")
         probe = (body.end, body.end)
-        self._outcome.changes[change] = KernelEdit(piece, tuple(splices), probe, cl_std=version)
+        self._outcome.changes[change] = KernelEdit(
+            piece, tuple(splices), probe, cl_versions=versions
+        )
         self._outcome.reports.append(replace(report, change=name))
-
-    @cached_property
-    def _build_options(self) -> BuildOptions:
-        return BuildOptions(self._corpus)
-
-    @cached_property
-    def _other_hosts(self) -> dict[str, bytes]:
-        return read_other_hosts(self._root)
 
     def _groups(self, kernel: Routine, buffers: Sequence[kernels.Buffer]) -> list[Group]:
         name, piece = kernel.name, kernel.name.piece
@@ -120,7 +121,7 @@ class LocalMemoryRule:
         ):
             raise untraced(name, "a directive or a macro decides which arguments it has")
         word = re.compile(rb"\b%b\b" % re.escape(name.text))
-        for path in (path for path, text in self._other_hosts.items() if word.search(text)):
+        for path in (path for path, text in self._corpus.other_hosts.items() if word.search(text)):
             raise untraced(name, f"{path} names it, and callers in that language are not followed")
         paths = self._own_hosts(kernel, word)
         handles = [Handle(self._hosts, call) for call in self._hosts.creations(name.text, paths)]

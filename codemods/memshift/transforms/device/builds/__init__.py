@@ -1,0 +1,1 @@
+"""How the project compiles its device code: versions, architectures, macros and options."""

@@ -1,0 +1,71 @@
+"""The OpenCL C versions that a piece is built as."""
+
+import re
+from collections.abc import Callable
+
+from memshift.core.kernel_model import KernelOptions
+from memshift.transforms.device.builds.c_hosts import c_builds
+from memshift.transforms.device.builds.model import ANY, DEFAULT, Build, has_new_names
+from memshift.transforms.device.builds.other_hosts import other_builds
+from memshift.transforms.device.builds.scripts import script_builds
+from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.hosts import holders_of, loaders_of, other_loaders_of
+from memshift.transforms.device.piece import Piece
+
+_EVERY_VERSION = (DEFAULT, "CL2.0", "CL3.0")
+_OWN_KERNEL = re.compile(rb"""\.(?:cl|ocl)["']|kernel\s+void|\bmain\s*\(|__main__""")
+
+
+def cl_versions(
+    corpus: Corpus, piece: Piece, options: Callable[[str], KernelOptions]
+) -> tuple[str, ...]:
+    """The oldest first. Empty if they are unknown."""
+    if options(piece.path).cl_std:
+        versions = {options(path).cl_std for path in holders_of(corpus, piece)} - {None}
+    else:
+        own, possible = _builds(corpus, piece)
+        versions = {version for build in (*own, *possible) for version in build.versions}
+        # Builds that only might take the piece do not show that it is meant for both.
+        if ANY not in versions and not _straddle(own):
+            return () if None in versions or _straddle([*own, *possible]) else _sorted(versions)
+    is_open = ANY in versions or None in versions
+    return _sorted({*versions, *_EVERY_VERSION * is_open} - {ANY})
+
+
+def cl_options(corpus: Corpus, piece: Piece) -> list[bytes]:
+    """What each of its builds writes out."""
+    own, possible = _builds(corpus, piece)
+    return [build.options for build in own or possible]
+
+
+def _sorted(versions: set[str | None]) -> tuple[str, ...]:
+    return tuple(sorted(filter(None, versions)))
+
+
+def _straddle(builds: list[Build]) -> bool:
+    return len({has_new_names(v) for build in builds for v in build.versions if v}) > 1
+
+
+def _builds(corpus: Corpus, piece: Piece) -> tuple[list[Build], list[Build]]:
+    """Those that are seen to take it, and the others that could."""
+    every = corpus.derived(_at_run_time)
+    loaders = loaders_of(corpus, piece)
+    loaders |= set() if piece.parts else other_loaders_of(corpus, piece)
+    own = [build for build in every if build.path in loaders]
+    others = [build for build in every if build.path not in loaders]
+    # A loader that builds nothing hands the text to some other file.
+    if own and loaders - {piece.path} <= {build.path for build in own}:
+        others = [build for build in others if _is_helper(corpus, build, loaders)]
+    return [*own, *([] if piece.parts else script_builds(corpus, piece))], others
+
+
+def _at_run_time(corpus: Corpus) -> list[Build]:
+    return [*c_builds(corpus), *other_builds(corpus)]
+
+
+def _is_helper(corpus: Corpus, build: Build, loaders: set[str]) -> bool:
+    """Whether it builds what other files hand it."""
+    texts = corpus.tree.texts
+    data = texts[build.path].data if build.path in texts else corpus.other_hosts[build.path]
+    is_called = any(build.function in texts[path].words for path in loaders & texts.keys())
+    return (is_called and build.function != b"main") or not _OWN_KERNEL.search(data)

@@ -1,0 +1,84 @@
+"""The OpenCL builds that other languages make. Only PyOpenCL's options are read."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+
+from memshift.transforms.device.builds.model import ANY, DEFAULT, Build, Versions, versions_in
+from memshift.transforms.device.corpus import Corpus
+
+_USES_OPENCL = re.compile(rb"(?i:opencl|\bj?ocl\b|clBuildProgram)|-cl-std|\.cl\b|\bcl\.Program")
+_BUILDS = re.compile(rb"(?i)build_?program|program::|ProQue|[.:](?:build!?|compile)\(|Kernel\(")
+_GENERATORS = ("ElementwiseKernel", "ReductionKernel", "GenericScanKernel")
+
+
+def other_builds(corpus: Corpus) -> Iterator[Build]:
+    for path, text in corpus.other_hosts.items():
+        if not (_USES_OPENCL.search(text) and _BUILDS.search(text)):
+            continue
+        if module := _parsed(text) if path.endswith(".py") else None:
+            for options in _options(module):
+                yield Build(path, _versions(module, options), _written(options))
+        else:
+            yield Build(path, frozenset({None}))
+
+
+def _parsed(text: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _options(module: ast.Module) -> Iterator[ast.expr]:
+    """Of each call that builds."""
+    for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+        is_method = isinstance(call.func, ast.Attribute) and name in ("build", "compile")
+        is_method = is_method and getattr(getattr(call.func, "value", None), "id", "") != "re"
+        if is_method or name in _GENERATORS:
+            named = (each.value for each in call.keywords if each.arg in ("options", None))
+            yield next(iter([*call.args[:is_method], *named]), ast.Constant(""))
+
+
+def _written(options: ast.AST) -> bytes:
+    values = (node.value for node in ast.walk(options) if isinstance(node, ast.Constant))
+    return b"\0".join(each.encode(errors="replace") for each in values if isinstance(each, str))
+
+
+def _versions(module: ast.Module, options: ast.expr) -> Versions:
+    if isinstance(options, ast.Name):
+        return _of_variable(module, options.id)
+    nodes = list(ast.walk(options))
+    if versions := versions_in(_written(options)):
+        is_chosen = any(isinstance(node, ast.IfExp | ast.BoolOp | ast.Subscript) for node in nodes)
+        return frozenset({ANY}) if is_chosen else versions
+    return frozenset({None if any(isinstance(node, ast.Name) for node in nodes) else DEFAULT})
+
+
+def _of_variable(module: ast.Module, name: str) -> Versions:
+    """Under any of its assignments. What is added to it later may ask for another version."""
+    found: set[str | None] = set()
+    bindings = 0
+    for node in ast.walk(module):
+        if isinstance(node, ast.Name) and node.id == name:
+            bindings += isinstance(node.ctx, ast.Store)
+        elif isinstance(node, ast.arg):
+            bindings += node.arg == name
+        elif isinstance(node, ast.Assign) and name in map(ast.unparse, node.targets):
+            bindings -= 1
+            is_alias = isinstance(node.value, ast.Name)
+            found |= {None} if is_alias else _versions(module, node.value)
+        elif _extends(node, name):
+            bindings -= isinstance(node, ast.AugAssign)
+            found |= {ANY} if versions_in(_written(node)) else set()
+    return frozenset(found if found and not bindings else {*found, None})
+
+
+def _extends(node: ast.AST, name: str) -> bool:
+    if isinstance(node, ast.AugAssign):
+        return ast.unparse(node.target) == name
+    method = node.func if isinstance(node, ast.Call) else None
+    return isinstance(method, ast.Attribute) and getattr(method.value, "id", "") == name

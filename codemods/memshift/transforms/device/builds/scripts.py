@@ -1,0 +1,109 @@
+"""The commands in build files and shell scripts, read alike in all their languages."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from memshift.transforms.device.builds.model import ANY, DEFAULT, Build, Versions, versions_in
+from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.hosts import file_names
+from memshift.transforms.device.piece import Piece
+
+_COMMENT = re.compile(rb"(?m)(?:^|(?<=\s))#.*")
+_CALL = re.compile(rb"(?m)^[ \t]*(?:\w+ *= *)?\w+ *\((?:[^()]++|\([^()]*+\))*+\)")
+_RULE = re.compile(rb"(?m)^([^\s=][^\n=]*:[^\n=]*)((?:\n\t.*)+)")
+_ASSIGNMENT = re.compile(
+    rb"(?i)\s*(?:(?:set *\(|(?:list|string) *\( *APPEND) *(\w+)|(?:export +)?(\w+) *[:?+]*=)(.*)"
+)
+_REFERENCE = re.compile(rb"\$[({]?(\w+)[)}]?")
+_OPENCL_COMPILER = re.compile(
+    rb"(?i)-cl-std=|-x *cl\b|(?:clang|\b(?:ocloc|ioc(?:32|64)|aoc|xocc|clspv|poclcc|clcc|openclc))"
+    rb"(?!-(?:format|tidy))(?![a-z])|\bv\+\+"
+)
+_SOME_KERNEL = re.compile(rb"[%*)}]\.cl\b|^\.cl\.|\$[({]?\w+[)}]?\.cl\b")
+_KERNEL_FILE = re.compile(rb"\.cl\b")
+_DEEPEST = 4
+_LONGEST = 1 << 16
+
+
+class Script:
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self.text = _COMMENT.sub(b"", re.sub(rb"\\\r?\n", b" ", data))
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        """A call is one line, and each line of a recipe starts with its rule."""
+        text = _CALL.sub(lambda call: call[0].replace(b"\n", b" "), self.text)
+        text = _RULE.sub(lambda rule: rule[2].replace(b"\n", b"\n" + rule[1]), text)
+        return text.splitlines()
+
+    @cached_property
+    def variables(self) -> dict[bytes, list[bytes]]:
+        found = defaultdict(list)
+        for assignment in filter(None, map(_ASSIGNMENT.match, self._lines)):
+            found[assignment[1] or assignment[2]].append(assignment[3])
+        return found
+
+    def commands(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each with all the values of its variables, and with those that have only one."""
+        for line in self._lines:
+            if not _ASSIGNMENT.match(line) or b"custom_target" in line:
+                yield self._expanded(line, surely=False), self._expanded(line, surely=True)
+
+    def _expanded(self, line: bytes, surely: bool) -> bytes:
+        def value(reference: re.Match[bytes]) -> bytes:
+            values = self.variables.get(reference[1], [])
+            return (
+                b" ".join(values) if len(values) == 1 or (values and not surely) else reference[0]
+            )
+
+        for _ in range(_DEEPEST):
+            line = _REFERENCE.sub(value, line) if len(line) < _LONGEST else line
+        return line
+
+    def governs(self, path: str) -> bool:
+        """Whether it lies above the file, or is there for other scripts to include."""
+        folder, name = posixpath.split(self.path)
+        is_shared = name.endswith((".mk", ".cmake", ".config", ".props", ".json"))
+        return is_shared or not folder or path.startswith(folder + "/")
+
+
+def scripts_of(corpus: Corpus) -> list[Script]:
+    return [Script(path, data) for path, data in corpus.scripts.items()]
+
+
+def script_builds(corpus: Corpus, piece: Piece) -> list[Build]:
+    """The commands that compile its file ahead of time, by name or by a pattern."""
+    names = file_names(corpus, piece)
+    return [
+        build
+        for script, build in corpus.derived(_compilations)
+        if names.search(build.options)
+        or (script.governs(piece.path) and _is_for_any_kernel(build.options))
+    ]
+
+
+def _is_for_any_kernel(command: bytes) -> bool:
+    return bool(_SOME_KERNEL.search(command) or not _KERNEL_FILE.search(command))
+
+
+def _compilations(corpus: Corpus) -> list[tuple[Script, Build]]:
+    found = []
+    for script in corpus.derived(scripts_of):
+        if not (_KERNEL_FILE.search(script.text) or b"-cl-" in script.text):
+            continue
+        for command, certain in script.commands():
+            takes_kernel = _KERNEL_FILE.search(command) or re.search(rb"-x *cl\b|-cl-std", command)
+            if takes_kernel and _OPENCL_COMPILER.search(command):
+                found.append((script, Build(script.path, _versions(command, certain), command)))
+    return found
+
+
+def _versions(command: bytes, certain: bytes) -> Versions:
+    versions = versions_in(command)
+    if versions != versions_in(certain):
+        return frozenset({ANY})
+    return versions or frozenset({None if b"$(" in command or b"${" in command else DEFAULT})

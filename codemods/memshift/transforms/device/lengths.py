@@ -1,0 +1,122 @@
+"""The lengths that a host has written out for a kernel's text, which an edit makes wrong."""
+
+import re
+from collections.abc import Iterator
+
+from memshift.core.model import Edit
+from memshift.transforms.device.changes import Blocked, where
+from memshift.transforms.device.constants import value_of
+from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.hosts import loaders_of
+from memshift.transforms.device.outline import outline_of, routine_of
+from memshift.transforms.device.piece import Piece
+from memshift.transforms.device.sources import feeding, mentions_of
+from memshift.transforms.device.syntax import base_name, statement_start, type_before
+from memshift.transforms.device.tokens import NOTHING, Token, texts
+
+_SIZE_NAME = re.compile(rb"(?i)len|size(?!_t)|bytes")
+_READERS = {b"fread": slice(1, 3), b"read": slice(-1, None)}
+_CREATE = b"clCreateProgramWithSource"
+_CREATE_ARGUMENTS = 5
+
+
+def length_edits(corpus: Corpus, place: Token, growth: int) -> list[Edit]:
+    """For a piece that all its changes together make `growth` bytes longer."""
+    piece = place.piece
+    if not piece.parts:
+        for reader in _short_reads(corpus, piece, growth):
+            raise _stale(
+                place, f"the host reads too few bytes for the new text, at {where(reader)}"
+            )
+        return []
+    if piece.path not in corpus.tree:
+        return []
+    edits = []
+    for number, call in dict(_written_lengths(corpus, piece)).items():
+        if not (call and _is_whole(corpus, piece, number) and _only_feeds(corpus, number, call)):
+            raise _stale(place, f"the host seems to give this string's length, at {where(number)}")
+        # This holds whichever of the piece's changes go in.
+        text, reason = b"0 /* up to the NUL */", "the kernel's length changes"
+        edits.append(Edit(number.piece.path, number.start, number.end, text, reason))
+    return edits
+
+
+def _stale(place: Token, message: str) -> Blocked:
+    return Blocked(place, "kernel-fragment", message, "Have the host measure the text.")
+
+
+def _short_reads(corpus: Corpus, piece: Piece, growth: int) -> Iterator[Token]:
+    size = len(piece.text.data)
+    for word, counts in _READERS.items():
+        for call in corpus.mentions(word, map(corpus.file, sorted(loaders_of(corpus, piece)))):
+            limits = (_byte_count(corpus, each) for each in call.next.items()[counts])
+            if any(size <= limit <= size + growth for limit in limits if limit):
+                yield call
+
+
+def _byte_count(corpus: Corpus, count: list[Token]) -> int | None:
+    if texts(count[:1]) != [b"sizeof"]:
+        return value_of(corpus, count)
+    mentions = mentions_of(corpus, base_name(count[1:])) if base_name(count[1:]) else []
+    arrays = (token for token in mentions if token.next.text == b"[" and type_before(token))
+    return next((value_of(corpus, array.next.inside()) for array in arrays), None)
+
+
+def _written_lengths(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, Token]]:
+    """Each number that may be the string's length, with the call that takes it as just that."""
+    host = corpus.file(piece.path)
+    start = piece.file_offset(0)
+    literal = next((t for t in reversed(outline_of(host).tokens) if t.start <= start), NOTHING)
+    holder = _holder(host, literal, start)
+    users = corpus.matching(re.compile(rb"\b%b\b" % re.escape(holder.text))) if holder else ()
+    is_local = holder and (routine := routine_of(holder)) and not routine.is_macro
+    hosts = [host] if is_local else list(dict.fromkeys([host, *(p for p in users if not p.parts)]))
+    size = len(piece.text.data)
+    for word in (b"%d%b" % (size + extra, u) for extra in (0, 1) for u in (b"", b"u", b"U")):
+        for number in corpus.mentions(word, hosts):
+            beside = list(statement_start(number).through(number))
+            if any(
+                t.text == holder.text or t is literal or _SIZE_NAME.search(t.text) for t in beside
+            ):
+                yield number, NOTHING
+    for call in corpus.mentions(_CREATE, hosts):
+        arguments = call.next.items()
+        if len(arguments) == _CREATE_ARGUMENTS and routine_of(call):
+            strings, lengths = (feeding(corpus, each) for each in arguments[2:4])
+            if holder.text in texts(strings) or literal in strings:
+                is_single = texts(arguments[1]) == [b"1"]
+                yield from ((n, call if is_single else NOTHING) for n in _constants(lengths))
+
+
+def _holder(host: Piece, literal: Token, start: int) -> Token:
+    """The variable or macro whose value the string is."""
+    routine = outline_of(host).routine_at(start)
+    if routine and routine.is_macro:
+        return routine.name
+    before = list(statement_start(literal).through(literal)) if literal else []
+    names = (t for t in before if t.is_name and (t.next.text in (b"=", b"[") or type_before(t)))
+    return next(names, NOTHING)
+
+
+def _constants(tokens: list[Token]) -> Iterator[Token]:
+    """The numbers that stand alone as a value, rather than in an index or beside a measure."""
+    for token in tokens:
+        is_value = token.previous.text in (b"=", b"{", b",", b"(", b"") and token.text[:1].isdigit()
+        is_argument = token.parent.text == b"(" and token.parent.previous.is_name
+        if is_value and not is_argument and token.text.strip(b"0uUlL"):
+            yield token
+
+
+def _is_whole(corpus: Corpus, piece: Piece, number: Token) -> bool:
+    is_alone = number.next.text in (b";", b"}") and all(part.quote for part in piece.parts)
+    return is_alone and (value_of(corpus, [number]) or 0) - len(piece.text.data) in (0, 1)
+
+
+def _only_feeds(corpus: Corpus, number: Token, call: Token) -> bool:
+    """Whether nothing but the call sees it. There, a length of 0 means the whole string."""
+    if call.next in number.ancestors():
+        return True
+    name = next((t for t in statement_start(number).through(number) if type_before(t)), NOTHING)
+    if not name or not routine_of(name):
+        return False
+    return all(use is name or call.next in use.ancestors() for use in mentions_of(corpus, name))

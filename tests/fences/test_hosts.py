@@ -1,0 +1,176 @@
+"""The host decides: its versions, macros, lengths, compilers and architectures."""
+
+import pytest
+
+from app.sample import write
+from device.devices import CL2, applied, scanned
+from fences.test_fences import BARRIER, GLOBAL, LEGACY, LOCAL, UPDATED, cuda, opencl
+from harness import memshift
+
+NEW = UPDATED.rstrip(";")
+V2 = '"-cl-std=CL2.0"'
+
+
+def builds(options, before="", name="build"):
+    call = f"clBuildProgram(p, 0, 0, {options}, 0, 0);"
+    return f"void {name}(void *p, const char *given, int n) {{ {before} {call} }}\n"
+
+
+def python(line):
+    return {
+        "run.py": f'import pyopencl as cl\nprogram = cl.Program(c, open("k.cl").read())\n{line}\n'
+    }
+
+
+ELSEWHERE = {"svm.c": builds(V2)}
+OLD_SOMEWHERE = {
+    "constructor": {"m.cpp": "auto load(C &c, S s) { return cl::Program(c, s, true); }"},
+    "constructed_variable": {"m.cpp": "using namespace cl;\nvoid f() { Program p(c, s, true); }"},
+    "method": {"m.cpp": "void f(cl::Program &p) { p.build(); }"},
+    "pyopencl": python("program.build()"),
+    "pyopencl_parameter": python(f"options = [{V2}]\ndef make(options): program.build(options)"),
+    "rust": {"main.rs": 'use ocl::ProQue;\nfn main() { ProQue::builder().src("k.cl").build(); }'},
+    "makefile": {"Makefile": "k.bc: k.cl\n\tclang -cl-std=CL1.2 -c -emit-llvm k.cl\n"},
+    "pattern_rule": {"Makefile": "CL = clang\n%.bc: %.cl\n\t$(CL) -c -emit-llvm $<\n"},
+    "cmake": {"CMakeLists.txt": "add_custom_command(OUTPUT k.spv\n  COMMAND clspv\n  k.cl)\n"},
+    "shell": {"make.sh": 'for f in *.cl; do\n  clang -x cl -c "$f"\ndone\n'},
+    "shared_helper": {
+        "main.c": builds(V2, 'load("k.cl");', "main"),
+        "util.c": builds("NULL", name="helper"),
+    },
+}
+NEW_EVERYWHERE = {
+    "pyopencl": python(f"program.build(options=[{V2}])"),
+    "pyopencl_variable": python(f'o = [{V2}]\no += ["-w"]\nprogram.build(o)'),
+    "makefile": {"Makefile": "F = -cl-std=CL2.0\n%.bc: %.cl\n\tclang $(F) -c $<\n"},
+    "embedded_by_make": {"Makefile": "k.h: k.cl\n\txxd -i $< >$@\n"} | ELSEWHERE,
+    "cached_binary": {
+        "c.c": builds("NULL", "P q; q = clCreateProgramWithBinary(c);").replace("(p,", "(q,")
+    }
+    | ELSEWHERE,
+    "helper": {"u.c": builds("given"), "m.c": f"int main() {{ build(0, {V2}, 0); }}"},
+    "member": {
+        "c.cpp": f"struct C {{ S base; C(S s) : base{{{V2} + s}} {{}}\n{builds('base.c_str()')} }};"
+    },
+    "copy_of_the_bindings": {"cl2.hpp": builds('""')} | ELSEWHERE,
+}
+
+
+@pytest.mark.parametrize("name", OLD_SOMEWHERE)
+def test_one_build_as_1x_is_enough_to_keep_the_old_name(tmp_path, name):
+    assert scanned(tmp_path, opencl(LEGACY) | ELSEWHERE | OLD_SOMEWHERE[name]) == ["cl-version"]
+
+
+@pytest.mark.parametrize("name", NEW_EVERYWHERE)
+def test_the_version_is_read_from_each_kind_of_build(tmp_path, name):
+    assert scanned(tmp_path, opencl(LEGACY) | NEW_EVERYWHERE[name]) == [NEW]
+
+
+DEFAULT = f"#ifndef SPACE\n#define SPACE {LOCAL}\n#endif"
+SPACED = NEW.replace(LOCAL, "SPACE")
+
+
+@pytest.mark.parametrize(
+    ("before", "option", "outcome"),
+    [
+        (f"#define SPACE {LOCAL}", "", "nothing"),
+        (DEFAULT, "", SPACED),
+        (DEFAULT, f"-DSPACE={GLOBAL}", SPACED),
+        (DEFAULT, "-D SPACE=0", "fence-flags"),
+        (DEFAULT, "-DSPACE=%d", "fence-flags"),
+        ("", f"-DSPACE={LOCAL}", SPACED),
+    ],
+)
+def test_a_default_gives_way_to_the_host(tmp_path, before, option, outcome):
+    files = opencl(f"mem_fence(SPACE); {BARRIER}", before) | {"h.c": builds(f'{V2} " {option}"')}
+    assert scanned(tmp_path, files)[0] == outcome
+
+
+def test_a_barrier_whose_flags_are_a_default_covers_nothing(tmp_path):
+    assert scanned(tmp_path, opencl(f"{LEGACY} barrier(SPACE);", DEFAULT), *CL2)[0] == NEW
+
+
+@pytest.mark.parametrize(("other", "is_updated"), [(GLOBAL, True), (LOCAL, False)])
+def test_a_sum_of_flags_is_their_union_only_if_they_differ(tmp_path, other, is_updated):
+    [outcome] = scanned(tmp_path, opencl(f"mem_fence({LOCAL} + {other});"), *CL2)
+    assert (outcome != "fence-flags") == is_updated
+
+
+def test_the_hosts_macros_reach_the_compiler(tmp_path):
+    files = opencl(f"p[WIDTH] = 2; {LEGACY}") | {"h.c": builds('"-DWIDTH=4 -cl-std=CL2.0"')}
+    assert applied(tmp_path, files, "--fences").codes == set()
+
+
+KERNEL = f"kernel void k(void) {{ {LEGACY} {LEGACY} }}"
+CREATE = "clCreateProgramWithSource(0, 1, &source, &n, 0);"
+
+
+def host_with(lines):
+    declaration = "int clCreateProgramWithSource();"
+    return {"h.c": f'{declaration}\nconst char *source = "{KERNEL}";\nvoid f(void) {{ {lines} }}\n'}
+
+
+def test_a_written_length_follows_the_string(tmp_path):
+    files = host_with(f"unsigned long n = {len(KERNEL)}; {CREATE}")
+    text = applied(tmp_path, files, "--fences", *CL2).files["h.c"]
+    assert text.count(UPDATED) == 2
+    assert "n = 0 /* up to the NUL */;" in text
+
+
+@pytest.mark.parametrize(
+    ("lines", "outcome"),
+    [
+        (f"long n = strlen(source); {CREATE}", NEW),
+        (f"long n = {len(KERNEL)}; {CREATE} hash(source, n);", "kernel-fragment"),
+        (f"long n = 40 + {len(KERNEL) - 40}; {CREATE}", "kernel-fragment"),
+        (f"make(source, {len(KERNEL)});", "kernel-fragment"),
+    ],
+)
+def test_a_length_that_cannot_follow_blocks(tmp_path, lines, outcome):
+    assert scanned(tmp_path, host_with(lines), *CL2) == [outcome] * 2
+
+
+@pytest.mark.parametrize(("room", "outcome"), [(128, "kernel-fragment"), (4096, NEW)])
+def test_a_file_has_to_fit_the_hosts_buffer(tmp_path, room, outcome):
+    host = f'void f(void) {{ char b[{room}]; fread(b, 1, sizeof b, fopen("k.cl", "r")); }}'
+    assert scanned(tmp_path, opencl(LEGACY) | {"h.c": host}, *CL2) == [outcome]
+
+
+NVRTC = {"host.cpp": "void load(const char *text) { nvrtcCreateProgram(&p, text, 0, 0, 0, 0); }"}
+NO_HEADER = {
+    "nvrtc": NVRTC,
+    "cupy": {"run.py": 'import cupy\ncupy.RawModule(code=open("k.cu").read())\n'},
+    "old_gpu": {"Makefile": "NVCCFLAGS = -gencode arch=compute_52,code=sm_52 -arch=sm_80\n"},
+    "old_gpu_in_cmake": {"CMakeLists.txt": 'set(CMAKE_CUDA_ARCHITECTURES "75;50")\n'},
+    "hip": {"Makefile": "k: k.cu\n\thipcc k.cu\n"},
+}
+
+
+@pytest.mark.parametrize("name", NO_HEADER)
+def test_no_header_is_added_that_a_build_lacks(tmp_path, name):
+    files = cuda("__threadfence();") | NO_HEADER[name]
+    assert scanned(tmp_path, files, "--respell") == ["gpu-build"]
+
+
+def test_a_file_with_host_code_is_not_taken_for_nvrtcs(tmp_path):
+    files = cuda("__threadfence();", after="void run() { k<<<1, 1>>>(0, 0, 0); }") | NVRTC
+    assert scanned(tmp_path, files, "--respell")[0].startswith("cuda::atomic_thread_fence")
+
+
+@pytest.mark.parametrize(
+    ("build", "test", "compiler"),
+    [
+        (NVRTC, "defined __CUDACC_RTC__", "NVRTC"),
+        (
+            {"Makefile": "k: k.cu\n\tnvcc -arch=sm_86 -DX=3 k.cu\n"},
+            "__CUDA_ARCH__ + X == 863",
+            "sm_86",
+        ),
+    ],
+)
+def test_it_is_verified_as_the_project_compiles_it(tmp_path, build, test, compiler):
+    trap = f"\n#if {test}\nint __threadfence = 0;\n#endif\n"
+    files = cuda(trap + "__threadfence_system(); // memshift: scope(device)") | build
+    outcome = memshift(write(tmp_path, files), "apply", "--fences")
+    assert outcome.status == 3
+    assert f"{compiler}: " in outcome.text
