@@ -14,7 +14,9 @@ from memshift.csource.branches import Branch, nesting_of
 from memshift.csource.macros import MacroTable
 from memshift.csource.text import SourceText
 
-_INCLUDE = re.compile(rb"""#[ \t]*include(?:_next)?[ \t]*(?:["<]([^">\r\n]+)[">]|(\w+))""")
+_INCLUDE = re.compile(
+    rb"""#[ \t]*i(?:nclude(?:_next)?|mport)[ \t]*(?:["<]([^">\r\n]+)[">]|(\w+))"""
+)
 _QUOTED = re.compile(rb"""["<]([^">\r\n]+)[">]""")
 
 

@@ -227,7 +227,8 @@ class Linker:
                 invocation._replace(result=Operand(0, VOID)) if role else invocation, rule
             )
         elif not role:
-            self._libraries.link_unknown(invocation, callee.name)
+            name = callee.overload if callee.is_method else callee.name
+            self._libraries.link_unknown(invocation, name)
 
     def _allocate(self, invocation: Invocation, role: Allocator) -> Allocation:
         graph, frame, call = self.graph, invocation.frame, invocation.call

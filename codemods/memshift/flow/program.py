@@ -16,6 +16,12 @@ from memshift.project.function_rules import DeclaredRoles, FunctionRule, Functio
 
 _Kind = TypeVar("_Kind", bound=LayoutUse)
 _DECORATED = re.compile(r"(?:__builtin_)?__(\w+)_chk|__builtin_(\w+)")
+_SYNONYMS = {
+    "ZeroMemory": "bzero",
+    "SecureZeroMemory": "explicit_bzero",
+    "CopyMemory": "memcpy",
+    "MoveMemory": "memmove",
+}
 _MAIN = Symbol("main")
 _HEADER = re.compile(r"(?i)\.h(h|pp|xx)?\Z")
 
@@ -166,8 +172,10 @@ class Program:
             name = function.name
             decorated = None if name in self.rules else _DECORATED.fullmatch(name)
             name = decorated[1] or decorated[2] if decorated else name
-            # A C++ function is not libc's of the same name.
-            self._library_names[function] = name + "()" if function.overload else name
+            name = _SYNONYMS.get(name, name)
+            # A C++ function is not libc's of the same name, and a method goes by its selector.
+            name = name + "()" if function.overload else name
+            self._library_names[function] = function.overload if function.is_method else name
         return self._library_names[function]
 
     def rule_for(self, function: Symbol | None) -> FunctionRule | None:

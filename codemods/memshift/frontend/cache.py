@@ -5,7 +5,6 @@ The configuration and the rule files act on the IR, or on the request, so neithe
 
 import os
 import pickle
-import re
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -25,7 +24,6 @@ from memshift.project.command_line import INCLUDE_DIR_OPTIONS, parse_arguments
 _KEPT_SECONDS = 14 * 24 * 3600
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
 _SYSTEM_FOLDERS = ("/usr/local/include", "/usr/include")
-_NOT_FOUND = re.compile(r"'(.*)' file not found")
 _DIGEST_BYTES = 16
 _OWN_CODE = ("frontend/**/*.py", "frontend/*.c", "ir/*.py", "csource/*.py", "core/sites.py")
 
@@ -103,10 +101,10 @@ class ReadingCache:
 
     def _state(self, request: Request, reading: Reading) -> bytes:
         own = b"".join(map(self._stamp, (request.path, *sorted(reading.skipped))))
-        missing = (_NOT_FOUND.search(problem.message) for problem in reading.problems)
+        missing = (problem.missing_header for problem in reading.problems)
         # A header that joins the project's sources has to be read.
         own += bytes(map(self._tree.__contains__, (*reading.outside, *reading.skipped)))
-        wanted = (*reading.outside, *(found[1] for found in missing if found))
+        wanted = (*reading.outside, *filter(None, missing))
         folders = frozenset(os.path.dirname(path) for path in reading.skipped)
         headers = frozenset(reading.skipped) - {request.path}
         return _digest(own + self._surroundings(request.flags, wanted, folders, headers))

@@ -92,6 +92,8 @@ class Lowering:
                 callee = node.children[0].bare()
                 if callee.kind == kinds.NAME and _RETURNS_TWICE.fullmatch(self.named(callee).name):
                     returns_twice = True
+            elif kind in kinds.OTHER_TRIES:
+                returns_twice = True
             elif kind == kinds.ASSEMBLY:
                 self.in_memory.update(child.declaration for child in node.children)
             elif kind in kinds.ATTRIBUTES:

@@ -17,6 +17,7 @@ from memshift.ir.functions import Problem
 
 _PREPROCESSING_RECORD, _INCOMPLETE, _FOR_SERIALIZATION, _KEEP_GOING = 0x1, 0x2, 0x10, 0x200
 _ERROR = 3
+_LANGUAGES = ("c", "c++", "objective-c", "objective-c++")
 PRECOMPILED = "-memshift-prefix"
 """Ends the stem of each header that we write to precompile."""
 # Old C is full of what clang now calls errors by default, and none of it changes the tree.
@@ -71,7 +72,7 @@ def parsed(
 
 
 def precompile(source: str, flags: Sequence[str], output: str) -> bool:
-    as_header = [word + "-header" if word in ("c", "c++") else word for word in flags]
+    as_header = [word + "-header" if word in _LANGUAGES else word for word in flags]
     with parsed(Path(source), as_header, {}, _INCOMPLETE | _FOR_SERIALIZATION) as unit:
         return unit is not None and not library().saveTranslationUnit(unit, os.fsencode(output), 0)
 

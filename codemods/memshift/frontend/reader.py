@@ -33,6 +33,8 @@ class Request:
     """Bodies that can wait if just these parts of them are skipped, as in an earlier reading."""
     c_linkage: bool = False
     """It is C that is read as C++, and has to link with the units that are read as C."""
+    may_guess: bool = False
+    """It is for a platform whose headers may be missing."""
     precompiled: str = ""
     """The header that stands for the file's opening directives, or that the file is saved as."""
     prefix_end: int = 0
@@ -40,7 +42,15 @@ class Request:
 
     @property
     def is_cxx(self) -> bool:
-        return self.flags[:2] == ("-x", "c++")
+        return self.flags[:2] in (("-x", "c++"), ("-x", "objective-c++"))
+
+    @property
+    def is_objective(self) -> bool:
+        return self.flags[:2] in (("-x", "objective-c"), ("-x", "objective-c++"))
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.is_objective or "-fblocks" in self.flags
 
 
 def body_key(reading: Reading, path: str, span: Span) -> tuple[str, Span, tuple[Span, ...]]:
@@ -81,9 +91,20 @@ class UnitReader:
             if paths[row[6]] in self.reading.skipped:
                 span = (row[7], max(row[7], row[9]) if row[6] == row[8] else row[7])
                 is_external = row[4] == kinds.EXTERNAL_LINKAGE
-                yield TopLevel(Node(row, [], 0), paths[row[6]], span, bool(row[5]), is_external)
+                top = TopLevel(Node(row, [], 0), paths[row[6]], span, bool(row[5]), is_external)
+                yield from self._members(top) if row[0] in kinds.CONTAINERS else [top]
             elif row[0] == kinds.LINKAGE and parse.PRECOMPILED in paths[row[6]]:
                 yield from self.declarations(Node(row, [], 0).cursor)  # for `c_linkage`
+
+    def _members(self, container: TopLevel) -> Iterator[TopLevel]:
+        """Of a class, category or protocol of Objective-C. An implicit one has no text."""
+        for row in flatten.ROW.iter_unpack(flatten.list_children(container.node.cursor)):
+            if row[0] in kinds.MEMBERS:
+                path = self.syntax.paths[row[6]]
+                is_written = path in self.reading.skipped and row[6] == row[8]
+                member = container._replace(node=Node(row, [], 0))
+                span = (row[7], max(row[7], row[9]))
+                yield member._replace(path=path, span=span) if is_written else member
 
     def is_asked_for(self, path: str, span: Span) -> bool:
         index = bisect_left(self._places, (path, span[0]))
@@ -113,6 +134,8 @@ class UnitReader:
                     node.kind != kinds.FUNCTION and clang.isInvalidDeclaration(declaration)
                 ):
                     continue
+            elif node.kind == kinds.MESSAGE:
+                understood.update((at.path, at.offset) for at in self.syntax.selector(node.cursor))
             elif node.kind != kinds.RETURN:
                 continue
             site = self.syntax.site_of(node)

@@ -139,6 +139,11 @@ class Statements(Initializers):
                 out.join([])
             case kinds.ASSEMBLY:
                 self._assembly(node)
+            case _ if kind in kinds.OTHER_TRIES:
+                start = out.current  # what the body assigns to is in memory
+                for part in node.children:
+                    out.join([out.current, out.block([start])])
+                    self.statement(part)
             case _ if kind in kinds.DECLARATIONS or kind == kinds.STATIC_ASSERT:
                 self.declare_other(node)
             case _:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from ctypes import byref, c_uint, c_void_p
+from ctypes import POINTER, byref, c_uint, c_void_p
 from pathlib import Path
 
 from memshift.core.paths import IGNORES_CASE, decoded, real_path, slashed
@@ -169,6 +169,21 @@ class Syntax:
 
     def name(self, cursor: Cursor) -> str:
         return self.clang.text(self.clang.getCursorSpelling(cursor))
+
+    def selector(self, message: Cursor) -> list[Site]:
+        """Where each of its words stands."""
+        clang, words = self.clang, list[Site]()
+        while (word := clang.Cursor_getSpellingNameRange(message, len(words), 0)).begin:
+            words.append(self._site(clang.getRangeStart(word)))
+        return words
+
+    def overridden(self, method: Cursor) -> list[Cursor]:
+        bases, count = POINTER(Cursor)(), c_uint()
+        self.clang.getOverriddenCursors(method, byref(bases), byref(count))
+        found = [Cursor.from_buffer_copy(bases[index]) for index in range(count.value)]
+        if found:
+            self.clang.disposeOverriddenCursors(bases)
+        return found
 
     def integer(self, cursor: Cursor) -> int | None:
         result = self.clang.Cursor_Evaluate(cursor)

@@ -6,6 +6,7 @@ from memshift.frontend.libclang import CONTINUE, Cursor, FieldVisitor
 from memshift.frontend.syntax import Node, Syntax
 from memshift.ir.declarations import Field, Record, Signature
 from memshift.ir.types import (
+    SIZE,
     UNKNOWN,
     VOID,
     Array,
@@ -57,7 +58,9 @@ class Types:
 
     def _convert(self, type_: libclang.Type) -> Type:
         clang, kind = self._clang, type_.kind
-        if kind == kinds.POINTER:
+        if kind in kinds.OBJECTS:
+            return SIZE
+        if kind in kinds.POINTERS:
             return pointer_to(self.of(clang.getPointeeType(type_)))
         if kind in kinds.FUNCTIONS:
             parameters = tuple(map(self.of_parameter, self.parameters(type_)))
@@ -93,6 +96,13 @@ class Types:
             return False
         type_ = self._clang.getCanonicalType(self._clang.getCursorType(node.cursor))
         return bool(type_.kind == kinds.BOOLEAN)
+
+    def is_object(self, node: Node) -> bool:
+        """Of Objective-C."""
+        return (
+            self._clang.getCanonicalType(self._clang.getCursorType(node.cursor)).kind
+            in kinds.OBJECTS
+        )
 
     def may_be_va_list(self, node: Node) -> bool:
         """It is a `char *`, a struct, or an array of one struct."""

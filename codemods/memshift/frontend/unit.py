@@ -11,6 +11,9 @@ from typing import Literal
 from memshift.core import limits
 from memshift.csource.tree import SourceTree
 from memshift.frontend import flatten, kinds, parse, precompiled
+from memshift.frontend.guesses import read_with_guesses
+from memshift.frontend.objc.bodies import Bodies
+from memshift.frontend.objc.members import declare_members
 from memshift.frontend.outlines import outline_of
 from memshift.frontend.precompiled import Precompiled
 from memshift.frontend.reader import Request, TopLevel, UnitReader
@@ -35,6 +38,8 @@ def read_unit(request: Request, tree: SourceTree) -> Reading:
         return _precompile(request, tree)
     if request.precompiled and not (reading := _read_after_prefix(request, tree)).problems:
         return reading
+    if request.may_guess:
+        return read_with_guesses(request, tree, lambda each: _read(each, tree))
     return _read(request, tree)
 
 
@@ -106,7 +111,9 @@ class _CReader(UnitReader):
     ) -> None:
         super().__init__(request, tree, unit)
         self._types = Types(self.syntax)
-        self._lowering = Statements(self.syntax, tree, self._types)
+        self._lowering = (Bodies if request.has_blocks else Statements)(
+            self.syntax, tree, self._types
+        )
         symbols = (each.symbol for each in (prefix.reading.prototypes if prefix else ()))
         self._lowering.static_functions |= {each.name: each for each in symbols if each.path}
 
@@ -114,6 +121,8 @@ class _CReader(UnitReader):
         """A header's static function is lowered only if the unit uses it."""
         pending, unused, elsewhere, own = [], {}, [], self.request.path
         tops = list(self.declarations())
+        if isinstance(self._lowering, Bodies):
+            declare_members(self, self._lowering, tops)
         # Another type for a name can give any body another meaning.
         is_retyped = any(
             top.node.kind != kinds.FUNCTION and self.is_asked_for(top.path, top.span)
@@ -188,6 +197,9 @@ class _CReader(UnitReader):
         if not is_known and (function := self._lowering.top_level(nodes, top.span)):
             function.is_outline = bool(outline)
             self.add(function, top, digest ^ function.is_outline)
+        for node in nodes if self.request.has_blocks else ():
+            if node.kind == kinds.BLOCK_LITERAL and node.children:
+                self._lower(top._replace(node=node.children[-1]))
         return rows
 
     def _outline(self, top: TopLevel, rows: bytes) -> list[Node] | None:

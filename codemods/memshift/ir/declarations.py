@@ -22,6 +22,11 @@ class Symbol(NamedTuple):
     def is_c(self) -> bool:
         return not (self.scope or self.overload)
 
+    @property
+    def is_method(self) -> bool:
+        """Of Objective-C. Its `overload` is its selector behind a `-`."""
+        return self.overload.startswith("-")
+
 
 class Field(msgspec.Struct, frozen=True, gc=False):
     owner: Struct

@@ -1,5 +1,7 @@
 """A function's body, and all that one parse of a unit yields."""
 
+import re
+
 import msgspec
 
 from memshift.core.sites import Site, Span
@@ -7,6 +9,8 @@ from memshift.ir.declarations import Name, Prototype, Record, Signature, Symbol
 from memshift.ir.layout_uses import LayoutUse
 from memshift.ir.ops import NOTHING, Op, Value
 from memshift.ir.types import VOID, Type
+
+_NOT_FOUND = re.compile(r"'(.*)' file not found")
 
 
 class Block(msgspec.Struct, gc=False):
@@ -64,6 +68,11 @@ class Problem(msgspec.Struct, frozen=True, gc=False):
     path: str
     offset: int
     message: str
+
+    @property
+    def missing_header(self) -> str:
+        found = _NOT_FOUND.search(self.message)
+        return found[1] if found else ""
 
 
 class Reading(msgspec.Struct):

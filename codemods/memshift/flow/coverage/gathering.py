@@ -235,6 +235,6 @@ def _position(macro: Macro | None) -> Mention:
 def _cause(readings: Iterable[Reading], path: str, offset: int) -> str:
     """The error that most likely kept a place from being understood."""
     problems = [problem for reading in readings for problem in reading.problems]
-    missing = [each for each in problems if "file not found" in each.message]
+    missing = [each for each in problems if each.missing_header]
     near = [each for each in problems if each.path == path and each.offset <= offset]
     return next((each.message for each in (*missing, *reversed(near), *problems)), "")

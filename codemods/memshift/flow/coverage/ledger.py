@@ -114,7 +114,7 @@ def _new(items: list[_Item], seen: set[_Item]) -> list[_Item]:
 
 
 def lacks_header(reading: Reading) -> bool:
-    return any("file not found" in problem.message for problem in reading.problems)
+    return any(problem.missing_header for problem in reading.problems)
 
 
 def compiles(reading: Reading, path: str, offset: int) -> bool:

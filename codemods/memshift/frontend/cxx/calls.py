@@ -201,7 +201,7 @@ class Calls(Objects, ABC):
                 return NOTHING, False
             return self.opaque(call), False
         function = clang.getCanonicalType(clang.getCursorType(callee.cursor))
-        function = clang.getPointeeType(function) if function.kind == kinds.POINTER else function
+        function = clang.getPointeeType(function) if function.kind in kinds.POINTERS else function
         pointer, (arguments, read_only) = self.value(callee), self._arguments(function, rest)
         name, written = self.callee_name(callee), clang.getResultType(function)
         through = self.named(name).name if name.kind in (kinds.NAME, kinds.MEMBER) else ""

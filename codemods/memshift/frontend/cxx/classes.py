@@ -1,7 +1,6 @@
 """What a class has besides its fields: bases, methods, and code that runs without being named."""
 
 from collections import defaultdict
-from ctypes import POINTER, byref, c_uint
 from dataclasses import dataclass
 
 from memshift.frontend import kinds
@@ -173,11 +172,5 @@ class Classes:
         return any(not self._scopes.is_ours(base) for base in self.overridden(function))
 
     def overridden(self, method: Cursor) -> list[Cursor]:
-        if method.kind not in (kinds.METHOD, kinds.CONVERSION):
-            return []
-        bases, count = POINTER(Cursor)(), c_uint()
-        self._clang.getOverriddenCursors(method, byref(bases), byref(count))
-        found = [Cursor.from_buffer_copy(bases[index]) for index in range(count.value)]
-        if found:
-            self._clang.disposeOverriddenCursors(bases)
-        return found
+        can_override = method.kind in (kinds.METHOD, kinds.CONVERSION)
+        return self._syntax.overridden(method) if can_override else []

@@ -41,6 +41,8 @@ class Preparation:
             node.kind = _LIKE_C.get(node.kind, node.kind)
             if node.kind == kinds.LAMBDA:
                 self._split_lambda(node, found)
+            elif node.kind == kinds.BLOCK_LITERAL:
+                found.nested += [block.cursor for block in node.children[-1:]]
             elif node.kind == kinds.RANGE_FOR:
                 self._show_range(node, self._hidden_variables(node, found))
             elif node.kind == kinds.SWITCH:

@@ -10,6 +10,9 @@ from memshift.frontend.cxx.functions import FUNCTIONS, Functions, body_of
 from memshift.frontend.cxx.preparation import Preparation, Prepared
 from memshift.frontend.cxx.scopes import digest
 from memshift.frontend.libclang import Cursor
+from memshift.frontend.objc.bodies import has_body
+from memshift.frontend.objc.cxx import CxxBodies
+from memshift.frontend.objc.members import declare_members
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.syntax import Node, nodes_of
 from memshift.ir.declarations import Name, Prototype
@@ -23,7 +26,7 @@ _LEFT_OUT = "libclang does not show the statement in these parentheses: move it 
 class CxxReader(UnitReader):
     def __init__(self, request: Request, tree: SourceTree, unit: c_void_p) -> None:
         super().__init__(request, tree, unit)
-        self._lowering = Functions(self.syntax, tree)
+        self._lowering = (CxxBodies if request.has_blocks else Functions)(self.syntax, tree)
         self._preparation = Preparation(self.syntax, tree)
         self._types, self._scopes = self._lowering.types, self._lowering.scopes
         self._declared: set[int] = set()
@@ -32,6 +35,8 @@ class CxxReader(UnitReader):
 
     def read(self) -> Reading:
         lowering, found = self._lowering, list(self._declarations(None, None))
+        if isinstance(lowering, CxxBodies):
+            declare_members(self, lowering, found)
         functions = [top.node for top in found if top.node.kind in FUNCTIONS]
         for node in functions:
             if node.kind in kinds.CALLABLES:
@@ -91,7 +96,9 @@ class CxxReader(UnitReader):
                 self.reading.instantiated.update([start] if start else [])
             if node.kind in FUNCTIONS:
                 self._declare_function(node, top, is_pattern)
-            for each in prepared.nodes if node.kind not in FUNCTIONS else [node]:
+            for each in (
+                prepared.nodes if node.kind not in FUNCTIONS and not has_body(node) else [node]
+            ):
                 self._note_name(each, top.path)
 
     def _add(self, function: Function, top: TopLevel, text: int) -> None:

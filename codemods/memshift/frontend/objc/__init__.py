@@ -1,0 +1,1 @@
+"""Objective-C and blocks, as additions to the lowering of C or of C++."""
