@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice, product
 
@@ -118,7 +118,10 @@ def _with_constants(condition: bytes, tree: SourceTree | None) -> bytes:
 
 
 def solve(
-    base: Configuration, branches: Sequence[Branch], tree: SourceTree | None = None
+    base: Configuration,
+    branches: Sequence[Branch],
+    tree: SourceTree | None = None,
+    undefined: Set[bytes] = frozenset(),
 ) -> Configuration | None:
     """`base`, with the fewest macros defined that make every branch the one taken."""
     wanted = [
@@ -134,8 +137,9 @@ def solve(
     names = sorted(set(_NAME.findall(_NUMBER.sub(b"", text))) - {b"defined"})
     numbers = {_integer(n) + step for n in _NUMBER.findall(text) for step in (0, 1, -1)}
     candidates = [None, 1, *sorted(number for number in numbers if number > 1), 0]
-    for choice in islice(_choices(len(names), candidates), _MOST_TRIES):
-        values = dict(zip(names, choice, strict=True))
+    free = [name for name in names if name not in undefined]
+    for choice in islice(_choices(len(free), candidates), _MOST_TRIES):
+        values = dict.fromkeys(names) | dict(zip(free, choice, strict=True))
         try:
             if all(bool(_evaluate(test, values)) == truth for test, truth in tests):
                 return Configuration(
@@ -144,6 +148,45 @@ def solve(
         except KeyError:  # a function-like macro, or an operator that conditions hardly use
             return None
     return None
+
+
+def is_opt_in(branch: Branch) -> bool:
+    """Whether it is compiled only if a macro is defined that is not the compiler's own."""
+    tests = b" ".join(each.condition for each in (*branch.earlier, branch))
+    return needs_one_of(
+        branch, {name for name in _NAME.findall(tests) if not _RESERVED.match(name)}
+    )
+
+
+def needs_one_of(branch: Branch, macros: Set[bytes]) -> bool:
+    return _truth_without(branch.condition, macros) is False or any(
+        _truth_without(each.condition, macros) for each in branch.earlier
+    )
+
+
+def _truth_without(condition: bytes, undefined: Set[bytes]) -> bool | None:
+    """None if it depends on other macros, or on none of these."""
+    if undefined.isdisjoint(_NAME.findall(condition)):
+        return None
+    try:
+        return _partial_truth(_parsed(condition), dict.fromkeys(undefined))
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _partial_truth(test: ast.expr, values: _Values) -> bool | None:
+    match test:
+        case ast.UnaryOp(op=ast.Invert(), operand=operand):
+            truth = _partial_truth(operand, values)
+            return None if truth is None else not truth
+        case ast.BoolOp(op=joiner, values=parts):
+            truths = {_partial_truth(part, values) for part in parts}
+            decisive = isinstance(joiner, ast.Or)
+            return decisive if decisive in truths else None if None in truths else not decisive
+    try:
+        return bool(_evaluate(test, values))
+    except KeyError:
+        return None
 
 
 def _choices(count: int, candidates: list[int | None]) -> Iterator[tuple[int | None, ...]]:

@@ -51,14 +51,16 @@ class Makefile:
                 return _each(words, lambda word: first.strip() + word)
             if function == "addsuffix":
                 return _each(words, lambda word: word + first.strip())
+            if function == "patsubst" and "," in words:
+                new, _, words = words.partition(",")
+                return _substituted(words, first.strip(), new.strip())
             return words if function in ("filter", "filter-out") else "\0"
         name, _, substitution = reference.partition(":")
         value = variables.get(name, "")
         if "=" not in substitution or "$" in value:
             return value
         old, new = (s if "%" in substitution else "%" + s for s in substitution.split("=", 1))
-        pattern = re.compile(re.escape(old).replace("%", "(.*)", 1) if "%" in old else "(?!)()")
-        return _each(value, lambda w: new.replace("%", m[1]) if (m := pattern.fullmatch(w)) else w)
+        return _substituted(value, old, new)
 
     def _parse(self, path: Path, conditional: bool) -> None:
         if path in self._read or not path.is_file():
@@ -103,6 +105,11 @@ class Makefile:
             new = value.replace(f"$({name})", earlier).replace(f"${{{name}}}", earlier)
             adds = operator == "+" or (conditional and new == value)
             variables[name] = f"{earlier} {new}".strip() if adds else new
+
+
+def _substituted(words: str, old: str, new: str) -> str:
+    pattern = re.compile(re.escape(old).replace("%", "(.*)", 1) if "%" in old else "(?!)()")
+    return _each(words, lambda w: new.replace("%", m[1]) if (m := pattern.fullmatch(w)) else w)
 
 
 def _each(words: str, change: Callable[[str], str]) -> str:

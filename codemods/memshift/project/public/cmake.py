@@ -29,12 +29,23 @@ _MOST_ITEMS = 10_000
 _Variables = dict[str, list[str]]
 
 
-def installed(tree: Tree) -> list[Install]:
+def _read(tree: Tree) -> "_Reader":
     reader = _Reader(tree)
     lists = [path for path in tree.build_files if posixpath.basename(path) == "CMakeLists.txt"]
     for path in sorted(lists, key=lambda path: path.count("/")):
         if path not in reader.seen:
             reader.read_folder(posixpath.dirname(path), {})
+    return reader
+
+
+def expanded_commands(tree: Tree) -> Iterator[tuple[str, str, list[str]]]:
+    """All but `set` and `install`: each with its first word, and with all its words as paths."""
+    for command, words, folder in _read(tree).others:
+        yield command, words[0], [_path(word, folder) for word in words]
+
+
+def installed(tree: Tree) -> list[Install]:
+    reader = _read(tree)
     targets = reader.target_headers
     return reader.files + [
         install._replace(pattern=header)
@@ -53,6 +64,7 @@ class _Reader:
         self.files: list[Install] = []
         self.target_headers: dict[str, list[str]] = defaultdict(list)
         self.installed_targets: list[Install] = []
+        self.others: list[tuple[str, list[str], str]] = []
         self._tree = tree
         self._templates: dict[str, str] = {}
 
@@ -78,6 +90,7 @@ class _Reader:
             elif command == "install":
                 self._install(words, folder, path, index)
             elif words:
+                self.others.append((command, words, folder))
                 self._run(command, words, folder, variables)
 
     def _run(self, command: str, words: list[str], folder: str, variables: _Variables) -> None:

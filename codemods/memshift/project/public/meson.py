@@ -35,6 +35,12 @@ def named_files(tree: Tree) -> dict[str, set[str]]:
     return named
 
 
+def expanded_statements(tree: Tree) -> Iterator[tuple[list[str], list[str]]]:
+    """The tokens of each, and all that it mentions, taken as paths."""
+    for path, _, tokens, variables in _read(tree):
+        yield tokens, list(_paths(tokens, posixpath.dirname(path), variables))
+
+
 def _paths(tokens: list[str], folder: str, variables: _Variables) -> Iterator[str]:
     for name, home in _values(tokens, folder, variables):
         yield posixpath.normpath(posixpath.join(folder if home is None else home, name))

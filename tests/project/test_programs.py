@@ -1,0 +1,123 @@
+"""Which files the build, or two definitions of one function, keep apart."""
+
+import pytest
+
+from memshift.csource.tree import SourceTree
+from memshift.project.load import load_project
+from memshift.project.programs import Programs
+from project.layout import write
+
+SOURCES = {
+    "a.c": "void a_work(void);\nint main(void) { a_work(); }\n",
+    "a_work.c": '#include "a_work.h"\nvoid a_work(void) {}\n',
+    "a_work.h": "",
+    "b.c": "void b_work(void);\nint main(void) { b_work(); }\n",
+    "b_work.c": "void\nb_work(void)\n{\n}\n",
+    "common.c": "void common(void) {}\n",
+}
+BUILDS = {
+    "CMakeLists.txt": """
+        set(A a.c a_work.c)
+        add_library(common common.c)
+        add_executable(a ${A})
+        add_executable(b b.c)
+        target_sources(b PRIVATE b_work.c)
+    """,
+    "meson.build": """
+        common = static_library('common', 'common.c')
+        a = files('a.c', 'a_work.c')
+        executable('a', a, link_with: common)
+        executable('b', ['b.c', 'b_work.c'], link_with: common)
+    """,
+    "Makefile.am": """
+bin_PROGRAMS = a b-tool
+noinst_LIBRARIES = libcommon.a
+libcommon_a_SOURCES = common.c
+a_SOURCES = a.c a_work.c
+b_tool_SOURCES = b.c b_work.c
+""",
+    "Makefile": """
+A = a.c a_work.c
+all: a b
+libcommon.a: common.o
+\tar rc $@ $^
+a: $(patsubst %.c,obj/%.o,$(A)) libcommon.a
+b: b.o
+\t$(CC) -o $@ b.o b_work.o -lcommon
+a.o b.o: a_work.h
+""",
+}
+
+
+def programs_of(root, files, *scope):
+    write(root, files)
+    project = load_project(scope)
+    return Programs(project, SourceTree(root, project.sources))
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_each_build_system_separates_its_executables_and_not_its_library(root, build):
+    programs = programs_of(root, {**SOURCES, build: BUILDS[build]})
+    assert programs.are_apart("a_work.c", "b_work.c")
+    assert programs.are_apart("a_work.h", "b.c")
+    assert not programs.are_apart("a_work.c", "a.c")
+    assert not programs.are_apart("common.c", "b_work.c")
+
+
+def test_without_a_build_only_the_mains_are_apart(root):
+    programs = programs_of(root, SOURCES)
+    assert programs.are_apart("a.c", "b.c")
+    assert not programs.are_apart("a_work.c", "b_work.c")
+    assert not programs.are_apart("a_work.c", "b.c")
+
+
+@pytest.mark.parametrize(
+    ("build", "more"),
+    [
+        ("CMakeLists.txt", "file(GLOB ALL *_work.c)\nadd_library(all SHARED ${ALL})"),
+        ("CMakeLists.txt", "our_plugin(p a_work.c)"),
+        ("CMakeLists.txt", "aux_source_directory(. ALL)"),
+        ("CMakeLists.txt", "target_sources(b PRIVATE a_work.c)"),
+        ("CMakeLists.txt", "target_compile_definitions(a PRIVATE main=a_main)"),
+        ("meson.build", "shared_module('p', a)"),
+        ("Makefile.am", "LDADD = a_work.o"),
+        ("Makefile", "plugin: a.o a_work.o\n\t$(CC) -shared -o $@ $^"),
+        ("Makefile", "libcommon.a: $(shell cat objects)"),
+        ("Makefile", "%: %.o a_work.o"),
+    ],
+)
+def test_a_source_that_may_be_linked_in_another_way_is_not_apart(root, build, more):
+    programs = programs_of(root, {**SOURCES, build: f"{BUILDS[build].rstrip(' ')}{more}\n"})
+    assert not programs.are_apart("a_work.c", "b_work.c")
+
+
+def test_a_program_has_what_it_calls_whatever_the_build_seems_to_say(root):
+    calling = {"b_work.c": "void b_work(void) { a_work(); }\n"}
+    programs = programs_of(root, {**SOURCES, **calling, "Makefile": BUILDS["Makefile"]})
+    assert not programs.are_apart("a_work.c", "b.c")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("void a_work(void) {}", True),
+        ("static void\na_work(void) {}", False),
+        ("__attribute__((weak))\nvoid a_work(void) {}", False),
+        ("#ifdef ALONE\nvoid a_work(void) {}\n#endif", False),
+        ('void a_work(void) { dlopen("p", 0); }', False),
+    ],
+)
+def test_two_definitions_of_one_function_make_rivals(root, text, expected):
+    programs = programs_of(root, {**SOURCES, "b_work.c": text + "\n"})
+    assert programs.are_rivals("a_work.c", "b_work.c") is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "is_needed"),
+    [("", False), ('#include "a_work.h"\n', True), ("void f(void) { common(); }\n", True)],
+)
+def test_a_path_leaves_out_only_the_programs_that_share_nothing(root, text, is_needed):
+    files = {**SOURCES, "b_work.c": text, "Makefile": BUILDS["Makefile"]}
+    project = programs_of(root, files, "a.c").needed_for_scope()
+    others = {"b.c", "b_work.c"} if is_needed else set()
+    assert {unit.path for unit in project.units} == {"a.c", "a_work.c", "common.c", *others}
