@@ -11,6 +11,7 @@ from memshift.core.model import Finding, Unit
 from memshift.core.progress import stage
 from memshift.core.sites import Site
 from memshift.csource.mentions import Mention, Mentions
+from memshift.csource.never_built import NeverBuilt
 from memshift.csource.structs import converted_arrays
 from memshift.csource.tree import SourceTree
 from memshift.flow.coverage.gathering import Gatherer, Unread
@@ -25,12 +26,16 @@ from memshift.frontend.pool import Readers
 from memshift.ir.functions import Reading
 from memshift.ir.types import Struct
 from memshift.project.model import Project
+from memshift.project.programs import Programs
 
 
 class Analysis:
     def __init__(self, project: Project, tree: SourceTree) -> None:
         self.project, self.tree = project, tree
         self.mentions = Mentions(tree)
+        self.programs = Programs(project, tree)
+        units = {unit.path for unit in project.units}
+        self.never_built = NeverBuilt(tree, project.settings.config.never_defined, units)
         self.converted = list(converted_arrays(tree))
         self._readers = Readers(tree, project.settings.jobs, project.settings.cache)
         self._program: Program | None = None
@@ -48,7 +53,7 @@ class Analysis:
 
     @cached_property
     def _gatherer(self) -> Gatherer:
-        return Gatherer(self.project, self.tree, self._readers)
+        return Gatherer(self.project, self.tree, self._readers, self.programs, self.never_built)
 
     @property
     def readings(self) -> Mapping[BuildVariant, Reading]:
@@ -65,7 +70,7 @@ class Analysis:
             settings, public = self.project.settings, self.project.public_headers
             readings = list(self.readings.values())
             self._program = Program(
-                readings, settings.functions, settings.roles, public, self._program
+                readings, settings.functions, settings.roles, public, self._program, self.programs
             )
             self._program_size = self._gatherer.ledger.size
         return self._program

@@ -271,6 +271,8 @@ class Linker:
         self, invocation: Invocation, body: Body, is_copied: bool, allocation: Allocation | None
     ) -> None:
         graph, caller, call = self.graph, invocation.frame, invocation.call
+        if not self._program.can_call(caller.body, body):
+            return
         if is_copied and self._may_copy(caller, body):
             frame = self._frame(body)
             frame.parent, frame.allocation = (caller, call), allocation

@@ -13,6 +13,7 @@ from memshift.ir.layout_uses import FieldUse, LayoutUse
 from memshift.ir.ops import Call, FunctionAddress, Load, Member, Store
 from memshift.ir.types import Struct, Type, completed
 from memshift.project.function_rules import DeclaredRoles, FunctionRule, FunctionRules
+from memshift.project.programs import Programs, is_test
 
 _Kind = TypeVar("_Kind", bound=LayoutUse)
 _DECORATED = re.compile(r"(?:__builtin_)?__(\w+)_chk|__builtin_(\w+)")
@@ -34,12 +35,13 @@ class Program:
         declared: DeclaredRoles | None = None,
         public_headers: Set[str] = frozenset(),
         earlier: "Program | None" = None,
+        programs: Programs | None = None,
     ) -> None:
         """It shares the bodies of an `earlier` one, if their types still mean the same."""
         borrowers = (name for reading in readings for name in reading.borrowers)
         self.rules = FunctionRules(rules or {}, borrowers)
         self.declared_roles = declared or DeclaredRoles()
-        self.public_headers = public_headers
+        self.public_headers, self.programs = public_headers, programs
         self.paths = {path for reading in readings for path in reading.skipped}
         """The project's files that were read."""
         self.pointer_size = max((reading.pointer_size for reading in readings), default=8)
@@ -181,9 +183,27 @@ class Program:
     def rule_for(self, function: Symbol | None) -> FunctionRule | None:
         return self.rules.get(self.library_name(function))
 
+    def can_call(self, caller: Body, callee: Body) -> bool:
+        """Not if they are in two programs, and the caller's has a function of that name too."""
+        paths = caller.function.site.path, callee.function.site.path
+        if not (self.programs and callee.function.symbol and self.programs.are_apart(*paths)):
+            return True
+        others = (body.function.site.path for body in self.functions[callee.function.symbol])
+        return all(self.programs.are_apart(paths[0], path) for path in others)
+
     @cached_property
+    def _mains(self) -> list[str]:
+        """Their files. One that a macro has to switch on is a library's self-test."""
+        sites = (body.function.site for body in self.functions.get(_MAIN, ()))
+        return [s.path for s in sites if not (self.programs and self.programs.is_optional(s))]
+
+    @property
     def is_library(self) -> bool:
-        return _MAIN not in self.functions
+        return not self._mains
+
+    @cached_property
+    def _has_only_tests(self) -> bool:
+        return all(map(is_test, self._mains))
 
     def is_exported(self, function: Symbol) -> bool:
         """Whether code outside the project can call it."""
@@ -194,9 +214,16 @@ class Program:
             return True
         if function.path:
             return False
+        if self.is_library:
+            return True
+        if not function.is_c or not any(map(_HEADER.search, paths)):
+            return False
+        if self._has_only_tests and not self.public_headers:
+            homes = (body.function.site.path for body in self.functions[function])
+            if not any(map(is_test, homes)):
+                return True
         # What a header declares and nothing here uses is for somebody else.
-        is_unused = function not in self.calls_to and function not in self.addresses_of
-        return self.is_library or (is_unused and function.is_c and any(map(_HEADER.search, paths)))
+        return function not in self.calls_to and function not in self.addresses_of
 
     def is_shared_variable(self, variable: Symbol) -> bool:
         """Whether it is a library's, or one that callers outside can name."""

@@ -7,9 +7,11 @@ from functools import cached_property
 
 from memshift.core import limits
 from memshift.core.sites import Site
+from memshift.csource.branches import Branch
 from memshift.csource.macros import Macro
 from memshift.csource.members import Members
 from memshift.csource.mentions import Mention, Mentions
+from memshift.csource.never_built import NeverBuilt
 from memshift.csource.spans import union
 from memshift.csource.tree import SourceTree
 from memshift.csource.varying_macros import ABSENT
@@ -21,7 +23,9 @@ from memshift.flow.coverage.variants import BuildVariant, Variants, is_other_lan
 from memshift.frontend.pool import Readers
 from memshift.ir.functions import Function, Reading
 from memshift.project.model import Project
+from memshift.project.programs import Programs
 
+_NEVER_BUILT = "it needs a macro of `never_defined`"
 _Wanted = dict[BuildVariant, set[Mention]]
 _Goals = dict[Mention, set[Macro | None]]
 """The places to read, each with the definitions to expand there."""
@@ -39,14 +43,24 @@ class Unread:
     """No configuration compiles it."""
     in_expansion: bool = False
     """It has been read, but not with a definition of a macro that would act on it."""
+    never_built: tuple[Branch, ...] = ()
+    """It is dead on the user's word. If it would be wrong, these have to be closed."""
 
 
 class Gatherer:
-    def __init__(self, project: Project, tree: SourceTree, readers: Readers) -> None:
+    def __init__(
+        self,
+        project: Project,
+        tree: SourceTree,
+        readers: Readers,
+        programs: Programs,
+        never_built: NeverBuilt,
+    ) -> None:
         self.ledger = Ledger(tree)
         self._project, self._tree = project, tree
+        self._programs, self._never_built = programs, never_built
         units = distinct_units(unit for unit in project.units if unit.path in tree)
-        self._variants = Variants(tree, units, self.ledger.readings)
+        self._variants = Variants(tree, units, self.ledger.readings, never_built)
         self._parsing = Parsing(tree, self.ledger, readers)
         self._parsing.read_units(units)
         readings = self.ledger.readings.items()
@@ -81,6 +95,8 @@ class Gatherer:
         if need.site:
             return [(need.site.path, need.site.offset)] if need.site.path in self._tree else []
         places = self._in_doubt.of(need)
+        if need.path and not need.span and self._programs.are_several:
+            places = [at for at in places if not self._programs.are_apart(need.path, at[0])]
         if need.span or need.weight == "layout" or need.path not in self._tree:
             return places
         return [
@@ -171,11 +187,17 @@ class Gatherer:
                 yield self._explain(need, *place)
                 continue
             for macro in sorted(expansions.bearing_on(place, need), key=_position):
-                if not expansions.is_expanded(place, macro) and (
-                    expansions.failures(place, macro) or self._is_cut_short(place, macro)
-                ):
+                if expansions.is_expanded(place, macro):
+                    continue
+                if branches := self._never_defining(macro):
+                    yield Unread(need, *place, _NEVER_BUILT, True, True, branches)
+                elif expansions.failures(place, macro) or self._is_cut_short(place, macro):
                     yield self._explain_definition(need, place, macro)
                     break
+
+    def _never_defining(self, macro: Macro | None) -> tuple[Branch, ...]:
+        is_written = macro and macro.start != ABSENT
+        return self._never_built.around(*_position(macro)) if is_written else ()
 
     def _is_cut_short(self, place: Mention, macro: Macro | None) -> bool:
         """Otherwise, each configuration that has the definition leaves the place out."""
@@ -205,6 +227,8 @@ class Gatherer:
             return Unread(need, path, offset, "nothing includes it", dead=True)
         if self._project.settings.excludes(path):
             return Unread(need, path, offset, "it is excluded, and does not parse", dead=True)
+        if branches := self._never_built.around(path, offset):
+            return Unread(need, path, offset, _NEVER_BUILT, dead=True, never_built=branches)
         failed = [reading for _, reading in ledger.lowering(path, offset)]
         failed = failed or ledger.of_path[path]
         if cause := _cause(failed, path, offset):

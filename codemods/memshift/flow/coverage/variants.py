@@ -9,6 +9,7 @@ from typing import NamedTuple
 from memshift.core.model import Unit
 from memshift.csource.branches import Branch
 from memshift.csource.configurations import Configuration, solve
+from memshift.csource.never_built import NeverBuilt
 from memshift.csource.spans import holds
 from memshift.csource.tree import SourceTree
 from memshift.ir.functions import Reading
@@ -51,9 +52,13 @@ def _language_for(branches: Sequence[Branch]) -> str:
 
 class Variants:
     def __init__(
-        self, tree: SourceTree, units: Sequence[Unit], readings: Mapping[BuildVariant, Reading]
+        self,
+        tree: SourceTree,
+        units: Sequence[Unit],
+        readings: Mapping[BuildVariant, Reading],
+        never_built: NeverBuilt,
     ):
-        self._tree, self._readings = tree, readings
+        self._tree, self._readings, self._never_built = tree, readings, never_built
         self._units = sorted(units, key=lambda unit: unit.language != "c")
         self._paths = {unit.path for unit in units}
         self._alone = cache(self._as_unit)
@@ -66,6 +71,8 @@ class Variants:
         """Ever more drastic. `tried` are the variants that have included the file."""
         tree, branches = self._tree, self._tree.branches_at(path, offset)
         if is_other_language(path) or any(branch.dead for branch in branches):
+            return
+        if self._never_built.around(path, offset):
             return
         language, foreign = _language_for(branches), tried[:1]
         tried = [variant for variant in tried if language in ("", variant.language)]
@@ -100,7 +107,7 @@ class Variants:
         """Empty if no setting of macros is found under which the branch is not taken."""
         otherwise = replace(branch, condition=b"1", earlier=(*branch.earlier, branch))
         otherwise = branch.earlier[-1] if branch.condition == b"1" and branch.earlier else otherwise
-        solved = solve(base.configuration, [otherwise], self._tree)
+        solved = solve(base.configuration, [otherwise], self._tree, self._never_built.names)
         return [base._replace(configuration=solved)] if solved else []
 
     def _taking(
@@ -114,14 +121,14 @@ class Variants:
             if branch.path not in skipped or holds(skipped[branch.path], branch.start)
             if not tree.is_guard(branch)
         ]
-        if not branches or any(branch.dead for branch in branches):
+        if not branches or any(b.dead or self._never_built.holds(b) for b in branches):
             return []
         language = _language_for(branches)
         if language == "c++" != base.language:
             base = base._replace(as_cxx=True)
         # To undefine `__cplusplus` would show C++ the wrong half of every other test of it.
         solved = (
-            solve(base.configuration, branches, tree)
+            solve(base.configuration, branches, tree, self._never_built.names)
             if language != "c" or base.language == "c"
             else None
         )

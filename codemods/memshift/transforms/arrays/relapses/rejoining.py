@@ -49,7 +49,8 @@ def rejoined(analysis: Analysis, structs: Iterable[ConvertedStruct], twins: list
         )
         for reading in analysis.readings.values()
     ]
-    return Program(readings, settings.functions, settings.roles, program.public_headers)
+    public = program.public_headers
+    return Program(readings, settings.functions, settings.roles, public, programs=program.programs)
 
 
 def _array(pointer: Field) -> Field:
