@@ -295,3 +295,73 @@ def test_what_a_conversion_wrote_or_left_is_no_relapse(tmp_path, name):
     assert command(tmp_path, "apply", "--all-arrays").status == 0
     assert "memshift: was" in (tmp_path / "main.c").read_text()
     assert command(tmp_path, "check", "--all-arrays").status == 0
+
+
+COUNTED = """\
+#include <stdio.h>
+#include <stdlib.h>
+struct text { int n; char s[]; };
+struct row { long n; double v[1]; };
+static size_t live;
+static void *take(size_t size) { live += size; return malloc(size); }
+static void give(void *block, size_t size) { live -= size; free(block); }
+int main(void) {
+    struct text *t = take(sizeof *t + 3);
+    struct row *r = take(sizeof *r + sizeof(double));
+    /* later */
+    give(t, sizeof *t + 3), give(r, sizeof *r + sizeof(double));
+    printf("%zu\\n", live);
+}
+"""
+
+
+def test_a_fix_calls_the_twins_that_structs_share_and_keeps_the_count(tmp_path):
+    later = """struct row *q = take(sizeof *q + 4 * sizeof(double));
+    printf("%g %zu\\n", q->v[4] = 2, live);
+    give(q, sizeof *q + 4 * sizeof(double));"""
+    write(tmp_path, {"a.c": COUNTED})
+    assert memshift.apply(tmp_path, memshift.Options(all_arrays=True)).files
+    assert not memshift.check(tmp_path).violations
+    edit(tmp_path / "a.c", "/* later */", later)
+    assert memshift.check(tmp_path, fix=True).fixed == 2
+    assert "give_object(&row_layout, q, " in (tmp_path / "a.c").read_text()
+    assert output(tmp_path) == f"2 {7 + 24 + 48}\n0\n"
+
+
+def test_an_old_size_is_rounded_for_a_wider_member(tmp_path):
+    source = """\
+#include <stdio.h>
+#include <stdlib.h>
+struct text { int n; char s[]; };
+int main(void) {
+    struct text *t = malloc(sizeof *t + 3);
+    printf("%zu\\n", sizeof *t);
+    free(t);
+}
+"""
+    write(tmp_path, {"a.c": source})
+    assert memshift.apply(tmp_path, memshift.Options(arrays="text.s")).files
+    assert not memshift.check(tmp_path).violations
+    edit(tmp_path / "a.c", "int n;", "double weight; int n;")
+    assert memshift.check(tmp_path, fix=True).fixed == 1
+    assert output(tmp_path) == "16\n"
+
+
+def test_a_member_that_memcmp_would_take_for_padding_is_reported(tmp_path):
+    source = """\
+#include <stdlib.h>
+#include <string.h>
+struct tile { _Alignas(16) long row; long column; long cells[]; };
+int main(void) {
+    struct tile key = {0}, *t = calloc(1, sizeof *t + 4);
+    int order = memcmp(&key, t, sizeof key);
+    free(t);
+    return order;
+}
+"""
+    write(tmp_path, {"a.c": source})
+    assert memshift.apply(tmp_path, memshift.Options(arrays="tile.cells")).files
+    assert not memshift.check(tmp_path).violations
+    edit(tmp_path / "a.c", "was cells[] */", "was cells[] */ int owner;")
+    [violation] = memshift.check(tmp_path).violations
+    assert "`owner` for padding" in violation.finding.message

@@ -2,12 +2,14 @@
 
 A token in a macro's body is edited in place only if every use of the macro wants that edit.
 Otherwise the uses that want it get a twin of the macro, and the others keep the original.
+Uses whose edits differ only in an `Argument` share one twin, which takes that first.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from memshift.core.model import Edit
 from memshift.core.sites import Site
@@ -15,8 +17,15 @@ from memshift.csource.branches import Branch, branches_of
 from memshift.csource.macros import Macro
 from memshift.csource.mentions import Mention, Mentions
 from memshift.csource.realign import realigned, value_kept_in_line
-from memshift.csource.text import SourceText, words_of
+from memshift.csource.text import SourceText, Token, words_of
 from memshift.csource.tree import SourceTree
+
+
+class Argument(NamedTuple):
+    """A part of an edit's text that a twin of the macro can take as a parameter."""
+
+    parameter: bytes
+    value: bytes
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class ExpansionEdit:
     """It is right for every expansion, whether that asked for it or not."""
     private: bool = False
     """It can be right for this use of the macro alone."""
+    argument: Argument | None = None
 
 
 @dataclass
@@ -48,13 +58,18 @@ def respell(
     tree: SourceTree,
     mentions: Mentions,
     twin_name: Callable[[str], str],
+    shared_name: Callable[[str, Hashable], str] | None = None,
 ) -> Respelled:
+    """`shared_name` has to give the same name whenever its second argument is the same."""
+    arguments: dict[Mention, dict[Edit, Argument]] = defaultdict(dict)
     result = Respelled()
     by_use: dict[Mention, set[Edit]] = defaultdict(set)
     universal, private = set(), set()
     for each in _outermost(tree, list(dict.fromkeys(edits))):
         if tree.macros.containing(each.edit.path, each.edit.start):
             by_use[each.site.path, each.site.offset].add(each.edit)
+            if each.argument:
+                arguments[each.site.path, each.site.offset][each.edit] = each.argument
             universal |= {each.edit} if each.universal else set()
             private |= {each.edit} if each.private else set()
         else:
@@ -71,13 +86,18 @@ def respell(
         or all(edit in by_use.get(use, ()) for use in _uses(edit, tree, mentions))
     }
     result.edits += sorted(shared)
-    twins = _Twins(tree, twin_name, shared, result)
+    twins = _Twins(tree, twin_name, shared_name, shared, result)
     for use, own in sorted(by_use.items()):
         if own <= shared:
             result.in_bodies.add(use)
         else:
-            twins.redirect(use, frozenset(own - shared))
+            twins.redirect(use, frozenset(own - shared), arguments[use])
     return result
+
+
+def separator(text: SourceText, opener: Token) -> bytes:
+    """What follows a new first argument, where the old one may be on the next line."""
+    return b"," if text.data[opener.end : opener.end + 1].isspace() else b", "
 
 
 def _renames_a_macro(tree: SourceTree, edits: set[Edit]) -> bool:
@@ -117,12 +137,21 @@ def _uses(edit: Edit, tree: SourceTree, mentions: Mentions) -> list[Mention]:
 
 class _Twins:
     def __init__(
-        self, tree: SourceTree, name: Callable[[str], str], shared: set[Edit], result: Respelled
+        self,
+        tree: SourceTree,
+        name: Callable[[str], str],
+        shared_name: Callable[[str, Hashable], str] | None,
+        shared: set[Edit],
+        result: Respelled,
     ) -> None:
+        self._shared_name = shared_name
+        self._parameters: dict[Edit, bytes] = {}
         self._tree, self._name, self._shared, self._result = tree, name, shared, result
-        self._made: dict[tuple[bytes, frozenset[Edit]], bytes] = {}
+        self._made: dict[tuple[bytes, frozenset[Edit], bool], bytes] = {}
 
-    def redirect(self, use: Mention, edits: frozenset[Edit]) -> None:
+    def redirect(
+        self, use: Mention, edits: frozenset[Edit], arguments: Mapping[Edit, Argument]
+    ) -> None:
         path, offset = use
         token = self._tree[path].token_at(offset)
         if self._within(token.text, edits) != edits:
@@ -131,21 +160,74 @@ class _Twins:
                 (site, "the macro that needs the edit is chosen indirectly")
             )
             return
-        twin, reason = self._twin(token.text, edits), min(edits).reason
-        self._result.edits.append(Edit(path, offset, token.end, twin, reason))
+        passed = {edit: each for edit, each in arguments.items() if edit in edits}
+        values = dict(passed.values())
+        is_shared = bool(passed and self._shared_name) and len(values) == len({*passed.values()})
+        is_shared = is_shared and self._can_pass(self._tree[path], token, frozenset(passed))
+        for edit, (parameter, value) in passed.items() if is_shared else ():
+            general = replace(edit, text=edit.text.replace(value, parameter))
+            edits, self._parameters[general] = edits - {edit} | {general}, parameter
+        renaming = self._renaming(self._tree[path], token, edits, is_shared, values)
+        self._result.edits += [replace(each, reason=min(edits).reason) for each in renaming]
         self._result.redirected.add(use)
+
+    def _renaming(
+        self,
+        text: SourceText,
+        use: Token,
+        edits: frozenset[Edit],
+        is_shared: bool,
+        values: Mapping[bytes, bytes] = {},
+    ) -> list[Edit]:
+        twin = Edit(text.path, use.start, use.end, self._twin(use.text, edits, is_shared))
+        return [twin, *self._leading(text, use, [values.get(e, e) for e in self._taken_by(edits)])]
+
+    def _taken_by(self, edits: frozenset[Edit]) -> list[bytes]:
+        return sorted({self._parameters[edit] for edit in edits if edit in self._parameters})
+
+    def _leading(self, text: SourceText, name: Token, words: list[bytes]) -> list[Edit]:
+        opener = text.token_at(name.end)
+        listed = b", ".join(words) + separator(text, opener)
+        return [Edit(text.path, opener.end, opener.end, listed)] if words else []
+
+    def _can_pass(
+        self,
+        text: SourceText,
+        use: Token,
+        edits: frozenset[Edit],
+        outer: frozenset[bytes] = frozenset(),
+    ) -> bool:
+        """Whether each macro on the way is ours alone, and is given its arguments where named."""
+        tree, outer = self._tree, outer | {use.text}
+        return text.token_at(use.end).text == b"(" and all(
+            macro.parameters
+            and not _test_for_a_default(tree, macro)
+            and all(
+                self._can_pass(tree[macro.path], Token(word, at), inner, outer)
+                for word in macro.words - outer
+                if (inner := self._within(word, edits))
+                for at in tree[macro.path].occurrences(word, macro.body, macro.end)
+            )
+            for macro in tree.macros.named(use.text)
+        )
 
     def _within(self, name: bytes, edits: frozenset[Edit]) -> frozenset[Edit]:
         macros = self._tree.macros.reachable_from(name)
         return frozenset(edit for edit in edits if any(_is_in(edit, macro) for macro in macros))
 
-    def _twin(self, name: bytes, edits: frozenset[Edit]) -> bytes:
-        if (name, edits) not in self._made:
-            twin = self._made[name, edits] = self._name(name.decode()).encode()
+    def _twin(self, name: bytes, edits: frozenset[Edit], is_shared: bool) -> bytes:
+        key = name, edits, is_shared
+        if key not in self._made:
+            if is_shared and self._shared_name:
+                copied = self._within(name, frozenset(self._shared))
+                twin = self._shared_name(name.decode(), (name, edits, copied)).encode()
+            else:
+                twin = self._name(name.decode()).encode()
+            self._made[key] = twin
             for macro in self._tree.macros.named(name):
-                self._define(macro, twin, edits)
+                self._define(macro, twin, edits, is_shared)
                 self._follow_the_build(macro, twin)
-        return self._made[name, edits]
+        return self._made[key]
 
     def _follow_the_build(self, macro: Macro, twin: bytes) -> None:
         """A build that brings its own macro skips the default, and the twin beside it."""
@@ -171,19 +253,18 @@ class _Twins:
             added.append(Edit(macro.path, start, start, new, reason))
         self._result.edits += [each for each in added if each not in self._result.edits]
 
-    def _define(self, macro: Macro, twin: bytes, edits: frozenset[Edit]) -> None:
+    def _define(self, macro: Macro, twin: bytes, edits: frozenset[Edit], is_shared: bool) -> None:
         text = self._tree[macro.path]
         taken = {(edit.path, edit.start, edit.end) for edit in edits if edit.start < edit.end}
         shared = {edit for edit in self._shared if (edit.path, edit.start, edit.end) not in taken}
         own = [edit for edit in edits | shared if _is_in(edit, macro)]
         for word in sorted(macro.words - {macro.name}):
             if inner := self._within(word, edits):
-                places = text.occurrences(word, macro.body, macro.end)
-                own += [
-                    Edit(macro.path, at, at + len(word), self._twin(word, inner)) for at in places
-                ]
+                for at in text.occurrences(word, macro.body, macro.end):
+                    own += self._renaming(text, Token(word, at), inner, is_shared)
         name_end = macro.name_start + len(macro.name)
         own.append(Edit(macro.path, macro.name_start, name_end, twin))
+        own += self._leading(text, Token(macro.name, macro.name_start), self._taken_by(edits))
         own += value_kept_in_line(text, macro.body, len(twin) - len(macro.name))
         end = macro.start + len(text.code[macro.start : macro.end].rstrip())
         if text.data[end : macro.end].strip()[:1] not in (b"", b"/"):

@@ -1,5 +1,6 @@
 """Names for generated code that nothing in the project has taken."""
 
+from collections.abc import Hashable
 from itertools import count
 
 from memshift.core.model import Edit
@@ -11,6 +12,7 @@ class Names:
     def __init__(self, tree: SourceTree) -> None:
         self._tree = tree
         self._given: set[str] = set()
+        self._shared: dict[Hashable, str] = {}
         self.functions: dict[tuple[Site, str], tuple[str, Edit]] = {}
         """By a call and the nameless text of what it now calls: the name, and its definition."""
 
@@ -23,10 +25,17 @@ class Names:
         self._given.add(name)
         return name
 
+    def shared(self, purpose: Hashable, *choices: str) -> str:
+        """One fresh name for all who ask with this purpose."""
+        if purpose not in self._shared:
+            self._shared[purpose] = self.fresh(*choices)
+        return self._shared[purpose]
+
     def copy(self) -> "Names":
         """For an attempt that may be thrown away."""
         other = Names(self._tree)
         other._given = set(self._given)
+        other._shared = dict(self._shared)
         other.functions = dict(self.functions)
         return other
 

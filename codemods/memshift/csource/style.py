@@ -11,6 +11,7 @@ from memshift.csource.text import SourceText
 
 _NARROWEST, _WIDEST = 80, 120
 _SETTING = re.compile(r"^[ \t]*(\w+):[ \t]*(\w+)", re.MULTILINE)
+_TEST = re.compile(r"\s*if \((?:[^()]|\([^()]*\))*\)(?= \w)")
 _LEFT, _NEXT_LINE = {"PointerAlignment": "Left"}, {"BreakBeforeBraces": "Linux"}
 _LLVM = {
     "ColumnLimit": "80",
@@ -56,23 +57,26 @@ class Style:
 
     def function(self, head: str, body: list[str]) -> str:
         opening = [head + " {"] if self.attaches_braces else [head, "{"]
-        return self.lines(*opening, *(self.indent + line for line in body), "}")
+        return self.lines(*opening, *(self.indent * (line[0] != "#") + line for line in body), "}")
 
     def lines(self, *lines: str) -> str:
         return "".join(self.wrapped(self.spaced(line)) + "\n" for line in lines)
 
     def wrapped(self, line: str) -> str:
-        """Broken after `=`, a macro's name or a comma, as far as that makes it fit."""
+        """Broken after an `if`, `=`, a macro's name or a comma, as far as that makes it fit."""
         blank = line[: len(line) - len(line.lstrip())]
         deeper = blank + (self.indent if self.indent == "\t" else "    ")
         end = " \\\n" if line.startswith("#") else "\n"
         if self._fits(line) or line.lstrip().startswith(("/*", "#if")):
             return line
+        if test := _TEST.match(line):
+            statement = blank + self.indent + line[test.end() + 1 :]
+            return "\n".join([*self._at_commas(test[0], deeper), self.wrapped(statement)])
         choices = [self._at_commas(line, deeper)]
         if head := re.match(r"#define \w+(?= )|[^(]* =(?= )", line):
             rest = self._at_commas(deeper + line[head.end() + 1 :], deeper + self.indent)
             choices.insert(0, [head[0], *rest])
-        return end.join(min(choices, key=lambda c: (not all(map(self._fits, c)), len(c))))
+        return end.join(min(choices, key=lambda c: (sum(map(self._excess, c)), len(c))))
 
     def _at_commas(self, line: str, deeper: str) -> list[str]:
         """Arguments are lined up with the first, where that leaves them room."""
@@ -89,15 +93,17 @@ class Style:
             end, columns = max(breaks, key=lambda each: (-len(each[1]), each[0]))
             lines.append(line[: end - 1])
             aligned = " " * columns[-1] + line[end:] if columns else ""
-            line = (
-                aligned
-                if aligned and self.indent != "\t" and self._fits(aligned)
-                else deeper + line[end:]
-            )
+            if aligned and self.indent != "\t" and self._fits(aligned):
+                line = aligned
+            else:
+                line, columns = deeper + line[end:], [len(deeper)] * len(columns)
         return [*lines, line]
 
     def _fits(self, line: str) -> bool:
-        return not self.width or len(line.expandtabs(self.tab_width)) <= self.width
+        return not self._excess(line)
+
+    def _excess(self, line: str) -> int:
+        return max(len(line.expandtabs(self.tab_width)) - self.width, 0) if self.width else 0
 
 
 def style_of(root: Path, text: SourceText) -> Style:

@@ -14,11 +14,13 @@ from memshift.ir.types import (
     UNKNOWN,
     VOID_POINTER,
     Array,
+    Code,
     Integer,
     Pointer,
     Struct,
     Type,
     element_of,
+    target_of,
 )
 
 _ADDRESSABLE = (kinds.SUBSCRIPT, kinds.COMPOUND_LITERAL, kinds.NAME, kinds.MEMBER)
@@ -78,6 +80,10 @@ def _picks_by_constness(at: Lowering, member: Node) -> bool:
 def _is_converted(at: Lowering, address: Node) -> bool:
     """Only the address matters, not that it is the address of an array."""
     user = address.user()
+    if user.kind == kinds.CALL:
+        callee = target_of(at.type_of(user.children[0]))
+        extra = user.children[1 + len(callee.parameters) :] if isinstance(callee, Code) else []
+        return any(each.bare() is address for each in extra)
     if user.kind not in (kinds.CAST, kinds.UNEXPOSED) or user.children[-1] is not address:
         return False
     target = at.type_of(user)

@@ -20,6 +20,7 @@ from memshift.transforms.arrays import selection
 from memshift.transforms.arrays.cxx import check_cxx
 from memshift.transforms.arrays.edits.change import rewrite_array
 from memshift.transforms.arrays.edits.context import Context, display_name
+from memshift.transforms.arrays.edits.sharing import Sharing
 from memshift.transforms.arrays.index import Index
 from memshift.transforms.arrays.mirrors.report import MirrorReport
 from memshift.transforms.arrays.needs import declared_needs, flow_needs, missing_definitions
@@ -50,6 +51,7 @@ class ArrayRule:
         self._requests = self._project.settings.arrays
         self._is_c89 = any(_C89.search(" ".join(unit.arguments)) for unit in self._project.units)
         self._index: Index | None = None
+        self._sharing = Sharing()
         self._by_place: dict[tuple[str, int], list[Claim]] = {}
         """The claims that edit each stretch of a file, so that few need comparing."""
 
@@ -105,6 +107,7 @@ class ArrayRule:
             while analysis.cover_text(missing_definitions(analysis.program)):
                 pass
         chosen, needs = studied
+        self._sharing = Sharing(list(needs))
         for target, request in chosen.items():
             if request or is_open_ended(target):
                 self._settle(target, request, needs.get(target), header_on_heap, outcome)
@@ -185,7 +188,7 @@ class ArrayRule:
             if request or not usage.blockers:  # Python is slow to follow, and lifts no blocker
                 mirrors = self._mirrors(target, new_name)
             context = Context(target, new_name, placement, self._names)
-            context.is_c89 = self._is_c89
+            context.is_c89, context.sharing = self._is_c89, self._sharing
             context.header_on_heap = placement.memory == "usm" and header_on_heap(
                 _direct_allocations(target)
             )

@@ -1,7 +1,6 @@
 """A node that another struct embeds as the head or the end of a list, with no use for its array."""
 
 from collections.abc import Iterator
-from math import prod
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
@@ -22,10 +21,19 @@ from memshift.ir.ops import (
     Size,
     Store,
     Value,
-    operands_of,
 )
-from memshift.ir.types import VOID_POINTER, Array, Pointer, Struct, Type, element_of, target_of
+from memshift.ir.types import (
+    VOID,
+    VOID_POINTER,
+    Array,
+    Pointer,
+    Struct,
+    Type,
+    element_of,
+    target_of,
+)
 from memshift.transforms.arrays.checks.array_uses import array_uses
+from memshift.transforms.arrays.checks.literal_sizes import LiteralSizes
 from memshift.transforms.arrays.checks.registry import Solved
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import ClearsSentinel, Unproved, Verdict
@@ -109,7 +117,9 @@ def _seen_sizes(target: Target, holder: Record) -> Iterator[Verdict]:
 def _borrowed_rooms(target: Target, holder: Record) -> Iterator[Verdict]:
     """Opaque storage for the holder may no longer be large enough."""
     outer = _with_embedders(target, holder)
+    sizes = LiteralSizes(target, outer)
     for type_ in outer:
+        record = target.program.record(type_)
         for body in target.index.bodies.get(type_, ()):
             casts = (op for op in body.function.ops if isinstance(op, Cast))
             for cast in (op for op in casts if body.types[op.value] is Pointer(type_)):
@@ -117,25 +127,23 @@ def _borrowed_rooms(target: Target, holder: Record) -> Iterator[Verdict]:
                 op, other = body.definitions.get(source), target_of(body.types[source])
                 other = op.type if isinstance(op, (Local, Global)) else other
                 is_room = other and element_of(other) not in outer and _is_room(target, other)
-                if is_room or (isinstance(op, Call) and _is_tight(target, body, op, type_)):
+                if is_room or (record and _is_tight(target, body, cast, record, sizes)):
                     message = f"`{type_.name}`, which embeds it, may outgrow this storage"
                     yield Unproved(Diagnostic("by-value", cast.site, message))
 
 
-def _is_tight(target: Target, body: Body, call: Call, holder: Struct) -> bool:
-    """Whether a number, and no `sizeof`, gives an allocation the holder's size."""
-    role, record = target.graph.summaries.allocator_at(body, call), target.program.record(holder)
-    if role is None or record is None:
-        return False
-    terms = [call.arguments[each] for each in role.size if each < len(call.arguments)]
-    numbers = [prod(body.constant(each) or 1 for each in terms)]
-    for term in terms:
-        op = body.definitions.get(term)
-        if isinstance(op, Size) and element_of(op.measure.type) is holder:
-            return False
-        terms += operands_of(op) if isinstance(op, (Math, Cast)) else ()
-        numbers.append(body.constant(term) or 0)
-    return any(record.size <= each < record.size * _MOST_GROWTH for each in numbers)
+def _is_tight(target: Target, body: Body, cast: Cast, holder: Record, sizes: LiteralSizes) -> bool:
+    """Whether a number, and no `sizeof`, gives the holder's size to a block that is cast to it."""
+    graph, bits = target.graph, 0
+    for frame in graph.frames_of.get(body, ()):
+        bits |= graph.solver[frame.base + cast.operand]
+    direct = body.definitions.get(body.plain(cast.operand))
+    return any(
+        holder.size <= number < holder.size * _MOST_GROWTH
+        for each in graph.tokens.allocations(bits & graph.tokens.starts)
+        if each.call is direct or (bits & each.raw and each.types <= {VOID, holder.type})
+        for number in sizes.of(each)
+    )
 
 
 def _is_room(target: Target, type_: Type) -> bool:

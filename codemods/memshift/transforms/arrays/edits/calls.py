@@ -1,11 +1,10 @@
 """Allocations, frees and whole-object operations call typed twins: only the callee changes."""
 
-from dataclasses import replace
+from functools import partial
 
 from memshift.core.model import IncludeRequest
 from memshift.core.sites import Site
-from memshift.csource.defaults import default_on_the_way
-from memshift.csource.style import Style
+from memshift.csource.expansion_edits import separator
 from memshift.flow.roles import callee_name, libc_name
 from memshift.ir.declarations import Symbol
 from memshift.ir.functions import Function
@@ -18,11 +17,11 @@ from memshift.transforms.arrays.edits.overridable import (
     check_defaults_stay,
     hook_of,
 )
-from memshift.transforms.arrays.edits.payloads import stays_in_members
 from memshift.transforms.arrays.edits.rooms import rewrite_rooms
+from memshift.transforms.arrays.edits.sized_calls import has_twin, stays_in_members
 from memshift.transforms.arrays.edits.spans import rewrite_spans
-from memshift.transforms.arrays.edits.twin_places import TwinPlaces
-from memshift.transforms.arrays.edits.wrappers import HEADROOM, WrapperTwin
+from memshift.transforms.arrays.edits.twin_places import TwinPlaces, define_shared, shared_home
+from memshift.transforms.arrays.edits.wrappers import HEADROOM, twin_text
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -33,7 +32,6 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
     untyped = {
         _twin_key(context, call) for call in usage.allocations if not takes_own_type(target, call)
     }
-    context.has_totals = _gives_totals(context)
     for call in sorted(typed, key=lambda call: (call.site, callee_name(call))):
         with context.because(_reason(context, call)):
             if stays_in_members(context, call) or _needs_no_twin(context, call):
@@ -43,7 +41,7 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
                 message = f"one `{callee_name(call)}` here serves this struct and other things"
                 target.block("macro-conflict", call.site, message)
             is_typed = call in usage.allocations and _twin_key(context, call) not in untyped
-            if twin := _twin(context, places, call, is_typed):
+            if not _share_twin(context, call) and (twin := _twin(context, places, call, is_typed)):
                 _redirect(context, call, twin)
     with context.because("covers the header and the array as the one run of bytes that they were"):
         rewrite_spans(context)
@@ -94,21 +92,6 @@ def _add_headroom(context: Context) -> None:
         context.includes.append(IncludeRequest(call.site.path, call.site.offset))
 
 
-def _gives_totals(context: Context) -> bool:
-    """Whether any size reaches the runtime, or is compared with one of its, as an old total."""
-    usage, name = context.target.usage, context.program.library_name
-    sized = (*usage.allocations, *usage.whole_object)
-    frees = [each.role for each in usage.typed_frees.values()]
-    frees += [each.role for each in usage.declared_frees.values()]
-    return (
-        context.compares
-        or bool(usage.placed or usage.rooms)
-        or any(c not in context.payload_calls and not stays_in_members(context, c) for c in sized)
-        or any(role.wipe or role.size is not None for role in frees)
-        or any(not name(free.function).endswith("free") for free in usage.untyped_frees)
-    )
-
-
 def _twin_key(context: Context, call: Call) -> tuple[str, bool]:
     name = context.program.library_name(call.callee)
     return libc_name(name) or callee_name(call), call in context.payload_calls
@@ -150,23 +133,16 @@ def _reason(context: Context, call: Call) -> str:
 
 def _needs_no_twin(context: Context, call: Call) -> bool:
     """Frees that the owner table takes care of, or that have nothing more to free."""
-    usage = context.target.usage
-    free = usage.typed_frees.get(call) or usage.declared_frees.get(call)
-    if free is None:
+    usage, is_inline = context.target.usage, context.target.inline
+    if declared := usage.declared_frees.get(call):
+        role = declared.role
+        return is_inline or (not role.wipe and _release_at_top(context, call.callee, role.argument))
+    free = usage.typed_frees.get(call)
+    if free is None or has_twin(context, free):
         return False
-    role = free.role
-    if context.target.inline:
-        return role.size is None or call in usage.declared_frees
-    if role.wipe or (hook_of(context, call) and not role.declared):
-        return False
-    if role.declared:
-        return call in usage.declared_frees and _release_at_top(context, call.callee, role.argument)
-    if any(default_on_the_way(context.tree, each.site) for each in role.inner):
-        return False
-    if context.tracked:
-        for each in role.inner or (call,):
-            _to_runtime(context, each.site, each.callee or Symbol("free"))
-    return context.tracked
+    for each in () if is_inline else free.role.inner or (call,):
+        _to_runtime(context, each.site, each.callee or Symbol("free"))
+    return True
 
 
 def _release_at_top(context: Context, deallocator: Symbol | None, argument: int) -> bool:
@@ -214,6 +190,26 @@ def _can_set_first(context: Context, function: Function, parameter: int) -> bool
     return len(list(text.occurrences(name, function.span[0], function.first_statement.offset))) == 1
 
 
+def _share_twin(context: Context, call: Call) -> bool:
+    """Unless the struct's own would be one line."""
+    home, site = shared_home(context, call), call.site
+    if not (home and context.target.signature_of(call)):
+        return False
+    if "{" not in twin_text(context, call, None, "", False, "", context.style):
+        return False
+    definition = partial(twin_text, context, call, None, "", True)
+    twin = define_shared(context, home, callee_name(call), definition)
+    if found := context.spelled(site, callee_name(call).encode()):
+        text, name = found
+        opener, layout = text.token_at(name.end), "&" + context.layout
+        context.edit(site, text, (name.start, name.end), twin)
+        context.edit(
+            site, text, (opener.end, opener.end), layout + separator(text, opener).decode()
+        )
+        context.pass_last_edit("layout", layout)
+    return True
+
+
 def _twin(context: Context, places: TwinPlaces, call: Call, is_typed: bool) -> str | None:
     program, target, usage = context.program, context.target, context.target.usage
     hook = None if call in usage.whole_object else hook_of(context, call)
@@ -228,17 +224,7 @@ def _twin(context: Context, places: TwinPlaces, call: Call, is_typed: bool) -> s
     if not target.signature_of(call):
         target.block("custom-allocator", call.site, f"`{callee_name(call)}` has no prototype")
         return None
-
-    def define(name: str, style: Style) -> str:
-        twin = WrapperTwin(context, call, style, is_typed, hook)
-        if allocation := usage.allocations.get(call):
-            sizes = (0,) if hook and hook.arguments == 1 else allocation.role.size
-            return twin.allocating(name, replace(allocation.role, size=sizes))
-        if whole := usage.whole_object.get(call):
-            return twin.operating(name, whole.operation)
-        role = (usage.typed_frees.get(call) or usage.declared_frees[call]).role
-        return twin.freeing(name, role, call in usage.typed_frees)
-
+    define = partial(twin_text, context, call, hook, context.spelling * is_typed, False)
     if hook:
         return places.define(call, hook.name.lower(), define, hook.site)
     suffix = callee_name(call) or "call"
@@ -255,7 +241,8 @@ def _redirect(context: Context, call: Call, twin: str) -> None:
         context.replace_token(hook.site, (hook.name.encode(),), twin)
         return
     if call.start is None:
-        context.replace_token(call.site, _spellings(context, call.callee), twin)
+        if context.replace_token(call.site, _spellings(context, call.callee), twin):
+            context.pass_last_edit(twin.removeprefix(context.stem + "_") + "_twin", twin)
         return
     start, site = call.start, call.site
     text = context.tree.texts.get(site.spelled_path)

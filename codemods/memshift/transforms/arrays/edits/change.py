@@ -1,5 +1,6 @@
 """One struct's rewrite, whole."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from memshift.core.model import Edit, IncludeRequest
@@ -47,14 +48,21 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
     with context.because("the array becomes a pointer"):
         rewrite_declaration(context)
 
+    def shared_name(macro: str, text: Hashable) -> str:
+        return context.names.shared(text, macro + ("_OBJECT" if macro.isupper() else "_object"))
+
     def twin_name(macro: str) -> str:
-        stem = context.name.upper() if macro.isupper() else context.name
+        stem = context.stem.upper() if macro.isupper() else context.stem
         if macro.startswith(stem + "_"):
             return context.names.fresh(macro + ("_OBJECT" if macro.isupper() else "_object"))
-        return context.names.fresh(f"{stem.strip('_')}_{macro.lstrip('_')}")
+        return context.names.fresh(f"{stem}_{macro.lstrip('_')}")
 
     macros = respell(
-        context.expansion_edits, context.tree, context.target.analysis.mentions, twin_name
+        context.expansion_edits,
+        context.tree,
+        context.target.analysis.mentions,
+        twin_name,
+        shared_name,
     )
     for site, message in macros.refused:
         context.target.block("macro-conflict", site, message)

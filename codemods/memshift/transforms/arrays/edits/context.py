@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from memshift.core.model import Edit, IncludeRequest, Placement
 from memshift.core.sites import Site, Span
-from memshift.csource.expansion_edits import ExpansionEdit
+from memshift.csource.expansion_edits import Argument, ExpansionEdit
 from memshift.csource.names import Names
 from memshift.csource.structs import Definition, definition_at
 from memshift.csource.style import Style, style_of
@@ -16,6 +16,7 @@ from memshift.csource.text import SourceText, Token
 from memshift.csource.tree import SourceTree
 from memshift.ir.layout_uses import Measure
 from memshift.ir.ops import Call
+from memshift.transforms.arrays.edits.sharing import Sharing
 from memshift.transforms.arrays.edits.tail import Tail
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
@@ -36,7 +37,7 @@ class Context:
     def __init__(self, target: Target, new_name: str, placement: Placement, names: Names) -> None:
         self.target, self.tree, self.program = target, target.tree, target.program
         self.field, self.placement, self.names = new_name, placement, names
-        self.name = display_name(target)
+        self.name, self.sharing = display_name(target), Sharing()
         definition = own_definition(target)
         is_named_by_macro = target.record.site.in_macro and not target.record.tag
         has_typedef = bool(
@@ -52,10 +53,13 @@ class Context:
         self.payload_calls: set[Call] = set()
         """The calls that are given the array's bytes, and not the old total."""
         self.taken_out: set[Measure] = set()
+        """The measures whose old values nothing needs."""
         self.dropped: dict[str, list[Span]] = defaultdict(list)
         """By file, the text that went when those measures were taken out of their sums."""
         self.has_spare = False
         """Something relies on the old `sizeof` reaching to the end of the padding."""
+        self.counts_spare = False
+        """An allocator counts what a twin adds to the array's bytes, as the old `sizeof`."""
         self.has_totals = False
         """The runtime is given old totals, so the layout needs the old offset."""
         self.compares = any(each.operation.name == "memcmp" for each in usage.whole_object.values())
@@ -88,7 +92,7 @@ class Context:
     def macro(self, suffix: str) -> str:
         """One of `OLD_OFFSET`, `OLD_SIZE`, `OLD_ARRAY_SIZE` and `ROOM`."""
         if suffix not in self.macros:
-            self.macros[suffix] = self.names.fresh(f"{self._stem.upper()}_{suffix}")
+            self.macros[suffix] = self.names.fresh(f"{self.stem.upper()}_{suffix}")
         return self.macros[suffix]
 
     def function(self, suffix: str, of_wrapper: bool = False) -> str:
@@ -98,14 +102,17 @@ class Context:
         return self._functions[suffix, of_wrapper]
 
     def fresh_function(self, suffix: str) -> str:
-        plain, longer = f"{self._stem}_{suffix}", f"{self._stem}_object_{suffix}"
+        plain, longer = f"{self.stem}_{suffix}", f"{self.stem}_object_{suffix}"
         # The text does not show a name that the struct's macro pastes together.
         is_pasted = self.target.record.site.in_macro and self.tree.macros.pasting([plain.encode()])
         return self.names.fresh(longer) if is_pasted else self.names.fresh(plain, longer)
 
     @cached_property
-    def _stem(self) -> str:
-        return self.name.strip("_") or "object"
+    def stem(self) -> str:
+        """For generated names: that of a separate typedef, if it is the shorter."""
+        own = own_definition(self.target)
+        typedefs = self.target.typedefs if own and not own.typedefs else []
+        return min((each.strip("_") for each in (self.name, *typedefs)), key=len) or "object"
 
     @cached_property
     def layout(self) -> str:
@@ -143,16 +150,28 @@ class Context:
         return None
 
     def edit(
-        self, site: Site, text: SourceText, span: tuple[int, int], new: str, **kind: bool
+        self,
+        site: Site,
+        text: SourceText,
+        span: tuple[int, int],
+        new: str,
+        universal: bool = False,
+        private: bool = False,
     ) -> None:
         if text.directive_at(span[0]) is None and text.directives_in(*span):
             self.target.block("unsupported-use", site, "a directive stands inside the expression")
         self._note_if_quoted(site, text, span)
-        self.expansion_edits.append(
-            ExpansionEdit(
-                site, Edit(text.path, *span, new.encode(errors="surrogateescape")), **kind
-            )
-        )
+        edit = Edit(text.path, *span, new.encode(errors="surrogateescape"))
+        self.expansion_edits.append(ExpansionEdit(site, edit, universal, private))
+
+    def pass_last_edit(self, parameter: str, value: str) -> None:
+        """In a macro that other structs use too, what names this one becomes an argument."""
+        last, home = self.expansion_edits[-1], self.target.record.site
+        declares_struct = (last.site.path, last.site.offset) == (home.path, home.offset)
+        if self.sharing.is_in_shared_macro(last.site) and not declares_struct:
+            name = self.names.shared(parameter, parameter, "object_" + parameter)
+            argument = Argument(name.encode(), value.encode())
+            self.expansion_edits[-1] = replace(last, argument=argument)
 
     def _note_if_quoted(self, site: Site, text: SourceText, span: tuple[int, int]) -> None:
         macros = self.tree.macros
@@ -165,10 +184,11 @@ class Context:
     def _quoting(self) -> set[bytes]:
         return _quoting_macros(self.tree)
 
-    def replace_token(self, site: Site, old: tuple[bytes, ...], new: str, **kind: bool) -> None:
+    def replace_token(self, site: Site, old: tuple[bytes, ...], new: str, **kind: bool) -> bool:
         if found := self.spelled(site, *old):
             text, token = found
             self.edit(site, text, (text.start_with_std(token.start), token.end), new, **kind)
+        return bool(found)
 
 
 _style = lru_cache(maxsize=64)(style_of)

@@ -19,6 +19,7 @@ from memshift.transforms.arrays.edits.macro_homes import (
     rewrite_field_in_macro,
 )
 from memshift.transforms.arrays.edits.old_layout import definitions, has_exact_spare, layout_offset
+from memshift.transforms.arrays.edits.tail import MOST_SPARE
 
 FROZEN_SUFFIX = "old_layout"
 """In the tag of a struct's frozen copy, as memshift 0.1 wrote them."""
@@ -27,7 +28,6 @@ _IDIOM = (
 )
 _NAMES_THE_IDIOM = re.compile(rb"(?i)[ \t]*(?:/\*%b\*/|//%b(?=[\r\n]))" % (_IDIOM, _IDIOM))
 """A comment that says no more than what the array no longer is."""
-_MOST_SPARE = 1 << 20
 
 
 def rewrite_declaration(context: Context) -> None:
@@ -175,13 +175,21 @@ def _alignment(context: Context, variants: list[Record]) -> str:
     return str(max(wanted, *(record.alignment for record in variants)))
 
 
+def _compares_rear_padding(context: Context) -> bool:
+    """A later member could hide there. The runtime clears it, but not in a local variable."""
+    target, usage = context.target, context.target.usage
+    has_locals = usage.roomy or not all(each.is_static for each in usage.backed)
+    is_padded = any(record.alignment > target.pointer_size for record in target.variants)
+    return context.compares and is_padded and not has_locals
+
+
 def _flags(context: Context) -> str:
     placement, tail = context.placement, context.tail
     has_spare, spare = context.has_spare and tail.has_spare, tail.spare
     if context.has_spare and has_exact_spare(context):
         terms = (context.macro("OLD_SIZE"), context.macro("OLD_OFFSET"), tail.elements)
         has_spare, spare = True, " - ".join(filter(None, terms))
-    if has_spare and tail.most_spare >= _MOST_SPARE:
+    if has_spare and tail.most_spare >= MOST_SPARE:
         message = "the array's bound is large, and differs between `#if` configurations"
         context.target.block("unsupported-declaration", context.target.record.last_field, message)
     flags = {
@@ -191,6 +199,7 @@ def _flags(context: Context) -> str:
         "MEMSHIFT_PAD_64": placement.size_multiple == 64,
         "MEMSHIFT_MAPPED": placement.mapped,
         "MEMSHIFT_EXACT_OFFSET": context.compares,
+        "MEMSHIFT_HAS_REAR": _compares_rear_padding(context),
         f"MEMSHIFT_SPARE({spare})": has_spare,
     }
     return " | ".join(flag for flag, on in flags.items() if on) or "0"

@@ -26,6 +26,7 @@ from memshift.transforms.arrays.variation import (
 _PLAIN_MEMBER = re.compile(rb"\s*([\w\s]+?)\s+\w+\s*(?:[\[,:][^{}(]*)?")
 _OWN = re.compile(r"offsetof\(([^,]*), \w+\)|->\w+|\bMEMSHIFT_\w+|\w+_(?:OLD|ALIGNMENT)_\w+|size_t")
 """What a formula holds besides the project's names. The group is a struct's."""
+_WORD = re.compile(r"(unsigned )?long|s?size_t|ptrdiff_t|u?intptr_t")
 _ALIGNMENTS = [1 << bits for bits in range(16)]
 
 
@@ -52,12 +53,13 @@ def may_have_spare(context: Context) -> bool:
 
 def spare_may_vary(context: Context) -> bool:
     tail = context.tail
-    return tail.least_spare != tail.most_spare or tail_may_vary(context.target)
+    is_uneven = tail.has_hidden_bound or tail.least_spare != tail.most_spare
+    return is_uneven or tail_may_vary(context.target)
 
 
 def has_exact_spare(context: Context) -> bool:
     """A program that sees the old size can work the padding out, and count on it."""
-    return "OLD_SIZE" in context.macros and may_have_spare(context)
+    return "OLD_SIZE" in context.macros and (context.counts_spare or may_have_spare(context))
 
 
 def _end_of_members(record: Record) -> int:
@@ -157,9 +159,14 @@ def _offset(context: Context, variants: list[Record]) -> str:
     alignment = max(map(_array_alignment, variants))
     if alignment > max(record.fields[-1].alignment for record in variants):
         return f"MEMSHIFT_ROUND_UP({offset}, {alignment})"
-    if context.landmark or alignment < 8 or isinstance(element_of(array.type), Pointer):
+    if context.landmark or alignment < 8 or not _may_be_wider_than_pointer(array):
         return offset
     return f"MEMSHIFT_ROUND_UP({offset}, {_alignment_of(array)})"
+
+
+def _may_be_wider_than_pointer(field: Field) -> bool:
+    """In its alignment, on any platform."""
+    return not (isinstance(element_of(field.type), Pointer) or _WORD.fullmatch(field.spelling))
 
 
 def _alignment_of(field: Field) -> str:
@@ -182,7 +189,7 @@ def _alignment(context: Context, variants: list[Record], lines: list[str]) -> st
     terms = list(map(_alignment_of, (widest, *varying)))
     if any(field.alignment >= context.target.pointer_size for field in members):
         # Then the pointer has not raised it.
-        is_wide = array.alignment >= 8 and not isinstance(element_of(array.type), Pointer)
+        is_wide = array.alignment >= 8 and _may_be_wider_than_pointer(array)
         terms = [f"MEMSHIFT_ALIGNOF({context.spelling})", *[_alignment_of(array)] * is_wide]
         optional = [each for each in optional if array.name.encode() in each[1]]
     terms += [_alignment_of(array)] * type_varies(context.target, array)

@@ -1,20 +1,24 @@
 """Sizes that only twins see lose their fixed part: `Wave_alloc(n * sizeof(double))`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 from memshift.core.sites import Site
 from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
-from memshift.flow.roles import Allocator, callee_name, libc_name
 from memshift.ir.layout_uses import Assignment, Measure
 from memshift.ir.ops import Call, Cast, Copy, Math, Op, Return, Size, Value
 from memshift.ir.types import Integer
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.old_layout import may_have_spare, spare_may_vary
-from memshift.transforms.arrays.edits.overridable import hook_of
 from memshift.transforms.arrays.edits.size_paths import Path, Tracer, spelled, unobserved
+from memshift.transforms.arrays.edits.sized_calls import (
+    SizedCall,
+    count_of_one,
+    is_product,
+    sized_calls,
+)
 from memshift.transforms.arrays.edits.sums import (
     Elements,
     Replacement,
@@ -22,107 +26,109 @@ from memshift.transforms.arrays.edits.sums import (
     Typing,
     end_of_sizeof,
 )
+from memshift.transforms.arrays.edits.twin_places import shared_home
 
 OFFSETOF = (b"offsetof", b"__builtin_offsetof")
 _Span = tuple[int, int]
 
 
 def rewrite_payload_sizes(context: Context) -> None:
+    calls = {each.call: each for each in sized_calls(context)}
+    paths = _in_bytes(context, calls)
+    context.payload_calls = set(paths)
+    calls = {call: each for call, each in calls.items() if each.needs_layout or call in paths}
+    whole = _left_whole(context, calls, paths)
+    context.has_totals = (
+        _gives_totals(context)
+        or len(paths) + len(whole) < len(calls)
+        or any(each.use == "count" for each in calls.values())
+    )
+    if not context.has_totals:
+        context.taken_out |= {op.measure for path in whole for op in path.starts}
+    places: dict[tuple[str, int], dict[Size, Body]] = defaultdict(dict)
+    for path in paths.values():
+        for op, body in path.starts.items():
+            places[spelled(op)][op] = body
+    for _, starts in sorted(places.items()):
+        _rewrite_measure(context, starts)
+    for call in paths:
+        if span := count_of_one(context, call):
+            context.edit(call.site, context.tree[call.site.spelled_path], span, "")
+
+
+def _in_bytes(context: Context, calls: Mapping[Call, SizedCall]) -> dict[Call, Path]:
+    """The sizes that are to count the array's bytes alone."""
     target = context.target
-    paths = dict(_paths(context))
+    tracer = Tracer(target, lambda op: _left_by(context, op), context.tail.least_spare)
+    paths = {
+        call: None
+        if is_product(context, call) and not count_of_one(context, call)
+        else tracer.path_to(each)
+        for call, each in calls.items()
+    }
     kept = unobserved(target, paths)
+    counted = [each.call for each in kept if calls[each.call].use == "count"]
+    if (
+        counted
+        and _needs_old_numbers(context, kept)
+        and not any(shared_home(context, c) for c in counted)
+    ):
+        paths |= dict.fromkeys(counted)  # so that all that is counted is written one way
+        kept = unobserved(target, paths)
     is_assigned = bool(context.program.layout_uses(Assignment, target.type)) or any(
         isinstance(op, Copy) for _, op, _ in array_uses(target)
     )
     context.has_spare = is_assigned or any(_measures(path, "size") for path in kept)
     if context.has_spare and may_have_spare(context):
-        # More room does an allocation no harm, but a copy has to be exact.
-        copies = (path for path in kept if _copies(context, path.call))
-        inexact = dict.fromkeys(path.call for path in copies if _measures(path, "array-offset"))
+        exact = [path for path in kept if calls[path.call].use != "room"]
+        inexact = dict.fromkeys(path.call for path in exact if _measures(path, "array-offset"))
         kept = unobserved(target, paths | inexact)
-        if spare_may_vary(context) and (is_assigned or any(_copies(context, p.call) for p in kept)):
+        is_exact = is_assigned or any(calls[path.call].use != "room" for path in kept)
+        if is_exact and spare_may_vary(context):
             context.macro("OLD_SIZE")  # the layout then has the padding of each configuration
-    places: dict[tuple[str, int], dict[Size, Body]] = defaultdict(dict)
-    for path in kept:
-        context.payload_calls.add(path.call)
-        for op, body in path.starts.items():
-            places[spelled(op)][op] = body
-    for _, starts in sorted(places.items()):
-        _rewrite_measure(context, starts)
-    for path in kept:
-        if span := _count_of_one(context, path.call):
-            text = context.tree[path.call.site.spelled_path]
-            context.edit(path.call.site, text, span, "")
+    context.counts_spare = any(calls[p.call].use == "count" and _measures(p, "size") for p in kept)
+    return {path.call: path for path in kept}
+
+
+def _needs_old_numbers(context: Context, kept: list[Path]) -> bool:
+    target = context.target
+    own = context.program.layout_uses(Measure, target.type)
+    left = {each for each in own if each.what in ("size", "array-offset")}
+    left -= {op.measure for path in kept for op in path.starts} | target.usage.sentinel_sizes
+    is_varying = spare_may_vary(context) and any(_measures(path, "size") for path in kept)
+    return bool(left or context.macros) or is_varying
+
+
+def _left_whole(
+    context: Context, calls: Mapping[Call, SizedCall], in_bytes: Mapping[Call, Path]
+) -> list[Path]:
+    """Other unobserved sizes can go on using `sizeof`, if that counted nothing of the array."""
+    target, rest = context.target, [each for each in calls if each not in in_bytes]
+    if not rest or context.tail.count or not context.tail.is_known or may_have_spare(context):
+        return []
+
+    def left_by(op: Size) -> int | None:
+        return 0 if (op.measure.what, op.measure.type) == ("size", target.type) else None
+
+    tracer = Tracer(target, left_by, spare=0, may_be_zero=True)
+    paths = {**in_bytes, **{call: tracer.path_to(calls[call]) for call in rest}}
+    return [path for path in unobserved(target, paths) if path.call not in in_bytes]
+
+
+def _gives_totals(context: Context) -> bool:
+    """Whether an old size or offset gets to the runtime by another way than a twin's size."""
+    usage, name = context.target.usage, context.program.library_name
+    frees = (each.role for each in usage.declared_frees.values())
+    return (
+        context.compares
+        or bool(usage.placed or usage.rooms or usage.spanning)
+        or any(role.wipe or role.size is not None for role in frees)
+        or any(not name(free.function).endswith("free") for free in usage.untyped_frees)
+    )
 
 
 def _measures(path: Path, what: str) -> bool:
     return any(op.measure.what == what for op in path.starts)
-
-
-def _copies(context: Context, call: Call) -> bool:
-    allocation = context.target.usage.allocations.get(call)
-    return allocation is None or allocation.role.copies is not None
-
-
-def _paths(context: Context) -> Iterator[tuple[Call, Path | None]]:
-    """For each call whose twin takes a size."""
-    target, usage = context.target, context.target.usage
-    tracer = Tracer(target, lambda op: _left_by(context, op), context.tail.least_spare)
-    for call, allocation in usage.allocations.items():
-        body, role = allocation.body, allocation.role
-        factors = [index for index in role.size if body.constant(call.arguments[index]) != 1]
-        is_possible = len(factors) == 1 and not _needs_total(role) and not target.suppliers
-        is_product = len(role.size) > 1 and target.is_libc(call) and not target.inline
-        if is_product and not _count_of_one(context, call):
-            is_possible = False
-        yield call, tracer.path_to(body, call, factors[0]) if is_possible else None
-    for body, call, operation in usage.whole_object.values():
-        if not stays_in_members(context, call):
-            yield call, tracer.path_to(body, call, operation.length)
-
-
-def stays_in_members(context: Context, call: Call) -> bool:
-    """Whether it is a `memset` or its kin that stops at another member, and so needs no twin."""
-    target = context.target
-    if not (whole := target.usage.whole_object.get(call)):
-        return False
-    length = whole.body.plain(call.arguments[whole.operation.length])
-    op = whole.body.definitions.get(length)
-    return isinstance(op, Size) and (op.measure.what, op.measure.type) == (
-        "member-offset",
-        target.type,
-    )
-
-
-def _needs_total(role: Allocator) -> bool:
-    if role.terminates or role.clears_from is not None:
-        return True
-    return bool(role.observes or role.minimum or (role.declared and role.resizes is not None))
-
-
-def _is_calloc(context: Context, call: Call) -> bool:
-    name = libc_name(context.program.library_name(call.callee))
-    return name == "calloc" and not context.target.inline
-
-
-def _count_of_one(context: Context, call: Call) -> _Span | None:
-    """The `1, ` of `calloc(1, size)`, or the `, 1` of the other order."""
-    site = call.site
-    text = context.tree.texts.get(site.spelled_path)
-    if not (text and _is_calloc(context, call)) or hook_of(context, call):
-        return None
-    opener = text.token_at(site.spelled_offset + len(callee_name(call)))
-    spans = text.arguments(opener) if opener.text == b"(" else []
-    words = [text.code[start:end].strip() for start, end in spans]
-    if len(words) != 2 or b"1" not in words:
-        return None
-    if words[0] == b"1":
-        following = text.token_at(spans[1][0])
-        end = spans[1][0] if following.text == b"#" else following.start
-        span = text.token_at(opener.end).start, end
-    else:
-        span = text.token_before(spans[0][1]).end, text.token_at(spans[1][0]).end
-    return None if text.directives_in(*span) or b"/" in text.data[slice(*span)] else span
 
 
 def _left_by(context: Context, op: Size) -> int | None:

@@ -23,6 +23,7 @@ from memshift.transforms.arrays.edits.hidden_uses import (
     has_hidden_results,
     has_hidden_use,
 )
+from memshift.transforms.arrays.edits.sized_calls import SizedCall
 from memshift.transforms.arrays.target import Target
 
 Step = tuple[Body, Value, Op]
@@ -44,11 +45,24 @@ class _NoPathError(Exception):
 
 
 class Tracer:
-    def __init__(self, target: Target, left_by: Callable[[Size], int | None], spare: int) -> None:
-        """`left_by` gives the bytes that would stand for a measure, or None if it has to stay."""
-        self._target, self._left_by, self._spare = target, left_by, spare
+    def __init__(
+        self,
+        target: Target,
+        left_by: Callable[[Size], int | None],
+        spare: int,
+        may_be_zero: bool = False,
+    ) -> None:
+        """`left_by` gives the bytes that would stand for a measure, or None if it has to stay.
 
-    def path_to(self, body: Body, call: Call, argument: int) -> Path | None:
+        With `may_be_zero`, a size can also be a plain 0, as in `n ? sizeof(T) + n : 0`.
+        """
+        self._target, self._left_by, self._spare = target, left_by, spare
+        self._may_be_zero = may_be_zero
+
+    def path_to(self, sized: SizedCall) -> Path | None:
+        body, call, argument = sized.body, sized.call, sized.argument
+        if argument is None:
+            return None
         path = Path(call)
         try:
             constant = self._step(path, body, call.arguments[argument], call)
@@ -78,12 +92,22 @@ class Tracer:
             case Cast():
                 return self._step(path, body, op.operand, op)
             case Phi():
-                return min(self._step(path, body, each, op) for each in dict.fromkeys(op.operands))
+                ways = [
+                    v for v in dict.fromkeys(op.operands) if not self._is_zero(path, body, op, v)
+                ]
+                return min((self._step(path, body, each, op) for each in ways), default=-inf)
             case Math(operator="+" | "-") if op.left != op.right:
                 return self._sum(path, body, op)
             case Call() if op.callee and self._is_private(op):
                 return min(self._results(path, op), default=-inf)
         raise _NoPathError
+
+    def _is_zero(self, path: Path, body: Body, merge: Phi, value: Value) -> bool:
+        """Whether it is a 0 that gets to the call with nothing added."""
+        if not self._may_be_zero or body.constant(value) != 0:
+            return False
+        users = (op for each in body.copies([merge.value]) for op in body.users.get(each, ()))
+        return all(op is path.call or isinstance(op, (Cast, Phi)) for op in users)
 
     def _sum(self, path: Path, body: Body, op: Math) -> float:
         linear, sign = self._target.bounds.linear(body), 1 if op.operator == "+" else -1

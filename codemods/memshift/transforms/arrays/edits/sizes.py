@@ -74,6 +74,7 @@ def _replace_sizeof(context: Context, site: Site, macro: str) -> None:
         context.target.block("macro-conflict", site, message)
     else:
         context.edit(site, text, (keyword.start, end), macro)
+        context.pass_last_edit("old_size", macro)
 
 
 def _offset(context: Context, measure: Measure, same_place: list[Measure]) -> None:

@@ -25,7 +25,7 @@ def rewrite_spans(context: Context) -> None:
 def _stream(context: Context, function: str, span: Spanning) -> str:
     """The file has the bytes of the old layout, which are now in two pieces."""
     const, struct, style = "const " * (function == "fwrite"), context.spelling, context.style
-    old, suffix, start, offset = context.macro("OLD_OFFSET"), "", "object", ""
+    old, suffix, start, offset = f"{context.layout}.old_offset", "", "object", ""
     before, array = old, f"(({const}{struct} *)object)->{context.field}"
     if span.member:
         suffix, member = f"_from_{span.member}", f"offsetof({struct}, {span.member})"

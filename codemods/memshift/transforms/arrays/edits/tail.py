@@ -3,12 +3,16 @@
 import re
 from functools import cached_property
 
+from memshift.csource.branches import branches_of
 from memshift.csource.structs import definition_at
 from memshift.csource.text import words_of
+from memshift.csource.tree import SourceTree
 from memshift.ir.declarations import Field, Record
 from memshift.ir.types import Array
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.variation import BUILTIN_WORDS, may_be_rebound, written_element
+
+MOST_SPARE = 1 << 20
 
 
 def has_rows(array: Field) -> bool:
@@ -27,13 +31,24 @@ def element_spelling(target: Target) -> str:
 
 
 def bound_of(target: Target, record: Record) -> str:
-    """As it is written."""
+    """As it is written. Nothing for a macro that only chooses between `[]` and `[0]`."""
     site = record.last_field or record.site
     text = target.tree.texts.get(site.spelled_path) or target.tree[site.path]
     opener = text.token_at(text.token_at(site.spelled_offset).end)
     closer = text.closing(opener) if opener.text == b"[" else None
     inside = text.code[opener.end : closer.start] if closer else b""
-    return b" ".join(inside.split()).decode(errors="surrogateescape")
+    bound = b" ".join(inside.split())
+    return "" if _is_always_empty(target.tree, bound) else bound.decode(errors="surrogateescape")
+
+
+def _is_always_empty(tree: SourceTree, name: bytes) -> bool:
+    """Not if an `#if` tests it, since a build may then bring its own."""
+    macros = tree.macros.named(name)
+    return bool(macros) and all(
+        tree[each.path].code[each.body : each.end].strip() in (b"", b"0")
+        and not any(name in words_of(branch.condition) for branch in branches_of(tree[each.path]))
+        for each in macros
+    )
 
 
 def bytes_of(bound: str, element_size: str) -> str:
@@ -54,18 +69,20 @@ class Tail:
         self._is_small = all((record.bound or 0) <= 1 for record in self._variants)
         is_literal = self._bound.isdigit() or not self._bound
         is_written = len(self._shapes) == 1 and (is_literal or not self._is_small)
+        is_written = is_written and not may_be_rebound(target, self._bound)
         self.count = self._bound if is_written and self._bound != "0" else ""
         """How many elements a `sizeof` stands for, as text."""
-        self.is_known = (is_written or self._is_small) and not may_be_rebound(target, self.count)
+        fits_spare = len(self._shapes) == 1 and target.record.size < MOST_SPARE
+        self.is_known = is_written or self._is_small or fits_spare
         """Otherwise configurations or scopes differ too much for one sum to serve them all."""
-        self._has_hidden_bound = len(self._shapes) == 1 and not is_written
+        self.has_hidden_bound = len(self._shapes) == 1 and not is_written
         self.size = target.record.fields[-1].size if self.count else 0
         spares = [
             record.size - record.fields[-1].offset - (record.fields[-1].size if self.count else 0)
             for record in self._variants
         ]
         self.least_spare, self.most_spare = min(spares, default=0), max(spares, default=0)
-        self.has_spare = bool(self.most_spare) or self._has_hidden_bound
+        self.has_spare = bool(self.most_spare) or self.has_hidden_bound
 
     @cached_property
     def element_size(self) -> str:
@@ -88,5 +105,5 @@ class Tail:
 
     @property
     def spare(self) -> str:
-        hidden = bytes_of(self._bound, self.element_size) * self._has_hidden_bound
+        hidden = bytes_of(self._bound, self.element_size) * self.has_hidden_bound
         return " + ".join(filter(None, (hidden, str(self.most_spare or "")))) or "0"

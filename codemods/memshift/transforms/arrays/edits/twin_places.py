@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
-from memshift.core.model import Edit
+from memshift.core.model import Edit, IncludeRequest
 from memshift.core.sites import Site
 from memshift.csource.branches import Branch, conditions
 from memshift.csource.style import Style
@@ -11,6 +12,38 @@ from memshift.csource.text import SourceText
 from memshift.flow.roles import callee_name
 from memshift.ir.ops import Call
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.overridable import hook_of
+
+Definer = Callable[[str, Style], str]
+"""The text of a twin with this name."""
+
+
+def shared_home(context: Context, call: Call) -> Site | None:
+    """Where a twin that takes the layout can stand, for a wrapper that other structs use too."""
+    usage, site = context.target.usage, call.site
+    if allocation := usage.allocations.get(call):
+        is_general = not allocation.role.terminates and allocation.role.clears_from is None
+    else:
+        is_general = call in usage.typed_frees and not usage.typed_frees[call].role.wipe
+    text, name = context.tree.texts.get(site.spelled_path), callee_name(call).encode()
+    if not (text and is_general) or context.target.is_libc(call) or hook_of(context, call):
+        return None
+    is_called = [t.text for t in islice(text.tokens(site.spelled_offset), 2)] == [name, b"("]
+    return context.sharing.home_of_twin(context.target, call) if is_called else None
+
+
+def define_shared(context: Context, home: Site, callee: str, definition: Definer) -> str:
+    """Each struct makes the same edit, so the twin is there whichever of them goes in."""
+    text, style = context.tree[home.path], context.style_at(home.path)
+    name = context.names.shared((callee, definition("", style)), f"{callee}_object")
+    new, place = "\n\n" + definition(name, style), text.line_end(home.offset)
+    if text.code[home.offset : place].strip() or text.in_comment(place):
+        place = home.offset
+    elif not text.data[place : text.line_end(text.data.find(b"\n", place) + 1)].strip():
+        new = new.rstrip("\n")
+    context.edits.append(Edit(home.path, place, place, new.encode()))
+    context.includes.append(IncludeRequest(home.path, home.offset))
+    return name
 
 
 @dataclass(frozen=True)
@@ -31,7 +64,7 @@ class TwinPlaces:
         self,
         call: Call,
         suffix: str,
-        definition: Callable[[str, Style], str],
+        definition: Definer,
         macro: Site | None = None,
     ) -> str:
         """Returns the twin's name. Calls must come in the order of their places.

@@ -15,6 +15,7 @@ OWN_WORDS = (
     "error",
     "wipe",
     "whole",
+    "layout",
 )
 _PARAMETERS = ("total", "count", "size", "byte", "bytes", "to", "from", "alignment")
 _FORWARDED = {
@@ -65,11 +66,8 @@ def assignment_twin(context: Context) -> str:
 
 def fill_at_twin(context: Context) -> str:
     """`memset` from an offset in the old layout. The struct's file may not declare libc's."""
-    twin, old, indent = (
-        context.function("fill_at"),
-        context.macro("OLD_OFFSET"),
-        context.style.indent,
-    )
+    twin, indent = context.function("fill_at"), context.style.indent
+    old = f"{context.layout}.old_offset"
     body = [
         f"char *to = (char *)(({context.spelling} *)object)->{context.field};",
         "size_t total = offset + size;",

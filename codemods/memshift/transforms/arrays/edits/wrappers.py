@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
+from memshift.csource.branches import conditions
 from memshift.csource.style import Style
+from memshift.csource.text import words_of
 from memshift.flow.roles import Allocator, ByteOperation, Deallocator, callee_name
 from memshift.ir.ops import Call
 from memshift.ir.types import Integer
@@ -11,6 +14,7 @@ from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.checks.resizes import least_size, may_notice_moves
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.overridable import Hook
+from memshift.transforms.arrays.edits.sized_calls import size_of_free
 from memshift.transforms.arrays.edits.twins import (
     OWN_WORDS,
     definer,
@@ -19,6 +23,7 @@ from memshift.transforms.arrays.edits.twins import (
     library_twin,
 )
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.verdicts import TypedFree
 
 HEADROOM = 32
 """What a wrapper with a prefix adds to each block, so that a header fits where an old size did."""
@@ -34,20 +39,50 @@ def declarator(type_: str, name: str) -> str:
     return f"{type_}{name}" if type_.endswith("*") else f"{type_} {name}"
 
 
-class WrapperTwin:
-    """A function with the callee's parameters. For a call through a pointer, that comes first."""
+def twin_text(
+    context: Context,
+    call: Call,
+    hook: Hook | None,
+    result: str,
+    takes_layout: bool,
+    name: str,
+    style: Style,
+) -> str:
+    """With a `result`, an allocator's twin returns a pointer to that."""
+    usage = context.target.usage
+    twin = _WrapperTwin(context, call, style, result, hook, takes_layout)
+    if allocation := usage.allocations.get(call):
+        sizes = (0,) if hook and hook.arguments == 1 else allocation.role.size
+        return twin.allocating(name, replace(allocation.role, size=sizes))
+    if whole := usage.whole_object.get(call):
+        return twin.operating(name, whole.operation)
+    typed = usage.typed_frees.get(call)
+    return twin.freeing(name, (typed or usage.declared_frees[call]).role, typed)
+
+
+class _WrapperTwin:
+    """A function with the callee's parameters. A layout or a function pointer may come first."""
 
     def __init__(
-        self, context: Context, call: Call, style: Style, is_typed: bool, hook: Hook | None
+        self,
+        context: Context,
+        call: Call,
+        style: Style,
+        result: str,
+        hook: Hook | None,
+        takes_layout: bool,
     ) -> None:
         self._context, self._call, self._style = context, call, style
         self._takes_bytes = call in context.payload_calls
+        self._takes_layout = takes_layout
+        self._layout = "layout" if takes_layout else "&" + context.layout
+        self._header_size = "layout->header_size" if takes_layout else f"sizeof({context.spelling})"
         signature = context.target.signature_of(call)
         assert signature
         parameters = signature.parameters[: hook.arguments] if hook else signature.parameters
         self._types = [declarator(type_, "").strip() for type_ in parameters]
         self._result = signature.result
-        self._own_result = f"{context.spelling} *" if is_typed else signature.result
+        self._own_result = f"{result} *" if result else signature.result
         definitions = [] if hook else context.target.definitions(call)
         self._has_names = bool(definitions)
         written = definitions[0].function.parameter_names if definitions else ()
@@ -62,12 +97,10 @@ class WrapperTwin:
             self._callee = f"({self._callee})"
         self._callee = hook.name if hook else self._callee
 
-    @property
-    def _layout(self) -> str:
-        return "&" + self._context.layout
-
     def _text(self, name: str, body: list[str]) -> str:
         parameters = list(map(declarator, self._types, self._names))
+        if self._takes_layout:
+            parameters.insert(0, "const memshift_layout *layout")
         if not self._call.callee:
             parameters.insert(0, declarator(self._result, f"(*function)({', '.join(self._types)})"))
         head = declarator(self._own_result, f"{name}({', '.join(parameters)})")
@@ -76,10 +109,12 @@ class WrapperTwin:
     def _is_like(self, result: str, parameter: str) -> bool:
         """Whether the callee has just this signature, and a name that a macro can call."""
         is_separate = self._call.callee is not None and not self._context.target.inline
+        is_separate = is_separate and not self._takes_layout
         return is_separate and (self._result, self._types) == (result, [parameter])
 
     def _total(self, size: str) -> str:
-        return f"MEMSHIFT_TOTAL({self._context.layout}, {size})" if self._takes_bytes else size
+        layout = "*layout" if self._takes_layout else self._context.layout
+        return f"MEMSHIFT_TOTAL({layout}, {size})" if self._takes_bytes else size
 
     def _name_bytes(self, index: int) -> None:
         if self._takes_bytes and "bytes" not in self._names:
@@ -121,13 +156,17 @@ class WrapperTwin:
             self._names = [named.get(i, each) for i, each in enumerate(self._names)]
         context = self._context
         is_bare = not (role.slack or role.resizes is not None or role.fill is not None)
-        if self._takes_bytes and is_bare and self._is_like("void *", "size_t"):
+        is_repeated = role.observes or role.minimum or role.terminates
+        if self._takes_bytes and is_bare and not is_repeated and self._is_like("void *", "size_t"):
             kind = "alloc_zeroed_with" if role.zeroes else "alloc_with"
             result = self._own_result.removesuffix(" *")
             return definer(self._style, kind, name, result, context.layout, self._callee)
         self._name_bytes(role.size[-1])
         factors = ", ".join(map(self._as_size, role.size))
         asked = self._total(f"memshift_product({factors})" if len(role.size) > 1 else factors)
+        opening = []
+        if self._takes_bytes and is_repeated:
+            opening, asked = [f"size_t whole = {asked};"], "whole"
         total = f"({asked} < {role.minimum} ? {role.minimum} : {asked})" if role.minimum else asked
         total = f"memshift_sum({total}, {role.slack})" if role.slack else total
         old = "NULL" if role.resizes is None else self._as_pointer(role.resizes)
@@ -135,6 +174,7 @@ class WrapperTwin:
             body, result = self._inline(role, asked, total, old)
         else:
             body, result = self._separate(role, asked, total, old)
+        body = [*opening, *body]
         if role.stores is not None:
             return self._text(name, body if self._result == "void" else [*body, "return error;"])
         if role.terminates or role.clears_from is not None:
@@ -202,24 +242,40 @@ class WrapperTwin:
         if role.clears_from is not None:
             given = f"{old} ? {self._from_size(role.clears_from, 'wanted')} : 0"
             header = self._with_size(role, "wanted", {role.clears_from: given})
+        is_new = ""
         if role.prefixed and may_grow(self._context.target):
-            header = f"wanted > memshift_sum({asked}, {HEADROOM}) ? {header} : {unchanged}"
+            is_new = f"wanted > memshift_sum({asked}, {HEADROOM})"
         elif role.observes and role.keeps:
-            header = f"wanted > {asked} ? {header} : {unchanged}"
+            is_new = f"wanted > {asked}"
         elif is_apart:
-            header = f"wanted == sizeof({self._context.spelling}) ? {unchanged} : {header}"
-            body.insert(0, f"/* {self._callee} looks at the size, so it is given the old one. */")
+            is_new = f"wanted != {self._header_size}"
+            body.append(f"/* {self._callee} looks at the size, so it is given the old one. */")
+        if is_new and role.clears_from is None and (self._takes_bytes or len(role.size) == 1):
+            header = self._with_size(role, f"{is_new} ? wanted : {asked}")
+        elif is_new:
+            header = f"{is_new} ? {header} : {unchanged}"
         if moves:
             body.insert(
                 0, "/* The header moves too, so that callers can tell that the array did. */"
             )
         if role.fill is not None:
-            body.append(f"memshift_object_fill(&pending, {role.fill});")
+            fill, condition = f"memshift_object_fill(&pending, {role.fill});", self._filling(role)
+            body += [f"#if {condition}", fill, "#endif"] if condition else [fill]
         if passes_zero:
             finish = "memshift_object_finish" + "_or_drop" * (not role.ignores_zero)
             body.append(f"if (!{asked}) {self._returning(f'{finish}(&pending, {unchanged})')}")
         finish = "memshift_object_finish_or_drop" if role.drops else "memshift_object_finish"
         return body, f"{finish}(&pending, {header})"
+
+    def _filling(self, role: Allocator) -> str:
+        """The `#if` around the wrapper's poison, if the build alone decides that."""
+        tree = self._context.tree
+        sites = [op.site for op in role.fills if op.site.path in tree]
+        around = (tree.branches_at(site.path, site.offset) for site in sites)
+        tests = {b" && ".join(conditions(b for b in e if not tree.is_guard(b))) for e in around}
+        is_ours = any(tree.macros.named(word) for test in tests for word in words_of(test))
+        is_possible = not (is_ours or b"" in tests or self._context.target.record.site.in_macro)
+        return b" || ".join(sorted(tests)).decode() if is_possible else ""
 
     def _through_parameter(self, role: Allocator, stores: int, body: list[str]) -> list[str]:
         """`header` starts as an address that is no block's, to tell whether anything was stored."""
@@ -243,28 +299,36 @@ class WrapperTwin:
         calls = [c for c in target.usage.allocations if (c.callee, callee_name(c)) == own]
         block = self._names[role.resizes]
         return {
-            index: f"{block} ? {self._granted(index)} : {self._names[index]}"
+            index: f"{block} ? {self._granted(index, self._as_size(index))} : {self._names[index]}"
             for call in calls
             for index, value in enumerate(call.arguments[: len(self._names)])
             if index not in role.size and _may_be_old_size(target, call, value)
         }
 
-    def _granted(self, index: int) -> str:
+    def _granted(self, index: int, size: str) -> str:
         """The size of the block that the twin asks for, when the program says this one."""
-        size, least = self._as_size(index), f"sizeof({self._context.spelling})"
+        least = self._header_size
         if self._context.target.inline:
             return self._from_size(index, f"memshift_inline_size({self._layout}, {size})")
         return self._from_size(index, f"{size} < {least} ? {least} : {size}")
 
-    def freeing(self, name: str, role: Deallocator, typed: bool) -> str:
-        context, header = self._context, self._as_pointer(role.argument)
+    def freeing(self, name: str, role: Deallocator, typed: TypedFree | None) -> str:
+        context = self._context
+        size = role.wipe.length if role.wipe else role.size
+        size = size_of_free(context.target, typed) if typed else size
+        opening, changed = [], {}
+        length = "" if size is None else self._as_size(size)
+        if size is not None and self._takes_bytes:
+            self._name_bytes(size)
+            opening, length = [f"size_t whole = {self._total(self._as_size(size))};"], "whole"
+            changed[size] = self._from_size(size, length)
+        header = self._as_pointer(role.argument)
         if typed and self._is_like("void", "void *"):
             return definer(self._style, "free_with", name, context.layout, self._callee)
         release = f"memshift_object_release({self._layout}, {header});"
         body = [release if typed else f"memshift_release({header});"]
-        changed = {}
         if role.wipe:
-            length, most = self._as_size(role.wipe.length), f"sizeof({context.spelling})"
+            most = self._header_size
             wipe = f"memshift_object_memset({self._layout}, {header}, {role.wipe.byte}, {length})"
             if not role.wipe.byte:
                 wipe = f"{library_twin(context, 'explicit_bzero')}({header}, {length})"
@@ -272,13 +336,13 @@ class WrapperTwin:
             shorter = f"{length} < {most} ? {length} : {most}"
             changed[role.wipe.length] = self._from_size(role.wipe.length, shorter)
         elif role.size is not None and typed:
-            changed[role.size] = self._granted(role.size)
+            changed[role.size] = self._granted(role.size, length)
         elif role.size is not None:
-            released = f"memshift_release_sized({header}, {self._as_size(role.size)})"
+            released = f"memshift_release_sized({header}, {length})"
             body, changed[role.size] = [], self._from_size(role.size, released)
         returns = "" if self._result == "void" else "return "
         body = [] if context.target.inline else body
-        return self._text(name, [*body, f"{returns}{self._calling(changed)};"])
+        return self._text(name, [*opening, *body, f"{returns}{self._calling(changed)};"])
 
     def operating(self, name: str, operation: ByteOperation) -> str:
         self._name_bytes(operation.length)

@@ -62,13 +62,18 @@ def converted_structs(
             continue
         seen.add(record.type)
         layout, data = _layout(marker, pointer, tree), tree[marker.path].data
-        own = [twin for twin in twins if layout and calls_with(twin, layout)]
         called = {
             callee_name(call)
             for body in program.bodies
-            if layout and body.calls
+            if layout and body.calls and not takes_layout(body)
             for call in calls_with(body, layout)
         }
+        own = [
+            twin
+            for twin in twins
+            if layout and calls_with(twin, layout)
+            if not takes_layout(twin) or twin.function.name in called
+        ]
         # An object from `alloca` is inline in either layout.
         is_inline = called.isdisjoint(_SEPARATE) and any("_inline_" in name for name in called)
         start = data.index(b"[", marker.offset) + 1
@@ -95,10 +100,17 @@ def _layout(marker: Converted, pointer: Field, tree: SourceTree) -> Layout | Non
     return None
 
 
+def takes_layout(body: Body) -> bool:
+    """Whether it is a twin that several structs share."""
+    signature = body.function.signature
+    return bool(signature and signature.parameters[:1] == ("const memshift_layout *",))
+
+
 def calls_with(body: Body, layout: Layout) -> list[Call]:
-    """Those that are given the layout."""
+    """Those that are given the layout, or in a shared twin, its parameter."""
     ops = body.function.ops
     own = [op.value for op in ops if isinstance(op, Global) and op.symbol.name == layout.name]
+    own += body.function.parameters[:1] if takes_layout(body) else ()
     values = body.copies(own) if own else set()
     return [call for call in body.calls if not values.isdisjoint(call.arguments)]
 

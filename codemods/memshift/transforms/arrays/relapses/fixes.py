@@ -13,8 +13,14 @@ from memshift.ir.declarations import Symbol
 from memshift.ir.functions import Function
 from memshift.ir.ops import Call, Compare, Copy, Load
 from memshift.transforms.arrays.edits.calls import takes_own_type
+from memshift.transforms.arrays.edits.sized_calls import size_of_free
 from memshift.transforms.arrays.edits.twin_places import place_before
-from memshift.transforms.arrays.relapses.converted import ConvertedStruct, Layout, calls_with
+from memshift.transforms.arrays.relapses.converted import (
+    ConvertedStruct,
+    Layout,
+    calls_with,
+    takes_layout,
+)
 from memshift.transforms.arrays.relapses.new_twins import NewTwins
 from memshift.transforms.arrays.relapses.search import Relapse
 from memshift.transforms.arrays.relapses.totals import Totals
@@ -44,11 +50,13 @@ class Fixer:
                 return self._call(body, call, sizes[0]) if len(sizes) == 1 else None
             case WholeObject(body, call, operation):
                 return self._call(body, call, operation.length)
-            case TypedFree(body, call, role):
-                size = role.wipe.length if role.wipe else role.size
+            case TypedFree(body, call, _):
+                size = size_of_free(self._target, subject)
                 return self._call(body, call, size) or self._as_untyped(subject)
             case UntypedFree():
                 return self._untyped_free(subject)
+            case Edit():
+                return [subject]
             case Copy():
                 return self._assignment(subject.site)
         return None
@@ -63,7 +71,8 @@ class Fixer:
             return None
         if not self._is_plain_code(site, spans[-1][1]):
             return None
-        runtime, is_exact = self._runtime_name(call), call not in self._target.usage.allocations
+        runtime, allocation = self._runtime_name(call), self._target.usage.allocations.get(call)
+        is_exact = allocation is None or allocation.role.observes or allocation.role.terminates
         if runtime == _IN_RUNTIME["memcmp"] and self._totals.compares_new_padding():
             return None
         takes_bytes = size is None or self._totals.can_be_bytes(
@@ -73,7 +82,7 @@ class Fixer:
         twins = [
             each
             for each in self._twins(call, size is not None, one is not None)
-            if takes_bytes or not each[1]
+            if (takes_bytes and size is not None) or not each[1]
         ]
         twin, added = next((t for t in twins if self._is_defined_at(t[0], site)), (None, ""))
         apart = [t for t in twins if site.path not in self._tree.viewers(t[0].function.site.path)]
@@ -82,10 +91,10 @@ class Fixer:
             twin, added = apart[0]
             edits.append(self._copy_of(twin, text, body))
         layout, space = f"&{self._layout.name}, ", text.data[word.end : opener.end].decode()
-        is_placed = self._struct.is_inline and not is_exact
+        is_placed = self._struct.is_inline and allocation is not None
         can_define = takes_bytes and not is_placed and (one or runtime != _IN_RUNTIME["calloc"])
         if twin:
-            head = twin.function.name + space
+            head = twin.function.name + space + layout * takes_layout(twin)
             one = one if len(twin.function.parameters) < len(spans) else None
         elif runtime and can_define and (new := self._new_twins.for_call(runtime, call)):
             head, added = new[0] + space, self._totals.before_bytes
@@ -150,7 +159,7 @@ class Fixer:
                 given = given[len(given) - len(function.parameters) :]  # without calloc's 1
                 forwards = all(each in (None, index) for index, each in enumerate(given))
                 forwards = forwards and None not in given[: len(given) - has_size]
-            missing = len(call.arguments) - len(function.parameters)
+            missing = len(call.arguments) + takes_layout(twin) - len(function.parameters)
             if not (wraps or forwards) or missing not in (0, forwards and is_of_one):
                 continue
             if not self._can_return(twin, call):
@@ -180,11 +189,14 @@ class Fixer:
         tree, home = self._tree, twin.function.site
         around = tree.branches_at(site.path, site.offset)
         around = around + tree.branches_at(self._struct.marker.path, self._struct.marker.offset)
-        if not all(branch in around for branch in tree.branches_at(home.path, home.offset)):
+        if not all(
+            b in around or tree.is_guard(b) for b in tree.branches_at(home.path, home.offset)
+        ):
             return False
         if home.path == site.path:
             return home.offset < site.offset
-        return home.path == self._struct.marker.path
+        is_beside_wrapper = takes_layout(twin) and home.path in tree.included_by(site.path)
+        return is_beside_wrapper or home.path == self._struct.marker.path
 
     def _as_untyped(self, free: TypedFree) -> list[Edit] | None:
         """For a macro, or a wrapper with no twin: `memshift_free` takes its other blocks too."""

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 
+from memshift.core.model import Edit
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
 from memshift.flow.roles import callee_name, libc_name
@@ -14,6 +16,7 @@ from memshift.ir.layout_uses import FieldUse, Measure
 from memshift.ir.ops import Call, Copy, Global, Local, Member, Store, Value
 from memshift.ir.types import Pointer
 from memshift.transforms.arrays.relapses.converted import ConvertedStruct
+from memshift.transforms.arrays.relapses.later_members import unfollowed
 from memshift.transforms.arrays.relapses.rejoining import POINTER_ADDRESS, RELEASES
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import DeclaredFree, TypedFree, UntypedFree, WholeObject
@@ -35,8 +38,8 @@ _RUNTIME_FREES = ("memshift_free", "memshift_object_free")
 @dataclass(frozen=True)
 class Relapse:
     diagnostic: Diagnostic
-    subject: Allocation | TypedFree | UntypedFree | WholeObject | Copy | None = None
-    """What a fix would rewrite."""
+    subject: Allocation | TypedFree | UntypedFree | WholeObject | Copy | Edit | None = None
+    """What a fix would rewrite, or the fix itself."""
     blocks: int = 0
     """The bits of the allocations whose objects it may handle."""
 
@@ -68,6 +71,8 @@ class Search:
             message = f"this measures the pointer of a {self._name}, not its array"
             yield Relapse(Diagnostic("old-layout", measure.site, message))
         yield from self._without_twins()
+        if layout := self._struct.layout:
+            yield from starmap(Relapse, unfollowed(self._struct, layout, self._target))
         codes = _HAZARDS if self._places_arrays_itself else (*_HAZARDS, *_PLACEMENTS)
         for blocker in self._target.usage.blockers:
             if blocker.code in codes:
