@@ -12,6 +12,7 @@ from memshift.csource.structs import (
 )
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.declarations import Record
+from memshift.ir.layout_uses import Instance
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.hoisting import hoist
 from memshift.transforms.arrays.edits.macro_homes import (
@@ -177,8 +178,9 @@ def _alignment(context: Context, variants: list[Record]) -> str:
 
 def _compares_rear_padding(context: Context) -> bool:
     """A later member could hide there. The runtime clears it, but not in a local variable."""
-    target, usage = context.target, context.target.usage
-    has_locals = usage.roomy or not all(each.is_static for each in usage.backed)
+    target = context.target
+    variables = context.program.layout_uses(Instance, target.type)
+    has_locals = target.index.embedders(target.type) or not all(v.is_static for v in variables)
     is_padded = any(record.alignment > target.pointer_size for record in target.variants)
     return context.compares and is_padded and not has_locals
 
