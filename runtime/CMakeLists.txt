@@ -45,6 +45,9 @@ if(MEMSHIFT_INSTALL)
 
   # Relative to the file itself, so that `cmake --install --prefix` and a moved tree both work.
   file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  if(NOT WIN32)
+    set(system_libraries " -pthread -ldl") # which a static library cannot name itself
+  endif()
   configure_file(cmake/memshift.pc.in memshift.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/memshift.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()

@@ -4,16 +4,22 @@
 
 #include <stddef.h>
 
-#if defined(__GNUC__) || defined(__clang__)
+#if defined(__GNUC__) && !defined(_WIN32)
 #define MEMSHIFT_VISIBLE __attribute__((__visibility__("default")))
+#else
+#define MEMSHIFT_VISIBLE
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
 #define MEMSHIFT_INLINE static __inline__ __attribute__((__unused__))
 #define MEMSHIFT_UNUSED __attribute__((__unused__))
 #define MEMSHIFT_FRESH __attribute__((__malloc__))
 #define MEMSHIFT_SIZED(arguments) __attribute__((__alloc_size__ arguments))
 #else
-#define MEMSHIFT_VISIBLE
 #if defined(__cplusplus) || (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 199901L)
 #define MEMSHIFT_INLINE static inline
+#elif defined(_MSC_VER)
+#define MEMSHIFT_INLINE static __inline
 #else
 #define MEMSHIFT_INLINE static
 #endif
@@ -42,6 +48,8 @@ template <typename memshift_type> struct memshift_after_char {
 #define MEMSHIFT_ALIGNOF(type) (sizeof(memshift_after_char<type >) - sizeof(type))
 #elif defined(__GNUC__) || defined(__clang__)
 #define MEMSHIFT_ALIGNOF(type) (__extension__ _Alignof(type))
+#elif defined(_MSC_VER)
+#define MEMSHIFT_ALIGNOF(type) __alignof(type)
 #else
 #define MEMSHIFT_ALIGNOF(type) \
     offsetof(struct { char memshift_first; type memshift_second; }, memshift_second)
@@ -52,6 +60,16 @@ template <typename memshift_type> struct memshift_after_char {
 #define MEMSHIFT_ALIGNED(n) __declspec(align(n))
 #else
 #define MEMSHIFT_ALIGNED(n) __attribute__((__aligned__(n)))
+#endif
+
+/* The largest page that the target may run with, for where an alignment has to be a constant. */
+#if defined(_WIN32) || defined(__i386__) || defined(__x86_64__) || defined(__s390__) || \
+    defined(__riscv) || (defined(__arm__) && !defined(__APPLE__))
+#define MEMSHIFT_LARGEST_PAGE 4096
+#elif defined(__APPLE__)
+#define MEMSHIFT_LARGEST_PAGE 16384
+#else
+#define MEMSHIFT_LARGEST_PAGE 65536
 #endif
 
 /* So that memshift_free can stand where a decltype(&free) is expected. */
@@ -74,7 +92,7 @@ template <typename memshift_type> struct memshift_after_char {
 #define MEMSHIFT_TRACKED 1u         /* memshift_free(header) frees the payload too */
 #define MEMSHIFT_USM 2u             /* from the USM heap */
 #define MEMSHIFT_PAD_64 4u          /* the size is a multiple of 64 */
-#define MEMSHIFT_MAPPED 8u          /* whole pages from mmap */
+#define MEMSHIFT_MAPPED 8u          /* whole pages, in a mapping of their own */
 #define MEMSHIFT_HEADER_ON_HEAP 16u /* the header is in the USM heap too */
 #define MEMSHIFT_EXACT_OFFSET 32u   /* no member lies between old_offset and the pointer */
 #define MEMSHIFT_HAS_REAR 64u       /* set by MEMSHIFT_LAYOUT: members follow the pointer */

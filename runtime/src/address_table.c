@@ -26,7 +26,7 @@ typedef struct {
 } table_slot;
 
 typedef struct {
-    _Alignas(64) pthread_mutex_t lock;
+    _Alignas(64) mutex lock;
     atomic_size_t count; /* read without the lock, so that an empty table costs no locking */
     size_t capacity;     /* a power of two, or 0 */
     table_slot *slots;
@@ -49,7 +49,7 @@ static table_shard *shard_for(address_table *table, uintptr_t key)
 
 static size_t home_slot(const table_shard *shard, uintptr_t key)
 {
-    return (size_t)(hash_key(key) << SHARD_BITS >> (64 - __builtin_ctzll(shard->capacity)));
+    return (size_t)(hash_key(key) << SHARD_BITS >> (64 - lowest_bit(shard->capacity)));
 }
 
 /* The slot that holds `key`, or the empty one where it belongs. */
@@ -100,7 +100,7 @@ static table_outcome table_put(address_table *table, const void *address, table_
     uintptr_t key = hide_address(address);
     table_shard *shard = shard_for(table, key);
     table_outcome outcome = TABLE_FULL;
-    pthread_mutex_lock(&shard->lock);
+    mutex_lock(&shard->lock);
     size_t count = LOAD_RELAXED(shard->count);
     if (count >= shard->capacity / 4 * 3)
         resize_shard(shard, larger(2 * shard->capacity, FEWEST_SLOTS));
@@ -110,21 +110,21 @@ static table_outcome table_put(address_table *table, const void *address, table_
         *slot = (table_slot){key, record};
         STORE_RELAXED(shard->count, count + (outcome == TABLE_ADDED));
     }
-    pthread_mutex_unlock(&shard->lock);
+    mutex_unlock(&shard->lock);
     return outcome;
 }
 
 SLOW_PATH static bool search_shard(table_shard *shard, uintptr_t key, table_record *record,
                                    bool erase)
 {
-    pthread_mutex_lock(&shard->lock);
+    mutex_lock(&shard->lock);
     table_slot *slot = probe_shard(shard, key);
     bool found = slot->key != 0;
     if (found)
         *record = slot->record;
     if (found && erase)
         erase_slot(shard, slot);
-    pthread_mutex_unlock(&shard->lock);
+    mutex_unlock(&shard->lock);
     return found;
 }
 
@@ -152,7 +152,7 @@ static inline bool table_take(address_table *table, const void *address, table_r
     return table_search(table, address, record, true);
 }
 
-typedef int (*lock_action)(pthread_mutex_t *);
+typedef void (*lock_action)(mutex *);
 
 static void table_visit_locks(address_table *table, lock_action action)
 {

@@ -1,14 +1,21 @@
-/* The aligned heap: plain blocks of the system allocator, so that a stray free() works and
- * sanitizers see each one. Pointers that the runtime never allocated end up here too. */
+/* The aligned heap: blocks of the system allocator, so that sanitizers see each one and, but for
+ * Windows, a stray free() works. Pointers that the runtime never allocated end up here too. */
 
-/* Holds every block while statistics are on, and otherwise only those with OWN_ALIGNMENT. */
+/* Holds every block while statistics are on. */
 static address_table aligned_blocks;
+/* A bit for each alignment that was ever asked for, so that a resize keeps no other by chance. */
+static atomic_size_t alignments_in_use;
 
-/* `alignment` is 0 unless the block has to remember its own. */
-static bool record_aligned_block(void *block, size_t alignment)
+static void note_alignment(size_t alignment)
 {
-    table_outcome outcome =
-        table_put(&aligned_blocks, block, (table_record){.block.alignment = alignment});
+    size_t known = LOAD_RELAXED(alignments_in_use);
+    while (UNLIKELY(!(known & alignment)) &&
+           !atomic_compare_exchange_strong(&alignments_in_use, &known, known | alignment)) {}
+}
+
+static bool record_aligned_block(void *block)
+{
+    table_outcome outcome = table_put(&aligned_blocks, block, (table_record){.block.size = 0});
     if (outcome == TABLE_REPLACED)
         count_free(); /* the last block at this address went to a stray free() */
     return outcome != TABLE_FULL;
@@ -16,17 +23,14 @@ static bool record_aligned_block(void *block, size_t alignment)
 
 static void *aligned_allocate(size_t size, size_t alignment, unsigned flags)
 {
-    size = padded_size(size, flags);
-    void *block = libc_allocate(size, alignment);
+    void *block = libc_allocate(padded_size(size, flags), alignment, flags);
     if (!block)
         return NULL;
-    size_t own_alignment = flags & OWN_ALIGNMENT ? alignment : 0;
-    if ((own_alignment || stats_enabled) && !record_aligned_block(block, own_alignment)) {
-        free(block);
+    if (stats_enabled && !record_aligned_block(block)) {
+        libc_release(block);
         return NULL;
     }
-    if (flags & ZEROED)
-        zero_lazily(block, size);
+    note_alignment(alignment);
     count_allocation(&aligned_allocations);
     return block;
 }
@@ -37,26 +41,22 @@ static void aligned_release(void *block)
     table_record record;
     if (table_take(&aligned_blocks, block, &record))
         count_free();
-    free(block);
+    libc_release(block);
     errno = saved;
 }
 
-/* With `alignment` 0, a block that remembers none of its own goes to libc's realloc.
- * A foreign block stays foreign: it is not counted, since its owner may call free() on it. */
+/* A foreign block stays foreign: it is not counted, since its owner may call free() on it. */
 static void *aligned_resize(void *block, size_t size, size_t alignment, unsigned flags)
 {
-    table_record record = {.block.alignment = 0};
+    table_record record;
     bool recorded = table_take(&aligned_blocks, block, &record);
     uintptr_t old_address = hide_address(block);
-    void *resized = block;
-    alignment = larger(alignment, record.block.alignment);
-    if (!alignment)
-        resized = realloc(block, size);
-    else if (!aligned_fits(block, size, alignment, flags))
-        resized = move_aligned(block, size, alignment, flags);
+    if (!(flags & MEMSHIFT_USM))
+        note_alignment(resolve_alignment(alignment, flags));
+    void *resized = libc_resize(block, size, alignment, flags, LOAD_RELAXED(alignments_in_use));
     if (!recorded)
         return resized;
-    record_aligned_block(resized ? resized : reveal_address(old_address), record.block.alignment);
+    record_aligned_block(resized ? resized : reveal_address(old_address));
     if (resized && hide_address(resized) != old_address) {
         count_allocation(&aligned_allocations); /* as in the other heaps, a move is a new block */
         count_free();

@@ -4,7 +4,7 @@ SLOW_PATH static void *allocate_anywhere(size_t size, size_t alignment, unsigned
 {
     if (UNLIKELY(alignment & (alignment - 1)))
         return fail_with(EINVAL);
-    if (UNLIKELY((size | alignment) > LARGEST_REQUEST))
+    if (is_too_large(size, alignment))
         return fail_with(ENOMEM);
     alignment = resolve_alignment(alignment, flags);
     void *block;

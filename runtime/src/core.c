@@ -1,5 +1,5 @@
 /* Everything that touches the runtime's state, as one table of functions. A process may hold
- * several copies of this library, and all of them call through the table of one (see copies.c). */
+ * several copies of this library, and all of them call through the table of one (see copies/). */
 
 /* Copies share a core only if they agree on this. Raise it when the table or a flag changes. */
 #define CORE_VERSION 5
@@ -22,9 +22,23 @@ typedef struct {
     void (*usm_trim)(void);
     void (*add_copy)(void);
     void (*remove_copy)(void);
+#ifdef _WIN32
+    void (*use_c_library)(const c_library *);
+#endif
 } core_functions;
 
-static atomic_int loaded_copies;
+typedef _Atomic(const core_functions *) core_pointer;
+
+/* Each copy's pointer to the core that it uses. Copies in one module share it if they have the
+ * same version. */
+#define JOINED(first, second) first##second
+#define VERSIONED(name, version) JOINED(name, version)
+#define CORE_IN_USE VERSIONED(memshift_core_, CORE_VERSION)
+
+#define QUOTED(text) #text
+#define QUOTED_VALUE(macro) QUOTED(macro)
+
+static atomic_size_t loaded_copies;
 
 /* Only the loans' lock is ever held while another is taken, so it comes first. */
 static void visit_every_lock(lock_action action)
@@ -36,24 +50,27 @@ static void visit_every_lock(lock_action action)
     usm_visit_locks(action);
 }
 
-static int create_lock(pthread_mutex_t *lock) { return pthread_mutex_init(lock, NULL); }
-static void before_fork(void) { visit_every_lock(pthread_mutex_lock); }
-static void after_fork(void) { visit_every_lock(pthread_mutex_unlock); }
+#ifndef _WIN32
+static void before_fork(void) { visit_every_lock(mutex_lock); }
+static void after_fork(void) { visit_every_lock(mutex_unlock); }
 
 static void after_fork_in_child(void)
 {
     after_fork();
     providers_after_fork_in_child();
 }
+#endif
 
 static void core_start(void)
 {
     stats_start();
-    visit_every_lock(create_lock);
+    visit_every_lock(mutex_create);
     thread_caches_start();
     reservations_start();
     watch_for_exit();
+#ifndef _WIN32
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
+#endif
 }
 
 static void core_add_copy(void) { atomic_fetch_add(&loaded_copies, 1); }
@@ -99,4 +116,7 @@ static const core_functions own_core = {
     .usm_trim = usm_trim,
     .add_copy = core_add_copy,
     .remove_copy = core_remove_copy,
+#ifdef _WIN32
+    .use_c_library = use_c_library,
+#endif
 };

@@ -20,9 +20,7 @@ void *memshift_placed_memalign(size_t asked, size_t size, size_t alignment, unsi
 {
     if (asked && !is_power_of_two(asked))
         return fail_with(EINVAL);
-    alignment = resolve_alignment(alignment, flags);
-    return asked > alignment ? HEAP(block_allocate)(size, asked, flags | OWN_ALIGNMENT)
-                             : HEAP(block_allocate)(size, alignment, flags);
+    return HEAP(block_allocate)(size, larger(asked, resolve_alignment(alignment, flags)), flags);
 }
 
 int memshift_placed_posix_memalign(void **result, size_t asked, size_t size, size_t alignment,

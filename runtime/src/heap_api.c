@@ -11,7 +11,7 @@ size_t memshift_release_sized(void *pointer, size_t size)
 
 size_t memshift_usable_size(const void *pointer) { return HEAP(untyped_usable_size)(pointer); }
 
-/* The USM family's realloc is the one that leaves libc's blocks to libc. */
+/* The USM family's realloc is the one that asks no alignment of libc's blocks. */
 void *memshift_realloc(void *pointer, size_t size)
 {
     if (!pointer)

@@ -12,4 +12,6 @@ typedef struct {
     void (*object_release)(const memshift_layout *, void *);
 } heap_functions;
 
+#ifdef __ELF__
 MEMSHIFT_EXPORTED const heap_functions *memshift_heap_v1(void);
+#endif

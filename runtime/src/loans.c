@@ -19,9 +19,9 @@ typedef struct {
     uintptr_t frame; /* of begin: the allocator runs no higher on that thread's stack */
 } loan;
 
-static pthread_mutex_t loans_lock;
+static mutex loans_lock;
 static list_link *loans_by_header[LOAN_CHAINS], *loans_by_pending[LOAN_CHAINS];
-static atomic_uint headers_in_chain[LOAN_CHAINS]; /* read without the lock */
+static atomic_size_t headers_in_chain[LOAN_CHAINS]; /* read without the lock */
 
 static size_t loan_chain(uintptr_t key)
 {
@@ -107,58 +107,58 @@ static loan *loan_of_block(const void *block)
 
 /* ---- These take the lock ---- */
 
-/* `lent` is from malloc, and has its payload, layout, book and frame. */
+/* `lent` is from libc_allocate, and has its payload, layout, book and frame. */
 static void start_loan(loan *lent, const memshift_pending *pending, const void *header)
 {
-    pthread_mutex_lock(&loans_lock);
+    mutex_lock(&loans_lock);
     loan *earlier = loan_of_pending(pending);
     if (earlier)
         abandon_loan(earlier);
     lent->pending = pending;
     list_push(&loans_by_pending[loan_chain((uintptr_t)pending)], &lent->by_pending);
     set_loan_header(lent, header);
-    pthread_mutex_unlock(&loans_lock);
+    mutex_unlock(&loans_lock);
 }
 
 /* Returns the payload, and where the header was last seen: NULL if it was freed. */
 static void *finish_loan(const memshift_pending *pending, void **header)
 {
-    pthread_mutex_lock(&loans_lock);
+    mutex_lock(&loans_lock);
     loan *lent = loan_of_pending(pending);
     if (!lent)
         die("an object was freed or resized while its allocator was resizing it");
     *header = lent->hidden_header ? reveal_address(lent->hidden_header) : NULL;
     void *payload = end_loan(lent);
-    pthread_mutex_unlock(&loans_lock);
+    mutex_unlock(&loans_lock);
     return payload;
 }
 
 /* For code that knows the header's type, which no allocator does. Returns NULL if there is none. */
 SLOW_PATH static void *take_lent_payload(const void *header)
 {
-    pthread_mutex_lock(&loans_lock);
+    mutex_lock(&loans_lock);
     loan *lent = loan_of_header(header);
     void *payload = lent ? end_loan(lent) : NULL;
-    pthread_mutex_unlock(&loans_lock);
+    mutex_unlock(&loans_lock);
     return payload;
 }
 
 /* The block at this address is freed. Returns the size of the header, or 0 if it is none. */
 SLOW_PATH static size_t release_lent_header(const void *header)
 {
-    pthread_mutex_lock(&loans_lock);
+    mutex_lock(&loans_lock);
     loan *lent = loan_of_header(header);
     size_t size = lent ? lent->layout.header_size : 0;
     if (lent)
         drop_loan_header(lent);
-    pthread_mutex_unlock(&loans_lock);
+    mutex_unlock(&loans_lock);
     return size;
 }
 
 /* At exit. A thread that is still running may be inside its allocator, so its loans stay. */
 static void abandon_loans(void)
 {
-    pthread_mutex_lock(&loans_lock);
+    mutex_lock(&loans_lock);
     for (size_t i = 0; i < LOAN_CHAINS; i++) {
         for (list_link *link = loans_by_pending[i], *next; link; link = next) {
             const reservation_book *book = loan_at(link)->book;
@@ -167,5 +167,5 @@ static void abandon_loans(void)
                 abandon_loan(loan_at(link));
         }
     }
-    pthread_mutex_unlock(&loans_lock);
+    mutex_unlock(&loans_lock);
 }

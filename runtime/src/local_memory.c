@@ -31,8 +31,9 @@ static size_t local_alignment(const memshift_local_buffer *buffer, unsigned poli
 static bool local_append(size_t *end, size_t size, size_t alignment, size_t *offset)
 {
     size_t padding = (0 - *end) & (alignment - 1);
-    return !__builtin_add_overflow(*end, padding, offset) &&
-           !__builtin_add_overflow(*offset, size, end);
+    *offset = *end + padding;
+    *end = *offset + size;
+    return *offset >= padding && *end >= size;
 }
 
 int memshift_local_layout(const memshift_local_buffer *buffers, size_t count, unsigned policy,

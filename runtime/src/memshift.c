@@ -1,20 +1,51 @@
 /* The whole library, and the only file to compile. As one translation unit it keeps every
  * internal name static, and links as one object wherever it stands on the command line. */
+
+/* What the library needs of the system's headers, whatever the project asks of them. */
+#if defined(_WIN32)
+#undef _WIN32_WINNT
+#undef NTDDI_VERSION
+#undef WINVER
+#undef WIN32_LEAN_AND_MEAN
+#define _WIN32_WINNT 0x0602
+#define WIN32_LEAN_AND_MEAN
+#elif defined(__APPLE__) && !defined(_DARWIN_C_SOURCE)
+#define _DARWIN_C_SOURCE
+#endif
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 
 /* Each part uses only the parts above it. Those that header_only/parts.c lists as well have to be
- * valid as GNU C89 and as C++. */
+ * valid as GNU C89, as Microsoft's C and as C++. */
 #include "prelude.c"
+#ifdef _MSC_VER
+#include "system/msvc.c"
+#else
+#include "system/gnu.c"
+#endif
 #include "sizes.c"
-#include "system.c"
+#ifdef _WIN32
+#include "system/windows.c"
+#else
+#include "system/posix.c"
+#endif
+#include "errors.c"
+#include "messages.c"
 #include "sanitizers.c"
 #include "stats.c"
 #include "list.c"
 #include "address_table.c"
 
+#ifdef _WIN32
+#include "libc/windows.c"
+#else
+#include "libc/posix.c"
+#endif
+#include "libc/blocks.c"
+
 #include "providers/driver_constants.h"
+#include "providers/driver_names.h"
 #include "providers/provider.c"
 #include "providers/host.c"
 #include "providers/cuda.c"
@@ -33,7 +64,6 @@
 #include "usm/thread_cache.c"
 #include "usm/heap.c"
 
-#include "libc_blocks.c"
 #include "aligned_heap.c"
 #include "mapped_heap.c"
 #include "blocks.c"
@@ -51,7 +81,14 @@
 
 #include "heap_functions.c"
 #include "core.c"
-#include "copies.c"
+#if defined(_WIN32)
+#include "copies/pe.c"
+#elif defined(__APPLE__)
+#include "copies/mach_o.c"
+#else
+#include "copies/elf.c"
+#endif
+#include "copies/joining.c"
 #include "heap_api.c"
 #include "families.c"
 #include "api.c"

@@ -4,7 +4,7 @@ static void *allocate_header(const memshift_layout *layout, unsigned zeroed)
 {
     if (layout->flags & MEMSHIFT_HEADER_ON_HEAP)
         return block_allocate(layout->header_size, GPU_CACHE_LINE, MEMSHIFT_USM | zeroed);
-    return zeroed ? calloc(1, layout->header_size) : malloc(layout->header_size);
+    return zeroed ? LIBC(calloc)(1, layout->header_size) : LIBC(malloc)(layout->header_size);
 }
 
 /* Takes ownership of `payload`, which is NULL if its allocation failed. */

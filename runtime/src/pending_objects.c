@@ -1,16 +1,16 @@
 /* Objects whose header comes from the program's own allocator, which runs between begin and
  * finish. It may fail, collect garbage or longjmp, so an old object is left alone until finish. */
 
-static _Atomic(memshift_oom_handler) oom_handler;
+static atomic_uintptr_t oom_handler;
 
 static memshift_oom_handler set_oom_handler(memshift_oom_handler handler)
 {
-    return atomic_exchange(&oom_handler, handler);
+    return (memshift_oom_handler)atomic_exchange(&oom_handler, (uintptr_t)handler);
 }
 
 static void *report_out_of_memory(size_t size)
 {
-    memshift_oom_handler handler = atomic_load(&oom_handler);
+    memshift_oom_handler handler = (memshift_oom_handler)atomic_load(&oom_handler);
     if (!handler)
         die("out of memory for an array of %zu bytes", size);
     handler(size);
@@ -45,7 +45,7 @@ static bool complete_blocks(const memshift_pending *pending, void *old, reserved
                  block_resize_in_place(old, size, layout->alignment, layout->flags)));
     if ((has_payload || (blocks->payload = allocate_new_payload(pending, old))) &&
         (!(pending->memshift_state & BEGUN_APART) || blocks->spare_header ||
-         (blocks->spare_header = calloc(1, layout->header_size))))
+         (blocks->spare_header = LIBC(calloc)(1, layout->header_size))))
         return true;
     release_reserved(*blocks);
     return false;
@@ -69,7 +69,7 @@ static size_t object_begin(memshift_pending *pending, const memshift_layout *lay
     };
     reservation_book *book = own_book();
     reservation *entry = book ? vacate_entry(book, pending) : NULL;
-    loan *lent = lends_header(pending) ? malloc(sizeof *lent) : NULL;
+    loan *lent = lends_header(pending) ? libc_allocate(sizeof *lent, 1, 0) : NULL;
     reserved_blocks blocks = {NULL, NULL};
     if (!entry || (lends_header(pending) && !lent) ||
         !complete_blocks(pending, pending->memshift_old_payload, &blocks)) {
@@ -84,7 +84,7 @@ static size_t object_begin(memshift_pending *pending, const memshift_layout *lay
             .payload = detach_payload(layout, old),
             .layout = *layout,
             .book = book,
-            .frame = (uintptr_t)__builtin_frame_address(0),
+            .frame = FRAME_ADDRESS(),
         };
         start_loan(lent, pending, old);
     }

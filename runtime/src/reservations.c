@@ -11,7 +11,8 @@ typedef struct {
 
 typedef struct {
     atomic_uintptr_t ticket; /* 0 if vacant. Whoever swaps it for 0 owns the blocks */
-    _Atomic(void *) payload, spare_header;
+    _Atomic(void *) payload;
+    _Atomic(void *) spare_header;
     uintptr_t pending; /* the address of the memshift_pending */
 } reservation;
 
@@ -24,7 +25,7 @@ typedef struct reservation_book {
 } reservation_book;
 
 static _Atomic(reservation_book *) reservation_books;
-static pthread_key_t own_book_key;
+static thread_key own_book_key;
 static bool has_book_key;
 
 /* Both are NULL if the reservation was cancelled. */
@@ -57,7 +58,7 @@ static void cancel_book(reservation_book *book)
 
 static void cancel_every_reservation(void)
 {
-    for (reservation_book *book = atomic_load(&reservation_books); book; book = book->next)
+    for (reservation_book *book = LOAD_POINTER(reservation_books); book; book = book->next)
         cancel_book(book);
 }
 
@@ -69,23 +70,23 @@ static void return_book(void *book)
 
 static void reservations_start(void)
 {
-    has_book_key = pthread_key_create(&own_book_key, return_book) == 0;
+    has_book_key = key_create(&own_book_key, return_book);
 }
 
 SLOW_PATH static reservation_book *borrow_book(void)
 {
-    reservation_book *book = atomic_load(&reservation_books);
+    reservation_book *book = LOAD_POINTER(reservation_books);
     while (book && atomic_exchange(&book->is_in_use, true))
         book = book->next;
     if (!book) {
         if (!(book = map_pages(sizeof *book)))
             return NULL;
         sanitizers_adopt_region(book, sizeof *book);
-        atomic_init(&book->is_in_use, true);
-        book->next = atomic_load(&reservation_books);
-        while (!atomic_compare_exchange_weak(&reservation_books, &book->next, book)) {}
+        STORE_RELAXED(book->is_in_use, true);
+        book->next = LOAD_POINTER(reservation_books);
+        while (!atomic_compare_exchange_strong(&reservation_books, &book->next, book)) {}
     }
-    if (pthread_setspecific(own_book_key, book) == 0)
+    if (key_set(own_book_key, book))
         return book;
     return_book(book);
     return NULL;
@@ -96,13 +97,13 @@ static reservation_book *own_book(void)
 {
     if (!has_book_key)
         return NULL;
-    reservation_book *book = pthread_getspecific(own_book_key);
+    reservation_book *book = key_get(own_book_key);
     return LIKELY(book) ? book : borrow_book();
 }
 
 static bool is_own_book(const reservation_book *book)
 {
-    return book == pthread_getspecific(own_book_key);
+    return book == key_get(own_book_key);
 }
 
 /* Empties the entry that this pending left behind, or else the oldest. A vacant one is oldest. */
@@ -130,6 +131,6 @@ static uintptr_t reserve(reservation_book *book, reservation *entry, reserved_bl
     book->last_ticket = larger(book->last_ticket + 1, 1);
     STORE_RELAXED(entry->payload, blocks.payload);
     STORE_RELAXED(entry->spare_header, blocks.spare_header);
-    atomic_store_explicit(&entry->ticket, book->last_ticket, memory_order_release);
+    STORE_RELEASE(entry->ticket, book->last_ticket);
     return book->last_ticket;
 }

@@ -10,7 +10,7 @@ static void *block_move(void *block, size_t size, size_t alignment, unsigned fla
     return successor;
 }
 
-/* A block stays in its heap. MEMSHIFT_USM leaves libc's blocks to libc's realloc. */
+/* A block stays in its heap. */
 static void *block_resize(void *block, size_t size, size_t alignment, unsigned flags)
 {
     table_record record;
@@ -27,7 +27,6 @@ static void *block_resize(void *block, size_t size, size_t alignment, unsigned f
         return mapped_resize_in_place(block, record, size)
                    ? block
                    : block_move(block, size, record.block.alignment, MEMSHIFT_MAPPED);
-    alignment = flags & MEMSHIFT_USM ? 0 : resolve_alignment(alignment, flags);
     void *resized = aligned_resize(block, size, alignment, flags);
     return resized ? resized : fail_with(ENOMEM);
 }

@@ -1,17 +1,21 @@
 /* Size arithmetic. */
 
+#if defined(__GNUC__) || defined(__clang__)
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#else
+#define LIKELY(condition) (condition)
+#define UNLIKELY(condition) (condition)
+#endif
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 #define GPU_CACHE_LINE ((size_t)128)
 /* Sizes and alignments stay below this, so that rounding or adding them cannot wrap. */
-#define LARGEST_REQUEST (SIZE_MAX / 4)
+#define LARGEST_REQUEST (SIZE_MAX / 16 * 7)
 
-/* Flags for internal use, above the public MEMSHIFT_ ones. */
-enum {
-    ZEROED = 1 << 8,
-    OWN_ALIGNMENT = 1 << 9, /* stricter than the family's, so a realloc has to look it up */
-};
+/* A flag for internal use, above the public MEMSHIFT_ ones. */
+enum { ZEROED = 1 << 8 };
 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
@@ -19,10 +23,9 @@ static bool is_power_of_two(size_t n) { return n && !(n & (n - 1)); }
 static size_t round_up(size_t n, size_t power) { return (n + power - 1) & ~(power - 1); }
 static bool is_aligned(const void *p, size_t power) { return !((uintptr_t)p & (power - 1)); }
 
-static void *fail_with(int error)
+static bool is_too_large(size_t size, size_t alignment)
 {
-    errno = error;
-    return NULL;
+    return UNLIKELY(larger(size, alignment) > LARGEST_REQUEST);
 }
 
 /* Room for a block that outgrew `old_size`: geometric, so that small steps cost linear time. */
@@ -39,8 +42,7 @@ static bool is_good_fit(size_t capacity, size_t size, size_t unit)
 
 size_t memshift_product(size_t count, size_t size)
 {
-    size_t product;
-    return __builtin_mul_overflow(count, size, &product) ? SIZE_MAX : product;
+    return size && count > SIZE_MAX / size ? SIZE_MAX : count * size;
 }
 
 size_t memshift_round_size(size_t size)

@@ -12,15 +12,15 @@ static void stats_start(void)
 static void count_allocation(atomic_size_t *allocations)
 {
     if (UNLIKELY(stats_enabled)) {
-        atomic_fetch_add_explicit(allocations, 1, memory_order_relaxed);
-        atomic_fetch_add_explicit(&live_blocks, 1, memory_order_relaxed);
+        atomic_fetch_add(allocations, 1);
+        atomic_fetch_add(&live_blocks, 1);
     }
 }
 
 static void count_free(void)
 {
     if (UNLIKELY(stats_enabled))
-        atomic_fetch_sub_explicit(&live_blocks, 1, memory_order_relaxed);
+        atomic_fetch_sub(&live_blocks, 1);
 }
 
 static void stats_print(const char *provider)

@@ -59,7 +59,7 @@ static void *grow_lent_object(loan *lent, void *old, size_t size)
 SLOW_PATH static void *resize_possible_loan(void *block, size_t size, size_t alignment,
                                             unsigned flags)
 {
-    pthread_mutex_lock(&loans_lock);
+    mutex_lock(&loans_lock);
     loan *lent = loan_of_block(block);
     void *resized;
     if (lent && payload_size(&lent->layout, size) > block_usable_size(lent->payload))
@@ -69,7 +69,7 @@ SLOW_PATH static void *resize_possible_loan(void *block, size_t size, size_t ali
                                flags);
     if (lent && resized)
         set_loan_header(lent, resized);
-    pthread_mutex_unlock(&loans_lock);
+    mutex_unlock(&loans_lock);
     return resized;
 }
 
@@ -90,13 +90,13 @@ static void *untyped_resize(void *pointer, size_t size, size_t alignment, unsign
 /* A caller that may be the allocator is told of the header's own block. */
 SLOW_PATH static size_t usable_size_of_possible_loan(const void *block, uintptr_t frame)
 {
-    pthread_mutex_lock(&loans_lock);
+    mutex_lock(&loans_lock);
     const loan *lent = loan_of_block(block);
     bool is_abandoned =
         lent && (!lent->pending || (is_own_book(lent->book) && frame > lent->frame));
     size_t size = is_abandoned ? lent->layout.old_offset + block_usable_size(lent->payload)
                                : block_usable_size(block);
-    pthread_mutex_unlock(&loans_lock);
+    mutex_unlock(&loans_lock);
     return size;
 }
 
@@ -110,6 +110,6 @@ static size_t untyped_usable_size(const void *pointer)
         return record.owner.layout.old_offset +
                block_usable_size(reveal_address(record.owner.hidden_payload));
     if (may_be_on_loan(pointer))
-        return usable_size_of_possible_loan(pointer, (uintptr_t)__builtin_frame_address(0));
+        return usable_size_of_possible_loan(pointer, FRAME_ADDRESS());
     return block_usable_size(pointer);
 }

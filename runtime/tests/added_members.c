@@ -1,7 +1,7 @@
 /* Structs that gained a member after their conversion, which the old offset does not count. */
 #include "twins.h"
 
-typedef struct { long length; char added; char *data; } grown;
+typedef struct { int64_t length; char added; char *data; } grown;
 typedef struct { int length; int added; char *data; } filled_in;
 typedef struct { int length; char *data; } padded;
 

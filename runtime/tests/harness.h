@@ -15,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : fail_check(__FILE__, __LINE__, #condition))
@@ -23,6 +22,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
+/* Not too large to try, but no system has the room. 32 bits have no such size. */
+#define HOPELESS (sizeof(size_t) > 4 ? SIZE_MAX / 8 + 1 : SIZE_MAX / 2 + 1)
 
 typedef struct {
     const char *name;
@@ -42,6 +43,10 @@ static inline _Noreturn void fail_check(const char *file, int line, const char *
     fprintf(stderr, "%s:%d: check failed: %s\n", file, line, condition);
     _exit(1);
 }
+
+enum { IN_ANOTHER_CHILD = -77 };
+
+#include "system.h"
 
 static inline int run_case(const test_case *cases, size_t count, int argc, char **argv)
 {
@@ -64,8 +69,6 @@ static inline bool aligned_to(const void *pointer, size_t alignment)
 {
     return pointer && (uintptr_t)pointer % alignment == 0;
 }
-
-static inline size_t page(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
 static inline unsigned char pattern_byte(size_t index, unsigned seed)
 {
@@ -116,17 +119,9 @@ static inline void run_threads(void *(*work)(void *), size_t count)
         CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
-/* A child that deadlocks is ended by the alarm, and so fails. */
 static inline bool succeeds_in_child(void (*action)(void))
 {
-    int status;
-    pid_t child = fork();
-    if (child == 0) {
-        alarm(120);
-        action();
-        _exit(0);
-    }
-    return waitpid(child, &status, 0) == child && status == 0;
+    return status_in_child(action, stderr) == 0;
 }
 
 static inline size_t usm_chunk_count(void) { return memshift_usm_chunks(NULL, NULL, 0); }
@@ -143,18 +138,13 @@ static inline bool dies_saying(void (*action)(void), const char *message)
 {
     static char output[1 << 15];
     FILE *log = tmpfile();
-    int status;
     CHECK(log);
-    pid_t child = fork();
-    if (child == 0) {
-        dup2(fileno(log), STDERR_FILENO);
-        action();
-        _exit(0);
-    }
-    CHECK(waitpid(child, &status, 0) == child);
+    int status = status_in_child(action, log);
     rewind(log);
     output[fread(output, 1, sizeof output - 1, log)] = '\0';
     fclose(log);
+    if (status == IN_ANOTHER_CHILD)
+        return true;
     if (status == 0 || !strstr(output, message))
         fprintf(stderr, "status %d, output: %s\n", status, output);
     return status != 0 && strstr(output, message);

@@ -35,14 +35,15 @@ static void offsets_follow_the_policy(void)
 
 static void random_layouts_are_aligned_and_disjoint(void)
 {
-    unsigned seed = 1;
+    uint64_t seed = 1;
     for (unsigned round = 0; round < 4000; round++) {
         memshift_local_buffer buffers[8];
-        size_t count = 1 + rand_r(&seed) % 8, offsets[8], total, sum = 0;
+        size_t count = 1 + next_random(&seed) % 8, offsets[8], total, sum = 0;
         unsigned policy = round % 4, sorted = round & 4 ? MEMSHIFT_LOCAL_SORTED : 0;
         for (size_t i = 0; i < count; i++) {
-            buffers[i].memshift_alignment = (size_t)1 << rand_r(&seed) % 8;
-            buffers[i].memshift_size = buffers[i].memshift_alignment * (1 + rand_r(&seed) % 40);
+            buffers[i].memshift_alignment = (size_t)1 << next_random(&seed) % 8;
+            buffers[i].memshift_size =
+                buffers[i].memshift_alignment * (1 + next_random(&seed) % 40);
             sum += buffers[i].memshift_size;
         }
         CHECK(memshift_local_layout(buffers, count, policy | sorted, offsets, &total) == 0);

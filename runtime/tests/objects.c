@@ -44,7 +44,7 @@ static void failure_leaves_object_whole(const memshift_layout *layout)
     object = filled_object(layout, 100, 5);
     CHECK_FAILS(memshift_object_malloc(layout, SIZE_MAX), ENOMEM);
     CHECK_FAILS(memshift_object_calloc(layout, SIZE_MAX / 2 + 2, 2), ENOMEM);
-    CHECK_FAILS(memshift_object_realloc(layout, object, SIZE_MAX / 8), ENOMEM);
+    CHECK_FAILS(memshift_object_realloc(layout, object, HOPELESS), ENOMEM);
     CHECK_FAILS(memshift_object_reallocarray(layout, object, SIZE_MAX / 2 + 2, 2), ENOMEM);
     CHECK(object_holds(layout, object, 100, 5));
     memshift_object_free(layout, object);

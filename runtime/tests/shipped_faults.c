@@ -15,6 +15,24 @@ FOR_EACH_FAMILY(realloc_keeps_alignment)
     }
 }
 
+static void keeps_alignment_through(const family *heap, void *(*resize)(void *, size_t))
+{
+    void *blocks[20];
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        blocks[i] = resize(resize(heap->malloc(8), 5000 + 16 * i), 300000);
+        CHECK(aligned_to(blocks[i], heap->alignment));
+    }
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        memshift_free(blocks[i]);
+}
+
+FOR_EACH_FAMILY(any_realloc_keeps_alignment)
+{
+    keeps_alignment_through(heap, memshift_realloc);
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        keeps_alignment_through(heap, families[i].realloc);
+}
+
 FOR_EACH_FAMILY(realloc_copies_from_the_start)
 {
     for (size_t alignment = 128; alignment <= MIB; alignment *= 8) {
@@ -45,7 +63,7 @@ FOR_EACH_FAMILY(failed_realloc_keeps_the_original)
 {
     void *block = heap->malloc(500);
     fill(block, 500, 2);
-    CHECK_FAILS(heap->realloc(block, SIZE_MAX / 8), ENOMEM);
+    CHECK_FAILS(heap->realloc(block, HOPELESS), ENOMEM);
     CHECK_FAILS(heap->realloc(block, SIZE_MAX), ENOMEM);
     CHECK_FAILS(heap->reallocarray(block, SIZE_MAX / 2 + 2, 2), ENOMEM);
     void *other = memset(heap->malloc(500), 0, 500);
@@ -58,11 +76,11 @@ FOR_EACH_FAMILY(rounding_never_wraps)
 {
     for (size_t below = 1; below <= 4 * MIB; below *= 2) {
         CHECK_FAILS(heap->malloc(SIZE_MAX - below + 1), ENOMEM);
-        CHECK_FAILS(heap->malloc(SIZE_MAX / 4 - below + 1), ENOMEM);
+        CHECK_FAILS(heap->malloc(HOPELESS - below), ENOMEM);
         CHECK_FAILS(heap->memalign(below, SIZE_MAX - below), ENOMEM);
     }
     CHECK_FAILS(heap->memalign(SIZE_MAX / 2 + 1, 1), ENOMEM);
-    CHECK_FAILS(heap->memalign(SIZE_MAX / 8 + 1, 1), ENOMEM);
+    CHECK_FAILS(heap->memalign(HOPELESS, 1), ENOMEM);
     CHECK_FAILS(heap->calloc(SIZE_MAX / 2 + 2, 2), ENOMEM);
 }
 
@@ -104,7 +122,8 @@ FOR_EACH_FAMILY(pooled_blocks_honour_alignment)
     }
 }
 
-TEST_MAIN(CASE(realloc_keeps_alignment), CASE(realloc_copies_from_the_start),
+TEST_MAIN(CASE(realloc_keeps_alignment), CASE(any_realloc_keeps_alignment),
+          CASE(realloc_copies_from_the_start),
           CASE(realloc_spares_its_neighbours), CASE(failed_realloc_keeps_the_original),
           CASE(rounding_never_wraps), CASE(size_zero_is_a_block), CASE(foreign_pointers_go_to_libc),
           CASE(pooled_blocks_honour_alignment))

@@ -36,11 +36,11 @@ static void resizes_through(const memshift_layout *layout, resizer wrapper)
 {
     void *object = twin(layout, wrapper, NULL, 300, 1);
     CHECK(requested == layout->header_size && is_zero(payload_of(layout, object), 300));
-    object = twin(layout, wrapper, fill_object(layout, object, 300, 1), 80000, 0);
+    object = twin(layout, wrapper, fill_object(layout, object, 300, 1), 200000, 0);
     CHECK(object_holds(layout, object, 300, 1));
-    object = twin(layout, wrapper, fill_object(layout, object, 80000, 2), 20, 0);
+    object = twin(layout, wrapper, fill_object(layout, object, 200000, 2), 20, 0);
     CHECK(object_holds(layout, object, 20, 2));
-    CHECK(memshift_usable_size(payload_of(layout, object)) < 80000);
+    CHECK(memshift_usable_size(payload_of(layout, object)) < 200000);
     memshift_object_free(layout, object);
 }
 

@@ -16,18 +16,20 @@ _DECLARATION = re.compile(r"^MEMSHIFT_API( [^(;]*\b(memshift_\w+)\()", re.MULTIL
 _DEFINITION = re.compile(r"^(?!static|MEMSHIFT_)\w[^(;\n]*\b(memshift_\w+)\(", re.MULTILINE)
 _FAMILY = re.compile(r"^MEMSHIFT_DEFINE_FAMILY\(\w+, (\w+)", re.MULTILINE)
 _WORD = re.compile(
-    r'/\*.*?\*/|"[^"\n]*"|^#\s*\w+|\b(?P<name>[A-Za-z]\w*)', re.DOTALL | re.MULTILINE
+    r'/\*.*?\*/|"[^"\n]*"|^#(?:include|pragma).*?$|^#\s*\w+|\b(?P<name>[A-Za-z]\w*)',
+    re.DOTALL | re.MULTILINE,
 )
 _NOT_OURS = re.compile(
     r"(?i:memshift_)\w+|break|case|char|const|continue|default|defined|do|else|enum|extern|for|if"
     r"|int|long|return|sizeof|static|struct|switch|typedef|unsigned|void|volatile|while"
-    r"|errno|EINVAL|ENOMEM|EOVERFLOW|NULL|size_t"
+    r"|errno|EINVAL|ENOMEM|EOVERFLOW|NULL|size_t|dllimport|no_sanitize_address"
 )
+_OUTSIDE = "outside_"
 _CHOICE = """\
 /* This copy defines the functions that need no state, so that nothing has to be linked for them.
  * With MEMSHIFT_LINKED defined, or on another system, it only declares them. */
-#if !defined(MEMSHIFT_LINKED) && (defined(__GNUC__) || defined(__clang__)) && \\
-    (defined(__linux__) || defined(__APPLE__) || defined(__FreeBSD__))
+#if !defined(MEMSHIFT_LINKED) && (defined(_WIN32) || (defined(__GNUC__) && \\
+    (defined(__linux__) || defined(__APPLE__) || defined(__FreeBSD__))))
 #define MEMSHIFT_HEADER_ONLY
 #define MEMSHIFT_STATELESS MEMSHIFT_INLINE
 #else
@@ -37,7 +39,11 @@ _CHOICE = """\
 """
 _DEFINITIONS = """\
 #ifdef MEMSHIFT_HEADER_ONLY
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC system_header
+#else
+#pragma warning(push, 0)
+#endif
 #include <errno.h>
 #ifdef __cplusplus
 extern "C" {{
@@ -45,6 +51,9 @@ extern "C" {{
 {parts}
 #ifdef __cplusplus
 }}
+#endif
+#if !defined(__GNUC__) && !defined(__clang__)
+#pragma warning(pop)
 #endif
 #endif
 
@@ -70,6 +79,8 @@ def standalone_header() -> bytes:
     # The definitions stand among the program's own names and macros, so each name gets a prefix.
     def renamed(word: re.Match[str]) -> str:
         name = word["name"]
+        if name and name.startswith(_OUTSIDE):
+            return name.removeprefix(_OUTSIDE)
         is_private = name and name not in members and not _NOT_OURS.fullmatch(name)
         return f"mshift_{name}" if is_private else word[0]
 

@@ -7,23 +7,21 @@ static void *block_allocate(size_t size, size_t alignment, unsigned flags)
     if (flags & NEEDS_STATE) {
         errno = EINVAL;
         perror("memshift: this allocation needs memshift.c, which is not linked");
-        __builtin_abort();
+        abort();
     }
     if (alignment & (alignment - 1))
         return fail_with(EINVAL);
-    if ((size | alignment) > LARGEST_REQUEST)
+    if (is_too_large(size, alignment))
         return fail_with(ENOMEM);
-    size = padded_size(size, flags);
-    void *block = libc_allocate(size, resolve_alignment(alignment, flags));
-    if (block && flags & ZEROED)
-        zero_lazily((char *)block, size);
+    void *block =
+        libc_allocate(padded_size(size, flags), resolve_alignment(alignment, flags), flags);
     return block ? block : fail_with(ENOMEM);
 }
 
 static void block_release(void *block)
 {
     int saved = errno;
-    free(block);
+    libc_release(block);
     errno = saved;
 }
 

@@ -10,7 +10,7 @@ static size_t untyped_release(void *pointer)
     return 0;
 }
 
-/* MEMSHIFT_USM leaves libc's blocks to libc's realloc. */
+/* Nothing says which alignments are in use, so a block keeps any up to a page. */
 static void *untyped_resize(void *block, size_t size, size_t alignment, unsigned flags)
 {
     if (!size) {
@@ -19,11 +19,7 @@ static void *untyped_resize(void *block, size_t size, size_t alignment, unsigned
     }
     if (size > LARGEST_REQUEST)
         return fail_with(ENOMEM);
-    if (flags & MEMSHIFT_USM)
-        return realloc(block, size);
-    if (block_resize_in_place(block, size, alignment, flags))
-        return block;
-    block = move_aligned(block, size, resolve_alignment(alignment, flags), flags);
+    block = libc_resize(block, size, alignment, flags, 2 * page_size() - 1);
     return block ? block : fail_with(ENOMEM);
 }
 

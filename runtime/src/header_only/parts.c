@@ -1,7 +1,15 @@
 /* The aligned heap and objects that are freed by their type, which need no state. */
-#include "libc.c"
+#include "names.c"
 #include "../sizes.c"
-#include "../libc_blocks.c"
+#include "../errors.c"
+#ifdef _WIN32
+#include "windows.c"
+#include "../libc/windows.c"
+#else
+#include "posix.c"
+#include "../libc/posix.c"
+#endif
+#include "../libc/blocks.c"
 #include "../object_bytes.c"
 #include "blocks.c"
 #include "../successors.c"

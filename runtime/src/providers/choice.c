@@ -46,9 +46,11 @@ static const provider *open_named(const char *name, const void *argument)
 static const provider *open_automatically(void)
 {
     const provider *opened = open_named("cuda-host", NULL);
+#ifdef __linux__
     /* HIP is slow to load, and without AMD's kernel driver it has no device to find. */
     if (!opened && access("/dev/kfd", F_OK) == 0)
         opened = open_named("hip", NULL);
+#endif
     return opened ? opened : &host_provider;
 }
 
@@ -71,7 +73,7 @@ static int keep_choice(const provider *chosen, const char *name, const void *arg
 
 static int use_provider(const char *name, const void *argument)
 {
-    const provider *chosen = atomic_load(&chosen_provider);
+    const provider *chosen = LOAD_POINTER(chosen_provider);
     if (chosen)
         return keep_choice(chosen, name, argument);
     const provider *opened =
@@ -90,12 +92,12 @@ static int use_provider(const char *name, const void *argument)
 /* Host pages stand in where the driver may no longer be called. */
 static const provider *current_provider(void)
 {
-    const provider *chosen = atomic_load(&chosen_provider);
+    const provider *chosen = LOAD_POINTER(chosen_provider);
     if (!chosen && !atomic_load(&is_exiting)) {
         const char *name = configured_provider();
         if (use_provider(name, NULL) == ENODEV)
             die("cannot use the provider \"%s\": %s", name, provider_error());
-        chosen = atomic_load(&chosen_provider);
+        chosen = LOAD_POINTER(chosen_provider);
     }
     return chosen && provider_is_callable(chosen) ? chosen : &host_provider;
 }
@@ -105,27 +107,32 @@ static const char *provider_name(void) { return current_provider()->name; }
 /* For statistics, which must not start a driver. */
 static const char *chosen_provider_name(void)
 {
-    const provider *chosen = atomic_load(&chosen_provider);
+    const provider *chosen = LOAD_POINTER(chosen_provider);
     return chosen ? chosen->name : host_provider.name;
 }
 
+#ifndef _WIN32
 static void providers_after_fork_in_child(void)
 {
-    forget_driver_calls(atomic_load(&chosen_provider));
+    const provider *chosen = LOAD_POINTER(chosen_provider);
+    forget_other_threads_calls();
+    if (chosen && !chosen->survives_fork)
+        atomic_store(&lost_at_fork, true);
 }
+#endif
 
 static void *provider_allocate(size_t size, const provider **source)
 {
-    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    static atomic_bool has_warned;
     *source = current_provider();
     if (*source != &host_provider && begin_driver_call(*source)) {
         void *allocation = (*source)->allocate((*source)->driver, size);
         end_driver_call();
         return allocation;
     }
-    if (atomic_load(&lost_at_fork) && !atomic_flag_test_and_set(&has_warned))
-        write_to_stderr("memshift: a GPU driver does not survive fork, so this child's new USM "
-                        "blocks are plain host memory\n");
+    if (atomic_load(&lost_at_fork))
+        warn_once(&has_warned, "memshift: a GPU driver does not survive fork, so this child's new "
+                               "USM blocks are plain host memory\n");
     *source = &host_provider;
     return map_pages(size);
 }

@@ -2,16 +2,16 @@
  * uses too. */
 
 typedef struct {
-    int (*cuInit)(unsigned);
-    int (*cuDeviceGet)(int *, int);
-    int (*cuDeviceGetAttribute)(int *, int, int);
-    int (*cuDevicePrimaryCtxRetain)(void **, int);
-    int (*cuCtxPushCurrent_v2)(void *);
-    int (*cuCtxPopCurrent_v2)(void **);
-    int (*cuMemHostRegister_v2)(void *, size_t, unsigned);
-    int (*cuMemHostUnregister)(void *);
-    int (*cuMemAllocManaged)(uintptr_t *, size_t, unsigned);
-    int (*cuMemFree_v2)(uintptr_t);
+    int (DRIVER_CALL *cuInit)(unsigned);
+    int (DRIVER_CALL *cuDeviceGet)(int *, int);
+    int (DRIVER_CALL *cuDeviceGetAttribute)(int *, int, int);
+    int (DRIVER_CALL *cuDevicePrimaryCtxRetain)(void **, int);
+    int (DRIVER_CALL *cuCtxPushCurrent_v2)(void *);
+    int (DRIVER_CALL *cuCtxPopCurrent_v2)(void **);
+    int (DRIVER_CALL *cuMemHostRegister_v2)(void *, size_t, unsigned);
+    int (DRIVER_CALL *cuMemHostUnregister)(void *);
+    int (DRIVER_CALL *cuMemAllocManaged)(uintptr_t *, size_t, unsigned);
+    int (DRIVER_CALL *cuMemFree_v2)(uintptr_t);
     int device;
     void *context;
 } cuda_driver;
@@ -89,7 +89,7 @@ static bool cuda_device_has(const cuda_driver *cuda, int attribute)
 static bool open_cuda(provider *opened, int required_attribute, const char *requirement)
 {
     cuda_driver driver, *cuda = &driver;
-    void *library = load_driver((const char *const[]){"libcuda.so.1", NULL});
+    void *library = load_driver((const char *const[]){CUDA_DRIVERS, NULL});
     return library && BIND(library, cuda, cuInit) && BIND(library, cuda, cuDeviceGet) &&
            BIND(library, cuda, cuDeviceGetAttribute) &&
            BIND(library, cuda, cuDevicePrimaryCtxRetain) &&

@@ -22,13 +22,12 @@ static void hip_release(const void *driver, void *allocation, size_t size)
 
 static bool open_hip(provider *opened, const void *unused)
 {
-    static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                        "libamdhip64.so", NULL};
     hip_driver driver, *hip = &driver;
     int devices = 0;
-    void *library = RTLD_DEFAULT;
+    void *library;
     /* A program that links HIP must not get a second version of it. */
-    if (!dlsym(library, "hipMallocManaged") && !(library = load_driver(names)))
+    if (!find_library_with("hipMallocManaged", &library) &&
+        !(library = load_driver((const char *const[]){HIP_DRIVERS, NULL})))
         return false;
     (void)unused;
     opened->allocate = hip_allocate;

@@ -1,8 +1,7 @@
 /* When a driver may be called: not once exit has begun, and not in the child of a fork. */
-#include <sched.h>
 
 static atomic_bool is_exiting, lost_at_fork;
-static atomic_int driver_calls;
+static atomic_size_t driver_calls;
 static _Thread_local bool is_in_driver_call;
 
 static bool provider_is_callable(const provider *source)
@@ -34,7 +33,7 @@ static void close_drivers(void)
 {
     atomic_store(&is_exiting, true);
     while (atomic_load(&driver_calls) > is_in_driver_call)
-        sched_yield();
+        yield_to_other_threads();
 }
 
 /* Handlers run last to first, so this one precedes any that the driver has registered so far. */
@@ -61,9 +60,5 @@ static void watch_for_exit(void)
 static void watch_for_exit(void) {}
 #endif
 
-static void forget_driver_calls(const provider *chosen)
-{
-    atomic_store(&driver_calls, is_in_driver_call);
-    if (chosen && !chosen->survives_fork)
-        atomic_store(&lost_at_fork, true);
-}
+/* For when only the calling thread is left. */
+static void forget_other_threads_calls(void) { atomic_store(&driver_calls, is_in_driver_call); }

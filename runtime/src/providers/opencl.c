@@ -2,11 +2,11 @@
  * a map call around every access by the host. */
 
 typedef struct {
-    int32_t (*clGetContextInfo)(void *, uint32_t, size_t, void *, size_t *);
-    int32_t (*clGetDeviceInfo)(void *, uint32_t, size_t, void *, size_t *);
-    int32_t (*clRetainContext)(void *);
-    void *(*clSVMAlloc)(void *, uint64_t, size_t, uint32_t);
-    void (*clSVMFree)(void *, void *);
+    int32_t (DRIVER_CALL *clGetContextInfo)(void *, uint32_t, size_t, void *, size_t *);
+    int32_t (DRIVER_CALL *clGetDeviceInfo)(void *, uint32_t, size_t, void *, size_t *);
+    int32_t (DRIVER_CALL *clRetainContext)(void *);
+    void *(DRIVER_CALL *clSVMAlloc)(void *, uint64_t, size_t, uint32_t);
+    void (DRIVER_CALL *clSVMFree)(void *, void *);
     void *context;
 } opencl_driver;
 
@@ -45,7 +45,7 @@ static bool open_opencl(provider *opened, const void *context)
     opencl_driver driver = {.context = (void *)(uintptr_t)context}, *cl = &driver;
     if (!context)
         return provider_fails("pass the program's cl_context to memshift_use_opencl first");
-    void *library = load_driver((const char *const[]){"libOpenCL.so.1", NULL});
+    void *library = load_driver((const char *const[]){OPENCL_DRIVERS, NULL});
     opened->allocate = opencl_allocate;
     opened->release = opencl_release;
     return library && BIND(library, cl, clGetContextInfo) && BIND(library, cl, clGetDeviceInfo) &&

@@ -25,11 +25,13 @@ static void openmp_release(const void *driver, void *allocation, size_t size)
 static bool open_openmp(provider *opened, const void *unused)
 {
     openmp_driver driver, *omp = &driver;
+    void *library;
     (void)unused;
-    if (!BIND(RTLD_DEFAULT, omp, llvm_omp_target_alloc_shared) ||
-        !BIND(RTLD_DEFAULT, omp, llvm_omp_target_free_shared) ||
-        !BIND(RTLD_DEFAULT, omp, omp_get_num_devices) ||
-        !BIND(RTLD_DEFAULT, omp, omp_get_default_device))
+    if (!find_library_with("llvm_omp_target_alloc_shared", &library) ||
+        !BIND(library, omp, llvm_omp_target_alloc_shared) ||
+        !BIND(library, omp, llvm_omp_target_free_shared) ||
+        !BIND(library, omp, omp_get_num_devices) ||
+        !BIND(library, omp, omp_get_default_device))
         return provider_fails("the program does not link LLVM's libomptarget: build it with "
                               "clang -fopenmp -fopenmp-targets=...");
     omp->device = omp->omp_get_default_device();

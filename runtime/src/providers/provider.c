@@ -1,5 +1,4 @@
 /* What a provider of chunks is, and how one binds to its driver. */
-#include <dlfcn.h>
 
 typedef struct provider {
     const char *name;
@@ -17,7 +16,7 @@ static _Thread_local char provider_problem[256];
 static const char *provider_error(void) { return provider_problem; }
 
 /* Returns false, for its caller to pass on. */
-__attribute__((format(printf, 1, 2))) static bool provider_fails(const char *format, ...)
+PRINTF_LIKE static bool provider_fails(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -29,24 +28,16 @@ __attribute__((format(printf, 1, 2))) static bool provider_fails(const char *for
 /* Tries each name of a list that ends in NULL. A driver is never unloaded. */
 static void *load_driver(const char *const *names)
 {
-    /* In a static program, dlopen would bring in a second libc, which crashes the drivers. */
-    if (!dlsym(RTLD_DEFAULT, "dlopen")) {
-        provider_fails("a program linked with -static cannot load a driver");
-        return NULL;
-    }
-    for (; *names; names++) {
-        void *library = dlopen(*names, RTLD_NOW | RTLD_LOCAL);
-        if (library)
-            return library;
-        provider_fails("%s", dlerror());
-    }
-    return NULL;
+    void *library = NULL;
+    for (; *names && !library; names++)
+        library = library_open(*names, provider_problem, sizeof provider_problem);
+    return library;
 }
 
 /* Through memcpy, since ISO C has no conversion from void * to a function pointer. */
 static bool bind_symbol(void *library, const char *name, void *function_pointer)
 {
-    void *address = dlsym(library, name);
+    void *address = library_symbol(library, name);
     memcpy(function_pointer, &address, sizeof address);
     return address || provider_fails("the driver has no %s", name);
 }

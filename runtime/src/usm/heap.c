@@ -28,16 +28,20 @@ SLOW_PATH static void expose_usm_block(char *block, size_t size)
 
 static inline void *hand_out(slot taken, size_t size, size_t alignment)
 {
-    STORE_RELAXED(*taken.state, (unsigned char)__builtin_ctzll(alignment));
+    STORE_RELAXED(*taken.state, (unsigned char)lowest_bit(alignment));
     if (under_asan())
         expose_usm_block(taken.block, size);
     return taken.block;
 }
 
 /* Zeroes all that memshift_usable_size will report. */
-static void zero_usm_block(char *block, size_t size, size_t capacity)
+static void zero_usm_block(const run *owner, char *block, size_t size)
 {
-    memset(block, 0, under_asan() ? size : capacity);
+    size = under_asan() ? size : usm_capacity(owner);
+    if (owner->home->source == &host_provider)
+        zero_lazily(block, size);
+    else
+        memset(block, 0, size);
 }
 
 SLOW_PATH static void *allocate_large(size_t size, size_t alignment, unsigned flags)
@@ -48,7 +52,7 @@ SLOW_PATH static void *allocate_large(size_t size, size_t alignment, unsigned fl
         return NULL;
     hand_out((slot){large->start, large->states}, size, alignment);
     if (flags & ZEROED && !large->is_zeroed)
-        zero_usm_block(large->start, size, capacity);
+        zero_usm_block(large, large->start, size);
     count_allocation(&usm_allocations);
     return large->start;
 }
@@ -76,13 +80,13 @@ static void *usm_allocate(size_t size, size_t alignment, unsigned flags)
         return NULL;
     hand_out(taken, size, alignment);
     if (flags & ZEROED)
-        zero_usm_block(taken.block, size, class_size(size_class));
+        zero_usm_block(map_lookup(taken.block), taken.block, size);
     count_allocation(&usm_allocations);
     return taken.block;
 }
 
-__attribute__((cold)) static _Noreturn void reject_pointer(const run *owner, const char *pointer,
-                                                           const char *action)
+SLOW_PATH static _Noreturn void reject_pointer(const run *owner, const char *pointer,
+                                               const char *action)
 {
     if (owner->start) {
         size_t offset = (size_t)(pointer - owner->start) % usm_capacity(owner);

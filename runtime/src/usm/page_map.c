@@ -40,7 +40,7 @@ static inline map_entry *map_entry_for(const void *address)
     uint64_t granule = (uintptr_t)address >> GRANULE_BITS;
     if (granule >> LEAF_BITS >= COUNT_OF(page_map))
         return NULL;
-    map_entry *leaf = atomic_load_explicit(&page_map[granule >> LEAF_BITS], memory_order_acquire);
+    map_entry *leaf = LOAD_POINTER(page_map[granule >> LEAF_BITS]);
     return leaf ? &leaf[granule & ((1 << LEAF_BITS) - 1)] : NULL;
 }
 
@@ -58,13 +58,13 @@ static bool map_reserve(const char *start, size_t granules)
     if (last >> LEAF_BITS >= COUNT_OF(page_map))
         return false;
     for (uint64_t root = first >> LEAF_BITS; root <= last >> LEAF_BITS; root++) {
-        if (atomic_load(&page_map[root]))
+        if (LOAD_POINTER(page_map[root]))
             continue;
         map_entry *absent = NULL, *leaf = map_pages(sizeof *leaf << LEAF_BITS);
         if (!leaf)
             return false;
         if (!atomic_compare_exchange_strong(&page_map[root], &absent, leaf))
-            unmap_pages(leaf, sizeof *leaf << LEAF_BITS);
+            unmap_pages((void *)(uintptr_t)leaf, sizeof *leaf << LEAF_BITS);
     }
     return true;
 }
@@ -79,13 +79,10 @@ static void map_fill(const char *start, size_t granules, run *owner)
  * Otherwise it dangles, and libc would crash on it without a word. */
 SLOW_PATH static bool is_mapped_again(const void *address)
 {
-    int saved = errno;
-    void *page = (void *)((uintptr_t)address & ~(page_size() - 1));
-    bool mapped = msync(page, 1, MS_ASYNC) == 0 || errno != ENOMEM;
+    bool mapped = is_mapped(address);
     run *returned = &returned_granule;
     if (mapped)
         atomic_compare_exchange_strong(map_entry_for(address), &returned, NULL);
-    errno = saved;
     return mapped;
 }
 

@@ -4,7 +4,7 @@
 enum { SMALLEST_CHUNK = 64, LARGEST_SHARED_CHUNK = 1024, IDLE_ALLOWANCE = 512 };
 enum { BIN_COUNT = 128 };
 
-static pthread_mutex_t runs_lock;
+static mutex runs_lock;
 static list_link *chunks, *bins[BIN_COUNT];
 static uint64_t filled_bins[BIN_COUNT / 64];
 static size_t used_granules;
@@ -36,7 +36,7 @@ static run *find_free_run(size_t granules)
     for (unsigned bin = step_at_least(granules); bin < BIN_COUNT; bin = (bin | 63) + 1) {
         uint64_t filled = filled_bins[bin / 64] >> bin % 64;
         if (filled)
-            return run_of(bins[bin + (unsigned)__builtin_ctzll(filled)]);
+            return run_of(bins[bin + lowest_bit(filled)]);
     }
     return NULL;
 }
@@ -109,9 +109,9 @@ static list_link *sweep_free_runs(void)
 static bool give_back_idle_memory(void)
 {
     int saved = errno;
-    pthread_mutex_lock(&runs_lock);
+    mutex_lock(&runs_lock);
     list_link *idle_chunks = sweep_free_runs();
-    pthread_mutex_unlock(&runs_lock);
+    mutex_unlock(&runs_lock);
     for (list_link *link = idle_chunks, *next; link; link = next) {
         next = link->next;
         chunk_return(chunk_of(link));
@@ -149,7 +149,7 @@ static run *run_allocate(size_t granules, size_t alignment)
     size_t needed = granules + (alignment - 1) / GRANULE;
     if ((uint64_t)needed >> (ADDRESS_BITS - GRANULE_BITS - 1))
         return NULL;
-    pthread_mutex_lock(&runs_lock);
+    mutex_lock(&runs_lock);
     run *vacant = find_free_run(needed);
     if (vacant) {
         bin_remove(vacant);
@@ -157,21 +157,21 @@ static run *run_allocate(size_t granules, size_t alignment)
             idle_granules -= smaller(idle_granules, granules);
     } else {
         size_t used = used_granules;
-        pthread_mutex_unlock(&runs_lock);
+        mutex_unlock(&runs_lock);
         chunk *fresh = grow_heap(needed, used);
         if (!fresh)
             return NULL;
-        pthread_mutex_lock(&runs_lock);
+        mutex_lock(&runs_lock);
         vacant = adopt_chunk(fresh);
     }
     run *taken = carve_run(vacant, granules, alignment);
-    pthread_mutex_unlock(&runs_lock);
+    mutex_unlock(&runs_lock);
     return taken;
 }
 
 static void run_release(run *freed)
 {
-    pthread_mutex_lock(&runs_lock);
+    mutex_lock(&runs_lock);
     map_fill(freed->start, freed->granules, &vacant_granule);
     used_granules -= freed->granules;
     idle_granules += freed->granules;
@@ -188,7 +188,7 @@ static void run_release(run *freed)
     freed->is_zeroed = false;
     bin_insert(freed);
     bool too_much_idle = idle_granules > larger(IDLE_ALLOWANCE, used_granules / 4);
-    pthread_mutex_unlock(&runs_lock);
+    mutex_unlock(&runs_lock);
     if (too_much_idle)
         give_back_idle_memory();
 }
@@ -196,13 +196,13 @@ static void run_release(run *freed)
 static size_t list_chunks(void **starts, size_t *sizes, size_t capacity)
 {
     size_t count = 0;
-    pthread_mutex_lock(&runs_lock);
+    mutex_lock(&runs_lock);
     for (list_link *link = chunks; link; link = link->next, count++) {
         if (count < capacity && starts)
             starts[count] = chunk_of(link)->allocation;
         if (count < capacity && sizes)
             sizes[count] = chunk_of(link)->allocation_size;
     }
-    pthread_mutex_unlock(&runs_lock);
+    mutex_unlock(&runs_lock);
     return count;
 }

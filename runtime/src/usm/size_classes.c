@@ -10,7 +10,7 @@ enum { GRANULE_BITS = 16, CLASS_COUNT = 40 };
  * A multiple of a power of two rounds up to another multiple, which is what aligns slots. */
 static inline unsigned step_at_least(size_t units)
 {
-    unsigned shift = 61 - (unsigned)__builtin_clzll((units - 1) | 4);
+    unsigned shift = highest_bit((units - 1) | 4) - 2;
     return 4 * shift + (unsigned)((units - 1) >> shift);
 }
 

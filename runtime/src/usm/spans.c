@@ -8,8 +8,8 @@ typedef struct {
 
 /* Threads in different arenas share no span, and so no lock and no cache line of states. */
 struct arena {
-    _Alignas(128) pthread_mutex_t lock;
-    atomic_uint threads;
+    _Alignas(128) mutex lock;
+    atomic_size_t threads;
     list_link *spans_with_room[CLASS_COUNT];
 };
 
@@ -19,9 +19,9 @@ static arena arenas[32];
 /* The first of the least busy, so that a new thread takes over the spans of one that has ended. */
 static arena *join_arena(void)
 {
-    for (unsigned threads = 0;; threads++) {
+    for (size_t threads = 0;; threads++) {
         for (size_t i = 0; i < COUNT_OF(arenas); i++) {
-            unsigned expected = threads;
+            size_t expected = threads;
             if (atomic_compare_exchange_strong(&arenas[i].threads, &expected, threads + 1))
                 return &arenas[i];
         }
@@ -56,7 +56,7 @@ static size_t take_from_span(run *span, slot *slots, size_t wanted)
     for (size_t word = 0, left = count; left; word++) {
         uint64_t bits = span->free_slots[word];
         for (; bits && left; bits &= bits - 1) {
-            size_t index = word * 64 + (size_t)__builtin_ctzll(bits);
+            size_t index = word * 64 + lowest_bit(bits);
             slots[--left] = (slot){start + index * slot_size, &span->states[index]};
         }
         span->free_slots[word] = bits;
@@ -72,12 +72,12 @@ static size_t take_slots(arena *keeper, unsigned size_class, run *fresh, slot *s
 {
     list_link **spans = &keeper->spans_with_room[size_class];
     size_t count = 0;
-    pthread_mutex_lock(&keeper->lock);
+    mutex_lock(&keeper->lock);
     if (fresh)
         list_push(spans, &fresh->link);
     while (*spans && count < wanted)
         count += take_from_span(run_of(*spans), slots + count, wanted - count);
-    pthread_mutex_unlock(&keeper->lock);
+    mutex_unlock(&keeper->lock);
     return count;
 }
 
@@ -108,11 +108,11 @@ static list_link *return_slots(const slot *next, const slot *end)
     while (next < end) {
         run *span = map_lookup(next->block);
         arena *keeper = span->keeper;
-        pthread_mutex_lock(&keeper->lock);
+        mutex_lock(&keeper->lock);
         do
             next = return_to_span(span, next, end, &emptied);
         while (next < end && (span = map_lookup(next->block))->keeper == keeper);
-        pthread_mutex_unlock(&keeper->lock);
+        mutex_unlock(&keeper->lock);
     }
     return emptied;
 }

@@ -20,7 +20,7 @@ typedef struct {
 static thread_cache cache_not_yet_made, cache_gone_for_good = {.source = arenas};
 
 static _Thread_local thread_cache *own_cache = &cache_not_yet_made;
-static pthread_key_t cache_key;
+static thread_key cache_key;
 static bool has_cache_key;
 
 static size_t stack_capacity(unsigned size_class)
@@ -74,7 +74,7 @@ static void retire_cache(void *retired)
 
 static void thread_caches_start(void)
 {
-    has_cache_key = pthread_key_create(&cache_key, retire_cache) == 0;
+    has_cache_key = key_create(&cache_key, retire_cache);
 }
 
 static thread_cache *make_cache(void)
@@ -84,7 +84,7 @@ static thread_cache *make_cache(void)
     errno = saved;
     if (!cache)
         return &cache_gone_for_good;
-    if (pthread_setspecific(cache_key, cache) != 0) {
+    if (!key_set(cache_key, cache)) {
         unmap_pages(cache, thread_cache_size());
         return &cache_gone_for_good;
     }

@@ -13,6 +13,7 @@ static void at_exit(void)
 {
     memshift_free(late);
     fputs("handler\n", stderr);
+    fflush(stderr); /* Windows buffers it */
 }
 
 int main(void)

@@ -1,5 +1,12 @@
 /* Has no runtime of its own. One plugin frees a block of another that has been closed. */
+#ifdef _WIN32
+#include <windows.h>
+#define dlopen(name, mode) LoadLibraryA(name)
+#define dlsym (void *)GetProcAddress
+#define dlclose !FreeLibrary
+#else
 #include <dlfcn.h>
+#endif
 
 int main(int argc, char **argv)
 {

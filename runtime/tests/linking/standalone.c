@@ -41,6 +41,11 @@ static int blocks(void)
     CHECK(STARTS_ON(zeros, 4096) && !zeros[0] && !zeros[large / 2] && !zeros[large - 1]);
     memshift_free(zeros);
     memshift_free(memshift_realloc(malloc(1), 1000));
+    for (n = 0; n < 20; n++) {
+        text = (char *)memshift_realloc(paged_malloc(8), 5000 + 16 * n);
+        CHECK(STARTS_ON(text, 4096));
+        memshift_free(text);
+    }
     return 0;
 }
 

@@ -109,7 +109,8 @@ def _runtime(cflags: bool, libs: bool, export: str | None) -> None:
         print(f"Exported the runtime to {printable(export)}.")
         return
     flags = runtime_build.compile_flags() if cflags else []
-    flags = flags + runtime_build.link_flags() if libs else flags
+    if libs:
+        flags += runtime_build.link_flags(runtime_build.configured_compiler())
     sys.stdout.buffer.write(os.fsencode(shlex.join(flags)) + b"\n")
 
 

@@ -18,7 +18,6 @@ from memshift.transforms.arrays.edits.twins import assignment_twin
 from memshift.transforms.arrays.edits.wrappers import declarator
 from memshift.transforms.arrays.verdicts import RoomyVariable
 
-_LARGEST_PAGE = 16384
 _DECLARATOR = re.compile(rb'(\w+)\s*(=\s*\{[^;"]*\}\s*)?;')
 _Span = tuple[int, int]
 
@@ -227,7 +226,7 @@ def _for_initializer(context: Context, element: str, elements: bytes) -> str:
 
 def _aligned(context: Context) -> str:
     alignment = context.placement.alignment
-    return f"MEMSHIFT_ALIGNED({_LARGEST_PAGE if alignment == 'page' else alignment})"
+    return f"MEMSHIFT_ALIGNED({'MEMSHIFT_LARGEST_PAGE' if alignment == 'page' else alignment})"
 
 
 def _with_padding(context: Context) -> str:

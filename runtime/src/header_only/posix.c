@@ -1,13 +1,7 @@
-/* libc under names of our own, so that the program's macros and -std flag do not matter. */
+/* libc under names of our own, with none of its headers. */
 
-#define bool int
-#define true 1
-#define false 0
-#define uintptr_t size_t
-#define SIZE_MAX (~(size_t)0)
-#define PTRDIFF_MAX (SIZE_MAX / 2)
-#define UINT_MAX (~0u)
-
+#define abort __builtin_abort
+#define memchr __builtin_memchr
 #define memcmp __builtin_memcmp
 #define memcpy __builtin_memcpy
 #define memmove __builtin_memmove
@@ -26,6 +20,7 @@ int posix_memalign(void **, size_t, size_t) SYMBOL("posix_memalign");
 size_t strnlen(const char *, size_t) SYMBOL("strnlen");
 int getpagesize(void) SYMBOL("getpagesize");
 int madvise(void *, size_t, int) SYMBOL("madvise");
+int mincore(void *, size_t, unsigned char *) SYMBOL("mincore");
 void perror(const char *) SYMBOL("perror");
 #ifdef __APPLE__
 size_t malloc_usable_size(void *) SYMBOL("malloc_size");
@@ -35,12 +30,7 @@ size_t malloc_usable_size(void *) SYMBOL("malloc_usable_size");
 
 static size_t page_size(void) { return (size_t)getpagesize(); }
 
-#if defined(__linux__) && !defined(__alpha__)
-enum { MADV_DONTNEED = 4 };
-static bool discard_pages(void *pages, size_t size) { return !madvise(pages, size, MADV_DONTNEED); }
-#else
-#define discard_pages(pages, size) false
-#endif
+enum { MADV_DONTNEED = 4 }; /* on Linux */
 
 #ifdef __ELF__
 __attribute__((__weak__, __visibility__("default"))) void

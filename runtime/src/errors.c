@@ -1,0 +1,7 @@
+/* Failing as libc does. */
+
+static void *fail_with(int error)
+{
+    errno = error;
+    return NULL;
+}

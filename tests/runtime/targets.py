@@ -1,0 +1,52 @@
+"""Compilers for other systems, and what runs their programs here."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from runtime.toolchain import C_TESTS, CLANG, attempt, run
+from wine import wine_environment
+
+MINGW = "x86_64-w64-mingw32-gcc"
+CLANG_FOR_MINGW = [CLANG, "--target=x86_64-w64-mingw32", "-fuse-ld=lld"]
+LIKE_MSVC = [
+    *["clang-cl-19", "/W4", "/WX", "/GS-", "/Zl", "/clang:-fgnuc-version=12"],
+    *["-imsvc", "/usr/x86_64-w64-mingw32/include", f"/FI{C_TESTS / 'platforms' / 'like_msvc.h'}"],
+]
+ZIG = Path(find_spec("ziglang").origin).parent
+
+
+def clang_for_macos(architecture):
+    headers = ZIG / "lib" / "libc" / "include" / "any-darwin-any"
+    return [CLANG, f"--target={architecture}-apple-macos11", "-nostdlibinc", "-isystem", headers]
+
+
+@dataclass(frozen=True)
+class Target:
+    compiler: tuple
+    runner: tuple = ()
+    suffix: str = ""
+
+    def attempt(self, *command, runner=attempt, **options):
+        variables = wine_environment() if self.suffix else {}
+        return runner(*self.runner, *command, **variables, **options)
+
+    def run(self, *command, **options):
+        return self.attempt(*command, runner=run, **options)
+
+
+def _aarch64(page):
+    return Target(("aarch64-linux-gnu-gcc", "-static"), ("qemu-aarch64", "-p", page))
+
+
+TARGETS = {
+    "mingw": Target((MINGW, "-static"), ("wine",), ".exe"),
+    # The test programs are GNU C, so only the library is built as Microsoft's.
+    "msvc": Target((*CLANG_FOR_MINGW, "-static"), ("wine",), ".exe"),
+    "aarch64-4k": _aarch64(4096),
+    "aarch64-16k": _aarch64(16384),
+    "aarch64-64k": _aarch64(65536),
+    "musl": Target(("musl-gcc",)),
+    # Debian's gcc-multilib, which links asm/ there, conflicts with its cross compilers.
+    "i386": Target(("gcc", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")),
+}
