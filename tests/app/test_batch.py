@@ -111,3 +111,44 @@ def test_a_bad_manifest_is_refused_before_any_work(tmp_path, text, cause):
     assert refused.status == 2
     assert cause in refused.stderr
     assert not (tmp_path / "memshift-batch").exists()
+
+
+@pytest.fixture
+def superproject(tmp_path):
+    """Its struct lives in a submodule's submodule."""
+    commit(write(tmp_path / "inner", {name: FILES[name] for name in ("shapes.h", "wave.c")}))
+    for name, part, files in (
+        ("outer", "inner", {}),
+        ("top", "outer", {"main.c": FILES["main.c"]}),
+    ):
+        (folder := write(tmp_path / name, files)).mkdir(exist_ok=True)
+        git = "git -c protocol.file.allow=always submodule -q"
+        shell(f"git init -q && {git} add ../{part} && {git} update --init --recursive", folder)
+        commit(folder)
+    return tmp_path / "top"
+
+
+def test_the_patch_reaches_into_submodules_and_no_branch_holds_half(tmp_path, superproject):
+    manifest(tmp_path, [{"source": "top"}, {"source": "top", "name": "branched", "branch": "b"}])
+    _, report = batch(tmp_path)
+    assert statuses(report) == {"top": "changed", "branched": "blocked"}
+    branched = report["repositories"][1]
+    assert ("submodule outer/inner" in branched["message"], branched["clone"]) == (True, None)
+    shell(f"git apply {tmp_path}/memshift-batch/patches/top.patch", superproject)
+    assert "memshift: was" in (superproject / "outer/inner/shapes.h").read_text()
+    assert memshift(superproject, "check", "--all-arrays").status == 0
+
+
+def test_a_submodule_that_cannot_be_had_is_named(tmp_path, superproject):
+    shell("git submodule -q deinit -f outer && rm -rf ../outer", superproject)
+    manifest(tmp_path, [{"source": "top"}])
+    (result,) = batch(tmp_path)[1]["repositories"]
+    assert (result["status"], "submodule outer is missing" in result["message"]) == ("failed", True)
+
+
+def test_a_linked_worktree_gives_its_own_commit(tmp_path, root):
+    shell("git worktree add -q ../linked && git rm -q main.c", commit(root))
+    commit(root)
+    manifest(tmp_path, [{"source": "linked"}])
+    (result,) = batch(tmp_path)[1]["repositories"]
+    assert (result["status"], result["files"]) == ("changed", 3)

@@ -13,7 +13,7 @@ from functools import cache
 
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
-from memshift.core.paths import decoded
+from memshift.core.paths import decoded, slashed
 from memshift.core.toolchain import on_path
 from memshift.project.command_line import drop_launchers, split_command
 
@@ -37,8 +37,11 @@ _PATIENCE_SECONDS = 60
 def own_compiler(language: str) -> list[str]:
     """$CC or $CXX, or else the first of the usual ones that is installed."""
     variable, usual = VARIABLES[language], _USUAL[language]
+    command = slashed(os.environ.get(variable, ""))
+    if os.path.isfile(command):  # such as one in Program Files
+        return [command]
     try:
-        given = drop_launchers(split_command(os.environ.get(variable, "")))
+        given = drop_launchers(split_command(command))
     except ValueError as error:
         raise MemshiftError(f"cannot read the command in ${variable}: {error}") from error
     return given or [_installed((*usual, *_MICROSOFT), os.environ.get("PATH"))]

@@ -3,44 +3,16 @@
 import hashlib
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from memshift.app.batch.git import answer, clone_from, git
 from memshift.app.batch.manifest import Repository
-from memshift.applying.verify.diagnostics import last_lines
+from memshift.app.batch.submodules import add_submodules, submodules_of
 from memshift.core.errors import MemshiftError
 
 _IDENTITY = ("-c", "user.name=memshift", "-c", "user.email=memshift@localhost")
-# Under a hook, these would point every command at the user's own repository.
-_PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 _COPY_BRANCH = "memshift-source"
-
-
-def git_environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _PLACE_VARIABLES}
-    return kept | {"GIT_TERMINAL_PROMPT": "0"}
-
-
-def run(command: Sequence[str | Path], folder: Path, feed: bytes = b"") -> bytes:
-    done = subprocess.run(
-        command, cwd=folder, env=git_environment(), input=feed, capture_output=True
-    )
-    if done.returncode:
-        raise MemshiftError(last_lines(os.fsdecode(done.stderr), 3) or f"{command[0]} failed")
-    return done.stdout
-
-
-def git(folder: Path, *words: str | Path, feed: bytes = b"") -> bytes:
-    # A relative hooks path in the user's config would name files of the clone.
-    return run(["git", "-c", f"core.hooksPath={os.devnull}", *words], folder, feed)
-
-
-def _answer(folder: Path, *words: str) -> str | None:
-    try:
-        return os.fsdecode(git(folder, *words)).strip()
-    except MemshiftError:
-        return None
 
 
 def is_plain_folder(source: str) -> bool:
@@ -56,27 +28,17 @@ def make_clone(repository: Repository, clone: Path, output: str) -> None:
         if repository.revision:
             raise MemshiftError(f"{source} is not the top of a git repository, so has no revision")
         return _copy_folder(source, clone, output)
-    git(
-        clone.parent,
-        "clone",
-        "--quiet",
-        "--no-local",
-        "--no-checkout",
-        "--template=",
-        "--origin=origin",
-        "--",
-        source,
-        clone,
-    )
+    clone_from(source, clone)
     git(clone, "checkout", "--quiet", "--force", "--detach", _commit(clone, repository.revision))
+    add_submodules(clone, Path(source) if repository.is_local else None)
 
 
 def _commit(clone: Path, revision: str | None) -> str:
     for name in (revision, f"origin/{revision}") if revision else ("HEAD",):
-        if commit := _answer(clone, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}"):
+        if commit := answer(clone, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}"):
             return commit
     # A clone has only branches and tags, and this may be a pull request's ref.
-    if revision and _answer(clone, "fetch", "--quiet", "origin", revision) is not None:
+    if revision and answer(clone, "fetch", "--quiet", "origin", revision) is not None:
         return "FETCH_HEAD"
     raise MemshiftError(f"it has no revision `{revision or 'HEAD'}`")
 
@@ -106,7 +68,7 @@ def _left_out(folder: str, names: list[str], output: str) -> list[str]:
 
 
 def _commit_index(clone: Path, ref: str, message: str, *parents: str) -> None:
-    identity = () if _answer(clone, "config", "user.email") else _IDENTITY
+    identity = () if answer(clone, "config", "user.email") else _IDENTITY
     tree = git(clone, "write-tree").decode().strip()
     feed = message.encode(errors="replace")
     commit = git(clone, *identity, "commit-tree", "--no-gpg-sign", *parents, tree, feed=feed)
@@ -119,13 +81,28 @@ def head_of(clone: Path) -> tuple[str, bool]:
     return commit, branch != _COPY_BRANCH
 
 
-def stage(clone: Path, commit: str, files: Sequence[str], existed: Mapping[str, bytes]) -> bytes:
-    """The patch. What the configure step generated is no part of it."""
+def stage(
+    clone: Path, commit: str, files: Sequence[str], existed: Mapping[str, bytes]
+) -> dict[str, bytes]:
+    """The patch of each submodule that has one, and the clone's own under the empty name."""
+    patches, remaining = {}, set(files)
+    for folder in (*submodules_of(clone), ""):
+        prefix = folder and folder + "/"
+        own = {file for file in remaining if file.startswith(prefix)}
+        remaining -= own
+        is_new = {file.removeprefix(prefix): file not in existed for file in own}
+        patches[folder] = _patch(clone / folder, "HEAD" if folder else commit, is_new, prefix)
+    return {folder: patch for folder, patch in patches.items() if patch}
+
+
+def _patch(clone: Path, commit: str, is_new: Mapping[str, bool], prefix: str) -> bytes:
+    """What the configure step generated is no part of it."""
     git(clone, "read-tree", commit)
     tracked = set(os.fsdecode(git(clone, "ls-files", "-z")).split("\0"))
-    names = b"".join(os.fsencode(f) + b"\0" for f in files if f in tracked or f not in existed)
+    names = b"".join(os.fsencode(f) + b"\0" for f in is_new if f in tracked or is_new[f])
     git(clone, "update-index", "--add", "--remove", "-z", "--stdin", feed=names)
-    return git(clone, "diff-index", "--cached", "--patch", "--binary", commit)
+    sides = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
+    return git(clone, "diff-index", "--cached", "--patch", "--binary", *sides, commit)
 
 
 def bundle_branch(clone: Path, commit: str, branch: str, message: str) -> bytes:
@@ -157,7 +134,7 @@ def source_state(repository: Repository, output: str) -> str:
         return ""
     if not is_plain_folder(repository.source):
         return (
-            _answer(source, "rev-parse", "--verify", "--quiet", repository.revision or "HEAD") or ""
+            answer(source, "rev-parse", "--verify", "--quiet", repository.revision or "HEAD") or ""
         )
     return hashlib.sha256(
         ascii(sorted(_file_states(repository.source, output))).encode()

@@ -4,16 +4,18 @@ import argparse
 import os
 import re
 import shlex
-import subprocess
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import msgspec
 
+from memshift.app.batch.git import answer
 from memshift.core.errors import MemshiftError
+from memshift.core.paths import slashed
 from memshift.core.suggest import suggest
 from memshift.project.config import Config, errors_in
 from memshift.project.options import Options
@@ -148,10 +150,12 @@ def _repository(entry: _Entry, layers: tuple[Steps, ...], rules: Options, base: 
 
     source = entry.source
     if source.startswith("file://"):
-        source = unquote(urlsplit(source).path)
-    if not _URL.match(source):
+        source = url2pathname(urlsplit(source).path)
+    if os.path.isabs(source) or not _URL.match(source):
         source = os.path.realpath(base / os.path.expanduser(source))
-    last = re.split("[/:]", source.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
+    last = re.split("[/:]", slashed(source).rstrip("/").removesuffix("/.git"))[-1].removesuffix(
+        ".git"
+    )
     name = entry.name or re.sub(r"[^\w.+-]+", "-", last).strip(".+-")[:100]
     if not _NAME.fullmatch(name):
         raise MemshiftError(
@@ -176,8 +180,5 @@ def _repository(entry: _Entry, layers: tuple[Steps, ...], rules: Options, base: 
 
 
 def _check_branch(name: str) -> None:
-    if (
-        name[0] == "-"
-        or subprocess.run(["git", "check-ref-format", f"refs/heads/{name}"]).returncode
-    ):
+    if name[0] == "-" or answer(Path(), "check-ref-format", f"refs/heads/{name}") is None:
         raise MemshiftError(f"git takes no branch named `{name}`")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from memshift.app import api
 from memshift.app.batch import clones
+from memshift.app.batch.git import git_environment, run
 from memshift.app.batch.jobs import Job, Outcome, failure
 from memshift.app.batch.manifest import Repository
 from memshift.applying.verify.diagnostics import last_lines
@@ -27,19 +28,21 @@ def work_on(job: Job, scratch: Path) -> Outcome:
         if job.packed is None:
             clones.make_clone(job.repository, clone, job.output)
         else:
-            clones.run(["tar", "--no-same-owner", "-xzf", "-"], clone.parent, job.packed)
+            run("tar", ["--no-same-owner", "-xzf", "-"], clone.parent, job.packed)
         if job.only_pack:
-            packed = clones.run(["tar", "-czf", "-", clone.name], clone.parent)
+            packed = run("tar", ["-czf", "-", clone.name], clone.parent)
             return replace(failure(job, "unchanged", ""), packed=packed)
         return _migrate(job.repository, clone)
     except (MemshiftError, OSError) as error:
-        return failure(job, "failed", str(error).replace(f"{clone}/", "").replace(str(clone), "."))
+        return failure(
+            job, "failed", str(error).replace(f"{clone}{os.sep}", "").replace(str(clone), ".")
+        )
 
 
 def _migrate(repository: Repository, clone: Path) -> Outcome:
     commit, is_original = clones.head_of(clone)
     if command := repository.configure:
-        ran = run_shell(command, clone, clones.git_environment() | {"PWD": str(clone)}, None)
+        ran = run_shell(command, clone, git_environment() | {"PWD": str(clone)}, None)
         if ran.status != 0:
             raise MemshiftError(f"`{command}` {ran.ending}\n{last_lines(ran.output)}".strip())
     if not (clone / CONFIG_NAME).exists():  # or one above $TMPDIR would be taken for the project's
@@ -54,17 +57,20 @@ def _migrate(repository: Repository, clone: Path) -> Outcome:
         untrusted=True,
     )
     applied = replace(api.apply(clone, options), root=Path(repository.name))
-    patch = clones.stage(clone, commit, applied.files, applied.originals) if applied.files else b""
-    bundle = b""
-    if patch and repository.branch:
+    patches = clones.stage(clone, commit, applied.files, applied.originals) if applied.files else {}
+    patch, bundle, obstacle = b"".join(patches.values()), b"", ""
+    if repository.branch and (submodule := next(filter(None, patches), "")):
+        obstacle = f"no branch can hold the edits in the submodule {submodule}: apply the patch"
+    elif patch and repository.branch:
         listed = "".join(f"- {name}\n" for name in applied.changes)
         message = f"{_SUBJECT}\n\nmemshift made and compiled these changes:\n\n{listed}"
         bundle = clones.bundle_branch(clone, commit, repository.branch, message)
-    status: RepositoryStatus = "blocked" if not applied.ok else "changed" if patch else "unchanged"
+    is_whole = applied.ok and not obstacle
+    status: RepositoryStatus = "blocked" if not is_whole else "changed" if patch else "unchanged"
     result = RepositoryResult(
         name=repository.name,
         status=status,
-        message=_remark(applied),
+        message=obstacle or _remark(applied),
         commit=commit if is_original else None,
         changes=len(applied.changes),
         files=len(applied.files),

@@ -1,41 +1,27 @@
 """Run jobs on this machine, each under a supervisor."""
 
-import socket
-import subprocess
-import sys
 import threading
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
 from memshift.app.batch.jobs import Job, Outcome, failure
+from memshift.core.children import Connection, Spawned
 
 
-class _Supervisor:
+def _supervise(batch: Connection) -> None:
+    from memshift.app.batch.supervisor import serve  # loads libclang, which only it needs
+
+    serve(batch)
+
+
+class _Supervisor(Spawned):
     def __init__(self) -> None:
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "memshift.app.batch.supervisor", str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                # With no terminal, ssh cannot wait for a password, and Ctrl-C comes to us alone.
-                start_new_session=True,
-            )
-        self.connection = Connection(self._socket.dup().detach())
+        super().__init__(_supervise)
+        self._sending = threading.Lock()
 
-    def hang_up(self) -> None:
-        """This also wakes a thread that waits for an outcome."""
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-
-    def wait(self) -> None:
-        self._process.wait()
-        self._socket.close()
-
-    @property
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
+    def send(self, job: Job | None) -> None:
+        """None makes it clear up and exit, which also wakes a thread that waits for an outcome."""
+        with self._sending, suppress(OSError):
+            self.connection.send(job)
 
 
 class Processes:
@@ -57,7 +43,7 @@ class Processes:
                 self._idle.append(self._all[-1])
             supervisor = self._idle.pop()
         try:
-            supervisor.connection.send(job)
+            supervisor.send(job)
             outcome: Outcome = supervisor.connection.recv()
         except (EOFError, OSError):
             return failure(job, "crashed", "the process that watched it has died")
@@ -69,7 +55,7 @@ class Processes:
         with self._lock:
             self._is_closed = True
         for supervisor in self._all:
-            supervisor.hang_up()
+            supervisor.send(None)
         for supervisor in self._all:
             supervisor.wait()
 

@@ -1,25 +1,25 @@
-"""A process that forks once for each job, and ends that job at its time limit.
+"""A process that starts a child for each job, and ends that job at its time limit.
 
-Forking saves starting Python and loading libclang each time. When the batch or the Dask worker
+A fork saves starting Python and loading libclang each time. When the batch or the Dask worker
 dies, its connection closes, and this process still clears up.
 """
 
-import multiprocessing
 import os
 import signal
 import sys
 import tempfile
 import traceback
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import memshift.app.planner  # noqa: F401
 from memshift.app.batch.jobs import Job, Outcome, failure
 from memshift.app.batch.migration import work_on
+from memshift.core.children import Child, Connection
 from memshift.core.errors import MemshiftError
 from memshift.core.interrupts import interruptible
+from memshift.core.processes import ending
 from memshift.frontend.libclang import library
 
 _GRACE_SECONDS = 5
@@ -32,51 +32,44 @@ def serve(batch: Connection) -> None:
     folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
     os.environ["PATH"] = os.pathsep.join(filter(os.path.isabs, folders))
     with suppress(EOFError, ConnectionError, KeyboardInterrupt), interruptible():
-        while True:
-            batch.send(_supervise(batch.recv(), batch))
+        while job := batch.recv():
+            batch.send(_supervise(job, batch))
 
 
 def _supervise(job: Job, batch: Connection) -> Outcome:
     seconds = job.repository.timeout
-    reader, writer = multiprocessing.Pipe(duplex=False)
-    with reader, tempfile.TemporaryDirectory(prefix="memshift-", ignore_cleanup_errors=True) as top:
-        arguments = (job, Path(top).resolve(), writer, batch)
-        process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
-        process.start()
-        writer.close()
+    with tempfile.TemporaryDirectory(prefix="memshift-", ignore_cleanup_errors=True) as top:
+        child = Child(_work, job, Path(top).resolve())
         try:
-            ready = wait([reader, batch], seconds)
+            ready = wait([child.connection, batch], seconds)
             if batch in ready:
                 raise EOFError
             if not ready:
                 return failure(job, "timed-out", f"it was stopped after {seconds:g} seconds")
             with suppress(EOFError, OSError):
-                outcome: Outcome = reader.recv()
+                outcome: Outcome = child.connection.recv()
                 return outcome
         finally:
-            _end(process)
-    code = process.exitcode or 0
-    ending = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-    return failure(job, "crashed", f"its process {ending}")
+            status = _end(child)
+    return failure(job, "crashed", f"its process {ending(status)}")
 
 
-def _end(process: BaseProcess) -> None:
+def _end(child: Child) -> int:
     """Asked first, because only the job can stop a build that has a session of its own."""
-    assert process.pid
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number)
-        wait([process.sentinel], _GRACE_SECONDS)
-    process.kill()
-    process.join()
+    if sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, number)
+            child.connection.poll(_GRACE_SECONDS)  # it closes as the job ends
+    return child.end()
 
 
-def _work(job: Job, scratch: Path, results: Connection, batch: Connection) -> None:
-    os.setpgid(0, 0)
-    batch.close()
+def _work(results: Connection, job: Job, scratch: Path) -> None:
+    if sys.platform != "win32":
+        os.setpgid(0, 0)
     os.chdir(scratch)
     (scratch / "tmp").mkdir()
-    os.environ["TMPDIR"] = tempfile.tempdir = str(scratch / "tmp")
+    os.environ["TMPDIR"] = os.environ["TMP"] = tempfile.tempdir = str(scratch / "tmp")
     with suppress(KeyboardInterrupt), interruptible():
         try:
             outcome = work_on(job, scratch)
@@ -84,7 +77,3 @@ def _work(job: Job, scratch: Path, results: Connection, batch: Connection) -> No
             outcome = failure(job, "crashed", f"a fault in memshift\n{traceback.format_exc()}")
         results.send(outcome)
         os._exit(0)
-
-
-if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))

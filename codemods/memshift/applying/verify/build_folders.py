@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from memshift.core.errors import MemshiftError
+from memshift.core.paths import slashed
 
 # Where CMake and autoconf record the folder that they ran in.
 _OWN_PLACE = {
-    "CMakeCache.txt": re.compile(rb"^CMAKE_CACHEFILE_DIR:INTERNAL=(/.+)", re.MULTILINE),
+    "CMakeCache.txt": re.compile(
+        rb"^CMAKE_CACHEFILE_DIR:INTERNAL=((?:\w:)?/[^\r\n]+)", re.MULTILINE
+    ),
     "config.status": re.compile(rb"^ac_pwd='(/.+)'", re.MULTILINE),
 }
 
@@ -22,15 +25,17 @@ def former_roots(root: Path) -> Iterator[bytes]:
     """Where the project lay when it was configured. After a `cp -R`, make would build there."""
     for name, pattern in _OWN_PLACE.items():
         for record in (path for depth in range(4) for path in root.glob("*/" * depth + name)):
-            inside = os.fsencode(record.parent).removeprefix(os.fsencode(root))
+            inside = os.fsencode(slashed(record.parent).removeprefix(slashed(root)))
             found = os.access(record, os.R_OK) and pattern.search(record.read_bytes())
             if found and found[1].endswith(inside) and found[1] != inside:
                 yield found[1].removesuffix(inside)
 
 
 def refuse_outside_build_folder(command: str, root: Path) -> None:
-    for word in re.findall(r"(?<![\w.)}/])(?:-[CB])?([/~][^\s\"';&|)]*)", command):
-        folder = Path(os.path.realpath(os.path.expanduser(word)))
+    for word in re.findall(
+        r"(?<![\w.)}/])(?:-[CB])?((?:[/~]|\.\.[/\\]|\w:[/\\])[^\s\"';&|)]*)", command
+    ):
+        folder = Path(os.path.realpath(root / os.path.expanduser(word)))
         if not folder.is_relative_to(root) and is_configured(folder):
             raise MemshiftError(
                 f"`{command}` uses {folder}, which is configured outside the project and would not "

@@ -13,10 +13,10 @@ from memshift.project.root import relative_path
 
 # gcc would take a precompiled header in place of the edited one.
 _PRECOMPILED = (".gch", ".pch")
-_NOT_COMPILED = frozenset({".git", ".hg", ".svn", "node_modules", "autom4te.cache"})
+_NOT_COMPILED = frozenset({".git", ".hg", ".svn", "node_modules", "autom4te.cache", ".vs"})
 _LARGE = 16 << 20
-_PRODUCT_SUFFIXES = (".o", ".obj", ".lo")
-_PRODUCT_MAGIC = (b"\x7fELF", b"!<arch>\n", b"\xcf\xfa\xed\xfe")
+_PRODUCT_SUFFIXES = (".o", ".obj", ".lo", ".pdb", ".ipch")
+_PRODUCT_MAGIC = (b"\x7fELF", b"!<arch>\n", b"\xcf\xfa\xed\xfe", b"MZ\x90\0")
 _LONG_AGO = (1_000_000, 1_000_000)
 
 
@@ -83,7 +83,8 @@ class Copy:
         status = source.stat()
         if not self._whole and source.name.endswith(_PRODUCT_SUFFIXES):
             return
-        if not self._whole and status.st_size > _LARGE:
+        # Few users of Windows may make a link.
+        if not self._whole and status.st_size > _LARGE and os.name != "nt":
             target.symlink_to(source)
             return
         with source.open("rb") as reader, target.open("wb") as writer:

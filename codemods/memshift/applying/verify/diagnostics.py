@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from memshift.core.paths import slashed
+
 _DIAGNOSTIC = re.compile(
-    r"^(?P<path>[^\s:][^:\n]*):(?P<line>\d+):(?:(?P<column>\d+):)? "
+    r"^(?P<path>(?:[A-Za-z]:(?=[/\\]))?[^\s:][^:\n]*):(?P<line>\d+):(?:(?P<column>\d+):)? "
     r"(?P<severity>(?:fatal )?error|warning): (?P<message>.*)(?P<excerpt>(?:\n +\d* \|.*)*)",
     re.MULTILINE,
 )
@@ -50,7 +52,7 @@ def telling_diagnostics(output: str) -> list[Diagnostic]:
     """The errors, and the warnings that could show a wrong rewrite."""
     return [
         Diagnostic(
-            os.path.normpath(found["path"]),
+            slashed(os.path.normpath(found["path"])),
             int(found["line"]),
             int(found["column"] or 1),
             found["severity"],

@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from os.path import isabs
 from pathlib import Path
 
 from memshift.applying.verify.build_folders import former_roots
+from memshift.core.paths import slashed
 from memshift.project.model import Project
 from memshift.project.root import relative_path
 
@@ -14,6 +16,8 @@ _PATH_START = re.compile(
     rb"""(?:^|[\s=,:;(\[<>|`]|file://|(?<![\w)}])["'@]|(?<![\w/.$-])-[A-Za-z]+\\?["']?)\Z"""
 )
 _LONGEST_START = 24
+_IS_WINDOWS = os.name == "nt"
+_DRIVE = re.compile(rb"[A-Za-z]\$?:")
 PATH_END = rb"(?![\w.+~-])"
 
 
@@ -23,7 +27,7 @@ def replace_paths(text: bytes, paths: re.Pattern[bytes], new: Callable[[bytes], 
     def replacement(found: re.Match[bytes]) -> bytes:
         start = found.start()
         starts_path = _PATH_START.search(text, max(0, start - _LONGEST_START), start)
-        return new(found[0]) if starts_path else found[0]
+        return new(found[0]) if starts_path or _DRIVE.match(found[0]) else found[0]
 
     return paths.sub(replacement, text)
 
@@ -34,11 +38,16 @@ class PathMap:
         # With plain characters only, the new path needs no quoting in any build file.
         self.copy = parent / re.sub(r"[^\w.+-]", "_", project.root.name or "root", flags=re.ASCII)
         folders = {os.environ.get("PWD", ""), *(unit.directory for unit in project.units)}
-        folders |= {word for unit in project.units for word in unit.arguments if word[:1] == "/"}
+        folders |= {word for unit in project.units for word in unit.arguments if isabs(word)}
         names = {*map(os.fsencode, _names_of_root(self.root, folders)), *former_roots(self.root)}
-        spellings = {n.replace(b" ", space) for n in names for space in (b" ", b"\\ ", b"$ ")}
-        either = b"|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-        self._roots = re.compile(b"(?:%b)%b" % (either, PATH_END))
+        self._new = {
+            _folded(old.replace(b" ", space)): new
+            for name in names
+            for old, new in zip(_spellings(name), _spellings(os.fsencode(self.copy)), strict=True)
+            for space in (b" ", b"\\ ", b"$ ")
+        }
+        either = b"|".join(map(re.escape, sorted(self._new, key=len, reverse=True)))
+        self._roots = re.compile(b"(?:%b)%b" % (either, PATH_END), re.IGNORECASE * _IS_WINDOWS)
 
     def move_path(self, path: str) -> str:
         """Where an absolute path leads in the copy. One outside the project stays as it is."""
@@ -50,15 +59,31 @@ class PathMap:
         return path
 
     def move_text(self, text: bytes) -> bytes:
-        return replace_paths(text, self._roots, lambda _: os.fsencode(self.copy))
+        return replace_paths(text, self._roots, lambda old: self._new[_folded(old)])
 
     def for_reader(self, output: str) -> str:
         """A tool's output, with the project's own names for files."""
-        return output.replace(f"{self.copy}/", "").replace(str(self.copy), ".")
+        for copy in dict.fromkeys((str(self.copy), slashed(self.copy))):
+            output = output.replace(f"{copy}/", "").replace(copy + os.sep, "").replace(copy, ".")
+        return output
+
+
+def _spellings(path: bytes) -> list[bytes]:
+    """On Windows: as it is, and as in JSON, CMake, Ninja's two ways and MSYS."""
+    if not _IS_WINDOWS:
+        return [path]
+    native, forward = path.replace(b"/", b"\\"), path.replace(b"\\", b"/")
+    escaped = (each.replace(b":", b"$:") for each in (native, forward))
+    mounted = re.sub(rb"\A(\w):", lambda drive: b"/" + drive[1].lower(), forward)
+    return [native, native.replace(b"\\", b"\\\\"), forward, *escaped, mounted]
+
+
+def _folded(path: bytes) -> bytes:
+    return path.lower() if _IS_WINDOWS else path
 
 
 def _names_of_root(root: Path, paths: Iterable[str]) -> set[str]:
     """The root, and the symlinks to it through which `paths` go."""
     folders = {str(folder) for path in paths for folder in (Path(path), *Path(path).parents)}
-    others = (f for f in folders if f[0] == "/" and not relative_path(f, root))
+    others = (f for f in folders if isabs(f) and not relative_path(f, root))
     return {str(root), *(folder for folder in others if os.path.realpath(folder) == str(root))}

@@ -13,6 +13,7 @@ from memshift.applying.verify.build_copy import BuildCopy
 from memshift.applying.verify.shell import Ran, run_shell
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Progress
+from memshift.core.paths import slashed
 from memshift.project.command_line import expand_response_files, parse_arguments
 from memshift.project.model import Project
 from memshift.project.tree import is_code, language_of
@@ -42,12 +43,15 @@ def record_database(project: Project, command: str, progress: Progress) -> bytes
         copy.files.refresh()
         progress("building a copy of the project, to record its flags")
         _require_success(command, copy.run(command, _NO_CACHES, None), "a copy of the project")
-        top, root = str(copy.paths.copy), str(project.root)
+        top, root = copy.paths.copy, project.root
+
+        def restored(word: str) -> str:
+            return word.replace(str(top), str(root)).replace(slashed(top), slashed(root))
+
         entries = {
-            _Entry(file, directory, tuple(word.replace(top, root) for word in arguments))
+            _Entry(restored(source), restored(ran_in), tuple(map(restored, arguments)))
             for ran_in, words in copy.wrappers.commands()
             for source, arguments in _compilations(ran_in, words)
-            for file, directory in [(source.replace(top, root), ran_in.replace(top, root))]
         }
         if not any(Path(entry.file).is_relative_to(root) for entry in entries):
             raise MemshiftError(_NOTHING_COMPILED.format(command))
@@ -78,7 +82,7 @@ def _compilations(directory: str, words: list[str]) -> Iterator[tuple[str, list[
     for source in (each for each in arguments if not each.option):
         file = os.path.normpath(os.path.join(directory, source.value))
         is_source = language_of(file) or ("-x" in options and is_code(file))
-        if is_source and os.path.isfile(file) and not _PROBE.search(file):
+        if is_source and os.path.isfile(file) and not _PROBE.search(slashed(file)):
             own = (each for each in arguments if each.option or each is source)
             yield file, [words[0], *(word for each in own for word in each.words)]
 
@@ -89,5 +93,5 @@ def _generated(copy: Path, root: Path) -> Iterator[str]:
         for file in (Path(folder, name) for name in sorted(names)):
             is_c = language_of(file.name) or re.fullmatch(r"\.(h(h|pp|xx)?|inc|def)", file.suffix)
             path = file.relative_to(copy)
-            if is_c and not _PROBE.search(str(file)) and not (root / path).exists():
-                yield str(path)
+            if is_c and not _PROBE.search(slashed(file)) and not (root / path).exists():
+                yield path.as_posix()

@@ -3,22 +3,27 @@
 import os
 import re
 import shlex
-import shutil
+import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from memshift.applying.runtime_build import compile_flags, link_flags
 from memshift.applying.verify.paths import PATH_END, replace_paths
-from memshift.core.errors import MemshiftError
-from memshift.project.command_line import drop_launchers, split_command
+from memshift.core.paths import slashed
+from memshift.project.compilers import VARIABLES, locate_compiler, own_compiler
 
 _NAME = (
     r"(?:\w+-(?:\w+-)+)?(?:g?cc|[gc]\+\+|c[89]9|clang(?:\+\+)?|icp?[cx])(?:-\d[\d.]*|-posix)?"
     r"|c[89]9-gcc|musl-gcc"
 )
-_ABSOLUTE = re.compile(rb"/(?:[\w.+-]++/)+(?:%b)%b(?!/)" % (_NAME.encode(), PATH_END))
-_DEFAULTS = {"CC": "cc", "CXX": "c++"}
+if sys.platform == "win32":
+    _NAME = rf"(?:{_NAME}|cl|clang-cl)\.exe"
+    _FOLDER = rb'[A-Za-z]:[/\\]+(?:[^\s/\\:;"]++(?: [^\s/\\:;"-]++)*[/\\]+)+'
+else:
+    _FOLDER = rb"/(?:[\w.+-]++/)+"
+_ABSOLUTE = re.compile(rb"%b(?:%b)%b(?!/)" % (_FOLDER, _NAME.encode(), PATH_END))
 _SCRIPT = """\
 #!/bin/sh
 # ccache and its like look for the next compiler on PATH, which must not be this one.
@@ -48,6 +53,7 @@ yeslibrary) exec {compiler} "$@" {libraries} ;;
 esac
 exec {compiler} "$@"
 """
+_WINDOWS_SCRIPT = Path(__file__).with_name("windows_wrapper.py")
 LEAK_SANITIZER = "-fsanitize=leak"
 
 
@@ -59,15 +65,8 @@ class Wrappers:
         self._reals: dict[str, str] = {}
         self._switch = folder / "watch-leaks"
         self._path = os.environ.get("PATH", os.defpath)
-        self._settings = {
-            "path": shlex.quote(self._path),
-            "include": shlex.quote(compile_flags()[0].removeprefix("-I")),
-            "libraries": shlex.join(link_flags()),
-            "sanitizer": LEAK_SANITIZER,
-            "switch": shlex.quote(str(self._switch)),
-            "commands": shlex.quote(str(self._commands)),
-            "log": shlex.quote(str(self._log)),
-        }
+        self._include = compile_flags()[0].removeprefix("-I")
+        self._libraries = link_flags()
         (folder / "bin").mkdir(parents=True)
         self._commands.mkdir()
         self._log.touch()
@@ -82,12 +81,10 @@ class Wrappers:
 
     def environment(self) -> dict[str, str]:
         variables = {"PATH": f"{self._folder / 'bin'}{os.pathsep}{self._path}"}
-        for variable, default in _DEFAULTS.items():
-            try:
-                words = drop_launchers(split_command(os.environ.get(variable, ""))) or [default]
-            except ValueError as error:
-                raise MemshiftError(f"cannot read the command in ${variable}: {error}") from error
-            variables[variable] = shlex.join([self._wrap(words[0]), *words[1:]])
+        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        for language, variable in VARIABLES.items():
+            compiler, *flags = own_compiler(language)
+            variables[variable] = join([self._wrap(compiler), *flags])
         return variables
 
     def redirect(self, text: bytes) -> bytes:
@@ -114,28 +111,56 @@ class Wrappers:
 
     def _restore(self, word: str) -> str:
         """Undoes `redirect`."""
-        if str(self._folder) in word:
+        if slashed(self._folder) in word:
             for wrapper in sorted(self._reals, reverse=True):
                 word = word.replace(wrapper, self._reals[wrapper])
         return word
 
     def _wrap(self, name: str) -> str:
         """The wrapper's path, or `name` if that is no program."""
-        real = shutil.which(name, path=self._path)
+        real = locate_compiler(name, os.curdir)
         if real is None or Path(real).is_relative_to(self._folder):
             return name
-        real = os.path.abspath(real)
-        base = os.path.basename(real)
         # CMake starts afresh if its compiler's name and its compiler's path lead to two places.
-        on_path = shutil.which(base, path=self._path) == real
-        wrapper = self._folder / ("bin/" + base if on_path else "elsewhere" + real)
+        is_on_path = locate_compiler(base := os.path.basename(real), os.curdir) == real
+        elsewhere = "elsewhere/" + real.replace(":", "")
+        wrapper = self._folder / ("bin/" + base if is_on_path else elsewhere)
         if not wrapper.exists():
             wrapper.parent.mkdir(parents=True, exist_ok=True)
-            script = _SCRIPT.format(compiler=shlex.quote(real), **self._settings)
+            self._write(wrapper, real)
+            self._reals[slashed(wrapper)] = real
+        return slashed(wrapper)
+
+    if sys.platform == "win32":
+
+        def _write(self, wrapper: Path, compiler: str) -> None:
+            """A real program, since a build does not start a batch file by its bare name."""
+            from distlib.scripts import ScriptMaker
+
+            maker = ScriptMaker(None, str(wrapper.parent))
+            given = (compiler, self._path, self._include, self._libraries, str(self._folder))
+            script = f"{_WINDOWS_SCRIPT.read_text()}\nsys.exit(run{given!a})\n"
+            maker.variants, maker.script_template = {""}, script.replace("%", "%%")
+            maker.make(f"{wrapper.stem} = unused:unused", {"interpreter_args": ["-I", "-S"]})
+
+    else:
+
+        def _write(self, wrapper: Path, compiler: str) -> None:
+            words = {
+                "compiler": compiler,
+                "path": self._path,
+                "include": self._include,
+                "switch": self._switch,
+                "commands": self._commands,
+                "log": self._log,
+            }
+            script = _SCRIPT.format(
+                libraries=shlex.join(self._libraries),
+                sanitizer=LEAK_SANITIZER,
+                **{name: shlex.quote(str(word)) for name, word in words.items()},
+            )
             wrapper.write_bytes(os.fsencode(script))
             wrapper.chmod(0o755)
-            self._reals[str(wrapper)] = real
-        return str(wrapper)
 
 
 def _compilers_on(path: str) -> set[str]:
