@@ -28,6 +28,7 @@ from memshift.applying import runtime_build
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 EXPECTATIONS = ("convert", "blocked", "either", "unchanged")
 KEYS = (*EXPECTATIONS, "finding", "also", "flags", "has", "lacks", "later")
+BY_NAME = ("--array", "--field", "--reaching")
 OUTSIDE = "outside/"
 DIRECTIVE = re.compile(rb"(?://|#) (%b):(.*)\n" % "|".join(KEYS).encode())
 SANITIZED = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-pthread"]
@@ -308,7 +309,7 @@ def check_status(expectation, arguments, outcome, changed, fixture):
         raise Wrong(f"not converted: {first_cause(outcome)}")
     if expectation in ("blocked", "unchanged") and changed:
         raise Wrong("it had to stay untouched")
-    named = any(argument.partition("=")[0] == "--array" for argument in arguments)
+    named = any(argument.partition("=")[0] in BY_NAME for argument in arguments)
     allowed = {
         "convert": (0, 3) if may_block else (0,),
         "blocked": (3,) if named else (0, 3),

@@ -12,7 +12,7 @@ else:
         *("scan", "diff", "apply", "explain", "Options", "MemshiftError", "Result"),
         *("ArrayReport", "AllocationReport", "Finding", "Failure", "Verification", "Explanation"),
         *("ArraySite", "AlignmentCost", "Cause", "FenceReport", "LocalMemoryReport"),
-        *("check", "init", "undo", "CheckResult", "Violation", "Started"),
+        *("check", "init", "undo", "CheckResult", "Violation", "Started", "FieldReport", "Origin"),
         *("Change", "Edit", "Vendored", "run_batch", "BatchResult", "RepositoryResult"),
     ]
 

@@ -21,7 +21,9 @@ from memshift.core.model import (
     ArraySite,
     Change,
     Edit,
+    FieldReport,
     Finding,
+    Origin,
     Plan,
     Progress,
     Vendored,
@@ -47,10 +49,12 @@ __all__ = [
     "Explanation",
     "Failure",
     "FenceReport",
+    "FieldReport",
     "Finding",
     "LocalMemoryReport",
     "MemshiftError",
     "Options",
+    "Origin",
     "Result",
     "Started",
     "Vendored",
@@ -69,7 +73,7 @@ __all__ = [
 def scan(
     paths: Paths = ".", options: Options | None = None, *, progress: Progress | None = None
 ) -> Result:
-    """Report every trailing array, and with `malloc` every allocation site. Nothing is written."""
+    """Report every trailing array and field of bulk data, and with `malloc` every allocation."""
     options, progress = options or Options(), progress or quiet
     with opened(paths, options, False, progress) as project:
         return _survey(as_guest(project, options), progress)
@@ -181,9 +185,9 @@ def _require_rules(project: Project) -> None:
     host_rules = settings.arrays or settings.all_arrays or settings.malloc or settings.round_buffers
     if not (host_rules or settings.kernel_rules):
         raise MemshiftError(
-            "no rule was given: pass --array STRUCT.FIELD, --all-arrays, --malloc, --fences or "
-            "--pack-local, or set one in memshift.toml. `memshift scan` shows what there is to "
-            "convert"
+            "no rule was given: pass --array STRUCT.FIELD, --all-arrays, --field STRUCT.FIELD, "
+            "--reaching GLOB, --malloc, --fences or --pack-local, or set one in memshift.toml. "
+            "`memshift scan` shows what there is to convert"
         )
 
 

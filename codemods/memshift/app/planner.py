@@ -12,6 +12,8 @@ from memshift.ir.ops import Call
 from memshift.project.model import Project
 from memshift.project.sources import without_companions
 from memshift.transforms.arrays.rule import ArrayRule, Outcome
+from memshift.transforms.malloc.fields.survey import Surveys
+from memshift.transforms.malloc.fields.verdicts import Verdicts
 from memshift.transforms.rule import Proposal, were_in_usm
 
 
@@ -22,13 +24,14 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     names = Names(tree)
     with Analysis(project, tree) as analysis:
         arrays = malloc = None
+        surveys = Surveys(analysis)
         if survey or settings.arrays or settings.all_arrays:
             arrays = ArrayRule(analysis, names, survey)
             arrays.select()
         if settings.malloc:
             from memshift.transforms.malloc.rule import MallocRule
 
-            malloc = MallocRule(analysis, names)
+            malloc = MallocRule(analysis, names, surveys)
 
         def header_on_heap(calls: Sequence[Call]) -> bool:
             return were_in_usm(calls) or bool(malloc and malloc.can_move_to_usm(calls))
@@ -40,6 +43,11 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
             from memshift.transforms.malloc.buffers import BufferRule
 
             rounded = BufferRule(analysis, malloc.padded if malloc else {}).plan(moved.claims)
+        made, goals = (malloc.moved, malloc.moves.goals) if malloc else ({}, {})
+        asks = bool(settings.arrays or settings.all_arrays)
+        fields = Verdicts(analysis, surveys, moved.claims if asks else (), made, goals).plans(
+            survey
+        )
         notes = (*analysis.notes(), *outcome.notes, *moved.notes, *rounded.notes)
     changes = (*(claim.change for claim in moved.claims), *moved.changes, *rounded.changes)
     # Changes may share one tuple of edits.
@@ -53,8 +61,8 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
         originals={path: whole.sources[path] for path in sorted(edited)},
         allocations=tuple(moved.allocations),
     )
-    if not (whole.settings.kernel_rules or survey):
-        return plan
-    from memshift.app.kernel_planner import with_kernel_rules
+    if whole.settings.kernel_rules or survey:
+        from memshift.app.kernel_planner import with_kernel_rules
 
-    return with_kernel_rules(whole, tree, plan, survey)
+        plan = with_kernel_rules(whole, tree, plan, survey)
+    return replace(plan, fields=tuple(fields))

@@ -13,6 +13,7 @@ from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.tree import walk_project
 from memshift.report import kernels, outcome
+from memshift.report.fields import settle_fields
 from memshift.report.result import Failure, Result, Verification
 from memshift.transforms.device.plan import KernelPlan
 
@@ -22,7 +23,11 @@ _INCLUDERS = 4
 def described(project: Project, plan: Plan) -> Result:
     notes = tuple(dict.fromkeys((*project.notes, *plan.notes)))
     result = Result(
-        root=project.root, arrays=plan.arrays, allocations=plan.allocations, notes=notes
+        root=project.root,
+        arrays=plan.arrays,
+        allocations=plan.allocations,
+        fields=settle_fields(plan.fields),
+        notes=notes,
     )
     if not isinstance(plan, KernelPlan):
         return result
@@ -58,6 +63,7 @@ def rehearsed(project: Project, plan: Plan, progress: Progress) -> Result:
         result,
         arrays=outcome.settle_arrays(plan, passed, failed, False),
         allocations=outcome.settle_allocations(plan, passed, failed, False),
+        fields=settle_fields(plan.fields, (), failed),
     )
 
 
@@ -130,6 +136,7 @@ def carry_out(
         notes=(*result.notes, *generated_notes(project, passed)),
         arrays=outcome.settle_arrays(plan, passed, failed, write),
         allocations=outcome.settle_allocations(plan, passed, failed, write),
+        fields=settle_fields(plan.fields, passed, failed, write),
         failures=tuple(Failure(change=change.name, finding=cause) for change, cause in failed),
         changes=tuple(change.name for change in (*passed, *wiring)),
         files=tuple(sorted(rewritten)),

@@ -11,7 +11,7 @@ from pathlib import Path
 from memshift.applying.edits.disk import replace_file
 from memshift.applying.edits.places import place_of
 from memshift.core.errors import MemshiftError
-from memshift.core.model import ArrayReport, Progress
+from memshift.core.model import ArrayReport, FieldReport, Progress
 from memshift.project.build_systems import BuildSystem, find_build_systems
 from memshift.project.config import CONFIG_NAME
 from memshift.project.database import DATABASE_NAME
@@ -19,6 +19,7 @@ from memshift.project.model import Project
 from memshift.project.options import Options
 from memshift.project.placement import profiles
 from memshift.project.tree import walk_project
+from memshift.report import field_text
 from memshift.report.result import Result
 from memshift.report.terminal import printable
 from memshift.report.wording import count
@@ -55,6 +56,7 @@ def write_starter_config(project: Project, scan: Result, options: Options) -> St
         "version = 1",
         "",
         *_arrays(scan.arrays),
+        *_fields(scan.fields),
         *_other_rules(scan),
         *_project(project, options, system, advice),
     ]
@@ -62,10 +64,12 @@ def write_starter_config(project: Project, scan: Result, options: Options) -> St
     replace_file(path, "".join(line + "\n" for line in lines).encode())
     statuses = [array.status for array in scan.arrays]
     listed = count(len({unit.path for unit in project.units if unit.listed}), "source")
+    proposed = sum(map(field_text.is_movable, scan.fields))
     summary = [
         *[f"Wrote {project.root / DATABASE_NAME}, for {listed}."] * bool(options.build),
         f"Wrote {path}: {count(statuses.count('convertible'), 'trailing array')} to convert, "
         f"{statuses.count('blocked'):,} blocked.",
+        *[f"It proposes {count(proposed, 'field')} to move."] * bool(proposed),
         *filter(None, [advice]),
         "Read it, then run `memshift diff` to see the changes and `memshift apply` to make them.",
     ]
@@ -129,6 +133,22 @@ def _verdict(array: ArrayReport) -> str:
         return f"blocked by {first.code} at {first.path}:{first.line}: {cause}"
     uses = {"access": array.accesses, "allocation": array.allocations, "free": array.frees}
     return ", ".join(count(number, noun) for noun, number in uses.items())
+
+
+def _fields(fields: Sequence[FieldReport]) -> Iterator[str]:
+    """They are proposed and not asked for, since who frees each has not been looked at."""
+    yield from _comment(
+        "The data to move, with every allocation that it can hold. Uncomment yours."
+    )
+    yield "fields = ["
+    for each in (each for each in fields if each.kind != "trailing-array"):
+        origins = "; ".join(field_text.origin_lines(each))
+        yield from _comment(
+            f"{each.path}:{each.line}: {field_text.verdict(each)}: {origins}", "    "
+        )
+        if field_text.is_movable(each) or each.shareable == "all":
+            yield f"    # {_quoted(each.name)},"
+    yield from ("]", "# Or all that reaches these functions:", '# reaching = ["cudaMemcpy"]', "")
 
 
 def _other_rules(scan: Result) -> Iterator[str]:

@@ -6,13 +6,19 @@ file has one name. Offsets count bytes, and lines and columns start at 1.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Memory = Literal["aligned", "usm"]
 Layout = Literal["separate", "inline"]
 Status = Literal["convertible", "blocked", "converted"]
 SiteKind = Literal["access", "allocation", "free"]
 Rule = Literal["arrays", "malloc", "round-buffers", "fences", "local-memory", "vendor"]
+Paths = Literal["all", "some", "none"]
+FieldKind = Literal["field", "trailing-array", "global", "argument"]
+OriginKind = Literal[
+    "libc", "new", "aligned", "usm", "file", "mmap", "stack", "static", "device", "driver",
+    "caller", "outside", "unread", "unknown",
+]  # fmt: skip
 Span = tuple[int, int]
 Progress = Callable[[str], None]
 
@@ -101,6 +107,8 @@ class Change:
     rule: Rule = "arrays"
     margins: Mapping[str, "Margin"] = field(default_factory=dict, compare=False)
     """By path, for the files that have a `.clang-format`."""
+    sites: tuple[tuple[str, int], ...] = ()
+    """For a field's change: the path and line of each allocation."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +170,115 @@ class AllocationReport:
     blockers: tuple[Finding, ...] = ()
 
 
+_ORIGINS: Mapping[OriginKind, str] = {
+    "libc": "libc's heap",
+    "new": "C++'s heap",
+    "aligned": "the aligned heap",
+    "usm": "the USM heap",
+    "file": "a mapped file",
+    "mmap": "mapped pages",
+    "stack": "the stack",
+    "static": "static storage",
+    "device": "device memory",
+    "driver": "the driver's shared memory",
+    "caller": "a caller's memory",
+    "outside": "outside code's memory",
+    "unread": "code that was not read",
+    "unknown": "memory that cannot be traced",
+}
+ORIGIN_FINDINGS: Mapping[OriginKind, str] = {
+    "file": "mapped-memory",
+    "mmap": "mapped-memory",
+    "stack": "variable-memory",
+    "static": "variable-memory",
+    "device": "outside-memory",
+    "caller": "outside-memory",
+    "outside": "outside-memory",
+    "unread": "unread-code",
+    "unknown": "outside-memory",
+}
+"""What blocks a field that has such an origin."""
+
+
+@dataclass(frozen=True, order=True)
+class Origin:
+    """One place that a field's memory can come from."""
+
+    path: str
+    line: int
+    kind: OriginKind
+    name: str = ""
+    """The function or variable that gives it."""
+    carved: bool = False
+    """The field points some way into that memory."""
+    alignment: int = 0
+    """That the pointer is known to have."""
+
+    @property
+    def shareable(self) -> bool:
+        return self.kind in ("usm", "driver")
+
+    @property
+    def description(self) -> str:
+        named = f" (`{self.name}`)" if self.name else ""
+        return f"{_ORIGINS[self.kind]}{named}{' plus an offset' * self.carved}"
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    type: str
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A struct before it is converted, and where its array goes."""
+
+    members: tuple[Member, ...]
+    layout: Layout
+    memory: Memory
+    alignment: int | Literal["page"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldReport:
+    """The verdict on a field, a global, or an argument that `--reaching` names."""
+
+    name: str
+    kind: FieldKind
+    path: str
+    line: int
+    shareable: Paths = "none"
+    aligned: Paths = "none"
+    alignment: int
+    """What `aligned` asks of each path."""
+    origins: tuple[Origin, ...] = ()
+    more_origins: int = 0
+    """How many are left out, of kinds that are listed."""
+    public: bool = False
+    """Callers can store memory of their own in it, which the verdict does not cover."""
+    advice: tuple[str, ...] = ()
+    status: Status | None = None
+    """None if no rule asked for its allocations."""
+    named: bool = False
+    blockers: tuple[Finding, ...] = ()
+    shape: Shape | None = None
+
+
+class Move(NamedTuple):
+    change: str
+    origin: Origin
+    """As it is with that change."""
+
+
+class FieldPlan(NamedTuple):
+    report: FieldReport
+    """With no verdict yet."""
+    paths: tuple[tuple[Origin, Move | None], ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Vendored:
     """The project's own copy of the runtime."""
@@ -186,3 +303,4 @@ class Plan:
     originals: Mapping[str, bytes]
     """The bytes of each edited file, as they were analysed."""
     allocations: tuple[AllocationReport, ...] = ()
+    fields: tuple[FieldPlan, ...] = ()

@@ -14,6 +14,7 @@ from memshift.core.model import Layout, Memory
 from memshift.core.suggest import suggest
 from memshift.project.array_requests import parse_requests
 from memshift.project.fence_rules import Assertion, CallRule
+from memshift.project.field_requests import field_requests
 from memshift.project.function_rules import AllocatorRule, DeallocatorRule, FunctionRule
 from memshift.project.kernel_settings import check_kernel_keys
 from memshift.project.name_globs import check_glob
@@ -64,6 +65,8 @@ class PathTable(Layer, frozen=True):
 class Config(PathTable, frozen=True):
     version: int = _FORMAT_VERSION
     arrays: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
+    reaching: tuple[str, ...] = ()
     round_buffers: bool = False
     show_instructions: str | None = None
     database: str | None = None
@@ -131,6 +134,7 @@ def _checked(document: dict[str, Any]) -> Config:
                     check_glob(name)
     config = _convert(document, Config)
     parse_requests(config.named_arrays())
+    field_requests(config.fields)
     for define in config.defines:
         if not re.match(r"(-D)?(?!\d)\w+(\(.*\))?(=|$)", define):
             raise MemshiftError(f"`defines` holds `{define}`: write NAME or NAME=VALUE")

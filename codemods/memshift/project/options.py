@@ -21,6 +21,10 @@ class Options:
     malloc: bool = False
     malloc_functions: Sequence[str] = ()
     malloc_types: Sequence[str] = ()
+    fields: Sequence[str] = ()
+    """Each is `STRUCT.FIELD`, or a global's name."""
+    reaching: Sequence[str] = ()
+    """Globs of functions."""
     memory: Memory | None = None
     align: Alignment | None = None
     profile: str | None = None
@@ -49,6 +53,6 @@ class Options:
 
     def __post_init__(self) -> None:
         # A string is a sequence of strings too, and would be read letter by letter.
-        for name in ("arrays", "malloc_functions", "malloc_types"):
+        for name in ("arrays", "malloc_functions", "malloc_types", "fields", "reaching"):
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))

@@ -32,6 +32,16 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
         help="convert this trailing array, and with NEW rename it; repeatable",
     )
     add("--all-arrays", action="store_true", help="convert every trailing array that can be")
+    add(
+        "--field",
+        **_repeatable("fields", "STRUCT.FIELD"),
+        help="move every allocation that this field or global can hold; repeatable",
+    )
+    add(
+        "--reaching",
+        **_repeatable("reaching", "GLOB"),
+        help="move every allocation that reaches a call of these functions; repeatable",
+    )
     add("--malloc", action="store_true", help="move the malloc family to the runtime")
     add(
         "--malloc-function",

@@ -12,6 +12,7 @@ from memshift.core.kernel_model import KernelOptions
 from memshift.core.model import Placement
 from memshift.project.array_requests import ArrayRequest, parse_requests
 from memshift.project.config import CONFIG_NAME, Config, Layer, PathTable, errors_in
+from memshift.project.field_requests import field_requests
 from memshift.project.function_rules import DeclaredRoles, FunctionRule
 from memshift.project.kernel_settings import check_kernel_keys, check_target
 from memshift.project.options import Options
@@ -62,6 +63,8 @@ def _usable_cpus() -> int:
 @dataclass(frozen=True)
 class Settings:
     arrays: tuple[ArrayRequest, ...] = ()
+    fields: tuple[str, ...] = ()
+    reaching: tuple[str, ...] = ()
     jobs: int = field(default_factory=_usable_cpus)
     cache: bool = True
     build: str | None = None
@@ -80,9 +83,31 @@ class Settings:
 
     @property
     def malloc(self) -> bool:
-        """On anywhere."""
+        """Some allocations are asked for, in any way."""
+        return self.moves_sites or self.names_data
+
+    @property
+    def moves_sites(self) -> bool:
+        """`--malloc` is on anywhere."""
         layers = (self.command_line, self.config, *self.config.paths.values())
         return any(layer.malloc for layer in layers)
+
+    @property
+    def names_data(self) -> bool:
+        return bool(self.fields or self.reaching)
+
+    @property
+    def names_types(self) -> bool:
+        layers = (self.command_line, self.config, *self.config.paths.values())
+        return any(layer.malloc_types for layer in layers)
+
+    def names_types_in(self, path: str) -> bool:
+        layers = (self.command_line, *self._path_tables(path), self.config)
+        return bool(_first(layer.malloc_types for layer in layers))
+
+    def moves_all_in(self, path: str) -> bool:
+        """`--malloc` is on there, and not narrowed."""
+        return self.for_allocation(path, "", ()) is not None
 
     @property
     def kernel_rules(self) -> bool:
@@ -182,6 +207,8 @@ def merge_settings(options: Options, config: Config) -> Settings:
     requests = (*parse_requests(config.named_arrays()), *parse_requests(options.arrays))
     return Settings(
         arrays=tuple({(request.struct, request.field): request for request in requests}.values()),
+        fields=field_requests((*config.fields, *options.fields)),
+        reaching=tuple(dict.fromkeys((*config.reaching, *options.reaching))),
         jobs=options.jobs or config.jobs or _usable_cpus(),
         cache=options.cache and config.cache,
         build=_first((options.build, config.build)) or None,

@@ -41,6 +41,7 @@ def annotate_check(result: CheckResult) -> list[Annotation]:
 def annotate_result(result: Result, is_written: bool) -> list[Annotation]:
     errors = [failure.finding for failure in result.failures]
     errors += (blocker for array in result.arrays if array.named for blocker in array.blockers)
+    errors += (blocker for each in result.fields if each.named for blocker in each.blockers)
     errors += (blocker for fence in result.fences if fence.asserted for blocker in fence.blockers)
     levels: dict[Finding, Literal["error", "warning", "note"]] = dict.fromkeys(errors, "error")
     for blocker in result.blockers:

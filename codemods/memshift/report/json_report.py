@@ -16,6 +16,7 @@ def render_json(result: Result, command: Command) -> str:
         "root": str(result.root),
         "arrays": [asdict(array) for array in result.arrays],
         "allocations": [asdict(site) for site in result.allocations],
+        "fields": [asdict(each) for each in result.fields],
         "fences": [asdict(site) for site in result.fences],
         "local_memory": [asdict(kernel) for kernel in result.local_memory],
         "causes": [asdict(cause) for cause in result.causes],

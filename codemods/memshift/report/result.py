@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memshift.core.kernel_model import FenceReport, LocalMemoryReport
-from memshift.core.model import AllocationReport, ArrayReport, Change, Finding, Vendored
+from memshift.core.model import (
+    AllocationReport,
+    ArrayReport,
+    Change,
+    FieldReport,
+    Finding,
+    Vendored,
+)
 from memshift.project.options import Alignment
 from memshift.report.causes import Cause, rank_causes
 
@@ -43,6 +50,8 @@ class Result:
     root: Path
     arrays: tuple[ArrayReport, ...] = ()
     allocations: tuple[AllocationReport, ...] = ()
+    fields: tuple[FieldReport, ...] = ()
+    """The verdicts: on the code as it is for `scan`, and else with the patch."""
     fences: tuple[FenceReport, ...] = ()
     local_memory: tuple[LocalMemoryReport, ...] = ()
     notes: tuple[Finding, ...] = ()
@@ -75,7 +84,8 @@ class Result:
     @property
     def blockers(self) -> tuple[Finding, ...]:
         """Of every rule, each once."""
-        reports: list[ArrayReport | AllocationReport] = [*self.arrays, *self.allocations]
+        reports: list[ArrayReport | AllocationReport | FieldReport]
+        reports = [*self.arrays, *self.fields, *self.allocations]
         own = (blocker for report in reports for blocker in report.blockers)
         return tuple(dict.fromkeys((*own, *self.kernel_blockers)))
 
@@ -83,6 +93,7 @@ class Result:
     def ok(self) -> bool:
         """Nothing that was asked for by name is blocked, and nothing failed verification."""
         refused = any(array.named and array.status == "blocked" for array in self.arrays)
+        refused |= any(each.named and each.status == "blocked" for each in self.fields)
         refused |= any(fence.asserted and fence.status == "blocked" for fence in self.fences)
         return not refused and not self.failures
 

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from memshift.core.model import Finding
+from memshift.core.model import ArrayReport, FieldReport, Finding
+from memshift.report.drawing import draw
+from memshift.report.field_text import origin_lines, verdict
 from memshift.report.page import Tile, render_template
 from memshift.report.result import Result
 from memshift.report.review import Reviewer
@@ -12,6 +14,7 @@ from memshift.report.review_text import describe_renames
 from memshift.report.text import Command, summary_lines
 
 _KINDS = {
+    "field": "Verdicts on fields",
     "edit": "Edits that need thought",
     "rename": "Plain renames",
     "blocker": "Blockers and failures",
@@ -42,6 +45,10 @@ def render_review_page(result: Result, command: Command) -> bytes:
         summary=summary_lines(result, command),
         failures=failures,
         reviews=reviews,
+        fields=result.fields,
+        verdict=verdict,
+        origin_lines=origin_lines,
+        draw=draw,
         blockers=blockers,
         notes=dict.fromkeys(result.notes, ()),
         describe_renames=describe_renames,
@@ -59,9 +66,10 @@ def _failures(result: Result) -> dict[Finding, Sequence[str]]:
 def _blocked(result: Result) -> dict[Finding, Sequence[str]]:
     """What each blocker holds up. The one that holds up the most comes first."""
     names: dict[Finding, list[str]] = {blocker: [] for blocker in result.blockers}
-    for array in result.arrays:
-        for blocker in array.blockers:
-            names[blocker].append(array.name)
+    reports: list[ArrayReport | FieldReport] = [*result.arrays, *result.fields]
+    for report in reports:
+        for blocker in report.blockers:
+            names[blocker].append(report.name)
     for site in result.allocations:
         for blocker in site.blockers:
             names[blocker].append(f"{site.allocator} at {site.path}:{site.line}")

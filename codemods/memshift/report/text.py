@@ -14,7 +14,7 @@ from memshift.core.model import (
 )
 from memshift.project.generated import GENERATED_FILE
 from memshift.project.placement import SMALLEST_PAGE, least_bytes
-from memshift.report import kernel_text
+from memshift.report import field_text, kernel_text
 from memshift.report.causes import Cause
 from memshift.report.result import Result, Verification
 from memshift.report.terminal import Colour, Style, printable, printable_lines
@@ -34,11 +34,13 @@ def render_text(result: Result, command: Command, style: Style) -> str:
     lines = [line for note in result.notes for line in finding_lines(note, style, is_note=True)]
     for array in result.arrays:
         lines += _array(array, command, style)
-    lines += _allocations(result.allocations, command, style)
+    held = {blocker for each in result.fields if each.named for blocker in each.blockers}
+    lines += _allocations([s for s in result.allocations if not _is_said(s, held)], command, style)
+    lines += field_text.entries(result.fields, style, _place, finding_lines)
     lines += kernel_text.entries(result, command, style, _place, finding_lines)
     reports: list[ArrayReport | AllocationReport] = [*result.arrays, *result.allocations]
     shown = {blocker for report in reports for blocker in report.blockers}
-    shown.update(result.kernel_blockers)
+    shown.update(result.kernel_blockers, held)
     for failure in result.failures:
         if failure.finding not in shown:
             lines += finding_lines(failure.finding, style)
@@ -47,10 +49,17 @@ def render_text(result: Result, command: Command, style: Style) -> str:
     if lines:
         lines.append("")
     lines += summary_lines(result, command)
-    causes = [c.finding for c in result.causes] + [f.finding for f in result.failures]
+    causes = [*sorted(held), *(c.finding for c in result.causes)]
+    causes += [f.finding for f in result.failures]
     if causes := causes or list(result.kernel_blockers):
         lines.append(f"To learn more about a finding, run `memshift explain {causes[0].code}`.")
     return "".join(line + "\n" for line in lines)
+
+
+def _is_said(site: AllocationReport, held: set[Finding]) -> bool:
+    """Whether it stays only for what the verdict on a named field says."""
+    is_covered = all(each in held or each.code == "half-moved" for each in site.blockers)
+    return bool(held and site.blockers) and is_covered
 
 
 def _place(style: Style, path: str, *numbers: int) -> str:
@@ -168,6 +177,7 @@ def summary_lines(result: Result, command: Command) -> Iterator[str]:
         statuses = [site.status for site in result.allocations]
         earlier = 0 if command == "apply" and result.files else statuses.count("converted")
         yield _tally(statuses, earlier, "allocation site", command)
+    yield from field_text.summary(result.fields, command)
     yield from kernel_text.summary(result, command, count)
     if command == "scan":
         return

@@ -25,6 +25,8 @@ def question_for(project: Project) -> Project:
     asked = _without_arrays_elsewhere(project) if project.settings.arrays else project
     if not project.settings.malloc:
         return asked
+    if project.settings.names_data or project.settings.names_types:
+        return replace(asked, scope=(".",))  # a field's paths lead through any file
     # A new `free` in these files may take a block that another file has from the USM heap.
     moved = (path for path, text in project.sources.items() if b"memshift_usm_" in text)
     return replace(asked, scope=tuple(dict.fromkeys((*asked.scope, *moved))))

@@ -40,10 +40,17 @@ def find_violations(
 
     for change in plan.changes:
         array = arrays.get((change.name, change.path, change.line))
-        here = sites[change.path, change.line] if change.rule == "malloc" else []
-        for finding, subject in _describe(change, array, here, lines):
-            if project.in_scope(finding.path):
-                add(finding, subject, change)
+        for path, line in change.sites or [(change.path, change.line)]:
+            here = sites[path, line] if change.rule == "malloc" else []
+            at = replace(change, path=path, line=line)
+            for finding, subject in _describe(at, array, here, lines):
+                if project.in_scope(finding.path):
+                    add(finding, subject, change)
+    for report, paths in plan.fields:
+        is_begun = any(origin.kind in ("usm", "aligned") for origin, _ in paths)
+        for blocker in report.blockers if report.named or is_begun else ():
+            if project.in_scope(blocker.path) or project.in_scope(report.path):
+                add(blocker, report.name, is_blocked=report.named)
     for finding, name, fix in relapses:
         add(finding, name, *filter(None, [fix]))
     for array in plan.arrays:

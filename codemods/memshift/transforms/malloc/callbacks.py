@@ -7,7 +7,7 @@ from memshift.flow.graph import Frame, Graph
 from memshift.flow.tokens import Target
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Compare, Global, Load, Local, Member, Shift, Store, Value
-from memshift.transforms.malloc.family import RELEASES
+from memshift.transforms.malloc.meanings import RELEASES
 from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.slots import Slots
 

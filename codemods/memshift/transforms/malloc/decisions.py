@@ -13,7 +13,7 @@ from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.family import FamilyUse, union
 from memshift.transforms.malloc.heap_flow import HeapFlow
-from memshift.transforms.malloc.requests import Requests, WrapperCall
+from memshift.transforms.malloc.requests import Requests, Wishes, WrapperCall
 from memshift.transforms.malloc.runtime_names import is_built_in
 from memshift.transforms.malloc.twins import Twins
 
@@ -50,15 +50,17 @@ class Candidate:
 
 
 class Decisions:
-    def __init__(self, flow: HeapFlow) -> None:
+    def __init__(self, flow: HeapFlow, wishes: Wishes) -> None:
         self.flow, analysis = flow, flow.analysis
-        self.requests = Requests(analysis.project, flow.tree, flow.graph, flow.family)
+        self.requests = Requests(analysis.project, flow.tree, flow.graph, flow.family, wishes)
+        self._held = wishes.held
         self.twins = Twins(analysis, flow.family, flow.editing)
         self.is_narrowed = False
         """Some allocations were not asked for, so macros that nothing expands need not change."""
         self.left_behind: dict[FamilyUse, list[Candidate]] = {}
         """For an allocation in a wrapper: the calls that must get a twin which stays with libc."""
         self._part = cache(self._new_part)
+        _reopen_for_usm(flow.family.uses, wishes)
         asked = [each for use in flow.family.uses if use.allocates for each in self._asked(use)]
         asked = [each for each in asked if each.is_strict or not _aligns_itself(each.use)]
         self._block_at_reallocs(asked)
@@ -107,6 +109,7 @@ class Decisions:
     def _judge(self, candidate: Candidate) -> Candidate:
         flow, blocks, strict = self.flow, candidate.blocks, candidate.is_strict
         candidate.blockers += flow.blockers(strict).of(blocks)
+        candidate.blockers += filter(None, [self._held.get(candidate.site)])
         candidate.unreadable = [each for each, held in flow.unreadable if strict and held & blocks]
         return candidate
 
@@ -136,9 +139,10 @@ class Decisions:
         if whole.call:
             return [self._with_twin(whole.call, placement)]
         whole.blockers += self._own_obstacles(use, whole.is_strict)
-        is_stuck = whole.blocked
+        is_stuck = whole.blocked or use.site in self._held
         self._judge(whole)
         calls = [] if is_stuck or use.heap != "libc" else self.requests.outermost_calls(use)
+        whole.blockers += (self._held[call.site] for call in calls if call.site in self._held)
         sites = (call.site for call in calls)
         kept = [
             s for s in sites if editing.is_kept(s.path, s.offset) and not editing.excludes(s.path)
@@ -230,6 +234,15 @@ class Decisions:
                 size_multiple = max(each.size_multiple for each in wanted)
                 pulled.append(Candidate(use, Placement("aligned", alignment, size_multiple)))
         return pulled
+
+
+def _reopen_for_usm(uses: list[FamilyUse], wishes: Wishes) -> None:
+    """A block of the aligned heap is libc's, so a field can take it on to USM like any other."""
+    for use in uses:
+        if use.placement and use.placement.sits_on_libc and use.written != "memshift_aligned_alloc":
+            sites = (use.site, *(step.call.site for chain in use.chains for step in chain.steps))
+            if any(each and each.memory == "usm" for each in map(wishes.wanted.get, sites)):
+                use.heap = "libc"
 
 
 def can_follow(use: FamilyUse) -> bool:

@@ -1,6 +1,5 @@
-"""The malloc family, and every token in the program that names one of its functions."""
+"""Every token in the program that names a function of the malloc family."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,19 +13,7 @@ from memshift.flow.graph import Frame, Graph, Invocation
 from memshift.flow.tokens import Allocation, Target
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call
-from memshift.transforms.malloc.runtime_names import placement_from
-
-ALLOCATORS = frozenset((
-    "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "posix_memalign",
-    "strdup", "strndup",
-))  # fmt: skip
-RELEASES = frozenset(("free", "realloc", "reallocarray", "malloc_usable_size", "malloc_size"))
-"""They hand their first argument to libc's heap, which has to know it."""
-FAMILY = ALLOCATORS | RELEASES
-
-_RUNTIME_NAME = re.compile(r"memshift_(aligned_|usm_|placed_|object_|)(\w+)")
-_GENERATED_NAME = re.compile(r"\w+?_(posix_memalign|[a-z]+)")
-_RUNTIME_SPELLINGS = {"usable_size": "malloc_usable_size", "alloc": "memalign"}
+from memshift.transforms.malloc.meanings import ALLOCATORS, RELEASES, Meaning, Meanings
 
 
 class Step(NamedTuple):
@@ -46,12 +33,6 @@ class Chain(NamedTuple):
     blocks: int
     resized: int
     """The blocks that a realloc is given on this way."""
-
-
-class _Meaning(NamedTuple):
-    name: str
-    heap: str
-    placement: Placement | None = None
 
 
 @dataclass(eq=False)
@@ -109,7 +90,7 @@ class Family:
     def __init__(self, graph: Graph, tree: SourceTree) -> None:
         self._graph, self._program, self._tree = graph, graph.program, tree
         self._uses: dict[tuple[Site, str], FamilyUse] = {}
-        self._meanings: dict[Symbol | None, _Meaning | None] = {None: None}
+        self._meaning = Meanings(graph.program, tree).of
         self._addresses: dict[Symbol, list[FamilyUse]] = defaultdict(list)
         for symbol, calls in self._program.calls_to.items():
             for body, call in calls if self._meaning(symbol) else ():
@@ -144,33 +125,6 @@ class Family:
         site = invocation.address or invocation.call.site
         return self._uses.get((site, meaning.name)) if meaning else None
 
-    def _meaning(self, callee: Symbol | None) -> _Meaning | None:
-        if callee not in self._meanings:
-            assert callee
-            self._meanings[callee] = self._find_meaning(callee)
-        return self._meanings[callee]
-
-    def _find_meaning(self, callee: Symbol) -> _Meaning | None:
-        name = self._program.library_name(callee)
-        if name in FAMILY:
-            return _Meaning(name, "libc")
-        if ours := _RUNTIME_NAME.fullmatch(name):
-            plain, heap = _RUNTIME_SPELLINGS.get(ours[2], ours[2]), ours[1].rstrip("_") or "libc"
-            placement = {"aligned": Placement(), "usm": Placement("usm")}.get(heap)
-            return _Meaning(plain, heap, placement) if plain in FAMILY else None
-        for body in self._program.functions.get(callee, ()):
-            placement = self._generated_placement(body.function.site)
-            if placement and (generated := _GENERATED_NAME.fullmatch(callee.name)):
-                return _Meaning(generated[1], placement.memory, placement)
-        return None
-
-    def _generated_placement(self, site: Site) -> Placement | None:
-        """That of the MEMSHIFT_ALLOCATORS which defines a function, if one does."""
-        text = self._tree.texts.get(site.path)
-        if not text or not text.data.startswith(b"MEMSHIFT_ALLOCATORS", site.offset):
-            return None
-        return placement_from(text.code[site.offset : text.code.find(b")", site.offset)])
-
     def _add(self, callee: Symbol, body: Body, site: Site, is_address: bool) -> None:
         meaning, function = self._meaning(callee), body.function
         if not meaning or site.path not in self._tree or self._meaning(function.symbol):
@@ -197,7 +151,7 @@ class Family:
                     for inner in graph.tokens.allocations(graph.solver[callee.result]):
                         self._heirs[inner] |= allocation.start
 
-    def _add_invocation(self, invocation: Invocation, meaning: _Meaning) -> None:
+    def _add_invocation(self, invocation: Invocation, meaning: Meaning) -> None:
         graph, frame, call = self._graph, invocation.frame, invocation.call
         if use := self.use_at(invocation):
             use.invocations.append(invocation)

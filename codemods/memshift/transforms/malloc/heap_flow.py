@@ -22,9 +22,10 @@ from memshift.transforms.malloc.classify import Lost, Rewrite, verdicts
 from memshift.transforms.malloc.comparisons import compared_addresses
 from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.escapes import Escapes
-from memshift.transforms.malloc.family import FAMILY, Family, FamilyUse, blocks_in
+from memshift.transforms.malloc.family import Family, FamilyUse, blocks_in
 from memshift.transforms.malloc.generated import generated_frees
 from memshift.transforms.malloc.implicit_calls import destructed_members, weak_functions
+from memshift.transforms.malloc.meanings import FAMILY
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.python_frees import python_frees
 from memshift.transforms.malloc.replacements import replaced_functions, substitutes

@@ -11,7 +11,8 @@ from memshift.ir.types import target_of
 from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker, Blockers
-from memshift.transforms.malloc.family import ALLOCATORS, RELEASES, Family, blocks_in
+from memshift.transforms.malloc.family import Family, blocks_in
+from memshift.transforms.malloc.meanings import ALLOCATORS, RELEASES
 
 
 def replaced_functions(project: Project, tree: SourceTree, graph: Graph) -> Iterator[Blocker]:

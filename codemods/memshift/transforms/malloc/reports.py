@@ -8,8 +8,9 @@ from memshift.csource.tree import SourceTree
 from memshift.transforms.diagnostics import Diagnostic, findings, trust_notes, trusted
 from memshift.transforms.malloc.arguments import quoting_macros
 from memshift.transforms.malloc.decisions import Candidate, Decisions
-from memshift.transforms.malloc.family import RELEASES, union
+from memshift.transforms.malloc.family import union
 from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.malloc.meanings import RELEASES
 from memshift.transforms.malloc.spellings import Spelling
 
 

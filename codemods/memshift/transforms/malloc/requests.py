@@ -1,4 +1,4 @@
-"""Which allocations the user asked for: by path, by function and by element type."""
+"""Which allocations the user asked for: by path, function, element type, or where they go."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ from memshift.flow.graph import Graph
 from memshift.ir.ops import Cast, Load, Local, Store, Value
 from memshift.ir.types import Floating, Struct, Type, target_of
 from memshift.project.model import Project
+from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.family import Chain, Family, FamilyUse, Step
 
 _FLOATS: dict[Type | None, str] = {
@@ -40,8 +41,20 @@ class WrapperCall:
         return next(iter(self.routes))[1].body.function.name
 
 
+@dataclass
+class Wishes:
+    """What the fields that hold some allocations make of them, by the token of each."""
+
+    wanted: dict[Site, Placement] = field(default_factory=dict)
+    held: dict[Site, Diagnostic] = field(default_factory=dict)
+    """These have to stay."""
+
+
 class Requests:
-    def __init__(self, project: Project, tree: SourceTree, graph: Graph, family: Family) -> None:
+    def __init__(
+        self, project: Project, tree: SourceTree, graph: Graph, family: Family, wishes: Wishes
+    ) -> None:
+        self._wanted = wishes.wanted
         self._project, self._tree, self._graph = project, tree, graph
         settings = project.settings
         layers = (settings.command_line, settings.config, *settings.config.paths.values())
@@ -86,7 +99,8 @@ class Requests:
         return any(self._placement(path, each, self._types) for each in ("", *self._functions))
 
     def placement_of(self, use: FamilyUse) -> Placement | None:
-        return self._placement(use.site.path, use.function, self._element_types_of(use))
+        wanted = self._wanted.get(use.site)
+        return wanted or self._placement(use.site.path, use.function, self._element_types_of(use))
 
     def _element_types_of(self, use: FamilyUse) -> set[str]:
         steps = {chain.steps[-1] for chain in use.chains} if self._types else ()
@@ -103,8 +117,9 @@ class Requests:
     def _first_asked(self, chain: Chain) -> tuple[WrapperCall, Placement | None]:
         for step in reversed(chain.steps[:-1]):
             types = self._element_types(step, chain.use) if self._types else ()
-            if placement := self._placement(step.call.site.path, step.body.function.name, types):
-                return self._calls[step.call.site], placement
+            site, function = step.call.site, step.body.function.name
+            if placement := self._wanted.get(site) or self._placement(site.path, function, types):
+                return self._calls[site], placement
         return self._calls[chain.steps[0].call.site], None
 
     def later_placements(self, use: FamilyUse) -> set[Placement | None]:

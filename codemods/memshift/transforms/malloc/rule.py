@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from memshift.core.model import Change, Edit
+from memshift.core.model import Change, Edit, Placement
 from memshift.core.overlaps import first_overlap
 from memshift.core.sites import Site
 from memshift.csource.names import Names
@@ -12,6 +12,9 @@ from memshift.flow.analysis import Analysis
 from memshift.ir.ops import Call
 from memshift.transforms.malloc import reports
 from memshift.transforms.malloc.decisions import Candidate, Decisions
+from memshift.transforms.malloc.fields.index import FieldSlot
+from memshift.transforms.malloc.fields.moves import Moves, Progress
+from memshift.transforms.malloc.fields.survey import Surveys
 from memshift.transforms.malloc.heap_flow import HeapFlow, read_the_family
 from memshift.transforms.malloc.layouts import header_moves, without_header_on_heap
 from memshift.transforms.malloc.pieces import Dependencies, Piece, Pieces
@@ -25,12 +28,15 @@ plan grow with the square of the sites."""
 
 
 class MallocRule:
-    def __init__(self, analysis: Analysis, names: Names) -> None:
+    def __init__(self, analysis: Analysis, names: Names, surveys: Surveys) -> None:
         self._analysis, self._names, self._tree = analysis, names, analysis.tree
         self._known: Decisions | None = None
         self._known_for: object = None
         read_the_family(analysis)  # before any rule has the program solved
         analysis.read_wrappers()
+        self.moves = Moves(analysis, surveys)
+        self.moved: dict[Site, tuple[Change, Placement]] = {}
+        """Once planned: by each call, the change that moves all its blocks, and where to."""
         self.padded: dict[Site, Change | None] = {}
         """Once planned: by an allocation's outermost call, the change that pads all its blocks."""
 
@@ -44,15 +50,25 @@ class MallocRule:
         return self._known
 
     def _decide(self) -> Decisions:
-        decisions = Decisions(HeapFlow(self._analysis, reads_on=False))
+        decisions = self._agreed(HeapFlow(self._analysis, reads_on=False))
         if decisions.candidates and all(each.blocked for each in decisions.candidates):
             return decisions
-        blocked = _calls(decisions, blocked=True) - _calls(decisions, blocked=False)
+        is_narrow = not self._analysis.project.settings.moves_sites
+        blocked = set(decisions.flow.graph.allocations) if is_narrow else _calls(decisions, True)
+        blocked -= _calls(decisions, blocked=False)
         del decisions  # or its graph would outlive the next solve
-        decisions = Decisions(HeapFlow(self._analysis, blocked=blocked))
+        decisions = self._agreed(HeapFlow(self._analysis, blocked=blocked))
         if blocked.isdisjoint(_calls(decisions, blocked=False)):
             return decisions
-        return Decisions(HeapFlow(self._analysis))  # what was read has cleared one
+        return self._agreed(HeapFlow(self._analysis))  # what was read has cleared one
+
+    def _agreed(self, flow: HeapFlow) -> Decisions:
+        """So that each field moves on all its paths, or on none."""
+        self.moves.start()
+        while True:
+            decisions = Decisions(flow, self.moves.wishes)
+            if not self.moves.revise(decisions, (c for c in decisions.candidates if not c.blocked)):
+                return decisions
 
     def can_move_to_usm(self, calls: Sequence[Call]) -> bool:
         return bool(self._headers(calls))
@@ -69,6 +85,9 @@ class MallocRule:
         """A survey brings arrays that were not asked for, and those take no allocation away."""
         settings = self._analysis.project.settings
         if settings.arrays or settings.all_arrays:
+            self.moves.tails = {FieldSlot(c.struct, c.field): c.placement for c in claims}
+            if claims and settings.names_data:
+                self._known = self._agreed(self._decisions.flow)
             return self._plan_with(claims)
         return replace(self._plan_with([]), claims=list(claims))
 
@@ -92,8 +111,13 @@ class MallocRule:
             own = [mover for mover in movers if mover.site not in taken]
             if not self._block_clashes(own, refused, claims, pieces, dependencies):
                 break
-        changes = dict(self._changes(own, dependencies))
+        if self.moves.revise(decisions, own):
+            self._known = Decisions(decisions.flow, self.moves.wishes)
+            return self._plan_with(claims)
+        progress = Progress(decisions, own)
+        changes = dict(self._changes(own, self.moves.groups(progress), dependencies))
         changes = {group: change for group, change in changes.items() if change.edits}
+        self._note_moves(progress, changes)
         self._note_padding(changes)
         shown = [each for each in decisions.candidates if each.site not in taken]
         changed = [mover for group in changes for mover in group]
@@ -103,7 +127,10 @@ class MallocRule:
                 replace(c, change=self._filled(c.change, dependencies.whole([c]))) for c in claims
             ],
             allocations=reports.allocation_reports(decisions, shown, movers, layouts),
-            notes=reports.notes(decisions.flow, changed, writer.respelled, changes.values()),
+            notes=[
+                *reports.notes(decisions.flow, changed, writer.respelled, changes.values()),
+                *self.moves.notes(),
+            ],
         )
 
     def _movers(self, claims: Sequence[Claim], taken: Set[Site]) -> list[Candidate]:
@@ -188,10 +215,20 @@ class MallocRule:
         return any(mover.blocked and mover in asked for mover in movers)
 
     def _changes(
-        self, movers: list[Candidate], dependencies: Dependencies
+        self,
+        movers: list[Candidate],
+        tied: list[tuple[list[str], list[Candidate]]],
+        dependencies: Dependencies,
     ) -> Iterator[tuple[tuple[Candidate, ...], Change]]:
+        for names, members in tied:
+            members.sort(key=lambda mover: mover.site)
+            name = f"field {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1)
+            sites = tuple(dict.fromkeys(map(self._line_of, members)))
+            change = Change(name, *sites[0], (), rule="malloc", sites=sites)
+            yield tuple(members), self._filled(change, dependencies.whole(members))
+        grouped = {mover for _, members in tied for mover in members}
         components: dict[Hashable, list[Candidate]] = defaultdict(list)
-        for mover in movers:
+        for mover in (each for each in movers if each not in grouped):
             components[dependencies.component(mover)].append(mover)
         groups = []
         for members in components.values():
@@ -199,11 +236,21 @@ class MallocRule:
             members.sort(key=lambda mover: mover.site)
             groups += [tuple(members[at : at + size]) for at in range(0, len(members), size)]
         for group in sorted(groups, key=lambda group: group[0].site):
-            site = group[0].site
-            line, _ = self._tree[site.path].position(site.offset)
-            name = f"malloc {site.path}:{line}" + f" and {len(group) - 1} more" * (len(group) > 1)
-            change = Change(name, site.path, line, (), rule="malloc")
+            path, line = self._line_of(group[0])
+            name = f"malloc {path}:{line}" + f" and {len(group) - 1} more" * (len(group) > 1)
+            change = Change(name, path, line, (), rule="malloc")
             yield group, self._filled(change, dependencies.whole(group))
+
+    def _line_of(self, mover: Candidate) -> tuple[str, int]:
+        return mover.site.path, self._tree[mover.site.path].position(mover.site.offset)[0]
+
+    def _note_moves(self, progress: Progress, changes: dict[tuple[Candidate, ...], Change]) -> None:
+        by_mover = {mover: change for group, change in changes.items() for mover in group}
+        for site in progress.chains:
+            movers = progress.movers(site) or []
+            alike = {(id(by_mover.get(each)), each.placement) for each in movers}
+            if len(alike) == 1 and movers[0] in by_mover:
+                self.moved[site] = by_mover[movers[0]], movers[0].placement
 
     def _filled(self, change: Change, whole: Piece) -> Change:
         units = self._analysis.units_seeing({edit.path for edit in whole.edits})

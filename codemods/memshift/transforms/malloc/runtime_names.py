@@ -42,12 +42,17 @@ def _arguments(placement: Placement) -> str:
 
 def placement_from(arguments: bytes) -> Placement:
     """Read back the arguments of a MEMSHIFT_ALLOCATORS."""
-    number = re.search(rb",\s*([1-9]\d*)\s*,", arguments)
+    _, alignment, flags, *_ = *arguments.split(b","), b"", b""
+    return placement_of(alignment.strip(), flags)
+
+
+def placement_of(alignment: bytes, flags: bytes) -> Placement:
+    number = int(alignment) if alignment.isdigit() else _MALLOC_ALIGNMENT
     return Placement(
-        memory="usm" if b"MEMSHIFT_USM" in arguments else "aligned",
-        alignment=int(number[1]) if number else "page",
-        size_multiple=64 if b"MEMSHIFT_PAD_64" in arguments else 1,
-        mapped=b"MEMSHIFT_MAPPED" in arguments,
+        memory="usm" if b"MEMSHIFT_USM" in flags else "aligned",
+        alignment="page" if alignment in (b"MEMSHIFT_PAGE", b"0") else number,
+        size_multiple=64 if b"MEMSHIFT_PAD_64" in flags else 1,
+        mapped=b"MEMSHIFT_MAPPED" in flags,
     )
 
 

@@ -11,7 +11,8 @@ from memshift.flow.analysis import Analysis
 from memshift.flow.coverage.needs import Need
 from memshift.ir.declarations import Symbol
 from memshift.transforms.malloc.editing import Editing
-from memshift.transforms.malloc.family import ALLOCATORS, FAMILY, RELEASES, Family
+from memshift.transforms.malloc.family import Family
+from memshift.transforms.malloc.meanings import ALLOCATORS, FAMILY, RELEASES
 
 _AFTER_A_VALUE = (b")", b",", b";", b"}", b">", b"", b":")
 _BEFORE_AN_EXPRESSION = (b"return", b"else", b"do", b"case")

@@ -31,6 +31,7 @@ class Twins:
     def __init__(self, analysis: Analysis, family: Family, editing: Editing) -> None:
         self._analysis, self._tree, self._program = analysis, analysis.tree, analysis.program
         self._family, self._editing = family, editing
+        self._public = analysis.project.public_headers
         self.obstacle = cache(self._obstacle)
         self._problem = cache(self._find_problem)
         self._other_definition = cache(self._find_other_definition)
@@ -63,6 +64,10 @@ class Twins:
                 problem = self._problem(function)
                 if inner.call.site.in_macro or not inner.call.callee:
                     problem = problem or "it allocates through a macro or a pointer"
+                if not problem and self.declaration(function, outer.body.function, "") is None:
+                    problem = (
+                        "only a public header declares it, and its caller has no place for that"
+                    )
                 if problem:
                     return _shared(call, function.name, problem)
         for site, name in names.items():
@@ -79,8 +84,8 @@ class Twins:
         text = tree[site.path]
         if self._editing.is_kept(site.path, site.offset):
             return "it is to be left alone"
-        if not self._homes(function).isdisjoint(self._analysis.project.public_headers):
-            return "a public header declares it"
+        if site.path in self._public:
+            return "a public header defines it"
         if any(text.occurrences(b"static", site.offset, end)):
             return "it has static variables"
         keywords = [directive.keyword for directive in text.directives_in(start, end)]
@@ -144,11 +149,37 @@ class Twins:
         at = function.site.offset
         renamed = Edit(text.path, at, at + len(name), twin.encode())
         edits = [_after(text, function.span, b"\n\n", [renamed, *inside])]
-        for path in sorted(self._homes(function) & self._tree.texts.keys()):
+        for path in sorted(self._homes(function) & self._tree.texts.keys() - self._public):
             for at, span in _prototypes(self._tree[path], name):
                 renamed = Edit(path, at, at + len(name), twin.encode())
                 edits.append(_after(self._tree[path], span, b"\n", [renamed]))
         return edits
+
+    def declaration(self, function: Function, caller: Function, twin: str) -> list[Edit] | None:
+        """A twin stays out of the public headers, so a caller that has no other declares it."""
+        tree, name, path = self._tree, function.name.encode(), caller.site.path
+        seen = sorted(self._homes(function) & tree.included_by(path))
+        public = [each for each in self._homes(function) if each in self._public]
+        private = (each for each in seen if each not in public)
+        if not public or any(any(_prototypes(tree[each], name)) for each in private):
+            return []
+        if function.site.path == path and function.site.offset < caller.site.offset:
+            return []
+        found = next(
+            ((h, *each) for h in sorted(public) for each in _prototypes(tree[h], name)), None
+        )
+        is_c = not (
+            caller.needs_cxx or any(u.language != "c" for u in self._analysis.units_seeing([path]))
+        )
+        if not found or not is_c or path in self._public:
+            return None
+        home, at, span = found
+        copy = _after(tree[home], span, b"", [Edit(home, at, at + len(name), twin.encode())]).text
+        text = tree[path]
+        start = _declaration_start(text, caller.span[0])
+        place = start if text.code[start : text.line_end(start)].strip() else text.line_end(start)
+        line = b"\n\n" + copy if start else copy + b"\n\n"
+        return [Edit(path, place if start else 0, place if start else 0, line, _REASON)]
 
 
 def _shared(call: WrapperCall, name: str, problem: str) -> Diagnostic:

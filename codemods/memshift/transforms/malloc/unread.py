@@ -17,8 +17,8 @@ from memshift.project.unreadable_mentions import unreadable_calls
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.editing import Editing
-from memshift.transforms.malloc.family import FAMILY, RELEASES
 from memshift.transforms.malloc.garbled import Held, garbled_mentions, unlinked_callees
+from memshift.transforms.malloc.meanings import FAMILY, RELEASES
 from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.spellings import Spellings
 from memshift.transforms.malloc.token_flow import Passed, Stored, TokenFlow

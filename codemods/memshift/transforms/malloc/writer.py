@@ -197,6 +197,10 @@ class Writer:
                 twin = (function.name, placement)
                 self._twins[twin][function.site] = function
                 self._inner_calls[twin, function.site][step.call.site] = callee
+            for caller, function in zip(route, functions, strict=False):
+                name = self._twin_name((function.name, placement))
+                edits = self._decisions.twins.declaration(function, caller.body.function, name)
+                self.pieces[call.site].edits += edits or ()
             for outer, inner in pairwise(functions):
                 self.pieces[outer.name, placement].requires.append((inner.name, placement))
         twin, token = (call.wrapper, placement), self._flow.editing.locate(call.site, call.wrapper)

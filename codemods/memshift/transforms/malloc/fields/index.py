@@ -1,0 +1,76 @@
+"""What tracing looks up in a program, gathered in one pass over its operations."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from memshift.flow.bodies import Body
+from memshift.flow.program import Program
+from memshift.ir.declarations import Field, Symbol
+from memshift.ir.ops import Call, Cast, Global, Load, Local, Member, Store
+from memshift.ir.types import Pointer, Struct, Type, element_of, target_of
+
+
+class FieldSlot(NamedTuple):
+    """A field of every object of its struct. A union's members are one slot, with no name."""
+
+    owner: Struct
+    name: str
+
+
+def slot_of(field: Field) -> FieldSlot:
+    return FieldSlot(field.owner, "" if field.in_union else field.name)
+
+
+class Index:
+    def __init__(self, program: Program) -> None:
+        self.stores: list[tuple[Body, Store]] = []
+        """Of pointers that are not null."""
+        self.loads: dict[FieldSlot | Symbol, list[tuple[Body, Load]]] = defaultdict(list)
+        """Of pointers, from fields and globals."""
+        self.casts_to: dict[Type, list[tuple[Body, Cast]]] = defaultdict(list)
+        """For each struct, where a pointer to it is made from something else."""
+        self.variables: dict[Type, list[tuple[Body, Local | Global]]] = defaultdict(list)
+        """For each struct, the variables that are one, or an array of them."""
+        self.embedded: dict[Type, set[Field]] = defaultdict(set)
+        """For each struct, the members that are one."""
+        self.globals: dict[Symbol, tuple[Body, Global]] = {}
+        self.indirect_calls: dict[Call, Body] = {}
+        self.library_calls: list[tuple[Body, Call]] = []
+        self.library_results: dict[Type | None, list[tuple[Body, Call]]] = defaultdict(list)
+        """The same, by what their result points at."""
+        self._program = program
+        for body in program.bodies:
+            self._add(body)
+
+    def _add(self, body: Body) -> None:
+        program, types, constants = self._program, body.types, body.function.constants
+        addresses: dict[int, Symbol] = {}
+        for op in body.function.ops:
+            match op:
+                case Load():
+                    if isinstance(types[op.value], Pointer) and (
+                        slot := slot_of(op.field) if op.field else addresses.get(op.base)
+                    ):
+                        self.loads[slot].append((body, op))
+                case Call():
+                    if op.callee is None:
+                        self.indirect_calls[op] = body
+                    elif op.callee not in program.functions:
+                        self.library_calls.append((body, op))
+                        self.library_results[target_of(types[op.value])].append((body, op))
+                case Store():
+                    if isinstance(op.type, Pointer) and op.source and constants.get(op.source) != 0:
+                        self.stores.append((body, op))
+                case Cast():
+                    target = target_of(types[op.value])
+                    if isinstance(target, Struct) and target is not target_of(types[op.operand]):
+                        self.casts_to[target].append((body, op))
+                case Member():
+                    if isinstance(element := element_of(op.field.type), Struct):
+                        self.embedded[element].add(op.field)
+                case Local() | Global():
+                    if isinstance(op, Global):
+                        addresses[op.value] = op.symbol
+                        self.globals.setdefault(op.symbol, (body, op))
+                    if isinstance(element := element_of(op.type), Struct):
+                        self.variables[program.resolve(element)].append((body, op))

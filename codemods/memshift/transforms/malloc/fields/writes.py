@@ -1,0 +1,150 @@
+"""Every way in which the program puts a pointer in a slot."""
+
+from collections.abc import Hashable
+from functools import cache, partial
+
+from memshift.flow.bodies import Body
+from memshift.flow.libraries import is_touched
+from memshift.ir.ops import Call, Global, Local, Value
+from memshift.ir.types import VOID, Array, Code, Pointer, Struct, Type, is_untyped, target_of
+from memshift.transforms.malloc.fields.index import slot_of
+from memshift.transforms.malloc.fields.network import (
+    Copied,
+    Network,
+    Slot,
+    Stored,
+    Supplied,
+    Write,
+)
+from memshift.transforms.malloc.fields.places import Callee, Places, Viewed, is_foreign
+
+
+class Writes:
+    def __init__(self, network: Network, places: Places) -> None:
+        self._network, self._places, self._program = network, places, network.program
+        self._overlay = cache(self._overlay_once)
+        self._pointers = cache(self._find_pointers)
+
+    def add_all(self) -> None:
+        network, index = self._network, self._network.index
+        for body, store in index.stores:
+            write = Stored(body, store.source, store.site)
+            if store.field is None:
+                self._through(body, store.base, self._program.resolve(store.type), write)
+                continue
+            network.write(slot := slot_of(store.field), write)
+            if isinstance(target_of(store.type), Code) and is_foreign(network, slot):
+                self._hand_out(body, store.source)
+        for body, call in index.library_calls:
+            self._add_library_call(body, call)
+        for struct, casts in index.casts_to.items():
+            for body, cast in casts if self._pointers(struct) else ():
+                self._add_view(body, cast.operand, struct)
+        for type_, (record, *_) in self._program.records.items():
+            members = [each.type for each in record.fields] if record.is_union else []
+            for one, other in ((a, b) for a in members for b in members if self._pointers(a)):
+                self._overlay(one, other, False)
+                self._overlay(type_, one, True)
+
+    def _through(self, body: Body, address: Value, type_: Type, write: Write) -> None:
+        self._places.slots(body, address, type_, partial(self._write, write))
+
+    def _write(self, write: Write, slot: Slot | None) -> None:
+        if slot is not None:
+            self._network.write(slot, write)
+
+    def _hand_out(self, body: Body, function: Value) -> None:
+        def found(place: Hashable) -> None:
+            if isinstance(place, Callee):
+                self._places.add_caller(place.symbol, None)
+
+        self._places.each(self._places.value(body, function), found)
+
+    def _add_library_call(self, body: Body, call: Call) -> None:
+        assert call.callee
+        summaries, rule = self._network.summaries, self._program.rule_for(call.callee)
+        role, write = summaries.allocator_at(body, call), Supplied(body, call)
+        if rule and rule.copies and max(rule.copies) < len(call.arguments):
+            self._add_copy(body, *(body.plain(call.arguments[i]) for i in rule.copies))
+            return
+        is_ours = call.callee.name.startswith("memshift_")
+        for index, argument in enumerate(call.arguments):
+            if not isinstance(body.types[argument], Pointer) or index in call.read_only:
+                continue
+            given, target = target_of(body.types[argument]), _target_behind(body, argument)
+            if role or is_ours or summaries.deallocators(call.callee):
+                if role and role.stores == index:
+                    self._through(body, argument, Pointer(VOID), write)
+            elif isinstance(given, Code):
+                self._hand_out(body, argument)
+            elif isinstance(target, Struct):
+                is_known = self._program.is_header(target.path) and given is target
+                for slot in self._pointers(target).values() if is_known and not rule else ():
+                    self._network.write(slot, write)
+            elif isinstance(target, Pointer):
+                is_output = isinstance(given, Pointer) and not _is_list(body, argument)
+                if not rule or (is_output and is_touched(rule, index)):
+                    self._through(body, argument, target, write)
+
+    def _add_copy(self, body: Body, to: Value, source: Value) -> None:
+        """A struct's bytes that come back from a buffer are taken to be that struct's own."""
+        one, other = target_of(body.types[to]), target_of(body.types[source])
+        if isinstance(one, Struct) or isinstance(other, Struct):
+            self._overlay(one, other, True)
+            return
+        types = [each for each in (one, other) if isinstance(each, Pointer)]
+        if not (types or VOID in (one, other)) or not all(map(_may_be_table, (one, other))):
+            return
+        buffer = object()
+
+        def found(is_target: bool, place: Hashable) -> None:
+            if not isinstance(place, (Viewed, Callee)):
+                slot, origin = (place, buffer) if is_target else (buffer, place)
+                self._network.write(slot, Copied(origin))
+
+        self._places.each(self._places.value(body, to), partial(found, True))
+        self._places.each(self._places.value(body, source), partial(found, False))
+
+    def _add_view(self, body: Body, pointer: Value, struct: Type) -> None:
+        def found(place: Hashable) -> None:
+            if isinstance(place, Viewed) and not place.inside:
+                self._overlay(place.struct, struct, False)
+
+        if isinstance(written := _target_behind(body, pointer), Struct):
+            self._overlay(written, struct, True)
+        else:
+            self._places.each(self._places.value(body, pointer), found)
+
+    def _overlay_once(self, one: Type | None, other: Type | None, is_meant: bool) -> None:
+        """By way of a `void *`, two structs meet only if their members are named alike."""
+        if one is other or not (isinstance(one, Struct) and isinstance(other, Struct)):
+            return
+        theirs = self._pointers(other)
+        for (offset, name), slot in self._pointers(one).items():
+            for (at, other_name), twin in theirs.items():
+                if at == offset and twin != slot and (is_meant or name == other_name):
+                    self._network.write(slot, Copied(twin))
+                    self._network.write(twin, Copied(slot))
+
+    def _find_pointers(self, type_: Type) -> dict[tuple[int, str], Slot]:
+        """By offset and name."""
+        leaves = self._network.layouts.leaves(type_) if isinstance(type_, Struct) else ()
+        return {
+            (leaf.offset, leaf.path[-1].name): slot_of(leaf.path[-1])
+            for leaf in leaves
+            if leaf.path and isinstance(leaf.type, Pointer)
+        }
+
+
+def _target_behind(body: Body, pointer: Value) -> Type | None:
+    return target_of(body.types[body.plain(pointer)])
+
+
+def _is_list(body: Body, pointer: Value) -> bool:
+    """As of a kernel's arguments."""
+    op = body.definitions.get(body.plain(pointer))
+    return isinstance(op, (Local, Global)) and isinstance(op.type, Array) and op.type.count != 1
+
+
+def _may_be_table(element: Type | None) -> bool:
+    return isinstance(element, Pointer) or is_untyped(element)
