@@ -14,6 +14,7 @@ from memshift.csource.mentions import Mention, Mentions
 from memshift.csource.never_built import NeverBuilt
 from memshift.csource.structs import converted_arrays
 from memshift.csource.tree import SourceTree
+from memshift.flow.coverage.ahead import pointer_needs, wrapper_needs
 from memshift.flow.coverage.gathering import Gatherer, Unread
 from memshift.flow.coverage.needs import Need
 from memshift.flow.coverage.variants import BuildVariant
@@ -21,9 +22,8 @@ from memshift.flow.graph import Graph
 from memshift.flow.linker import Linker
 from memshift.flow.outlines import reached_outlines
 from memshift.flow.program import Program
-from memshift.flow.summaries import Summaries
 from memshift.frontend.pool import Readers
-from memshift.ir.functions import Reading
+from memshift.ir.functions import Function, Reading
 from memshift.ir.types import Struct
 from memshift.project.model import Project
 from memshift.project.programs import Programs
@@ -40,6 +40,7 @@ class Analysis:
         self._readers = Readers(tree, project.settings.jobs, project.settings.cache)
         self._program: Program | None = None
         self._program_size = 0
+        self._wrappers_read: Program | None = None
         self._linker: Linker | None = None
         self._split_types: Mapping[Struct, Set[str]] = {}
         self._viewers: dict[str, list[tuple[int, Unit]]] | None = None
@@ -108,18 +109,19 @@ class Analysis:
             self._linker = Linker(program, self._split_types, not self.project.settings.malloc)
         return self._linker.graph
 
-    def read_wrappers(self) -> bool:
-        """Their other branches would change their roles, and so cost a second solve."""
-        summaries, needs = Summaries(self.program), list[Need]()
-        for function in (body.function for body in self.program.bodies):
-            symbol, path, span = function.symbol, function.site.path, function.span
-            if not (symbol and path in self.tree and self.tree[path].directives_in(*span)):
-                continue
-            if summaries.allocator(symbol) or summaries.deallocators(symbol):
-                names = {*function.parameter_names, *(name for name, _, _ in function.variables)}
-                words = (name.encode(errors="surrogateescape") for name in names if name)
-                needs += (Need(word, "hint", path, span) for word in words)
-        return self.cover_text(needs)
+    def read_wrappers(self) -> None:
+        if self._wrappers_read is not self.program:
+            self.cover_text(wrapper_needs(self.program, self.tree))
+            self._wrappers_read = self.program
+
+    def read_all_pointers(self) -> None:
+        """Nearly any may hold a block, and a large program takes longer to solve than to read."""
+        seen: set[Function] = set()
+        while self.program.is_large:
+            fresh = [body for body in self.program.bodies if body.function not in seen]
+            seen.update(body.function for body in fresh)
+            if not self.cover(*pointer_needs(self.program, fresh)):
+                break
 
     def cover(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
         """Parse what holds these mentions, without solving. Returns whether the program changed."""

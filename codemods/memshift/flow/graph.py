@@ -124,6 +124,15 @@ class Graph:
         self.summaries, self.sizes = summaries, Sizes(summaries.program)
         self.program = self.layouts.program = self.containers.program = summaries.program
         vars(self.layouts).pop("tagged_unions", None)
+        for call, each in self.allocations.items():  # a wrapper may have gained a definition
+            each.role = summaries.allocator_at(each.body, call) or each.role
+
+    def add_frame(self, body: Body) -> Frame:
+        base = self.solver.new(len(body.types) + 1)
+        frame = Frame(body, base, base + len(body.types))
+        self.frames.append(frame)
+        self.frames_of.setdefault(body, []).append(frame)
+        return frame
 
     def seed(self, node: Node, token: Token) -> None:
         if node not in self.barriers:

@@ -13,7 +13,7 @@ from memshift.flow.libraries import Libraries, rule_of
 from memshift.flow.operations import Operations
 from memshift.flow.outside import Outside
 from memshift.flow.premises import still_hold
-from memshift.flow.program import Program
+from memshift.flow.program import LARGE, Program
 from memshift.flow.puns import Puns
 from memshift.flow.roles import Allocator
 from memshift.flow.rooms import claim_room
@@ -28,9 +28,7 @@ from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, tar
 
 _DEEPEST_COPY = 12
 _MOST_COPIED = 6_000
-"""Operations, in all the copies of one function."""
-_LARGE_PROGRAM = 100_000
-"""Beyond so many operations that shrinks, or the copies would outgrow the program."""
+"""Operations, in all the copies of one function. Fewer in a large program, or they outgrow it."""
 _INDIRECT_CALL = 150
 """What a call through a pointer adds to that, since each copy is linked to each target."""
 _Entry = tuple[Invocation, bool, Allocation | None]
@@ -55,7 +53,6 @@ class Linker:
             graph.splits[type_].vouched = members
         for owner, tenants in find_tenants(program, graph.splits).items():
             graph.splits[owner].tenants = tenants
-        self._program, self._summaries = program, graph.summaries
         self._puns = Puns(graph)
         self._outside = Outside(graph, self._hand_out)
         self._varargs = Varargs(graph)
@@ -63,13 +60,21 @@ class Linker:
         self._libraries = Libraries(graph, self._puns, self._outside, self._call_back)
         self._shared: dict[Body, Frame] = {}
         self._copied: Counter[Body] = Counter()
-        size = sum(len(body.function.ops) for body in program.bodies)
-        self._most_copied = _MOST_COPIED * _LARGE_PROGRAM // max(size, _LARGE_PROGRAM)
-        self._handed_out: dict[Symbol, dict[bool, Exit]] = defaultdict(dict)
+        self._most_copied = _MOST_COPIED * LARGE // max(program.size, LARGE)
+        self._handed_out: dict[Symbol, list[bool]] = defaultdict(list)
+        """For each function that outside code can call: by its name, by its address, or both."""
         self._entries: dict[Symbol, list[_Entry]] = defaultdict(list)
         """The calls of each function, for another definition of it that is read later."""
         self._linked = self._watched = 0
         self._add(program.bodies)
+
+    @property
+    def _program(self) -> Program:
+        return self.graph.program
+
+    @property
+    def _summaries(self) -> Summaries:
+        return self.graph.summaries
 
     def extend(self, program: Program) -> bool:
         """Takes in the bodies that a program has gained, unless it has to be solved anew."""
@@ -77,25 +82,23 @@ class Linker:
         if not still_hold(self.graph, summaries):
             return False
         self.graph.move_to(summaries)
-        self._program, self._summaries = program, summaries
         bodies = [body for body in program.bodies if body not in self.graph.frames_of]
         for body in bodies:
             if symbol := body.function.symbol:
-                for cause in self._handed_out[symbol].values():
-                    self._open(body, cause)
+                for is_exported in self._handed_out[symbol]:
+                    self._open(body, is_exported)
                 for invocation, is_copied, allocation in self._entries[symbol]:
                     self._enter(invocation, body, is_copied, allocation)
         self._add(bodies)
         return True
 
     def _add(self, bodies: list[Body]) -> None:
-        program = self._program
-        for body in bodies:
+        program, new = self._program, set(bodies)
+        for body in program.bodies:  # a header that is read later may export an earlier one
             symbol = body.function.symbol
             if symbol and program.is_exported(symbol):
-                cause = Exit(Operand(0, VOID), "result", symbol.name, body.function.site)
-                self._hand_out(symbol, cause)
-            elif not symbol or not self._is_copied(symbol):
+                self._hand_out(symbol, is_exported=True)
+            elif body in new and not (symbol and self._is_copied(symbol)):
                 self._shared_frame(body)
         self._settle()
         # A function that nothing calls still has to be right.
@@ -135,35 +138,27 @@ class Linker:
             return not frees[0].declared
         return self.graph.containers.is_copied(function)
 
-    def _frame(self, body: Body) -> Frame:
-        base = self.graph.solver.new(len(body.types) + 1)
-        frame = Frame(body, base, base + len(body.types))
-        self.graph.frames.append(frame)
-        self.graph.frames_of.setdefault(body, []).append(frame)
-        return frame
-
     def _shared_frame(self, body: Body) -> Frame:
         if body not in self._shared:
-            frame = self._shared[body] = self._frame(body)
+            frame = self._shared[body] = self.graph.add_frame(body)
             role = self._summaries.allocator(body.function.symbol) if body.function.symbol else None
             if role and role.declared:
                 self.graph.barriers.update(frame.base + value for value in _block_values(body))
         return self._shared[body]
 
-    def _hand_out(self, function: Symbol, cause: Exit) -> None:
-        ways = self._handed_out[function]
-        if (is_exported := cause.way == "result") not in ways:
-            ways[is_exported] = cause
+    def _hand_out(self, function: Symbol, is_exported: bool) -> None:
+        if is_exported not in self._handed_out[function]:
+            self._handed_out[function].append(is_exported)
             for body in self._program.functions.get(function, ()):
-                self._open(body, cause)
+                self._open(body, is_exported)
 
-    def _open(self, body: Body, cause: Exit) -> None:
+    def _open(self, body: Body, is_exported: bool) -> None:
         """To calls from outside."""
         frame, function = self._shared_frame(body), body.function
         frame.callers.append(None)
         result = Operand(frame.result, as_value(self._program.resolve(function.result)))
         exit_ = Exit(result, "callback", function.name, function.site, frame)
-        exit_ = exit_._replace(way="result") if cause.way == "result" else exit_
+        exit_ = exit_._replace(way="result") if is_exported else exit_
         for value in function.parameters:
             self._outside.enter(self.graph.operand(frame, value), exit_)
         self._outside.leave(exit_)
@@ -274,7 +269,7 @@ class Linker:
         if not self._program.can_call(caller.body, body):
             return
         if is_copied and self._may_copy(caller, body):
-            frame = self._frame(body)
+            frame = self.graph.add_frame(body)
             frame.parent, frame.allocation = (caller, call), allocation
         else:
             frame = self._shared_frame(body)

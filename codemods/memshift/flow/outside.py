@@ -13,7 +13,7 @@ from memshift.ir.types import Code, Floating, Pointer, Struct, Type, is_byte, is
 class Outside:
     """What leaves as one type may come back as that type, or as anything at a free."""
 
-    def __init__(self, graph: Graph, hand_out: Callable[[Symbol, Exit], None]) -> None:
+    def __init__(self, graph: Graph, hand_out: Callable[[Symbol, bool], None]) -> None:
         self._graph, self._hand_out = graph, hand_out
         self._held: dict[Type, Node] = {}
         self._exposed: set[tuple[Type, str]] = set()
@@ -65,7 +65,7 @@ class Outside:
     def _left_untyped(self, exit_: Exit, bits: int) -> None:
         for token in self._graph.tokens.among(bits, Target, Typed):
             if isinstance(token, Target):
-                self._hand_out(token.symbol, exit_)
+                self._hand_out(token.symbol, exit_.way == "result")
             elif isinstance(token, Typed) and (
                 exit_.way == "lent" or self._is_known(token.type, None)
             ):

@@ -1,10 +1,12 @@
 """Whether a solved graph still holds for a program that has grown, so that it can be extended."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from memshift.flow.graph import Graph
 from memshift.flow.layouts import Layouts
 from memshift.flow.program import Program
+from memshift.flow.roles import Allocator
 from memshift.flow.sizes import Sizes
 from memshift.flow.summaries import Summaries
 from memshift.flow.tenants import find_tenants
@@ -16,6 +18,10 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
     old, new = graph.program, summaries.program
     if not set(old.bodies).issubset(new.bodies):
         return False
+    # To stay exported only adds blockers, which does not pay for a large program's second solve.
+    exported = filter(old.is_exported, () if old.is_large else old.functions)
+    if not all(map(new.is_exported, exported)):
+        return False
     answers = zip(_answers(graph, graph.summaries), _answers(graph, summaries), strict=True)
     if any(before != after for before, after in answers):
         return False
@@ -23,6 +29,13 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
     for call, each in graph.allocations.items():
         if sizes.terms(each.body, (call.arguments[i] for i in each.role.size)) != each.terms:
             return False
+    # The role of a call through a pointer may be one target's, which cannot be looked up again.
+    guessed = (
+        e for call, e in graph.allocations.items() if not summaries.allocator_at(e.body, call)
+    )
+    roles = {each.role for each in guessed if each.role.inner}
+    if roles and not roles.issubset(map(summaries.allocator, new.functions)):
+        return False
     tenants = find_tenants(new, graph.splits)
     return all(set(tenants.get(type_, ())) == each.tenants for type_, each in graph.splits.items())
 
@@ -33,18 +46,22 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     yield program.pointer_size, program.broken_structs
     yield program.rules.named, summaries.declared_names
     yield from _layouts(graph, program)
-    yield from map(program.is_exported, old.functions)
     yield from map(program.is_shared_variable, graph.globals)
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
     for symbol in named:
         is_defined = symbol in program.functions
         yield is_defined, is_defined or symbol in program.prototypes
-    yield from map(summaries.allocator, named)
+    yield from (_linked(summaries.allocator(symbol)) for symbol in named)
     yield from map(summaries.deallocators, named)
     for calls in old.calls_to.values():
         yield summaries.byte_operation(max(calls, key=lambda pair: len(pair[1].arguments))[1])
     for call, each in graph.allocations.items():
-        yield summaries.allocator_at(each.body, call)
+        yield _linked(summaries.allocator_at(each.body, call))
+
+
+def _linked(role: Allocator | None) -> Allocator | None:
+    """Less the calls inside it, to which each further definition adds its own."""
+    return role and replace(role, inner=(), fills=())
 
 
 def _layouts(graph: Graph, program: Program) -> Iterator[object]:

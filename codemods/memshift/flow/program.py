@@ -23,6 +23,8 @@ _SYNONYMS = {
     "CopyMemory": "memcpy",
     "MoveMemory": "memmove",
 }
+LARGE = 100_000
+"""In operations. Beyond this, solving is what takes the time."""
 _MAIN = Symbol("main")
 _HEADER = re.compile(r"(?i)\.h(h|pp|xx)?\Z")
 
@@ -55,9 +57,10 @@ class Program:
         self._unique = {type_.name: type_ for type_ in self.records if counts[type_.name] == 1}
         # A second definition, in a guessed configuration, does not unsettle the first.
         self._unique |= earlier._unique if earlier else {}
-        kept: dict[Function, Body] = {}
-        if earlier and all(self.resolve(a) is b for a, b in earlier._resolved.items()):
-            kept = {body.function: body for body in earlier.bodies}
+        resolved = earlier._resolved.items() if earlier else ()
+        changed = {written for written, meant in resolved if self.resolve(written) is not meant}
+        bodies = earlier.bodies if earlier else ()
+        kept = {b.function: b for b in bodies if changed.isdisjoint(b.function.types)}
         functions = _distinct_functions(readings)
         self.bodies: list[Body] = [kept.get(each) or self._body(each) for each in functions]
         self.functions: dict[Symbol, list[Body]] = {}
@@ -110,6 +113,18 @@ class Program:
         for each in dict.fromkeys(p for reading in self._readings for p in reading.prototypes):
             found.setdefault(each.symbol, []).append(each)
         return found
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(body.function.ops) for body in self.bodies)
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > LARGE
+
+    @cached_property
+    def function_names(self) -> set[str]:
+        return {symbol.name for symbol in (*self.prototypes, *self.functions)}
 
     @cached_property
     def _variables(self) -> dict[str, list[Name]]:

@@ -81,8 +81,7 @@ def _is_left_to_the_build(context: Context, macro: Macro, use: Site) -> bool:
     return (
         branches[-1].condition.startswith(b"!defined")
         and branches[-1] not in tree.branches_at(use.path, use.offset)
-        and not any(symbol.name == name for symbol in context.program.prototypes)
-        and not any(symbol.name == name for symbol in context.program.functions)
+        and name not in context.program.function_names
     )
 
 
