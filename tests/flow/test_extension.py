@@ -66,10 +66,10 @@ WRAPPED = """\
 struct wave { int n; double data[]; };
 #ifdef ZEROED
 #define GET(size) calloc(size, 1)
-#define NOTE(block) keep(block)
+#define DROP(block) keep(block)
 #else
 #define GET(size) malloc(size)
-#define NOTE(block) (void)(block)
+#define DROP(block) free(block)
 #endif
 void keep(void *);
 static void *get(size_t size) { return GET(size); }
@@ -78,8 +78,7 @@ int main(void)
     struct wave *w = get(sizeof *w + 8);
     char *name = get(8);
     w->data[0] = 1;
-    NOTE(name);
-    free(name);
+    DROP(name);
     free(w);
 }
 """
@@ -92,5 +91,5 @@ def test_a_large_program_is_read_ahead_and_solved_once(tmp_path, monkeypatch):
     monkeypatch.setattr(program, "LARGE", 0)
     monkeypatch.setattr(linker, "still_hold", lambda *_: solves.append(1))
     assert memshift(root, *command) == expected
-    assert "keep" in expected.stdout
+    assert b"keep" in expected.stdout
     assert not solves

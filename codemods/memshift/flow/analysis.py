@@ -112,9 +112,11 @@ class Analysis:
     def read_wrappers(self) -> None:
         if self._wrappers_read is not self.program:
             self.cover_text(wrapper_needs(self.program, self.tree))
+            if self.project.settings.malloc:
+                self._read_all_pointers()
             self._wrappers_read = self.program
 
-    def read_all_pointers(self) -> None:
+    def _read_all_pointers(self) -> None:
         """Nearly any may hold a block, and a large program takes longer to solve than to read."""
         seen: set[Function] = set()
         while self.program.is_large:

@@ -1,7 +1,10 @@
 """Every name in a solved program that leads to some pointers, with the bits that it leads to."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping
+from functools import reduce
+from operator import or_
+from typing import Generic, NamedTuple, TypeVar
 
 from memshift.core.sites import Site, Span
 from memshift.csource.mentions import Form
@@ -11,6 +14,8 @@ from memshift.flow.solver import Node
 from memshift.ir import ops
 from memshift.ir.declarations import Field
 from memshift.ir.types import VOID_POINTER, Code, Pointer, Type, as_value, element_of, target_of
+
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Holder(NamedTuple):
@@ -22,42 +27,64 @@ class Holder(NamedTuple):
     """Of the pointer that it leads to. None if it only bears on where that goes."""
 
 
+class _Unions(Generic[_Key]):
+    """Sets are large and mostly equal, so each union is made once, at the end."""
+
+    def __init__(self) -> None:
+        self._parts: dict[_Key, dict[int, int]] = defaultdict(dict)
+
+    def add(self, key: _Key, *parts: int) -> None:
+        for bits in parts:
+            if bits:
+                self._parts[key][id(bits)] = bits
+
+    def joined(self) -> dict[_Key, int]:
+        unions: dict[frozenset[int], int] = {}
+        found = {}
+        for key, parts in self._parts.items():
+            if (ids := frozenset(parts)) not in unions:
+                unions[ids] = reduce(or_, parts.values())
+            found[key] = unions[ids]
+        return found
+
+
 class Holders:
     def __init__(self, graph: Graph, mask: int) -> None:
-        self.names: dict[Holder, int] = defaultdict(int)
-        self.macro_sites: dict[Site, int] = defaultdict(int)
+        self._names, self._macro_sites = _Unions[Holder](), _Unions[Site]()
         self.heap_calls: set[Site] = set()
         """The calls among those that allocate or free."""
         self._graph, self._solver, self._mask = graph, graph.solver, mask
         self._masked: dict[int, int] = {}
         self._distinct: dict[int, int] = {}
-        """Sets are large and mostly equal, so each is kept once."""
-        self._passed_through: dict[Type, int] = defaultdict(int)
+        self._passed_through = _Unions[Type]()
         """For each type of function pointer, the bits that calls through one take or return."""
         self._function_pointers: dict[Type, set[Holder]] = defaultdict(set)
-        self._owners: dict[Type | None, int] = defaultdict(int)
+        self._owners = _Unions[Type | None]()
         """For each struct, the bits in its own members."""
         self._macro_functions: dict[Type, set[Site]] = defaultdict(set)
         """Where a macro gives such a pointer its value."""
         for frame in graph.frames if mask else ():
             self._add_head(frame)
             self._add_ops(frame)
-        for type_, bits in self._passed_through.items():
+        for type_, bits in self._passed_through.joined().items():
             for holder in self._function_pointers[type_]:
-                self.names[holder] |= bits
+                self._names.add(holder, bits)
             for site in self._macro_functions[type_]:
-                self.macro_sites[site] |= bits
-        for body in graph.frames_of if self._owners else ():
-            self._add_owners(body)
+                self._macro_sites.add(site, bits)
+        owners = self._owners.joined()
+        for body in graph.frames_of if owners else ():
+            self._add_owners(body, owners)
+        self.names, self.macro_sites = self._names.joined(), self._macro_sites.joined()
+        del self._names, self._macro_sites
 
-    def _add_owners(self, body: Body) -> None:
+    def _add_owners(self, body: Body, owners: Mapping[Type | None, int]) -> None:
         """A cast to a struct that starts alike gets at a member without its name."""
         function = body.function
         variables = ((name, value) for name, value, _ in function.variables)
         parameters = zip(function.parameter_names, function.parameters, strict=False)
         for name, value in (*parameters, *variables):
-            if name and (bits := self._owners.get(target_of(body.types[value]))):
-                self.names[Holder(name, function.site.path, function.span, "cast", None)] |= bits
+            if name and (bits := owners.get(target_of(body.types[value]))):
+                self._names.add(Holder(name, function.site.path, function.span, "cast", None), bits)
 
     def _bits(self, node: Node) -> int:
         bits = self._solver[node]
@@ -66,11 +93,6 @@ class Holders:
             masked = self._masked[id(bits)] = self._distinct.setdefault(masked, masked)
         return masked
 
-    def _joined(self, one: int, other: int) -> int:
-        if one is other or not (one and other):
-            return one or other
-        return self._distinct.setdefault(both := one | other, both)
-
     def _add(
         self, word: str, path: str, span: Span | None, node: Node, type_: Type, form: Form = "any"
     ) -> None:
@@ -78,8 +100,7 @@ class Holders:
         graph = self._graph
         while word:
             if bits := self._bits(node):
-                holder = Holder(word, path, span, form, type_)
-                self.names[holder] = self._joined(self.names[holder], bits)
+                self._names.add(Holder(word, path, span, form, type_), bits)
             target = target_of(type_)
             if isinstance(target, Code):
                 self._function_pointers[type_].add(Holder(word, path, span, form, None))
@@ -145,42 +166,42 @@ class Holders:
                     self._function_pointers[types[op.value]].add(others)
                 case ops.VarArg():
                     if bits := self._bits(base + op.value):
-                        self.names[Holder("va_arg", "", None, "any", None)] |= bits
+                        self._names.add(Holder("va_arg", "", None, "any", None), bits)
 
     def _add_field(self, field: Field, node: Node, type_: Type) -> None:
         if not self._graph.layouts.can_hold_address(type_):
             return
         owner = field.owner
-        if bits := self._solver[node] & self._mask:
-            self._owners[owner] |= bits
+        if bits := self._bits(node):
+            self._owners.add(owner, bits)
             record = self._graph.program.record(owner) if field.in_union else None
             for other in record.fields if record else ():
                 if other.type is VOID_POINTER:  # it reads the same pointer
-                    self.names[Holder(other.name, owner.path, None, "member", None)] |= bits
+                    self._names.add(Holder(other.name, owner.path, None, "member", None), bits)
         self._add(field.name, owner.path, None, node, type_, "member")
         if owner.name and isinstance(target_of(element_of(field.type)), Code):
             holder = Holder(owner.name, owner.path, None, "initializer", None)
             self._function_pointers[self._graph.program.resolve(element_of(field.type))].add(holder)
 
-    def _add_site(self, site: Site, bits: int) -> None:
-        if bits and site.in_macro:
-            self.macro_sites[site] = self._joined(self.macro_sites[site], bits)
+    def _add_site(self, site: Site, *parts: int) -> None:
+        if site.in_macro:
+            self._macro_sites.add(site, *parts)
 
     def _add_call(self, frame: Frame, call: ops.Call) -> None:
-        bits = 0
-        for value in filter(None, (call.value, *call.arguments)):
-            bits = self._joined(bits, self._bits(frame.base + value))
-        if not bits:
+        parts = [self._bits(frame.base + each) for each in (call.value, *call.arguments) if each]
+        if not any(parts):
             return
-        self._add_site(call.site, bits)
+        self._add_site(call.site, *parts)
         summaries, callee = self._graph.summaries, call.callee
         if callee and (summaries.allocator(callee) or summaries.deallocators(callee)):
             self.heap_calls.add(call.site)
         if call.callee is None:
             types = frame.body.types
-            self._passed_through[types[call.pointer]] |= bits
+            self._passed_through.add(types[call.pointer], *parts)
             if call.pointer_name:
-                self.names[Holder(call.pointer_name, call.site.path, None, "any", None)] |= bits
+                self._names.add(
+                    Holder(call.pointer_name, call.site.path, None, "any", None), *parts
+                )
         elif call.callee not in self._graph.program.functions:
             holder = Holder(call.callee.name, call.callee.path, None, "definition", None)
-            self.names[holder] |= bits
+            self._names.add(holder, *parts)
