@@ -84,5 +84,5 @@ int main(int count, char **words) {
 def test_unread_code_may_call_the_projects_functions(scan, call, function):
     files = {"image.h": HEADER, "main.c": HELPERS}
     assert scan(files, *USM)[function] == set()
-    viewer = f'#include "image.h"\n__global__ void draw() {{}}\nvoid show() {{ {call}; }}\n'
-    assert scan(files | {"viewer.cu": viewer}, *USM)[function]
+    viewer = f'%{{\n#include "image.h"\nvoid show() {{ {call}; }}\n%}}\n'
+    assert scan(files | {"viewer.y": viewer}, *USM)[function]

@@ -181,6 +181,10 @@ class Libraries:
                 graph.memory.unify(cell, graph.memory.wild)
                 if target is VOID_POINTER:
                     graph.seed(cell, Mark.OUTSIDE)
+                elif target.target in graph.splits:  # as `cudaMalloc` does in C++
+                    made = Operand(graph.solver.new(), VOID_POINTER)
+                    graph.seed(made.node, Mark.BUFFER)
+                    graph.assign(made, Operand(cell, target), call.site)
             elif is_untyped(target) or rule.vectors:
                 self._puns.watch_bytes(node, reads=True, writes=writes)
         target = target_of(result.type)

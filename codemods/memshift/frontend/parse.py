@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from memshift.core.resources import RUNTIME_INCLUDE_DIR
+from memshift.core.resources import RULES_DIR, RUNTIME_INCLUDE_DIR
 from memshift.core.sites import Span
 from memshift.frontend.libclang import InclusionVisitor, UnsavedFile, builtin_headers, library
 from memshift.frontend.syntax import Syntax
@@ -22,6 +22,19 @@ PRECOMPILED = "-memshift-prefix"
 """Ends the stem of each header that we write to precompile."""
 # Old C is full of what clang now calls errors by default, and none of it changes the tree.
 _LENIENT = ("-w", "-Wno-everything", "-ferror-limit=0", "-fno-spell-checking")
+_GPU_HEADERS = str(RULES_DIR / "headers/cuda")
+
+
+def _for_gpu_code(flags: Sequence[str]) -> tuple[str, ...]:
+    """Device code gets our stand-ins in any case, since the headers of an SDK need its compiler."""
+    if "cuda" not in flags:
+        return (*flags, "-idirafter", _GPU_HEADERS)
+    return (
+        *("-I", _GPU_HEADERS, "-include", "memshift_gpu_device.h", *flags),
+        *("--cuda-host-only", "-nocudainc", "-nocudalib"),
+        # Without clang's wrappers of the standard headers.
+        *("-nobuiltininc", "-idirafter", os.path.join(builtin_headers(), "include")),
+    )
 
 
 @cache
@@ -51,7 +64,8 @@ def parsed(
     """The translation unit, or None if the parser would not start."""
     clang = library()
     ours = ("-resource-dir", builtin_headers(), "-idirafter", str(RUNTIME_INCLUDE_DIR))
-    words = [os.fsencode(word) for word in (*_for_parser(flags), *_LENIENT, *ours)]
+    flags = _for_gpu_code([*_for_parser(flags)])
+    words = [os.fsencode(word) for word in (*flags, *_LENIENT, *ours)]
     files = [UnsavedFile(os.fsencode(name), data, len(data)) for name, data in contents.items()]
     unit = c_void_p()
     failed = clang.parseTranslationUnit2(

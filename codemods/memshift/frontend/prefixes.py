@@ -40,7 +40,9 @@ def shared_prefixes(tree: SourceTree, requests: Sequence[Request]) -> dict[int, 
 
 def _prefixes(tree: SourceTree, request: Request) -> list[tuple[Prefix, int]]:
     """One for each `#include` that the file opens with."""
-    is_forced = request.c_linkage or any(f in ("-include", "-imacros") for f in request.flags)
+    is_forced = request.c_linkage or any(
+        f in ("-include", "-imacros", "cuda") for f in request.flags
+    )
     if is_forced or request.overlays or len(tree.includers(request.path)) > 1:
         return []
     ours = {offset for offset, _ in tree.includes[request.path]}

@@ -21,6 +21,7 @@ from memshift.project.command_line import (
     parse_arguments,
     split_listed_command,
 )
+from memshift.project.cuda import dialect_of_command, in_gcc_grammar, is_nvcc
 from memshift.project.generated_includers import PrecompiledHeaders, unity_members
 from memshift.project.relocation import Relocation, find_relocation
 from memshift.project.root import relative_path
@@ -151,7 +152,9 @@ def _unit(
     words = drop_launchers(entry.words())
     if not words:
         raise MemshiftError("it needs `command` or `arguments`, starting with a compiler")
-    words = expand_response_files([relocation.move(word) for word in words], directory, missing)
+    respell = in_gcc_grammar if is_nvcc(words[0]) else iter
+    words = expand_response_files([*map(relocation.move, respell(words))], directory, missing)
+    words = list(respell(words))
     if any("\0" in word for word in words):
         raise MemshiftError("it holds a NUL character")
     language = _language(entry.file, words)
@@ -168,12 +171,14 @@ def _unit(
 
 
 def _language(file: str, words: Sequence[str]) -> Literal["c", "c++"] | None:
+    if dialect_of_command(file, words):
+        return "c++"
     if any(word.startswith("-x") for word in words):
         forced = [value for option, value, _ in parse_arguments(words[1:]) if option == "-x"]
         if forced and forced[0] in ("c", "c++"):
             return "c" if forced[0] == "c" else "c++"
         # Intel's -xHost and its like name a processor, not a language.
-        if forced and re.match("assembler|objective-|c-header|c..-header|cuda|hip|cl$", forced[0]):
+        if forced and re.match("assembler|objective-|c-header|c..-header|cl$", forced[0]):
             return None
     language = language_of(file)
     return "c++" if language and _CXX_COMPILER.search(os.path.basename(words[0])) else language

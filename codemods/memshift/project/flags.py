@@ -12,6 +12,7 @@ from memshift.project.command_line import (
     anchored,
     parse_arguments,
 )
+from memshift.project.cuda import dialect_of
 
 _JOINED_OPTIONS = frozenset({"-D", "-U", "-I", "-F"})
 _SEPARATE_OPTIONS = frozenset(
@@ -37,6 +38,10 @@ _KEPT = re.compile(
     """,
     re.VERBOSE,
 )
+_DIALECT_MACROS = {
+    "cuda": ("-D__CUDACC__", "-D__NVCC__"),
+    "hip": ("-D__HIPCC__", "-D__HIP__", "-D__HIP_PLATFORM_AMD__"),
+}
 _STANDARD = re.compile(r"--?std=((?:c|gnu)(\+\+)?\d\w|iso9899:\w+)")
 _CROSS_COMPILER = re.compile(
     r"((?:aarch64|arm|avr|i[3-6]86|loongarch|m68k|mips|msp430|powerpc|ppc|riscv|s390|sparc|thumb"
@@ -72,6 +77,8 @@ def parse_flags(unit: Unit) -> tuple[str, ...]:
             flags[2:2] = ["-iquote", os.path.dirname(value)]
     for real, stand_in in unit.stand_ins:
         flags += ["-Xclang", "-remap-file", "-Xclang", f"{real};{stand_in}"]
+    if dialect := dialect_of(unit):
+        flags += (*_DIALECT_MACROS[dialect], "-x", "cuda")  # the last `-x` counts
     return (*flags, *unit.system_flags, standard)
 
 

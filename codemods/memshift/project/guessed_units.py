@@ -9,9 +9,10 @@ from pathlib import Path
 
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
-from memshift.project.command_line import parse_arguments
+from memshift.project.command_line import anchored, parse_arguments
 from memshift.project.compilers import own_compiler
 from memshift.project.config import CONFIG_NAME, Config
+from memshift.project.cuda import dialect_of, portable_flags
 from memshift.project.include_search import IncludeSearch
 from memshift.project.make_flags import MakeFlags
 from memshift.project.tree import Tree, language_of
@@ -89,6 +90,9 @@ def _shallowest_units(listed: Sequence[Unit]) -> dict[tuple[str, str], Unit]:
 
 def _borrowed(model: Unit) -> tuple[str, list[str]]:
     flags = (a for a in parse_arguments(model.arguments[1:]) if a.option and not a.is_output)
+    if dialect_of(model):
+        portable = portable_flags(anchored(flag, model.directory) for flag in flags)
+        return model.directory, [*own_compiler(model.language), *portable]
     words = [word for flag in flags for word in flag.words]
     return model.directory, [model.arguments[0], *words]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from memshift.core.errors import MemshiftError
 from memshift.project.charsets import input_charsets, stand_ins, with_stand_ins
 from memshift.project.config import read_config
+from memshift.project.cuda import with_guessed_dialect
 from memshift.project.database import find_database, read_database
 from memshift.project.flag_doubts import flag_doubts
 from memshift.project.forwarding_headers import with_forwarding_headers
@@ -58,6 +59,7 @@ def _load(paths: Sequence[StrPath], options: Options) -> Project:
     )
     unlisted = unlisted_programs(sources, listed, tree, reader, search)
     guessed = guess_units(unlisted, listed, tree, search, config)
+    guessed = [with_guessed_dialect(unit, reader.read(unit.path)) for unit in guessed]
     units = with_forwarding_headers((*listed, *guessed), sources, tree, reader, search)
     charsets = input_charsets(tree, units, search)
     parsed_as = stand_ins(charsets, reader)

@@ -76,7 +76,8 @@ def language_of(path: str) -> Literal["c", "c++"] | None:
     """The language of a file that compiles by itself."""
     if path.endswith(".c"):
         return "c"
-    return "c++" if path.endswith(".C") or path.lower().endswith(_CXX_SUFFIXES) else None
+    is_cxx = path.endswith(".C") or path.lower().endswith((*_CXX_SUFFIXES, ".cu", ".hip"))
+    return "c++" if is_cxx else None
 
 
 def is_companion(path: str) -> bool:

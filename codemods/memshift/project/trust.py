@@ -9,6 +9,7 @@ from memshift.core.git import ask_git
 from memshift.core.model import Unit
 from memshift.project.command_line import parse_arguments
 from memshift.project.compilers import own_compiler, with_system_flags
+from memshift.project.cuda import dialect_of, with_own_compiler
 from memshift.project.database import find_database
 from memshift.project.flags import parse_flags
 from memshift.project.model import Project
@@ -17,6 +18,7 @@ from memshift.project.settings import Settings
 
 # These lead the driver to other programs, or are not gcc's.
 _DROPPED = re.compile(r"--gcc-toolchain|--sysroot|-isysroot|-target|--target=.*|-arch|-x|-Xclang")
+_ONLY_PARSING = re.compile("-fsyntax-only")
 _HARMLESS = re.compile(r"-W[\w+=-]+|-w|-pedantic(-errors)?|-O\w*|-fsyntax-only")
 
 
@@ -54,9 +56,8 @@ def runnable(project: Project, unit: Unit) -> Unit:
     if not project.is_foreign:
         return unit
     options = (each.option for each in parse_arguments(unit.arguments[1:]))
-    return replace(
-        unit, arguments=(*_command(project, unit), *filter(_HARMLESS.fullmatch, options))
-    )
+    harmless = _ONLY_PARSING if dialect_of(unit) else _HARMLESS
+    return replace(unit, arguments=(*_command(project, unit), *filter(harmless.fullmatch, options)))
 
 
 def _own_commands(project: Project, options: Options) -> Settings:
@@ -69,6 +70,9 @@ def _is_untracked(root: Path, file: Path) -> bool:
 
 
 def _command(project: Project, unit: Unit) -> Iterator[str]:
+    if dialect := dialect_of(unit):
+        yield from with_own_compiler(unit, dialect).arguments
+        return
     yield from own_compiler(unit.language)
     # The parser's flags are a list of what is kept, so -fplugin, -B and -wrapper are gone.
     for option, value, words in parse_arguments(parse_flags(replace(unit, system_flags=()))):

@@ -17,9 +17,15 @@ from memshift.applying.verify.diagnostics import (
 )
 from memshift.applying.verify.parallel import in_parallel, run_compiler
 from memshift.applying.verify.paths import PathMap
-from memshift.applying.verify.unit_command import find_compiler, moved_flags
+from memshift.applying.verify.unit_command import (
+    find_compiler,
+    is_for_parser,
+    moved_flags,
+    parser_command,
+)
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Change, Finding, Plan, Unit
+from memshift.project.cuda import dialect_of
 from memshift.project.model import Project
 from memshift.project.trust import runnable
 
@@ -42,7 +48,11 @@ class CompileCheck:
         self._scratch = scratch
         self._progress = progress
         self._commands = {unit: runnable(project, unit) for unit in _units(plan.changes)}
-        self._compilers = {unit: find_compiler(each) for unit, each in self._commands.items()}
+        self._compilers = {
+            unit: find_compiler(each)
+            for unit, each in self._commands.items()
+            if not is_for_parser(each)
+        }
         self._runtime_flags = compile_flags()
         self._paths = PathMap(project, scratch / "compile")
         self._copy = Copy(self._paths, scratch, self._paths.move_text, whole=False)
@@ -99,10 +109,14 @@ class CompileCheck:
 
     def _compile(self, unit: Unit) -> _Compiled:
         flags = moved_flags(self._commands[unit], self._paths)
-        command = [self._compilers[unit], *flags, *self._runtime_flags]
+        if compiler := self._compilers.get(unit):
+            command = [compiler, *flags, *self._runtime_flags]
+        else:
+            command = parser_command(self._commands[unit], flags)
         if b'"../' in self._project.sources.get(unit.path, b""):
             # The copy has no neighbours, so an include that leaves the project needs the old place.
-            command += ["-idirafter", str((self._project.root / unit.path).parent)]
+            option = "-I" if dialect_of(unit) else "-idirafter"
+            command += [option, str((self._project.root / unit.path).parent)]
         directory = Path(self._paths.move_path(unit.directory))
         with tempfile.TemporaryDirectory(dir=self._scratch) as outputs:
             usable = directory.is_relative_to(self._paths.copy) and directory.is_dir()

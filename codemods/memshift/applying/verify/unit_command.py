@@ -2,13 +2,17 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from memshift.applying.verify.paths import PathMap
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
 from memshift.project.command_line import INCLUDE_DIR_OPTIONS, Argument, anchored, parse_arguments
 from memshift.project.compilers import locate_compiler
+from memshift.project.cuda import dialect_of
+from memshift.project.flags import parse_flags
 
 _DROPPED = re.compile(
     r"""
@@ -21,6 +25,18 @@ _DROPPED = re.compile(
 )
 # Old projects turn these off, and they are how a wrong rewrite shows in C.
 _WANTED_WARNINGS = ("implicit-function-declaration", "incompatible-pointer-types", "int-conversion")
+
+
+def is_for_parser(unit: Unit) -> bool:
+    """CUDA and HIP need no SDK, and nvcc has no quick way to check a file."""
+    return bool(dialect_of(unit)) and (
+        "-fsyntax-only" in unit.arguments or not locate_compiler(unit.arguments[0], unit.directory)
+    )
+
+
+def parser_command(unit: Unit, moved: Sequence[str]) -> list[str]:
+    flags = parse_flags(replace(unit, arguments=(unit.arguments[0], *moved), stand_ins=()))
+    return [sys.executable, "-P", "-m", "memshift.frontend.diagnose", moved[-1], *flags]
 
 
 def find_compiler(unit: Unit) -> str:

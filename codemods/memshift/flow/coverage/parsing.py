@@ -19,6 +19,7 @@ from memshift.flow.coverage.variants import BuildVariant
 from memshift.frontend.pool import Readers
 from memshift.frontend.reader import Request, body_key
 from memshift.ir.functions import Reading
+from memshift.project.cuda import dialect_of
 from memshift.project.flags import parse_flags
 
 _PLATFORM = re.compile(rb"_[_A-Z]|WIN(32|64)")
@@ -204,6 +205,7 @@ class Parsing:
             places,
             frozenset(settled),
             variant.as_cxx,
+            may_guess=bool(dialect_of(unit)),
         )
 
 

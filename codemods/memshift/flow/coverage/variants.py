@@ -13,9 +13,10 @@ from memshift.csource.never_built import NeverBuilt
 from memshift.csource.spans import holds
 from memshift.csource.tree import SourceTree
 from memshift.ir.functions import Reading
+from memshift.project.cuda import dialect_of
 
-_OTHER_LANGUAGES = (".y", ".l", ".yy", ".ll", ".cu", ".cuh", ".m", ".mm", ".cl")
-_CXX_HEADERS = (".hpp", ".hh", ".hxx", ".h++", ".H", ".ipp", ".tcc")
+_OTHER_LANGUAGES = (".y", ".l", ".yy", ".ll", ".m", ".mm", ".cl")
+_CXX_HEADERS = (".hpp", ".hh", ".hxx", ".h++", ".H", ".ipp", ".tcc", ".cuh")
 _CXX_WORDS = frozenset({b"namespace", b"typename", b"static_cast", b"virtual", b"constexpr"})
 _MOST_INCLUDERS = 3
 
@@ -94,9 +95,9 @@ class Variants:
             yield self._alone(path, language or ("c++" if is_cxx else "c"))
 
     def _as_unit(self, path: str, language: str) -> BuildVariant:
-        nearest = max(
-            self._units, key=lambda u: (u.language == language, _shared_length(u.path, path))
-        )
+        is_gpu = path.endswith(".cuh")
+        units = [unit for unit in self._units if bool(dialect_of(unit)) == is_gpu] or self._units
+        nearest = max(units, key=lambda u: (u.language == language, _shared_length(u.path, path)))
         return BuildVariant(replace(nearest, language="c++" if language == "c++" else "c"), path)
 
     def reconfigured(self, base: BuildVariant, path: str, offset: int) -> list[BuildVariant]:

@@ -30,6 +30,7 @@ from memshift.ir.types import (
 )
 
 NEW, DELETE = Symbol("operator new"), Symbol("operator delete")
+_LAUNCHES = ("cudaConfigureCall", "__cudaPushCallConfiguration")
 
 
 class Calls(Objects, ABC):
@@ -43,6 +44,7 @@ class Calls(Objects, ABC):
             self.construct(address, call, callee)
             self.destroy(address, type_, call)
             return address, False
+        self._configure_launch(call)
         if callee.kind not in kinds.CALLABLES or not call.operands:
             return self._indirect(call)
         name, owner, arguments = self._parts(call, callee)
@@ -62,6 +64,14 @@ class Calls(Objects, ABC):
         else:
             value = self._direct(name, callee, this, arguments)
         return self._returned(value, clang.getResultType(clang.getCursorType(callee)), call)
+
+    def _configure_launch(self, call: Node) -> None:
+        """Evaluates what stands in `<<<...>>>`, which leaves a plain call of the kernel."""
+        for second in (each for each in call.operands[1:2] if each.kind == kinds.CALL):
+            if self.syntax.name(second.cursor) in _LAUNCHES:
+                for argument in second.operands[1:]:
+                    self.value(argument)
+                call.children.remove(second)
 
     def _returned(self, value: Value, written: libclang.Type, call: Node) -> tuple[Value, bool]:
         is_reference = self.types.is_reference(written)

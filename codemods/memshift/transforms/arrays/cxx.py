@@ -3,10 +3,11 @@
 from collections import defaultdict
 
 from memshift.core.sites import Site
+from memshift.csource.device_code import DeviceCode
 from memshift.ir.declarations import Prototype
 from memshift.ir.functions import Function
 from memshift.ir.layout_uses import FieldUse, Measure, Unsupported
-from memshift.ir.ops import Call, Member, Shift
+from memshift.ir.ops import Call, Copy, Member, Shift
 from memshift.ir.types import UNKNOWN, Pointer, Type
 from memshift.transforms.arrays.target import Target
 
@@ -30,6 +31,7 @@ def check_cxx(target: Target, renames: bool) -> None:
     if functions:
         _check_helpers_are_declared(target, functions)
     _check_overloads(target)
+    _check_device_code(target)
     for use in program.layout_uses(FieldUse, UNKNOWN) if renames else ():
         if use.field == target.array:
             message = f"no instantiation tells whose `{target.array}` this template names"
@@ -72,6 +74,19 @@ def _check_helpers_are_declared(target: Target, functions: list[Function]) -> No
         elif site.path in homes and not target.is_visible_at(site):
             message = "this needs an edit, and comes before the struct's definition"
             target.block("template-conflict", site, message)
+
+
+def _check_device_code(target: Target) -> None:
+    """The helpers and the runtime are the host's."""
+    usage, device_code = target.usage, DeviceCode(target.tree)
+    calls = (*usage.allocations, *usage.typed_frees, *usage.whole_object, *usage.spanning)
+    sites = [each.site for each in (*calls, *usage.deletes, *usage.rooms)]
+    sites += [free.site for free in usage.untyped_frees] + [each.site for each in usage.backed]
+    sites += (each.site for each in usage.roomy)
+    ops = (op for body in target.index.bodies.get(target.type, ()) for op in body.function.ops)
+    sites += (op.site for op in ops if isinstance(op, Copy) and op.type is target.type)
+    for site in filter(device_code.holds, sites):
+        target.block("device-code", site, "device code makes, copies or frees an object here")
 
 
 def _check_overloads(target: Target) -> None:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 
 from memshift.core.model import RENAME, Edit
 from memshift.core.sites import Site, Span
+from memshift.csource.device_code import DeviceCode
 from memshift.csource.tree import SourceTree
 from memshift.flow.graph import Graph
 from memshift.ir.ops import Local
@@ -20,6 +21,7 @@ from memshift.transforms.malloc.family import FamilyUse
 class Editing:
     def __init__(self, project: Project, tree: SourceTree, graph: Graph) -> None:
         self._tree, self._graph = tree, graph
+        self._device_code = DeviceCode(tree)
         self.excludes = cache(project.settings.excludes)
 
     def is_kept(self, path: str, offset: int) -> bool:
@@ -86,6 +88,9 @@ class Editing:
         if self.is_kept(site.path, site.offset) or self.is_kept(token.path, token.start):
             message = f"this `{name}` would have to change, and is to be left alone"
             return Diagnostic("kept", site, message)
+        if self._device_code.holds(site):
+            message = f"this `{name}` would have to change, and runs on the device"
+            return Diagnostic("device-code", site, message)
         if (macro := reusing_macro(self._tree, token)) and not expanded(self._tree, token, b""):
             owner = macro.text.decode(errors="replace")
             message = (

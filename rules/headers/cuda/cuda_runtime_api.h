@@ -1,0 +1,1 @@
+#include "memshift_gpu_runtime.h"
