@@ -8,10 +8,10 @@ PROGRAMS_A_PROJECT = 20
 LEAST_CONVERTED = 0.9
 
 
-def projects(seeds):
+def projects(seeds, kind="split"):
     """The recipes of the seeds, grouped into projects."""
     shared = []
-    for recipe in map(Recipe.from_seed, seeds):
+    for recipe in (Recipe.from_seed(seed, kind) for seed in seeds):
         if "alone" in recipe.tags:
             yield [recipe]
             continue

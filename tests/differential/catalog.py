@@ -14,6 +14,14 @@ AXES = (
     *("formula", "regions", "size_route", "result"),
     *("allocator", "configuration", "owner", "failure", "project"),
 )
+# What these say of an array holds for a declared one. A carved tail has idioms of its own.
+_ARRAY_AXES = ("bound", "formula", "regions", "step", "hazard")
+# The layouts that each kind of program draws from. The default kind goes by their weights.
+KINDS = {
+    "split": (),
+    "shifted": ("layout.shifted", "layout.shifted_with_room", "layout.shifted_with_room"),
+    "carved": ("layout.carved",),
+}
 # Each may use the ones before it. The library and the client stand outside the project.
 LAYERS = ("library", "memory", "object", "main", "client")
 
@@ -53,7 +61,9 @@ class Idiom(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.gives | {"configured"} if self.config else self.gives
 
     def suits(self, tags):
-        return self.needs <= tags and not self.avoids & tags
+        is_declared = self.axis in _ARRAY_AXES and "carved" not in self.needs
+        avoids = self.avoids | {"carved"} if is_declared else self.avoids
+        return self.needs <= tags and not avoids & tags
 
 
 @cache

@@ -81,7 +81,7 @@ static bool has_next_failure(void)
     return progress->attempts >= progress->failing && progress->failing < MOST_FAILURES;
 }
 
-static void run_once(int program)
+static void run_entry(int program)
 {
     long libc_before = libc_blocks;
     size_t live_before = live_blocks, usm_before = usm_allocations;
@@ -101,7 +101,7 @@ static void run_once(int program)
 static void run_in_child(int program)
 {
     setrlimit(RLIMIT_CPU, &(struct rlimit){HANG_CPU_SECONDS, HANG_CPU_SECONDS});
-    for (run_once(program); has_next_failure(); run_once(program))
+    for (run_entry(program); has_next_failure(); run_entry(program))
         progress->failing++;
     progress->is_finished = true;
     fflush(stdout);

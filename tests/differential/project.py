@@ -89,8 +89,9 @@ class Project:
             recipe = source.recipe
             if "unconfigured" not in recipe.tags:
                 lines += [source.render(line) for each in recipe.choices for line in each.config]
-            for request in array_requests(source) if not self.is_alone else ():
-                lines.append(f"[structs.{request.partition('.')[0]}]")
+            structs = (request.partition(".")[0] for request in array_requests(source))
+            for struct in dict.fromkeys(structs) if not self.is_alone else ():
+                lines.append(f"[structs.{struct}]")
                 lines += [f"{key} = {json.dumps(value)}" for key, value in recipe.options.items()]
         return "".join(line + "\n" for line in lines)
 

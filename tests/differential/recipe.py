@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass, replace
 
-from differential.catalog import AXES, Idiom, idiom, idioms, simplest
+from differential.catalog import AXES, KINDS, Idiom, idiom, idioms, simplest
 
 LENGTHS = (0, 0, 1, 1, 2, 3, 5, 16, 33, 150)
 MOST_STEPS = 4
@@ -24,11 +24,14 @@ class Recipe:
     """Of the first object."""
 
     @classmethod
-    def from_seed(cls, seed):
+    def from_seed(cls, seed, kind="split"):
         chance = random.Random(seed)
         choices = []
         for axis in AXES:
-            choices.append(_pick(chance, axis, cls(tuple(choices)).tags))
+            if axis == "layout" and KINDS[kind]:
+                choices.append(idiom(chance.choice(KINDS[kind])))
+            else:
+                choices.append(_pick(chance, axis, cls(tuple(choices)).tags))
         bare = cls(tuple(choices), length=chance.choice(LENGTHS))
         if "no_steps" in bare.tags:
             return bare

@@ -1,8 +1,9 @@
-from differential.catalog import idioms
+from differential.catalog import KINDS, idioms
 from differential.project import Project
 from differential.recipe import Recipe
 
 RECIPES = [Recipe.from_seed(seed) for seed in range(4000)]
+RECIPES += [Recipe.from_seed(seed, kind) for kind in KINDS if KINDS[kind] for seed in range(500)]
 
 
 def test_a_seed_decides_the_program():

@@ -100,7 +100,7 @@ class Tester:
             fault = oracle.check_original(original[index]) if builds else None
             if runs:
                 fault = fault or oracle.compare(original[index], runs)
-            if runs and not refusals[0]:
+            if runs and _promises_alignment(result, source, refusals):
                 fault = fault or oracle.check_placement(source.recipe, runs)
             company = (*recipes[:index], *recipes[index + 1 :])
             refusal = next(filter(None, refusals), None)
@@ -132,6 +132,13 @@ class Tester:
             first = next((line for line in log.splitlines() if "error" in line), log)
             errors = "".join(re.findall(r"error.*\n.*\n", log))
             raise _ProjectFault(kind, f"it does not compile: {first}", errors) from error
+
+
+def _promises_alignment(result, source, refusals):
+    """A region may be refused alone, and a note names each object that is not shifted."""
+    name = f"this `{source.render('@vec')}`"
+    is_excused = any(n.code == "unaligned-object" and name in n.message for n in result.notes)
+    return not is_excused and not any(refusals if "carved" in source.recipe.tags else refusals[:1])
 
 
 def _follow_advice(result, folder):

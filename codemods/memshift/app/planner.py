@@ -15,6 +15,7 @@ from memshift.transforms.arrays.rule import ArrayRule, Outcome
 from memshift.transforms.malloc.fields.survey import Surveys
 from memshift.transforms.malloc.fields.verdicts import Verdicts
 from memshift.transforms.rule import Proposal, were_in_usm
+from memshift.transforms.shifted.rule import ShiftRule
 
 
 def plan_project(whole: Project, survey: bool = False) -> Plan:
@@ -23,10 +24,11 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     settings, tree = project.settings, SourceTree(project.root, project.sources)
     names = Names(tree)
     with Analysis(project, tree) as analysis:
-        arrays = malloc = None
+        arrays = shifts = malloc = None
         surveys = Surveys(analysis)
         if survey or settings.arrays or settings.all_arrays:
-            arrays = ArrayRule(analysis, names, survey)
+            shifts = ShiftRule(analysis, names, survey)
+            arrays = ArrayRule(analysis, names, survey, shifts.takes)
             arrays.select()
         if settings.malloc:
             from memshift.transforms.malloc.rule import MallocRule
@@ -37,6 +39,7 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
             return were_in_usm(calls) or bool(malloc and malloc.can_move_to_usm(calls))
 
         outcome = arrays.plan(header_on_heap) if arrays else Outcome()
+        outcome = shifts.plan(outcome) if shifts else outcome
         moved = malloc.plan(outcome.claims) if malloc else Proposal(claims=list(outcome.claims))
         rounded = Proposal()
         if any(map(tree.has_word, (b"clCreateBuffer", b"clCreateBufferWithProperties"))):

@@ -11,6 +11,7 @@ from memshift.project.model import Project
 from memshift.project.sources import without_companions
 from memshift.transforms.arrays.relapses.rule import Relapsed, find_relapses
 from memshift.transforms.diagnostics import findings
+from memshift.transforms.shifted.relapses import find_shifted_relapses
 
 
 class Relapse(NamedTuple):
@@ -41,7 +42,7 @@ def _relapsed(whole: Project) -> list[tuple[SourceTree, Relapsed]]:
     project = without_companions(whole)
     tree, found = SourceTree(project.root, project.sources), []
     with Analysis(project, tree) as analysis:
-        for struct in find_relapses(analysis):
+        for struct in (*find_relapses(analysis), *find_shifted_relapses(analysis)):
             own = {d: v for d, v in struct.diagnostics.items() if project.in_scope(d.site.path)}
             found += [(tree, replace(struct, diagnostics=own))] if own else []
     return found

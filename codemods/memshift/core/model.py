@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Memory = Literal["aligned", "usm"]
-Layout = Literal["separate", "inline"]
+Layout = Literal["separate", "inline", "shifted"]
 Status = Literal["convertible", "blocked", "converted"]
 SiteKind = Literal["access", "allocation", "free"]
 Rule = Literal["arrays", "malloc", "round-buffers", "fences", "local-memory", "vendor"]

@@ -178,7 +178,7 @@ def _convert(table: dict[str, Any], schema: type[_Table]) -> _Table:
 _CHOICES = {
     "memory`": 'expected "aligned" or "usm"',
     "scope`": 'expected "device" or "system"',
-    "layout`": 'expected "separate" or "inline"',
+    "layout`": 'expected "separate", "inline" or "shifted"',
     "align`": 'expected a power of two without quotes, or "page"',
 }
 

@@ -56,8 +56,9 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
     add("--round-buffers", action="store_true", help="round the sizes given to clCreateBuffer")
     add(
         "--layout",
-        choices=("separate", "inline"),
-        help="give each array a block of its own (default), or align it inside its header's block",
+        choices=("separate", "inline", "shifted"),
+        help="give each array a block of its own (default), align it inside its header's block, "
+        "or keep the struct and shift the whole object",
     )
     add("--break-abi", action="store_true", help="convert structs in public headers too")
 

@@ -33,6 +33,7 @@ class StructOptions:
     keep: bool
     """The configuration says to leave it alone."""
     inline: bool = False
+    shifted: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,12 @@ class Settings:
         """On anywhere."""
         tables = (*self.config.paths.values(), *self.config.structs.values())
         return any(layer.all_arrays for layer in (self.command_line, self.config, *tables))
+
+    @property
+    def shifts(self) -> bool:
+        """The shifted layout is chosen anywhere."""
+        tables = (*self.config.paths.values(), *self.config.structs.values())
+        return any(layer.layout == "shifted" for layer in (self.command_line, self.config, *tables))
 
     @property
     def malloc(self) -> bool:
@@ -137,6 +144,7 @@ class Settings:
             wanted_by_all=not keep and bool(_first(layer.all_arrays for layer in layers)),
             keep=keep,
             inline=_first(layer.layout for layer in layers) == "inline",
+            shifted=_first(layer.layout for layer in layers) == "shifted",
         )
 
     def for_mirrors(self, names: Collection[str]) -> MirrorOptions:
@@ -184,8 +192,10 @@ class Settings:
 def merge_settings(options: Options, config: Config) -> Settings:
     if options.jobs is not None and options.jobs < 1:
         raise MemshiftError(f"the number of jobs must be at least 1, not {options.jobs}")
-    if options.layout not in (None, "separate", "inline"):
-        raise MemshiftError(f"the layout must be `separate` or `inline`, not `{options.layout}`")
+    if options.layout not in (None, "separate", "inline", "shifted"):
+        raise MemshiftError(
+            f"the layout must be `separate`, `inline` or `shifted`, not `{options.layout}`"
+        )
     command_line = PathTable(
         memory=options.memory,
         align=options.align,

@@ -9,13 +9,15 @@ from memshift.csource.text import SourceText
 from memshift.csource.tree import SourceTree
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
+from memshift.transforms.shifted.markers import markers_in
 
 _ENDS_IN_OPERATOR = re.compile(rb"(?:\w|->\s*|\.\s*)\Z")
 _LONGEST_GAP = 8
 
 
 def has_converted_structs(project: Project) -> bool:
-    return any(converted_arrays(SourceTree(project.root, project.sources)))
+    tree = SourceTree(project.root, project.sources)
+    return any(converted_arrays(tree)) or any(markers_in(tree))
 
 
 def question_for(project: Project) -> Project:
@@ -49,11 +51,15 @@ def _without_arrays_elsewhere(project: Project) -> Project:
 
 
 def _declaring(project: Project, request: ArrayRequest) -> Iterator[str]:
-    """The files in which the field stands before a bracket, and after no `.` or `->`."""
+    """The files that declare the field: before a bracket, or as a pointer beside the struct."""
     field = request.field.encode()
     before_bracket = re.compile(re.escape(field) + rb"\s*\[")
+    as_pointer = re.compile(rb"\*\s*%b\s*[;,][^{}]*\}" % re.escape(field))
     for path, data in project.sources.items():
         text = SourceText(path, data)
+        may_be_carved = request.struct.encode() in data and b"memshift: was" not in data
+        if may_be_carved and as_pointer.search(data):
+            yield path
         for found in before_bracket.finditer(data):
             start = found.start()
             is_access = _ENDS_IN_OPERATOR.search(data, max(0, start - _LONGEST_GAP), start)

@@ -77,7 +77,9 @@ def _describe(
     home = Finding(change.path, change.line, "would-change", "", _REMEDY, next(columns, 1))
     moving = next((site for site in sites if site.status != "converted"), None)
     if array:
-        message = f"{array.name} is a trailing array, and would become a pointer"
+        is_shifted = array.cost and array.cost.layout == "shifted"
+        fate = "be aligned in place" if is_shifted else "become a pointer"
+        message = f"{array.name} is a trailing array, and would {fate}"
         yield replace(home, code="trailing-array", message=message), array.name
     elif moving:
         message = f"this {moving.allocator} would move to the runtime, with its frees"

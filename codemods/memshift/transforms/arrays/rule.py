@@ -44,7 +44,15 @@ class Outcome:
 
 
 class ArrayRule:
-    def __init__(self, analysis: Analysis, names: Names, survey: bool) -> None:
+    def __init__(
+        self,
+        analysis: Analysis,
+        names: Names,
+        survey: bool,
+        is_shifted: Callable[[Record | ArrayRequest], bool],
+    ) -> None:
+        """What `is_shifted` keeps its layout, and is another rule's."""
+        self._is_shifted = is_shifted
         self._analysis, self._names, self._survey = analysis, names, survey
         self._project, self._tree = analysis.project, analysis.tree
         self._everything = survey or self._project.settings.all_arrays
@@ -155,7 +163,8 @@ class ArrayRule:
             for record in found:
                 selection.check_new_name(request, record, program, tree)
                 chosen[record.type] = (record, request)
-            if not found and not any(selection.is_done(request, c) for c in analysis.converted):
+            is_done = any(selection.is_done(request, each) for each in analysis.converted)
+            if not (found or is_done or self._is_shifted(request)):
                 problems = [
                     f"{problem.path} does not parse: {problem.message}"
                     for reading in analysis.readings.values()
@@ -166,7 +175,8 @@ class ArrayRule:
             options = project.settings.for_struct(record.site.path, names[record.type])
             if project.in_scope(record.site.path) and (self._survey or options.wanted_by_all):
                 chosen.setdefault(record.type, (record, None))
-        ordered = sorted(chosen.values(), key=lambda pair: pair[0].site)
+        own = (pair for pair in chosen.values() if not self._is_shifted(pair[0]))
+        ordered = sorted(own, key=lambda pair: pair[0].site)
         return {self._target(record.type): request for record, request in ordered}
 
     def _settle(

@@ -8,7 +8,7 @@ from memshift.project.placement import least_bytes
 from memshift.transforms.arrays.target import Target
 
 _HEAP_LINE = 128
-_OWNER_WORDS = 14
+OWNER_WORDS = 14
 """A slot of the runtime's owner table has seven, and about every other slot is empty."""
 
 
@@ -42,7 +42,7 @@ def cost_of(
         return AlignmentCost(placement.alignment, "inline", growth + room)
     header = round_up(target.new_size, _HEAP_LINE) if header_on_heap else target.new_size
     growth = max(0, header - target.record.fields[-1].offset)
-    growth += _OWNER_WORDS * target.pointer_size * is_tracked
+    growth += OWNER_WORDS * target.pointer_size * is_tracked
     roles = (allocation.role for allocation in target.usage.allocations.values())
     doubled = any(role.observes and role.keeps for role in roles)
     return AlignmentCost(placement.alignment, "separate", growth + alignment, doubled)

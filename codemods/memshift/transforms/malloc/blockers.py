@@ -15,7 +15,7 @@ from memshift.transforms.malloc.scopes import Scopes
 
 _OWNERSHIP_DOUBTS = ("library-may-free", "caller-frees", "unread-code")
 _TRUSTABLE = (*_OWNERSHIP_DOUBTS, "library-frees")
-_MOST_OF_A_CODE = 4
+MOST_OF_A_CODE = 4
 """For one allocation. To list them all would take time in the square of the sites."""
 
 
@@ -39,7 +39,7 @@ class Blockers:
         self.blocked = 0
         self.waivers: list[Waiver] = []
         self._by_position: dict[int, list[Diagnostic]] = defaultdict(list)
-        self._counts: dict[str, list[int]] = defaultdict(lambda: [0] * _MOST_OF_A_CODE)
+        self._counts: dict[str, list[int]] = defaultdict(lambda: [0] * MOST_OF_A_CODE)
         """For each code, the blocks that have more than 0, 1, 2... of it."""
 
     def add(self, blockers: Iterable[Blocker]) -> None:
@@ -80,5 +80,5 @@ class Blockers:
         return found
 
     def of(self, blocks: int) -> list[Diagnostic]:
-        some = islice(positions(blocks & self.blocked), 4 * _MOST_OF_A_CODE)
+        some = islice(positions(blocks & self.blocked), 4 * MOST_OF_A_CODE)
         return list(dict.fromkeys(each for at in some for each in self._by_position[at]))

@@ -1,0 +1,1 @@
+"""Carved tails: pointer fields that lead to regions behind their own struct."""

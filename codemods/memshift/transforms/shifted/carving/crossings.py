@@ -1,0 +1,275 @@
+"""Code that gets from one region into another, which a gap between them would break."""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations, pairwise
+
+from memshift.core.sites import Site
+from memshift.flow.bodies import Body
+from memshift.flow.layouts import Layouts
+from memshift.flow.roles import callee_name
+from memshift.flow.summaries import Summaries
+from memshift.ir.ops import Call, Compare, Copy, Difference, Load, Math, Op, Return, Store, Value
+from memshift.ir.types import Integer, Pointer, Type, is_untyped, target_of
+from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
+from memshift.transforms.shifted.carving.regions import Carving
+from memshift.transforms.shifted.carving.values import OBJECT, Address, Values
+
+_MOST_CALLS = 20_000
+"""That are followed into their callee, for one struct."""
+
+
+class Crossings:
+    """A length must be shown to stay in its region. An index blocks where it is shown to leave."""
+
+    def __init__(self, carving: Carving, totals: set[Polynomial], summaries: Summaries) -> None:
+        self._carving, self._totals, self._summaries = carving, totals, summaries
+        self._program, self._struct = summaries.program, carving.vocabulary.struct
+        self._layouts = Layouts(self._program)
+        self._starts = {OBJECT: ZERO} | carving.fields
+        self._ends = dict.fromkeys(self._starts, carving.fields[carving.later[0]])
+        self._ends |= {one: carving.fields[other] for one, other in pairwise(carving.later)}
+        del self._ends[carving.later[-1]]
+        self._stores = {carve.store for carve in carving.carves}
+        self._carvers = {carve.body for carve in carving.carves}
+        self._counts = {unknown for start in carving.fields.values() for unknown in start.unknowns}
+        self._made: list[dict[int, Polynomial]] = []
+        self._calls = 0
+        self.seen: set[Call] = set()
+        self.spanning: dict[Call, tuple[Body, int]] = {}
+        """The fills and copies that run to the end of the last region, and do not say so yet."""
+
+    def find(self) -> Iterator[Diagnostic]:
+        for body in (each for each in self._program.bodies if Pointer(self._struct) in each.types):
+            values = self._carving.values_in(body)
+            is_given = any(body.types[p] is Pointer(self._struct) for p in body.function.parameters)
+            self._made = [] if is_given else list(self._objects_made(values))
+            yield from self._in(values)
+
+    def _objects_made(self, values: Values) -> Iterator[dict[int, Polynomial]]:
+        """For each object that a function has made: what the regions' unknowns are there."""
+        own, keys = Pointer(self._struct), self._carving.vocabulary.unknowns.keys
+        types = values.body.types
+        for call in values.body.calls:
+            if any(types[each] is own for each in (call.value, *call.arguments)):
+                for callee in values.enter(call):
+                    named: dict[object, Value] = {
+                        (callee.body, each): each for each in callee.body.function.parameters
+                    }
+                    bound = {
+                        u: callee.number(named[keys[u]]) for u in self._counts if keys[u] in named
+                    }
+                    yield from [bound] if bound else self._objects_made(callee)
+
+    def _cases(self, forms: Iterable[Polynomial]) -> list[Polynomial]:
+        """Each, for each object that the function in hand may mean."""
+        return [form.with_values(made) for form in forms for made in self._made or [{}]]
+
+    def _in(self, values: Values) -> Iterator[Diagnostic]:
+        for op in values.body.function.ops:
+            for message in self._problems(values, op):
+                site = _outermost(values, getattr(op, "site"))  # noqa: B009
+                yield Diagnostic("shared-region", site, message)
+            if isinstance(op, Call) and self._is_followed(values, op):
+                for callee in values.enter(op):
+                    yield from self._in(callee)
+
+    def _tracked(self, values: Values, value: Value) -> Address | None:
+        address = values.address(value) if value else None
+        return address if address and address.root in self._starts else None
+
+    def _is_followed(self, values: Values, call: Call) -> bool:
+        """A function that is given an object as such, and no count, needs no caller to judge."""
+        own, types = Pointer(self._struct), values.body.types
+        tracked = [value for value in call.arguments if self._tracked(values, value)]
+        numbers = (values.number(v) for v in call.arguments if isinstance(types[v], Integer))
+        if all(types[v] is own for v in tracked) and not (
+            tracked and any(self._made or each.unknowns & self._counts for each in numbers)
+        ):
+            return False
+        self._calls += 1
+        return self._calls < _MOST_CALLS
+
+    def _problems(self, values: Values, op: Op) -> Iterator[str]:
+        body = values.body
+        match op:
+            case Load() | Store():
+                type_ = op.type if isinstance(op, Store) else body.types[op.value]
+                if not op.field or op.field.owner is not self._struct:
+                    size = op.field.offset + 1 if op.field else self._layouts.size(type_)
+                    yield from self._reach(values, op, op.base, size)
+                if isinstance(op, Store) and op not in self._stores:
+                    is_marker = op.field and op.field.name in self._carving.markers
+                    yield from self._reach(values, op, op.source, 0 if is_marker else 1)
+            case Copy():
+                for value in (op.target, op.source):
+                    yield from self._reach(values, op, value, 1)
+            case Return() if not values.caller:
+                yield from self._reach(values, op, op.operand, 1)
+            case Compare() | Difference():
+                yield from self._ordering(values, op)
+            case Math(operator="-"):
+                yield from self._ordering(values, op) if values.address(op.right) else ()
+            case Call() if not callee_name(op).startswith("memshift_"):
+                yield from self._call(values, op)
+
+    def _region(self, root: str) -> str:
+        if root != OBJECT:
+            return f"`{root}`"
+        first = next(iter(self._carving.fields))
+        return "the header" if first in self._carving.later else f"`{first}`"
+
+    def _room(self, address: Address) -> Polynomial | None:
+        """From the address's root to the next gap."""
+        end = self._ends.get(address.root)
+        return None if end is None else end - self._starts[address.root]
+
+    def _length(self, address: Address) -> Polynomial:
+        """Of its region."""
+        end = self._ends.get(address.root) or next(iter(self._totals), ZERO)
+        return end - self._starts[address.root]
+
+    def _exceed(self, ends: list[Polynomial], room: Polynomial) -> bool:
+        return all(each.is_positive for each in self._cases(end - room for end in ends))
+
+    def _reach(self, values: Values, op: Op, value: Value, size: int) -> Iterator[str]:
+        if not (address := self._tracked(values, value)):
+            return
+        region, room = self._region(address.root), self._room(address)
+        if room is not None:
+            ends = values.extremes(address.offset + constant(size), op.block, upper=True)
+            if self._exceed(ends, room) or all(_is_plane(end, room) for end in ends):
+                yield f"this reaches past the end of {region}, into the next region"
+        if address.root in self._carving.later:
+            starts = values.extremes(address.offset, op.block, upper=False)
+            if all((ZERO - start).is_positive for start in starts):
+                yield f"this reaches back from {region}, to what lies before it"
+
+    def _ordering(self, values: Values, op: Compare | Difference | Math) -> Iterator[str]:
+        body, later = values.body, self._carving.later
+        sides = [self._tracked(values, value) for value in (op.left, op.right)]
+        if 0 in (body.constant(op.left), body.constant(op.right)) or not any(sides):
+            return
+        groups = {each and (each.root if each.root in later else OBJECT) for each in sides}
+        is_start = any(each and each.root in later and not each.offset for each in sides)
+        is_same = isinstance(op, Compare) and op.operator in ("==", "!=")
+        is_unknown = None in groups
+        if len(groups) > 1 and (not is_unknown or (is_start and not self._is_own(values, op))):
+            if not (is_same and all(each and not each.offset and each.root for each in sides)):
+                yield "this measures from one region to another"
+        elif body not in self._carvers:
+            for value in (op.left, op.right):
+                yield from self._reach(values, op, value, 0)
+
+    def _is_own(self, values: Values, op: Compare | Difference | Math) -> bool:
+        """Whether an unknown address is measured from a region's start, as its own elements are."""
+        is_right = self._tracked(values, op.right) is not None
+        if not isinstance(op, Compare):
+            return is_right
+        return op.operator in ((">=", ">") if is_right else ("<=", "<"))
+
+    def _call(self, values: Values, call: Call) -> Iterator[str]:
+        body, program = values.body, self._program
+        given = {i: a for i, v in enumerate(call.arguments) if (a := self._tracked(values, v))}
+        is_entered = bool(given and values.enter(call))
+        if is_entered:
+            own = Pointer(self._struct)
+            given = {i: a for i, a in given.items() if body.types[call.arguments[i]] is not own}
+        if not given or self._summaries.allocator_at(body, call):
+            return
+        self.seen.add(call)
+        rule = program.rule_for(call.callee)
+        lengths = rule.length if rule and max(rule.length, default=0) < len(call.arguments) else ()
+        if rule and lengths:
+            length = ONE
+            for index in lengths:
+                length *= values.number(call.arguments[index])
+            bounded = {i: a for i, a in given.items() if not rule.bounds or i in rule.bounds}
+            if not self._spans_all(values, call, bounded, length):
+                for address in bounded.values():
+                    yield from self._run(values, call, address, length)
+            return
+        if any(self._summaries.deallocator_at(call, index) for index in given):
+            return
+        numbers = [values.number(v) for v in call.arguments if isinstance(body.types[v], Integer)]
+        numbers += [one * other for one, other in combinations(numbers, 2)]
+        for index, address in given.items():
+            value = call.arguments[index]
+            yield from () if is_entered else self._reach(values, call, value, 1)
+            sizes = {ONE, constant(self._element_size(body.types[body.plain(value)]))}
+            rooms = {self._length(each) for each in given.values()}
+            start = self._starts[address.root] + address.offset
+            counts = set(self._cases(number * size for number in numbers for size in sizes))
+            spans = self._cases(end - start for end in self._ends_beyond(address))
+            if counts.intersection(spans).difference(self._cases(rooms)):
+                yield f"`{callee_name(call)}` is given the length of several regions together"
+
+    def _element_size(self, pointer: Type) -> int:
+        pointee = target_of(pointer)
+        return 1 if pointee is None or is_untyped(pointee) else self._layouts.size(pointee)
+
+    def _ends_beyond(self, address: Address) -> set[Polynomial]:
+        """Those of the regions behind the next gap."""
+        if (gap := self._ends.get(address.root)) is None:
+            return set()
+        return {end for end in (*self._ends.values(), *self._totals) if (end - gap).grows} | (
+            self._totals
+        )
+
+    def _run(
+        self, values: Values, call: Call, address: Address, length: Polynomial
+    ) -> Iterator[str]:
+        room, name = self._room(address), f"`{callee_name(call)}`"
+        starts = values.extremes(address.offset, call.block, upper=False)
+        if address.root in self._carving.later and all((ZERO - s).is_positive for s in starts):
+            yield f"{name} starts before {self._region(address.root)}"
+        if room is None:
+            return
+        ends = values.extremes(address.offset + length, call.block, upper=True)
+        if any(all(each.is_never_negative for each in self._cases([room - end])) for end in ends):
+            return
+        beyond = {end - self._starts[address.root] for end in self._ends_beyond(address)}
+        if self._exceed(ends, room) or beyond.issuperset(ends):
+            yield f"{name} runs past the end of {self._region(address.root)}, into the next region"
+        elif address.offset.number is not None and length.number is None:
+            yield f"the length of this {name} is not shown to end in {self._region(address.root)}"
+
+    def _spans_all(
+        self, values: Values, call: Call, given: dict[int, Address], length: Polynomial
+    ) -> bool:
+        """Whether it is a fill or a copy that can simply take the gaps in."""
+        operation = self._summaries.byte_operation(call)
+        if not operation or operation.name == "memcmp" or set(given) != set(operation.objects):
+            return False
+        starts = {self._starts[each.root] + each.offset for each in given.values()}
+        gap = self._ends[OBJECT]
+        is_early = all(each.root not in self._carving.later for each in given.values())
+        if len(starts) > 1 or not is_early or not (gap - (start := starts.pop())).is_never_negative:
+            return False
+        body = values.body
+        if start + length not in self._totals or Pointer(self._struct) not in body.types:
+            return False
+        written = body.definitions.get(body.plain(call.arguments[operation.length]))
+        is_done = isinstance(written, Call) and callee_name(written) == "memshift_with_gaps"
+        if not is_done and not values.caller:
+            self.spanning[call] = body, operation.length
+        return True
+
+
+def _is_plane(end: Polynomial, room: Polynomial) -> bool:
+    """As in `first[plane * n + i]`, where `first` has n elements."""
+    if len(room.terms) != 1 or room.number is not None:
+        return False
+    ((length, size),) = room.terms
+    return (end - room).grows and any(
+        factor >= size > 0 and len(monomial) > len(length) and set(length) <= set(monomial)
+        for monomial, factor in end.terms
+    )
+
+
+def _outermost(values: Values, site: Site) -> Site:
+    """The call by which a helper came to have the address."""
+    while values.caller:
+        values, call = values.caller
+        site = call.site
+    return site

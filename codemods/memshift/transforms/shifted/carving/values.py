@@ -1,0 +1,279 @@
+"""What a function's numbers and addresses come to, in terms of one struct and its fields."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from memshift.flow.bodies import Body
+from memshift.flow.program import Program
+from memshift.flow.roles import callee_name
+from memshift.ir.ops import (
+    Call,
+    Cast,
+    Compare,
+    Difference,
+    Global,
+    Load,
+    Math,
+    Member,
+    Op,
+    Phi,
+    Shift,
+    Value,
+)
+from memshift.ir.types import Integer, Pointer, Struct
+from memshift.transforms.shifted.carving.polynomials import (
+    ONE,
+    ZERO,
+    Polynomial,
+    Unknowns,
+    constant,
+)
+
+OBJECT = ""
+"""The root of an address that is worked out from the object's own."""
+_PASS_ON = (
+    *("memshift_region", "memshift_with_gaps", "memshift_shifted_request"),
+    "memshift_shifted_place",
+)
+_DEEPEST_CALL = 3
+_MOST_TERMS = 64
+_FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
+_NEGATED = {"<": ">=", ">": "<=", "<=": ">", ">=": "<", "==": "!=", "!=": "=="}
+
+
+class Address(NamedTuple):
+    root: str
+    """The pointer field that it starts from, or `OBJECT`."""
+    offset: Polynomial = ZERO
+
+
+@dataclass(eq=False)
+class Vocabulary:
+    """What all the functions of one struct share, so that their polynomials compare."""
+
+    program: Program
+    struct: Struct
+    unknowns: Unknowns = field(default_factory=Unknowns)
+    counts: dict[str, Polynomial] = field(default_factory=dict)
+    """The fields that are set once, when an object is made, and to what."""
+    loops: dict[int, tuple["Values", Phi]] = field(default_factory=dict)
+    """The unknowns that stand for a variable which a loop steps."""
+
+
+class Values:
+    """For one function, and perhaps one call of it."""
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        body: Body,
+        numbers: Mapping[Value, Polynomial] = {},
+        addresses: Mapping[Value, Address | None] = {},
+        caller: "tuple[Values, Call] | None" = None,
+    ) -> None:
+        self.vocabulary, self.body, self.caller = vocabulary, body, caller
+        self._numbers, self._addresses = dict(numbers), dict(addresses)
+        self.depth: int = caller[0].depth + 1 if caller else 0
+        self._entered: dict[Call, list[Values]] = {}
+
+    def enter(self, call: Call) -> list["Values"]:
+        """The callee's definitions, as this call runs them."""
+        if call not in self._entered:
+            self._entered[call] = []
+            bodies = self.vocabulary.program.functions.get(call.callee, ()) if call.callee else ()
+            for body in bodies if self.depth < _DEEPEST_CALL else ():
+                pairs = list(zip(body.function.parameters, call.arguments, strict=False))
+                numbers = {
+                    p: self.number(v) for p, v in pairs if isinstance(body.types[p], Integer)
+                }
+                addresses = {p: found for p, v in pairs if (found := self.address(v))}
+                self._entered[call].append(
+                    Values(self.vocabulary, body, numbers, addresses, (self, call))
+                )
+        return self._entered[call]
+
+    def _result(self, call: Call) -> "tuple[Values, Value] | None":
+        if callee_name(call) in _PASS_ON:
+            return self, call.arguments[0]
+        results = [
+            (callee, value)
+            for callee in self.enter(call)
+            for value in callee.body.returned
+            if callee.body.constant(value) != 0
+        ]
+        return results[0] if len(results) == 1 else None
+
+    def _unknown(self, value: Value) -> Polynomial:
+        return self.vocabulary.unknowns(self.body, value)
+
+    def number(self, value: Value) -> Polynomial:
+        if value not in self._numbers:
+            self._numbers[value] = self._unknown(value)  # what a loop will see
+            found = self._number(value)
+            self._numbers[value] = found if len(found.terms) < _MOST_TERMS else self._unknown(value)
+        return self._numbers[value]
+
+    def _number(self, value: Value) -> Polynomial:
+        body, vocabulary = self.body, self.vocabulary
+        if (number := body.constant(value)) is not None:
+            return constant(number)
+        if (plain := body.plain(value)) != value and plain:
+            inner = body.definitions.get(value)
+            return self.number(inner.operand if isinstance(inner, Cast) else plain)
+        match op := body.definitions.get(value):
+            case Math() if op.left and op.right:
+                return self._math(op)
+            case Load(field=member) if member and member.owner is vocabulary.struct:
+                known = vocabulary.counts.get(member.name)
+                return vocabulary.unknowns(member.name) if known is None else known
+            case Load(field=member) if member:
+                return vocabulary.unknowns(self.number(op.base), member.name)
+            case Load() if isinstance(variable := body.definitions.get(op.base), Global):
+                return vocabulary.unknowns(variable.symbol)
+            case Load():
+                return vocabulary.unknowns(self.number(op.base))
+            case Call() if result := self._result(op):
+                return result[0].number(result[1])
+            case Call() if op.callee:
+                return vocabulary.unknowns(op.callee, *map(self.number, op.arguments))
+            case Difference(stride=1):
+                left, right = self.address(op.left), self.address(op.right)
+                if left and right and left.root == right.root:
+                    return left.offset - right.offset
+            case Phi() if _is_loop(op):
+                unknown = vocabulary.unknowns(self, value)
+                vocabulary.loops[min(unknown.unknowns)] = self, op
+                return unknown
+            case Phi():
+                return vocabulary.unknowns(*map(self.number, op.operands))
+        return self._unknown(value)
+
+    def _math(self, op: Math) -> Polynomial:
+        left, right = self.number(op.left), self.number(op.right)
+        match op.operator:
+            case "+":
+                return left + right
+            case "-":
+                return left - right
+            case "*":
+                return left * right
+            case "<<" if right.number is not None and 0 <= right.number < 64:
+                return left * constant(1 << right.number)
+        return self.vocabulary.unknowns(op.operator, left, right)
+
+    def addends(self, value: Value) -> Iterator[Polynomial]:
+        """A size, and each part of it that is written as a term of a sum."""
+        yield self.number(value)
+        match op := self.body.definitions.get(value := self.body.plain(value)):
+            case Math(operator="+" | "-") if op.left and op.right:
+                yield from (*self.addends(op.left), *self.addends(op.right))
+            case Math(operator="*") if op.left and op.right:
+                for one, other in ((op.left, op.right), (op.right, op.left)):
+                    yield from (each * self.number(other) for each in self.addends(one))
+            case Call() if result := self._result(op):
+                yield from result[0].addends(result[1])
+            case None if self.caller and (index := self.body.parameter_index(value)) is not None:
+                caller, call = self.caller
+                yield from (a for v in call.arguments[index : index + 1] for a in caller.addends(v))
+
+    def address(self, value: Value) -> Address | None:
+        """None for one that is not seen to lie in an object."""
+        if value not in self._addresses:
+            self._addresses[value] = None
+            found = self._address(self.body.definitions.get(value))
+            if self.body.types[value] is Pointer(self.vocabulary.struct):
+                # An element of an array of objects is an object too.
+                is_indexed = found and found.root == OBJECT and found.offset.number is None
+                found = Address(OBJECT) if not found or is_indexed else found
+            self._addresses[value] = found
+        return self._addresses[value]
+
+    def _address(self, op: Op | None) -> Address | None:
+        struct = self.vocabulary.struct
+        match op:
+            case Cast():
+                return self.address(op.operand) or self._object_behind(op.operand)
+            case Shift() if base := self.address(op.base) or self._object_behind(op.base):
+                return _moved(base, self.number(op.amount) * constant(op.stride))
+            case Member() if base := self.address(op.base):
+                return _moved(base, constant(op.field.offset))
+            case Load(field=member) if member and member.owner is struct:
+                return Address(member.name) if isinstance(member.type, Pointer) else None
+            case Math(operator="+" | "-" | "&" | "|") if base := self.address(op.left):
+                if op.operator in "&|":  # rounding is taken to go upwards
+                    return Address(base.root, base.offset + self._unknown(op.value))
+                sign = constant(1 if op.operator == "+" else -1)
+                is_distance = self.address(op.right) is not None
+                return None if is_distance else _moved(base, self.number(op.right) * sign)
+            case Call() if isinstance(self.body.types[op.value], Pointer):
+                is_given = callee_name(op) in _PASS_ON or any(map(self.address, op.arguments))
+                result = self._result(op) if is_given else None
+                return result[0].address(result[1]) if result else None
+            case Phi():
+                return self._merged(op)
+        return None
+
+    def _object_behind(self, value: Value) -> Address | None:
+        """A raw block is the object as well, if its function converts it to one."""
+        body, pointer = self.body, Pointer(self.vocabulary.struct)
+        is_raw = isinstance(body.definitions.get(plain := body.plain(value)), Call | None)
+        is_object = is_raw and any(body.types[each] is pointer for each in body.copies([plain]))
+        return Address(OBJECT) if plain and is_object else None
+
+    def _merged(self, op: Phi) -> Address | None:
+        if (plain := self.body.plain(op.value)) != op.value:
+            return self.address(plain)
+        pairs = zip(op.operands, op.sources, strict=True)
+        entering = [v for v, block in pairs if block < op.block and self.body.constant(v) != 0]
+        found = list(dict.fromkeys(map(self.address, filter(None, entering))))
+        if not found or not found[0] or any(not a or a.root != found[0].root for a in found):
+            return None
+        if len(found) == 1 and not _is_loop(op):
+            return found[0]
+        offsets = [each.offset for each in found if each]
+        least = next((a for a in offsets if all((b - a).is_never_negative for b in offsets)), ZERO)
+        key = (self.body, op.value) if _is_loop(op) else tuple(offsets)
+        return Address(found[0].root, least + self.vocabulary.unknowns(*key))
+
+    def extremes(self, form: Polynomial, block: int, upper: bool) -> list[Polynomial]:
+        """Its largest or smallest value as loops run, by each test on the way that limits them."""
+        forms = [form]
+        for unknown in sorted(form.unknowns & self.vocabulary.loops.keys(), reverse=True):
+            owner, phi = self.vocabulary.loops[unknown]
+            values, at = self, block
+            while values is not owner and values.caller:
+                values, call = values.caller
+                at = call.block
+            rises = form.rises_with(unknown)
+            if values is owner and rises is not None:
+                limits = owner._limits(phi, unknown, at, rises == upper)
+                forms = [f.with_values({unknown: each}) for f in forms for each in limits] or forms
+        return forms[:_MOST_TERMS]
+
+    def _limits(self, phi: Phi, unknown: int, block: int, upper: bool) -> list[Polynomial]:
+        counter, found = self.number(phi.value), []
+        for condition, holds in self.body.guards(block):
+            test = self.body.definitions.get(condition)
+            if not isinstance(test, Compare) or holds is None or not (test.left and test.right):
+                continue
+            operator = test.operator if holds else _NEGATED[test.operator]
+            excess = self.number(test.left) - self.number(test.right)
+            if unknown in (excess - counter).unknowns:
+                operator, excess = _FLIPPED[operator], ZERO - excess
+            limit = counter - excess
+            if unknown not in limit.unknowns and operator[0] == ("<" if upper else ">"):
+                found.append(limit if operator[1:] else limit - ONE if upper else limit + ONE)
+        pairs = [(self.number(v), b) for v, b in zip(phi.operands, phi.sources, strict=True)]
+        steps = [(each - counter).number for each, source in pairs if source >= phi.block]
+        if all(step and (step < 0) == upper for step in steps):
+            found += [each for each, source in pairs if source < phi.block]
+        return found
+
+
+def _is_loop(op: Phi) -> bool:
+    return any(source >= op.block for source in op.sources)
+
+
+def _moved(address: Address, amount: Polynomial) -> Address:
+    return Address(address.root, address.offset + amount)

@@ -1,0 +1,102 @@
+"""Each file that needs a struct's shift defines it, above the first code that does."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+from memshift.core.model import Edit, IncludeRequest
+from memshift.core.sites import Site
+from memshift.csource.names import Names
+from memshift.csource.style import style_of
+from memshift.csource.text import SourceText, Token
+from memshift.csource.tree import SourceTree
+from memshift.ir.functions import Function
+from memshift.ir.types import Pointer
+from memshift.transforms.arrays.edits.twin_places import place_before
+from memshift.transforms.shifted.markers import marker_text
+from memshift.transforms.shifted.routes import TWINNED
+from memshift.transforms.shifted.subject import Subject
+
+_SUFFIXES = ("shift", *TWINNED)
+
+
+class _Defined(NamedTuple):
+    path: str
+    offset: int
+    prefix: str
+
+
+class Definitions:
+    def __init__(self, subject: Subject, tree: SourceTree, names: Names, gaps: int) -> None:
+        self._subject, self._tree, self._names, self._gaps = subject, tree, names, gaps
+        self._defined = [_Defined(m.path, m.offset, m.prefix) for m in subject.markers]
+        self.includes: list[IncludeRequest] = []
+        self.edits = [
+            Edit(marker.path, *marker.gaps_span, b"%d" % gaps, "makes room between the regions")
+            for marker in subject.markers
+            if gaps > marker.gaps
+        ]
+
+    def prefix_at(self, function: Function, site: Site) -> str:
+        """Places must come in the order of their files' text."""
+        tree, path = self._tree, site.path
+        around = tree.branches_at(path, site.offset)
+        for each in (e for e in self._defined if e.path == path and e.offset <= site.offset):
+            if set(tree.branches_at(path, each.offset)) <= set(around):
+                return each.prefix
+        text, subject = tree[path], self._subject
+        is_complete = Pointer(subject.type) in function.types
+        if not is_complete and subject.record.site.path not in tree.viewers(path):
+            message = "the struct's definition is not visible here, and its offset is needed"
+            subject.verdicts.block("unsupported-use", site, message)
+        is_plain = function.symbol and not function.needs_cxx and function.holds(site)
+        start = function.span[0] if is_plain else _declaration_around(text, site.offset)
+        place = place_before(text, start)
+        if b"{" in text.code[place:start]:  # it is the first thing in a namespace
+            line = text.line_start(start)
+            place = start if text.code[line:start].strip() else line
+        seen = {each.prefix for each in self._defined if each.path in tree.viewers(path)}
+        known = (each.prefix for each in self._defined if each.prefix not in seen)
+        prefix = next(known, None) or self._new_prefix()
+        marker = marker_text(prefix, subject.spelling, subject.array, self._gaps, subject.placement)
+        line_break = "" if text.line_start(place) == place else "\n"
+        new = f"{line_break}{style_of(tree.root, text).lines(marker)}\n"
+        reason = "defines where the struct's objects are placed"
+        self.edits.append(Edit(path, place, place, new.encode(errors="surrogateescape"), reason))
+        self.includes.append(IncludeRequest(path, place))
+        self._defined.append(_Defined(path, place, prefix))
+        return prefix
+
+    def _new_prefix(self) -> str:
+        for prefix in self._prefixes():
+            wanted = [f"{prefix}_{suffix}" for suffix in _SUFFIXES]
+            is_pasted = self._tree.macros.pasting(name.encode() for name in wanted)
+            trial = self._names.copy()
+            if all(trial.fresh(name) == name for name in wanted) and (
+                not is_pasted or "_shifted" in prefix
+            ):
+                for name in wanted:
+                    self._names.fresh(name)
+                return prefix
+        raise AssertionError("the prefixes never end")
+
+    def _prefixes(self) -> Iterator[str]:
+        stem = self._subject.name.strip("_") or "object"
+        yield from (stem, f"{stem}_shifted")
+        yield from (f"{stem}_shifted_{number}" for number in count(2))
+
+
+def _declaration_around(text: SourceText, offset: int) -> int:
+    """Where the outermost function or class that holds a place starts, inside any namespaces."""
+    opened, head = list[list[Token]](), list[Token]()
+    for token in (each for each in text.tokens(0, offset) if not text.directive_at(each.start)):
+        if token.text == b"{":
+            opened.append(head)
+        elif token.text == b"}":
+            del opened[-1:]
+        head = [] if token.text in (b"{", b"}", b";") else [*head[:2], token]
+    for head in filter(None, opened):
+        words = [token.text for token in head]
+        if b"namespace" not in words and not (words[0] == b"extern" and words[-1] == b'"'):
+            return head[0].start
+    return offset

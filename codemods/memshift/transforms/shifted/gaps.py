@@ -1,0 +1,189 @@
+"""Aligning a later region puts a gap before it. This says how large, and what must allow for it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Graph
+from memshift.flow.origins import origins
+from memshift.flow.roles import callee_name
+from memshift.flow.tokens import Allocation
+from memshift.flow.uses import Borrow, Resize, border_uses
+from memshift.ir.ops import Call, Load, Local, Phi, Store
+from memshift.ir.types import Pointer
+from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.family import union
+from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.shifted.carving.crossings import Crossings
+from memshift.transforms.shifted.carving.polynomials import ONE, Polynomial, constant
+from memshift.transforms.shifted.carving.regions import Carve, Carving
+from memshift.transforms.shifted.carving.values import OBJECT
+from memshift.transforms.shifted.objects import PLACE, Objects
+from memshift.transforms.shifted.subject import Subject, Verdicts
+
+
+@dataclass
+class Gaps:
+    count: int = 0
+    """How many alignments they take at most."""
+    stores: list[tuple[Body, Store, int]] = field(default_factory=list)
+    """Each with the boundaries to skip, for the gaps that its address does not include."""
+    spanning: list[tuple[Body, Call, int]] = field(default_factory=list)
+    """Fills and copies of all the regions, each with the argument that is its length."""
+
+
+def plan_gaps(subject: Subject, objects: Objects, flow: HeapFlow, verdicts: Verdicts) -> Gaps:
+    carving = subject.carving
+    assert carving
+    totals, addends = set[Polynomial](), set[Polynomial]()
+    for allocation in objects.allocations:
+        total, parts = _size_of(carving, allocation)
+        totals.add(total)
+        addends |= parts
+    _check_order(carving, verdicts)
+    if not verdicts.blocked:
+        _check_lengths(carving, totals, addends, verdicts)
+    _check_allocations(subject, objects, flow, verdicts)
+    gaps = _skips(carving, verdicts)
+    crossings = Crossings(carving, totals, flow.graph.summaries)
+    for diagnostic in crossings.find():
+        verdicts.doubt(diagnostic)
+    gaps.spanning = [(body, call, at) for call, (body, at) in crossings.spanning.items()]
+    starts = union(each.start for each in objects.allocations)
+    for use in border_uses(flow.graph, starts):
+        if isinstance(use, Borrow) and use.length and use.touches_bytes:
+            call, body = use.invocation.call, use.invocation.frame.body
+            lengths = [body.constant(call.arguments[index]) for index in use.length]
+            is_fill = use.frame is not None and use.frame.allocation in objects.allocations
+            if call not in crossings.seen and None in lengths and not is_fill:
+                message = f"`{use.name}` may be given a whole object, which would now have gaps"
+                verdicts.doubt(Diagnostic("shared-region", use.site, message))
+    return gaps
+
+
+def _size_of(carving: Carving, allocation: Allocation) -> tuple[Polynomial, set[Polynomial]]:
+    values, total, parts = carving.values_in(allocation.body), ONE, {ONE}
+    for value in (allocation.call.arguments[index] for index in allocation.role.size):
+        parts = {each * values.number(value) for each in parts}
+        parts |= {total * each for each in values.addends(value)}
+        total *= values.number(value)
+    return total, parts
+
+
+def _check_order(carving: Carving, verdicts: Verdicts) -> None:
+    first = {carve.name: carve for carve in reversed(carving.carves)}
+    for carve in carving.carves:
+        if carve.start != carving.fields[carve.name]:
+            message = f"`{carve.name}` is not shown to start here where it does elsewhere"
+            verdicts.block("shared-region", carve.store.site, message)
+    for (one, start), (other, end) in pairwise(carving.fields.items()):
+        if other in carving.later and not (end - start).grows:
+            message = f"`{other}` is not shown to start behind `{one}`"
+            verdicts.block("shared-region", first[other].store.site, message)
+
+
+def _check_lengths(
+    carving: Carving, totals: set[Polynomial], addends: set[Polynomial], verdicts: Verdicts
+) -> None:
+    """A region has its own term in the size. Without one, a field is a view into another's."""
+    starts = list(carving.fields.values())
+    lengths = [end - start for start, end in pairwise(starts)]
+    lasts = [total - starts[-1] for total in totals] or [ONE]
+    for name, before, length in zip(
+        list(carving.fields)[1:], carving.fields, lengths, strict=False
+    ):
+        alike = (Counter([*lengths, last])[length] for last in lasts)
+        has_term = length in addends or any(length * constant(n) in addends for n in alike)
+        if length and not (has_term and all(lasts)):
+            site = next(carve.store.site for carve in carving.carves if carve.name == name)
+            message = (
+                f"the allocation's size has no term for `{before}` alone, so `{name}` may point "
+                "into that region"
+                if not has_term
+                else f"`{list(carving.fields)[-1]}` marks the end of the block, and holds no data"
+            )
+            verdicts.doubt(Diagnostic("shared-region", site, message))
+
+
+def _check_allocations(
+    subject: Subject, objects: Objects, flow: HeapFlow, verdicts: Verdicts
+) -> None:
+    assert subject.carving
+    for site, what in objects.others.items():
+        if site.path in flow.tree:
+            verdicts.doubt(Diagnostic("shared-region", site, f"{what} has no room for gaps"))
+    for allocation in objects.allocations:
+        role, call = allocation.role, allocation.call
+        if role.fill or role.copies is not None or role.terminates:
+            message = f"`{callee_name(call)}` fills the block as one run of bytes"
+            verdicts.block("shared-region", call.site, message)
+    for use in border_uses(flow.graph, union(each.start for each in objects.allocations)):
+        if isinstance(use, Resize) and not _frees(use):
+            message = "a resize would leave the later regions where they were, with their old gaps"
+            verdicts.doubt(Diagnostic("shared-region", use.site, message))
+    for carve in (each for each in subject.carving.carves if subject.is_later(each.name)):
+        if not _has_room(flow.graph, carve, objects.allocations):
+            message = "this may carve memory that no allocation of the struct has made room in"
+            verdicts.doubt(Diagnostic("shared-region", carve.store.site, message))
+
+
+def _has_room(graph: Graph, carve: Carve, allocations: list[Allocation]) -> bool:
+    body, calls = (
+        carve.body,
+        {call for each in allocations for call in (each.call, *each.role.inner)},
+    )
+    starts = union(each.start for each in allocations)
+    assert carve.store.field
+    pointer = Pointer(carve.store.field.owner)
+    is_initializer = isinstance(body.definitions.get(body.plain(carve.store.base)), Local)
+    own = [value for value, type_ in enumerate(body.types) if type_ is pointer]
+    objects = [v for v in own if body.plain(v) != body.plain(carve.store.base)]
+    for frame in graph.frames_of.get(body, ()):
+        for value in objects[:1] if is_initializer else [carve.store.base]:
+            for source, each, op in origins(graph, frame, frame.base + value):
+                is_read = isinstance(op, Load) or (
+                    isinstance(op, Call) and callee_name(op) == PLACE
+                )
+                if op not in calls and not (is_read and graph.solver[source.base + each] & starts):
+                    return False
+    return True
+
+
+def _frees(use: Resize) -> bool:
+    """As a wrapper does that is given a size of 0."""
+    frame, call, sizes = use.invocation.frame, use.invocation.call, use.role.size
+    while frame.parent and frame.allocation:
+        sizes, (frame, call) = frame.allocation.role.size, frame.parent
+    return any(frame.body.constant(each) == 0 for i in sizes for each in call.arguments[i : i + 1])
+
+
+def _skips(carving: Carving, verdicts: Verdicts) -> Gaps:
+    """Every function has to leave the same gaps, since one may copy what another has laid out."""
+    gaps, later = Gaps(), carving.later
+    skipped, roots = dict[str, int](), dict[str, str]()
+    for carve in (each for each in carving.carves if each.name in later):
+        root = carve.root if carve.root in later else OBJECT
+        if roots.setdefault(carve.name, root) != root:
+            message = f"`{carve.name}` is worked out from another region here than elsewhere"
+            verdicts.block("shared-region", carve.store.site, message)
+    # The most that the previous region has moved, in alignments, beyond each earlier one.
+    beyond = {OBJECT: 0}
+    for name in later:
+        skipped[name] = beyond.get(roots[name], 0)
+        ahead = {each: max(0, most - skipped[name]) for each, most in beyond.items()}
+        beyond = {each: skipped[name] + 1 + most for each, most in ahead.items()} | {name: 0}
+    gaps.count = beyond[OBJECT]
+    for carve in (each for each in carving.carves if each.name in later):
+        if _may_be_null(carve):
+            message = f"`{carve.name}` is carved here on some paths only"
+            verdicts.block("shared-region", carve.store.site, message)
+        source = carve.body.definitions.get(carve.body.plain(carve.store.source))
+        if not (isinstance(source, Call) and callee_name(source) == "memshift_region"):
+            gaps.stores.append((carve.body, carve.store, skipped[carve.name]))
+    return gaps
+
+
+def _may_be_null(carve: Carve) -> bool:
+    source = carve.body.definitions.get(carve.body.plain(carve.store.source))
+    return isinstance(source, Phi) and 0 in map(carve.body.constant, source.operands)

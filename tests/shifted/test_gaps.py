@@ -1,0 +1,116 @@
+"""Which uses of a carved tail's regions survive gaps between them."""
+
+import pytest
+
+import memshift
+from harness import SANITIZED, run, runtime_flags
+
+PROGRAM = """\
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+typedef struct @ { int n; double *a, *b, *c; } @;
+static void @_carve(@ *m, int n) {
+    m->n = n;
+    m->a = (double *)(m + 1);
+    m->b = m->a + n;
+    m->c = m->b + n;
+}
+static @ *@_new(int n) {
+    @ *m = calloc(1, sizeof *m + 3 * n * sizeof(double));
+    @_carve(m, n);
+    for (int i = 0; i < n; i++) m->a[i] = i, m->b[i] = 10 + i, m->c[i] = 20 + i;
+    return m;
+}
+HELPER
+static void @_run(void) {
+    @ *m = @_new(3);
+    USE
+    printf("@ %g %g %g\\n", m->a[2], m->b[1], m->c[0]);
+    fprintf(stderr, "@ %d %d\\n", (int)((uintptr_t)m->a % 128), (int)((uintptr_t)m->c % 128));
+    free(m);
+}
+"""
+SUM = (
+    "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
+)
+SAFE = {
+    "helper_on_one": (SUM, 'printf("%g\\n", @_sum(m->a, m->n) + @_sum(m->b, 3));'),
+    "copy_between": ("", "memcpy(m->a, m->b, m->n * sizeof(double));"),
+    "clear_all": ("", "memset(m->a, 0, 3 * m->n * sizeof(double));"),
+    "walk_one": ("", "for (double *p = m->b; p < m->b + m->n; p++) *p += 1;"),
+    "guarded_halves": (
+        "",
+        "for (int i = 0; i < 2 * m->n; i++) { if (i < m->n) m->a[i]++; else m->b[i - m->n]++; }",
+    ),
+    "downwards": ("", "for (int i = m->n - 1; i > 0; i--) m->b[i] = m->b[i - 1];"),
+    "set_anew": ("static void @_reset(@ *m) { m->b = m->a + m->n; }", "@_reset(m);"),
+    "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
+}
+CROSSING = {
+    "helper_on_two": (SUM, 'printf("%g\\n", @_sum(m->a, 2 * m->n));'),
+    "constant_count": (SUM, 'printf("%g\\n", @_sum(m->a, 6));'),
+    "constant_loop": ("", "for (int i = 0; i < 9; i++) m->a[i] += 1;"),
+    "constant_index": ("", "m->a[4] = 7;"),
+    "constant_length": ("", "memset(m->b, 0, 32);"),
+    "unknown_length": ("", 'memset(m->a, 0, (size_t)atoi("40"));'),
+    "next_as_the_end": ("", "for (double *p = m->a; p < m->b; p++) *p += 1;"),
+    "stencil": ("", "for (int i = 0; i < m->n; i++) m->c[i] = m->b[i - 1];"),
+    "accessor": (
+        "static double *@_at(@ *m, int i) { return m->a + i; }",
+        "*@_at(m, m->n + 1) = 5;",
+    ),
+    "written_whole": ("", "fwrite(m->a, sizeof(double), 3 * m->n, stdout);"),
+    "compared_whole": ("", 'printf("%d\\n", !memcmp(m->a, m->a, 3 * m->n * sizeof(double)));'),
+    "on_the_stack": (
+        "",
+        "struct { @ m; double room[3]; } s; @_carve(&s.m, 1); s.m.c[0] = 1;",
+    ),
+    "offset_kept": ("", 'printf("%d\\n", (int)((char *)m->c - (char *)m));'),
+    "integer_distance": ("", 'printf("%d\\n", (int)((uintptr_t)m->b - (uintptr_t)m->a));'),
+}
+CASES = SAFE | CROSSING
+
+
+def output(root):
+    cflags, libs = runtime_flags()
+    run(["gcc", *SANITIZED, *cflags, "main.c", *libs, "-o", "../program"], root)
+    return run([root.parent / "program"], root)
+
+
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory):
+    """One project holds every case, each with a struct of its own."""
+    root = tmp_path_factory.mktemp("gaps") / "project"
+    root.mkdir()
+    parts = (
+        PROGRAM.replace("HELPER", helper).replace("USE", use).replace("@", name)
+        for name, (helper, use) in CASES.items()
+    )
+    calls = "".join(f"{name}_run();" for name in CASES)
+    (root / "main.c").write_text("".join(parts) + f"int main(void) {{ {calls} return 0; }}\n")
+    before = output(root)
+    result = memshift.apply(root, memshift.Options(all_arrays=True, jobs=1))
+    return before, output(root), {array.name: array for array in result.arrays}
+
+
+def test_every_case_prints_what_it_did(converted):
+    before, after, _ = converted
+    assert after.stdout == before.stdout
+    assert "live_blocks=0 " in after.stderr
+
+
+@pytest.mark.parametrize("name", SAFE)
+def test_all_regions_are_aligned(converted, name):
+    _, after, arrays = converted
+    assert [arrays[f"{name}.{field}"].blockers for field in "abc"] == [(), (), ()]
+    assert f"\n{name} 0 0\n" in "\n" + after.stderr
+
+
+@pytest.mark.parametrize("name", CROSSING)
+def test_only_the_first_is_aligned(converted, name):
+    _, after, arrays = converted
+    assert arrays[f"{name}.a"].status == "converted"
+    assert {blocker.code for blocker in arrays[f"{name}.c"].blockers} == {"shared-region"}
+    assert f"\n{name} 0 48\n" in "\n" + after.stderr
