@@ -6,7 +6,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(MEMSHIFT_DEFAULT_PROVIDER auto CACHE STRING "The provider unless a call or MEMSHIFT_PROVIDER names one")
-set(memshift_providers auto host cuda-host cuda-managed opencl openmp hip custom)
+set(memshift_providers auto host cuda-host cuda-managed opencl opencl-usm opencl-buffers openmp hip custom)
 set_property(CACHE MEMSHIFT_DEFAULT_PROVIDER PROPERTY STRINGS ${memshift_providers})
 if(NOT MEMSHIFT_DEFAULT_PROVIDER IN_LIST memshift_providers)
   message(FATAL_ERROR "MEMSHIFT_DEFAULT_PROVIDER must be one of: ${memshift_providers}")

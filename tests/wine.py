@@ -16,8 +16,8 @@ def wine_environment():
     variables = {
         "WINEPREFIX": str(folder / "prefix"),
         "WINEDEBUG": "-all",
-        # No offer to fetch Mono or Gecko, and no debugger that waits after a crash.
-        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
+        # No offer to fetch Mono or Gecko, no debugger that waits after a crash, and our OpenCL.
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;opencl=n",
     }
     # Wine's services outlive their starter, and would hold its pipes open.
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -423,6 +423,21 @@ MEMSHIFT_API int memshift_usm_contains(const void *);
 /* Gives all idle memory back now, with the free blocks that the calling thread has cached. */
 MEMSHIFT_API void memshift_usm_trim(void);
 
+/* ---- Giving USM memory to OpenCL kernels, after memshift_use_opencl. Each returns a cl_int ---- */
+
+typedef struct memshift_opencl_data { /* private to the three functions */
+    void *memshift_start;
+    size_t memshift_size;
+    void *memshift_buffer;
+} memshift_opencl_data;
+
+/* Until they are taken back, the host may not touch, free or hand over these bytes again. */
+MEMSHIFT_API int memshift_opencl_hand_over(memshift_opencl_data *, void * /* start */, size_t);
+MEMSHIFT_API int memshift_opencl_set_arg(void * /* a cl_kernel */, unsigned /* index */,
+                                         const memshift_opencl_data *);
+/* Waits for the queue, after which the host sees what its kernels wrote. */
+MEMSHIFT_API int memshift_opencl_take_back(void * /* a cl_command_queue */, memshift_opencl_data *);
+
 /* ---- OpenCL local buffers that share one allocation. A policy gives each its alignment ---- */
 
 #define MEMSHIFT_LOCAL_MAX 0u     /* 128 */

@@ -64,3 +64,18 @@ size_t memshift_usm_chunks(void **starts, size_t *sizes, size_t capacity)
 
 int memshift_usm_contains(const void *address) { return core()->usm_contains(address); }
 void memshift_usm_trim(void) { core()->usm_trim(); }
+
+int memshift_opencl_hand_over(memshift_opencl_data *data, void *start, size_t size)
+{
+    return core()->opencl_hand_over(data, start, size);
+}
+
+int memshift_opencl_set_arg(void *kernel, unsigned index, const memshift_opencl_data *data)
+{
+    return core()->opencl_set_arg(kernel, index, data);
+}
+
+int memshift_opencl_take_back(void *queue, memshift_opencl_data *data)
+{
+    return core()->opencl_take_back(queue, data);
+}

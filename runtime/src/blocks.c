@@ -1,5 +1,18 @@
 /* Blocks of any heap: flags choose the heap for a new one, and the address finds it again. */
 
+/* The program's malloc worked in a stream's callback too, so this may not fail there. */
+static void *allocate_shared(size_t size, size_t alignment, unsigned flags)
+{
+    static atomic_bool has_warned;
+    void *block = usm_allocate(size, alignment, flags);
+    if (LIKELY(block) || !is_driver_barred)
+        return block;
+    is_driver_barred = false;
+    warn_once(&has_warned, "memshift: the USM heap cannot grow inside a stream's callback, so a "
+                           "block that was allocated there is plain host memory\n");
+    return aligned_allocate(size, larger(alignment, GPU_CACHE_LINE), flags);
+}
+
 SLOW_PATH static void *allocate_anywhere(size_t size, size_t alignment, unsigned flags)
 {
     if (UNLIKELY(alignment & (alignment - 1)))
@@ -9,7 +22,7 @@ SLOW_PATH static void *allocate_anywhere(size_t size, size_t alignment, unsigned
     alignment = resolve_alignment(alignment, flags);
     void *block;
     if (flags & (MEMSHIFT_USM | MEMSHIFT_HEADER_ON_HEAP))
-        block = usm_allocate(size, alignment, flags);
+        block = allocate_shared(size, alignment, flags);
     else if (flags & MEMSHIFT_MAPPED)
         block = mapped_allocate(size, alignment);
     else

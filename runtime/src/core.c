@@ -20,6 +20,9 @@ typedef struct {
     size_t (*list_chunks)(void **starts, size_t *sizes, size_t capacity);
     int (*usm_contains)(const void *);
     void (*usm_trim)(void);
+    int (*opencl_hand_over)(memshift_opencl_data *, void *, size_t);
+    int (*opencl_set_arg)(void *kernel, unsigned, const memshift_opencl_data *);
+    int (*opencl_take_back)(void *queue, memshift_opencl_data *);
     void (*add_copy)(void);
     void (*remove_copy)(void);
 #ifdef _WIN32
@@ -47,6 +50,7 @@ static void visit_every_lock(lock_action action)
     table_visit_locks(&owners, action);
     table_visit_locks(&aligned_blocks, action);
     table_visit_locks(&mapped_blocks, action);
+    action(&stranded_lock);
     usm_visit_locks(action);
 }
 
@@ -57,7 +61,8 @@ static void after_fork(void) { visit_every_lock(mutex_unlock); }
 static void after_fork_in_child(void)
 {
     after_fork();
-    providers_after_fork_in_child();
+    if (providers_after_fork_in_child())
+        usm_disown_chunks();
 }
 #endif
 
@@ -114,6 +119,9 @@ static const core_functions own_core = {
     .list_chunks = list_chunks,
     .usm_contains = usm_contains,
     .usm_trim = usm_trim,
+    .opencl_hand_over = opencl_hand_over,
+    .opencl_set_arg = opencl_set_arg,
+    .opencl_take_back = opencl_take_back,
     .add_copy = core_add_copy,
     .remove_copy = core_remove_copy,
 #ifdef _WIN32

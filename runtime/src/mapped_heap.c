@@ -4,6 +4,35 @@ enum { SMALLEST_PAGE = 4096 };
 
 static address_table mapped_blocks;
 
+/* Freed blocks whose addresses the kernel would not take back yet. */
+typedef struct stranded_block {
+    struct stranded_block *next;
+    void *start;
+    size_t size;
+} stranded_block;
+
+static mutex stranded_lock;
+static stranded_block *stranded_blocks;
+
+/* Each mapping that goes may let the kernel cut another in two. */
+static void unmap_block(void *start, size_t size)
+{
+    int saved = errno;
+    bool is_gone = unmap_pages(start, size);
+    stranded_block *entry = is_gone ? NULL : malloc(sizeof *entry);
+    mutex_lock(&stranded_lock);
+    if (entry) {
+        *entry = (stranded_block){stranded_blocks, start, size};
+        stranded_blocks = entry;
+    }
+    while (is_gone && (entry = stranded_blocks) && unmap_pages(entry->start, entry->size)) {
+        stranded_blocks = entry->next;
+        free(entry);
+    }
+    mutex_unlock(&stranded_lock);
+    errno = saved;
+}
+
 static bool find_mapped_block(const void *block, table_record *record)
 {
     return is_aligned(block, SMALLEST_PAGE) && table_get(&mapped_blocks, block, record);
@@ -44,7 +73,7 @@ static bool mapped_release(void *block)
     if (!is_aligned(block, SMALLEST_PAGE) || !table_take(&mapped_blocks, block, &record))
         return false;
     sanitizers_forget_region(block, record.block.capacity);
-    unmap_pages(block, record.block.capacity);
+    unmap_block(block, record.block.capacity);
     count_free();
     return true;
 }

@@ -63,6 +63,7 @@
 #include "usm/spans.c"
 #include "usm/thread_cache.c"
 #include "usm/heap.c"
+#include "opencl_hand_over.c"
 
 #include "aligned_heap.c"
 #include "mapped_heap.c"

@@ -217,6 +217,27 @@ static void metal_blocks_are_mappings_of_their_own(void)
     CHECK(!is_mapped(block));
 }
 
+static size_t mapped_pages(void)
+{
+    size_t count;
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(fscanf(file, "%zu", &count) == 1 && fclose(file) == 0);
+    return count;
+}
+
+/* Linux allows a process 65,530 mappings unless told otherwise, and each hole makes one more. */
+static void mapped_blocks_all_go_back_however_scattered(void)
+{
+    static void *blocks[150000];
+    size_t before = mapped_pages();
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        CHECK(blocks[i] = metal_malloc(1));
+    for (size_t first = 0; first < 2; first++)
+        for (size_t i = first; i < COUNT_OF(blocks); i += 2)
+            memshift_free(blocks[i]);
+    CHECK(mapped_pages() < before + 1000);
+}
+
 TEST_MAIN(CASE(allocating_and_freeing_touch_no_payload_page), CASE(no_page_is_shared_with_malloc),
           CASE(no_page_is_shared_even_if_chunks_come_from_malloc),
           CASE(usm_blocks_are_whole_cache_lines_with_little_waste),
@@ -224,4 +245,5 @@ TEST_MAIN(CASE(allocating_and_freeing_touch_no_payload_page), CASE(no_page_is_sh
           CASE(scattered_frees_leave_little_in_the_thread_cache), CASE(freed_runs_coalesce),
           CASE(a_repeated_large_request_reuses_its_chunk),
           CASE(libc_may_reuse_a_returned_chunks_addresses), CASE(a_large_calloc_stays_untouched),
-          CASE(zero_copy_sizes_are_multiples_of_64), CASE(metal_blocks_are_mappings_of_their_own))
+          CASE(zero_copy_sizes_are_multiples_of_64), CASE(metal_blocks_are_mappings_of_their_own),
+          CASE(mapped_blocks_all_go_back_however_scattered))

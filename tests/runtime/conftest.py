@@ -1,4 +1,6 @@
 import functools
+import os
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +22,14 @@ BUILDS = {
 @pytest.fixture(scope="session")
 def runtime_flags():
     return runtime_build.compile_flags() + runtime_build.link_flags()
+
+
+@pytest.fixture(scope="session")
+def cuda_include():
+    roots = [Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")), Path("/opt/cuda-headers")]
+    headers = [header for root in roots for header in root.glob("targets/*/include/cuda.h")]
+    assert headers, "no cuda.h: run scripts/install-runtime-deps, or set CUDA_HOME"
+    return f"-I{headers[0].parent}"
 
 
 @pytest.fixture(scope="session")

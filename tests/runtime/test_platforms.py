@@ -20,9 +20,12 @@ EVERYWHERE = [
     *["malloc_family", "shipped_faults", "misuse", "random_operations", "custom_provider"],
     *["threads", "local_memory"],
 ]
-# What each target cannot run: the first takes seconds in qemu, and the second needs addresses to
-# be reused as Linux does. Windows has no fork.
-NOT_IN_QEMU = {"fork_under_load", "libc_may_reuse_a_returned_chunks_addresses"}
+# qemu is slow at forks and mappings, and picks addresses in its own way. Windows has no fork.
+NOT_IN_QEMU = {
+    "fork_under_load",
+    "mapped_blocks_all_go_back_however_scattered",
+    "libc_may_reuse_a_returned_chunks_addresses",
+}
 LEFT_OUT = {"mingw": {"fork_under_load"}, "msvc": {"fork_under_load"}, "musl": (), "i386": ()}
 
 
@@ -145,6 +148,22 @@ def test_a_dll_keeps_to_its_own_c_library(build):
     dll = build("mingw", PLATFORMS / "own_c_library.c", "-shared", wraps)
     done = TARGETS["mingw"].run(build("mingw", PLATFORMS / "dll_loader.c"), dll)
     assert stats_of(done)["live_blocks"] == 0
+
+
+@pytest.mark.parametrize("target", WINDOWS)
+def test_drivers_load_on_windows(build, tmp_path, cuda_include, target):
+    program = shutil.copy(build(target, C_TESTS / "providers" / "configured.c"), tmp_path)
+    missing = TARGETS[target].attempt(program, "one_chunk", MEMSHIFT_PROVIDER="hip")
+    assert 'provider "hip": cannot load amdhip64.dll' in missing.stderr
+
+    shutil.copytree("/usr/include/CL", tmp_path / "CL")
+    for source, name in (("fake_cuda.c", "nvcuda.dll"), ("fake_opencl.c", "OpenCL.dll")):
+        flags = ["-shared", "-static", "-I.", cuda_include]
+        run(MINGW, *flags, C_TESTS / "providers" / source, "-o", name, cwd=tmp_path)
+    cuda = TARGETS[target].run(program, "one_chunk", MEMSHIFT_PROVIDER="")
+    assert cuda.stdout == "cuMemHostRegister_v2 3\nallocated\ncuMemHostUnregister 0\n"
+    opencl = TARGETS[target].run(program, "any_opencl_context", FAKE_SVM_0=2, FAKE_SVM_1=2)
+    assert opencl.stdout == "clSVMAlloc\nallocated\n"
 
 
 def test_it_compiles_for_32_bit_windows(exported):

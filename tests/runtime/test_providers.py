@@ -1,6 +1,5 @@
 """Each provider against its real driver where one runs without a GPU, and else against a fake."""
 
-import os
 import platform
 import re
 from pathlib import Path
@@ -11,23 +10,20 @@ from memshift.core.resources import RUNTIME_DIR
 from runtime.toolchain import C_TESTS, CLANG, attempt, cases_of, run, stats_of
 
 CONSTANTS = RUNTIME_DIR / "src" / "providers" / "driver_constants.h"
+OPENCL_VENDORS = {
+    "pocl": "/etc/OpenCL/vendors/pocl.icd",
+    "intel": "/opt/intel-opencl/etc/OpenCL/vendors",
+}
 HIP_PLATFORM = "-D__HIP_PLATFORM_AMD__"
-
-
-@pytest.fixture(scope="module")
-def cuda_include():
-    roots = [Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")), Path("/opt/cuda-headers")]
-    headers = [header for root in roots for header in root.glob("targets/*/include/cuda.h")]
-    assert headers, "no cuda.h: run scripts/install-runtime-deps, or set CUDA_HOME"
-    return f"-I{headers[0].parent}"
 
 
 @pytest.fixture(scope="module")
 def fakes(tmp_path_factory, cuda_include):
     folder = tmp_path_factory.mktemp("fake-drivers")
-    for source, name in (("fake_cuda.c", "libcuda.so.1"), ("fake_hip.c", "libamdhip64.so.7")):
+    names = {"cuda": "libcuda.so.1", "hip": "libamdhip64.so.7", "opencl": "libOpenCL.so.1"}
+    for driver, name in names.items():
         flags = ["-shared", "-fPIC", cuda_include, HIP_PLATFORM]
-        run("gcc", *flags, C_TESTS / "providers" / source, "-o", folder / name)
+        run("gcc", *flags, C_TESTS / "providers" / f"fake_{driver}.c", "-o", folder / name)
     return folder
 
 
@@ -41,7 +37,8 @@ def with_fakes(c_program, fakes):
 
 
 @pytest.mark.parametrize(
-    ("prefix", "header"), [("CU_", "cuda.h"), ("CL_", "CL/cl.h"), ("hip", "hip/hip_runtime_api.h")]
+    ("prefix", "header"),
+    [("CU", "cuda.h"), ("CL_", "CL/cl_ext.h"), ("hip", "hip/hip_runtime_api.h")],
 )
 def test_constants_match_the_real_headers(prefix, header, cuda_include, tmp_path):
     names = re.findall(rf"OUR_({prefix}\w+)", CONSTANTS.read_text())
@@ -52,10 +49,47 @@ def test_constants_match_the_real_headers(prefix, header, cuda_include, tmp_path
     run("gcc", "-fsyntax-only", cuda_include, HIP_PLATFORM, tmp_path / "constants.c")
 
 
-@pytest.mark.parametrize("case", cases_of("providers/opencl"))
-def test_opencl_on_pocl(c_program, case, tmp_path):
-    done = run(c_program("providers/opencl", "plain", "-lOpenCL"), case, POCL_CACHE_DIR=tmp_path)
-    assert (stats_of(done)["provider"], stats_of(done)["live_blocks"]) == ("opencl", 0)
+@pytest.mark.parametrize(
+    ("driver", "provider", "case"),
+    [
+        (driver, provider, case)
+        for driver, provider in [
+            ("pocl", "opencl"),
+            ("pocl", "opencl-buffers"),
+            ("intel", "opencl"),
+            ("intel", "opencl-usm"),
+        ]
+        for case in cases_of("providers/opencl")
+        if (provider, case) != ("opencl-buffers", "kernel_follows_stored_pointers")
+    ],
+)
+def test_opencl_on_the_cpu(c_program, tmp_path_factory, driver, provider, case):
+    done = run(
+        c_program("providers/opencl", "plain", "-lOpenCL"),
+        case,
+        MEMSHIFT_PROVIDER=provider,
+        OCL_ICD_VENDORS=OPENCL_VENDORS[driver],
+        POCL_CACHE_DIR=tmp_path_factory.getbasetemp() / "pocl",
+    )
+    assert (stats_of(done)["provider"], stats_of(done)["live_blocks"]) == (provider, 0)
+
+
+COARSE, FINE, ATOMICS = 1, 1 | 2, 1 | 2 | 8
+
+
+@pytest.mark.parametrize(
+    ("svm", "usm", "provider", "calls"),
+    [
+        ((ATOMICS, ATOMICS), 1, "opencl", ["clSVMAlloc with atomics"]),
+        ((ATOMICS, FINE), 1, "opencl", ["clSVMAlloc"]),
+        ((FINE, COARSE), 1, "opencl-usm", ["clHostMemAllocINTEL"]),
+        ((COARSE, COARSE), 0, "opencl-buffers", []),
+    ],
+)
+def test_opencl_takes_the_best_that_all_devices_have(with_fakes, svm, usm, provider, calls):
+    done = with_fakes("", "any_opencl_context", FAKE_SVM_0=svm[0], FAKE_SVM_1=svm[1], FAKE_USM=usm)
+    assert done.stdout.splitlines() == [*calls, "allocated"]
+    assert stats_of(done)["provider"] == provider
 
 
 @pytest.mark.parametrize("case", cases_of("providers/openmp"))
@@ -157,6 +191,24 @@ def test_the_end_of_the_main_thread_is_not_exit(with_fakes):
 
 def test_a_forked_child_leaves_the_driver_alone_and_says_so(with_fakes):
     assert "does not survive fork" in with_fakes("cuda-host", "child_of_a_fork").stderr
+
+
+@pytest.mark.parametrize("provider", ["cuda-host", "cuda-managed"])
+@pytest.mark.parametrize("counting", ["0", "1"])
+def test_a_forked_child_gets_memory_that_it_can_touch(with_fakes, provider, counting):
+    with_fakes(provider, "child_gets_no_block_of_its_parents", MEMSHIFT_STATS=counting)
+
+
+@pytest.mark.parametrize("provider", ["cuda-host", "cuda-managed"])
+def test_a_free_in_a_stream_callback_calls_no_driver(with_fakes, provider):
+    assert "refused" not in with_fakes(provider, "callback_frees").stdout
+
+
+@pytest.mark.parametrize("provider", ["cuda-host", "cuda-managed"])
+def test_an_allocation_in_a_stream_callback_works_and_warns(with_fakes, provider):
+    done = with_fakes(provider, "callback_allocates")
+    assert "cannot grow inside a stream's callback" in done.stderr
+    assert stats_of(done)["live_blocks"] == 0
 
 
 @pytest.mark.parametrize("build", ["asan", "tsan"])

@@ -8,8 +8,16 @@ typedef struct {
     global double *samples;
 } Wave;
 
-kernel void calibrate(global const Wave *wave)
+static void calibrate_samples(global const Wave *wave, global double *samples)
 {
     for (long i = get_global_id(0); i < wave->count; i += get_global_size(0))
-        wave->samples[i] = fma(wave->gain, wave->samples[i], wave->offset);
+        samples[i] = fma(wave->gain, samples[i], wave->offset);
+}
+
+kernel void calibrate(global const Wave *wave) { calibrate_samples(wave, wave->samples); }
+
+/* For a device that does not share the host's addresses. */
+kernel void calibrate_apart(global const Wave *wave, global double *samples)
+{
+    calibrate_samples(wave, samples);
 }

@@ -1,6 +1,7 @@
 /* Runs calibrate.cl on the first device of the first OpenCL platform. */
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
+#include <string.h>
 
 #include "device.h"
 #include "memshift.h"
@@ -21,6 +22,8 @@ static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static cl_kernel kernel;
+
+static int follows_pointers(void) { return strcmp(memshift_provider(), "opencl-buffers") != 0; }
 
 static cl_program load_program(void)
 {
@@ -45,7 +48,7 @@ static void build_kernel(void)
     char log[16384] = "";
     clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
     REQUIRE(status == CL_SUCCESS, "OpenCL error %d building " KERNEL_PATH "\n%s", status, log);
-    kernel = clCreateKernel(program, "calibrate", &status);
+    kernel = clCreateKernel(program, follows_pointers() ? "calibrate" : "calibrate_apart", &status);
     REQUIRE_CL(status);
     REQUIRE_CL(clReleaseProgram(program));
 }
@@ -67,25 +70,18 @@ const char *device_open(void)
     return name;
 }
 
-/* OpenCL must be told of memory that a kernel reaches through a stored pointer. */
-static void declare_heap_chunks(void)
-{
-    size_t count = memshift_usm_chunks(NULL, NULL, 0);
-    void **chunks = malloc(count * sizeof *chunks);
-    REQUIRE(chunks, "no room to list %zu chunks", count);
-    memshift_usm_chunks(chunks, NULL, count);
-    REQUIRE_CL(
-        clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *chunks, chunks));
-    free(chunks);
-}
-
 void device_calibrate(Wave *wave)
 {
     const size_t work_items = 4096;
-    declare_heap_chunks();
-    REQUIRE_CL(clSetKernelArgSVMPointer(kernel, 0, wave));
+    memshift_opencl_data header, samples;
+    REQUIRE_CL(memshift_opencl_hand_over(&samples, wave->samples, wave->count * sizeof(double)));
+    REQUIRE_CL(memshift_opencl_hand_over(&header, wave, sizeof *wave));
+    REQUIRE_CL(memshift_opencl_set_arg(kernel, 0, &header));
+    if (!follows_pointers())
+        REQUIRE_CL(memshift_opencl_set_arg(kernel, 1, &samples));
     REQUIRE_CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &work_items, NULL, 0, NULL, NULL));
-    REQUIRE_CL(clFinish(queue));
+    REQUIRE_CL(memshift_opencl_take_back(queue, &header));
+    REQUIRE_CL(memshift_opencl_take_back(queue, &samples));
 }
 
 void device_close(void)

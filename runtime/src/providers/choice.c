@@ -10,8 +10,10 @@ static const struct {
     bool (*open)(provider *, const void *argument);
 } known_providers[] = {
     {"cuda-host", open_cuda_host}, {"cuda-managed", open_cuda_managed},
-    {"opencl", open_opencl},       {"openmp", open_openmp},
-    {"hip", open_hip},             {"custom", open_custom},
+    {"opencl", open_opencl_svm},   {"opencl-usm", open_opencl_usm},
+    {"opencl-buffers", open_opencl_buffers},
+    {"openmp", open_openmp},       {"hip", open_hip},
+    {"custom", open_custom},
 };
 
 static _Atomic(const provider *) chosen_provider;
@@ -38,8 +40,8 @@ static const provider *open_named(const char *name, const void *argument)
         provider_fails("out of memory");
         return NULL;
     }
-    provider_fails("the providers are auto, host, cuda-host, cuda-managed, opencl, openmp, hip "
-                   "and custom");
+    provider_fails("the providers are auto, host, cuda-host, cuda-managed, opencl, opencl-usm, "
+                   "opencl-buffers, openmp, hip and custom");
     return NULL;
 }
 
@@ -52,6 +54,20 @@ static const provider *open_automatically(void)
         opened = open_named("hip", NULL);
 #endif
     return opened ? opened : &host_provider;
+}
+
+static bool is_opencl(const char *name) { return strncmp(name, "opencl", strlen("opencl")) == 0; }
+
+/* The best way that the context's devices have, unless the user has named one. */
+static const provider *open_for_context(const void *context)
+{
+    const char *named = configured_provider();
+    if (is_opencl(named) && strcmp(named, "opencl") != 0)
+        return open_named(named, context);
+    const provider *opened = open_named("opencl", context);
+    if (!opened)
+        opened = open_named("opencl-usm", context);
+    return opened ? opened : open_named("opencl-buffers", context);
 }
 
 static void discard_provider(const provider *unused)
@@ -76,15 +92,16 @@ static int use_provider(const char *name, const void *argument)
     const provider *chosen = LOAD_POINTER(chosen_provider);
     if (chosen)
         return keep_choice(chosen, name, argument);
-    const provider *opened =
-        strcmp(name, "auto") == 0 ? open_automatically() : open_named(name, argument);
+    const provider *opened = strcmp(name, "auto") == 0     ? open_automatically()
+                             : strcmp(name, "opencl") == 0 ? open_for_context(argument)
+                                                           : open_named(name, argument);
     if (!opened)
         return ENODEV;
     if (!atomic_compare_exchange_strong(&chosen_provider, &chosen, opened)) {
         discard_provider(opened);
         return keep_choice(chosen, name, argument);
     }
-    if (opened != &host_provider)
+    if (!gives_plain_pages(opened))
         close_drivers_at_exit();
     return 0;
 }
@@ -112,12 +129,12 @@ static const char *chosen_provider_name(void)
 }
 
 #ifndef _WIN32
-static void providers_after_fork_in_child(void)
+/* Returns whether the driver is lost by this fork. */
+static bool providers_after_fork_in_child(void)
 {
     const provider *chosen = LOAD_POINTER(chosen_provider);
     forget_other_threads_calls();
-    if (chosen && !chosen->survives_fork)
-        atomic_store(&lost_at_fork, true);
+    return chosen && chosen->has_driver && !atomic_exchange(&lost_at_fork, true);
 }
 #endif
 
@@ -125,7 +142,7 @@ static void *provider_allocate(size_t size, const provider **source)
 {
     static atomic_bool has_warned;
     *source = current_provider();
-    if (*source != &host_provider && begin_driver_call(*source)) {
+    if (!gives_plain_pages(*source) && begin_driver_call(*source)) {
         void *allocation = (*source)->allocate((*source)->driver, size);
         end_driver_call();
         return allocation;
@@ -137,13 +154,16 @@ static void *provider_allocate(size_t size, const provider **source)
     return map_pages(size);
 }
 
-/* If the driver may no longer be called, the chunk stays until the process ends. */
-static void provider_release(const provider *source, void *allocation, size_t size)
+/* Returns false if the driver wants it at a better time. If the driver may no longer be called, the
+ * chunk stays until the process ends. */
+static bool provider_release(const provider *source, void *allocation, size_t size)
 {
-    if (source == &host_provider) {
+    if (gives_plain_pages(source)) {
         unmap_pages(allocation, size);
     } else if (begin_driver_call(source)) {
         source->release(source->driver, allocation, size);
         end_driver_call();
+        return !is_driver_barred;
     }
+    return true;
 }

@@ -16,16 +16,24 @@ typedef struct {
     void *context;
 } cuda_driver;
 
+static bool cuda_succeeds(int status)
+{
+    if (status == OUR_CUDA_ERROR_NOT_PERMITTED)
+        is_driver_barred = true;
+    return status == 0;
+}
+
 static bool enter_context(const cuda_driver *cuda)
 {
-    return cuda->cuCtxPushCurrent_v2(cuda->context) == 0;
+    return cuda_succeeds(cuda->cuCtxPushCurrent_v2(cuda->context));
 }
 
 /* After cudaDeviceReset the context refuses every call until it is retained again. */
 static bool enter_context_to_allocate(const cuda_driver *cuda)
 {
     void *context;
-    return cuda->cuDevicePrimaryCtxRetain(&context, cuda->device) == 0 && enter_context(cuda);
+    return cuda_succeeds(cuda->cuDevicePrimaryCtxRetain(&context, cuda->device)) &&
+           enter_context(cuda);
 }
 
 static void leave_context(const cuda_driver *cuda)
@@ -41,7 +49,7 @@ static void *cuda_host_allocate(const void *driver, size_t size)
     if (!enter_context_to_allocate(cuda))
         return NULL;
     void *pages = map_pages(size);
-    if (pages && cuda->cuMemHostRegister_v2(pages, size, flags) != 0) {
+    if (pages && !cuda_succeeds(cuda->cuMemHostRegister_v2(pages, size, flags))) {
         unmap_pages(pages, size);
         pages = NULL;
     }
@@ -53,10 +61,11 @@ static void cuda_host_release(const void *driver, void *pages, size_t size)
 {
     const cuda_driver *cuda = driver;
     if (enter_context(cuda)) {
-        cuda->cuMemHostUnregister(pages);
+        cuda_succeeds(cuda->cuMemHostUnregister(pages));
         leave_context(cuda);
     }
-    unmap_pages(pages, size);
+    if (!is_driver_barred)
+        unmap_pages(pages, size);
 }
 
 static void *cuda_managed_allocate(const void *driver, size_t size)
@@ -67,7 +76,7 @@ static void *cuda_managed_allocate(const void *driver, size_t size)
         return NULL;
     int status = cuda->cuMemAllocManaged(&address, size, OUR_CU_MEM_ATTACH_GLOBAL);
     leave_context(cuda);
-    return status == 0 ? (void *)address : NULL;
+    return cuda_succeeds(status) ? (void *)address : NULL;
 }
 
 static void cuda_managed_release(const void *driver, void *allocation, size_t size)
@@ -75,7 +84,7 @@ static void cuda_managed_release(const void *driver, void *allocation, size_t si
     const cuda_driver *cuda = driver;
     (void)size;
     if (enter_context(cuda)) {
-        cuda->cuMemFree_v2((uintptr_t)allocation);
+        cuda_succeeds(cuda->cuMemFree_v2((uintptr_t)allocation));
         leave_context(cuda);
     }
 }
@@ -90,6 +99,7 @@ static bool open_cuda(provider *opened, int required_attribute, const char *requ
 {
     cuda_driver driver, *cuda = &driver;
     void *library = load_driver((const char *const[]){CUDA_DRIVERS, NULL});
+    opened->has_driver = true;
     return library && BIND(library, cuda, cuInit) && BIND(library, cuda, cuDeviceGet) &&
            BIND(library, cuda, cuDeviceGetAttribute) &&
            BIND(library, cuda, cuDevicePrimaryCtxRetain) &&

@@ -25,6 +25,5 @@ static bool open_custom(provider *opened, const void *callbacks)
         return provider_fails("pass both callbacks to memshift_use_custom first");
     opened->allocate = custom_allocate;
     opened->release = custom_release;
-    opened->survives_fork = true;
     return keep_driver(opened, custom, sizeof *custom);
 }

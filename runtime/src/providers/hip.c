@@ -32,6 +32,7 @@ static bool open_hip(provider *opened, const void *unused)
     (void)unused;
     opened->allocate = hip_allocate;
     opened->release = hip_release;
+    opened->has_driver = true;
     return BIND(library, hip, hipGetDeviceCount) &&
            BIND(library, hip, hipMallocManaged) && BIND(library, hip, hipFree) &&
            ((hip->hipGetDeviceCount(&devices) == 0 && devices > 0) ||

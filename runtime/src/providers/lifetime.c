@@ -6,7 +6,7 @@ static _Thread_local bool is_in_driver_call;
 
 static bool provider_is_callable(const provider *source)
 {
-    return source == &host_provider || !(atomic_load(&is_exiting) || atomic_load(&lost_at_fork));
+    return gives_plain_pages(source) || !(atomic_load(&is_exiting) || atomic_load(&lost_at_fork));
 }
 
 static void end_driver_call(void)
@@ -21,6 +21,7 @@ static bool begin_driver_call(const provider *source)
         die("the %s provider called back into the USM heap for memory: mark its own allocations "
             "`// memshift: keep`", source->name);
     is_in_driver_call = true;
+    is_driver_barred = false;
     atomic_fetch_add(&driver_calls, 1);
     if (provider_is_callable(source))
         return true;

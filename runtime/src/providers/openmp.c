@@ -40,5 +40,6 @@ static bool open_openmp(provider *opened, const void *unused)
         return provider_fails("OpenMP has no offload device %d", omp->device);
     opened->allocate = openmp_allocate;
     opened->release = openmp_release;
+    opened->has_driver = true;
     return keep_driver(opened, omp, sizeof *omp);
 }

@@ -2,14 +2,20 @@
 
 typedef struct provider {
     const char *name;
-    /* Any alignment will do. NULL if there is no room. */
+    /* Any alignment will do. Returns NULL if there is no room. Is NULL itself for plain pages. */
     void *(*allocate)(const void *driver, size_t size);
     void (*release)(const void *driver, void *allocation, size_t size);
     bool gives_zeros;
-    bool survives_fork;
+    bool has_driver;  /* which a free may not call, and which does not survive fork */
+    bool limits_size; /* of one allocation, however much room there is */
     /* Functions and handles, in a struct that each provider defines. */
     void *driver;
 } provider;
+
+static bool gives_plain_pages(const provider *source) { return !source->allocate; }
+
+/* The driver has refused this thread's last call, because the thread runs one of its callbacks. */
+static _Thread_local bool is_driver_barred;
 
 static _Thread_local char provider_problem[256];
 
@@ -35,15 +41,15 @@ static void *load_driver(const char *const *names)
 }
 
 /* Through memcpy, since ISO C has no conversion from void * to a function pointer. */
-static bool bind_symbol(void *library, const char *name, void *function_pointer)
+static bool bind_address(void *address, const char *name, void *function_pointer)
 {
-    void *address = library_symbol(library, name);
     memcpy(function_pointer, &address, sizeof address);
     return address || provider_fails("the driver has no %s", name);
 }
 
 /* Each member of a driver's struct is named after the function that it holds. */
-#define BIND(library, driver, function) bind_symbol(library, #function, &(driver)->function)
+#define BIND(library, driver, function) \
+    bind_address(library_symbol(library, #function), #function, &(driver)->function)
 
 static bool driver_says_ok(const char *function, int status)
 {

@@ -3,6 +3,22 @@
 /* Under ASan, room for poison after even a block that fills its slot. */
 enum { REDZONE = 16 };
 
+/* In the child of a fork. Blocks of those chunks can be freed, but are never handed out again. */
+static bool has_inherited_chunks;
+
+static inline run *tight_run_at(const void *address)
+{
+    return UNLIKELY(LOAD_RELAXED(tight_chunks)) ? find_tight_run(address) : NULL;
+}
+
+/* NULL for a foreign pointer. */
+static inline run *usm_find(const void *address)
+{
+    run *owner = map_lookup(address);
+    bool is_stale = UNLIKELY(owner == &returned_granule) && is_mapped_again(address);
+    return owner && !is_stale ? owner : tight_run_at(address);
+}
+
 static inline size_t usm_capacity_needed(size_t size, size_t alignment)
 {
     size = under_asan() ? size + REDZONE : larger(size, 1);
@@ -11,7 +27,9 @@ static inline size_t usm_capacity_needed(size_t size, size_t alignment)
 
 static size_t usm_capacity(const run *owner)
 {
-    return owner->slot_size ? owner->slot_size : owner->granules * GRANULE;
+    if (owner->slot_size)
+        return owner->slot_size;
+    return owner->granules ? owner->granules * GRANULE : owner->home->size;
 }
 
 static size_t *exact_size_of(const run *owner, const char *block)
@@ -21,7 +39,7 @@ static size_t *exact_size_of(const run *owner, const char *block)
 
 SLOW_PATH static void expose_usm_block(char *block, size_t size)
 {
-    run *owner = map_lookup(block);
+    run *owner = usm_find(block);
     *exact_size_of(owner, block) = size;
     expose_only(block, size, usm_capacity(owner));
 }
@@ -38,7 +56,7 @@ static inline void *hand_out(slot taken, size_t size, size_t alignment)
 static void zero_usm_block(const run *owner, char *block, size_t size)
 {
     size = under_asan() ? size : usm_capacity(owner);
-    if (owner->home->source == &host_provider)
+    if (gives_plain_pages(owner->home->source))
         zero_lazily(block, size);
     else
         memset(block, 0, size);
@@ -46,9 +64,9 @@ static void zero_usm_block(const run *owner, char *block, size_t size)
 
 SLOW_PATH static void *allocate_large(size_t size, size_t alignment, unsigned flags)
 {
-    size_t capacity = round_up(usm_capacity_needed(size, alignment), GRANULE);
-    run *large = run_allocate(capacity / GRANULE, alignment);
-    if (!large)
+    size_t needed = usm_capacity_needed(size, alignment);
+    run *large = run_allocate(round_up(needed, GRANULE) / GRANULE, alignment);
+    if (!large && !(large = tight_run_allocate(needed, alignment)))
         return NULL;
     hand_out((slot){large->start, large->states}, size, alignment);
     if (flags & ZEROED && !large->is_zeroed)
@@ -112,7 +130,8 @@ static inline atomic_uchar *live_state(run *owner, const char *block, const char
 static inline bool usm_try_release(void *block)
 {
     run *span = map_lookup(block);
-    if (UNLIKELY(!span || !span->slot_size || stats_enabled || under_asan()))
+    if (UNLIKELY(!span || !span->slot_size || stats_enabled || under_asan() ||
+                 has_inherited_chunks))
         return false;
     atomic_uchar *state = live_state(span, block, "free");
     STORE_RELAXED(*state, 0);
@@ -127,6 +146,8 @@ static void usm_release(run *owner, void *block)
     if (under_asan())
         expose_usm_block(block, 0);
     count_free();
+    if (owner->home->is_inherited)
+        return;
     if (LIKELY(owner->slot_size))
         push_slot(owner->size_class, (slot){block, state});
     else
@@ -156,14 +177,31 @@ static bool usm_resize_in_place(run *owner, void *block, size_t size, size_t ali
 static int usm_contains(const void *address)
 {
     run *owner = map_lookup(address);
-    return owner && owner != &returned_granule;
+    return (owner && owner != &returned_granule) || tight_run_at(address);
 }
 
 static void usm_trim(void)
 {
     flush_cache(own_cache);
-    give_back_idle_memory();
+    give_back_idle_memory(true);
 }
+
+#ifndef _WIN32
+/* The child of a fork may have no access to a driver's memory, so all that is free there is lost. */
+static void usm_disown_chunks(void)
+{
+    has_inherited_chunks = true;
+    for (list_link *link = chunks; link; link = link->next)
+        chunk_of(link)->is_inherited = true;
+    memset(bins, 0, sizeof bins);
+    memset(filled_bins, 0, sizeof filled_bins);
+    used_granules = idle_granules = 0;
+    for (size_t i = 0; i < COUNT_OF(arenas); i++)
+        memset(arenas[i].spans_with_room, 0, sizeof arenas[i].spans_with_room);
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        own_cache->stacks[i].top = own_cache->stacks[i].bottom;
+}
+#endif
 
 static void usm_visit_locks(lock_action action)
 {

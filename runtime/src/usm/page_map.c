@@ -85,10 +85,3 @@ SLOW_PATH static bool is_mapped_again(const void *address)
         atomic_compare_exchange_strong(map_entry_for(address), &returned, NULL);
     return mapped;
 }
-
-/* NULL for a foreign pointer. */
-static inline run *usm_find(const void *address)
-{
-    run *owner = map_lookup(address);
-    return UNLIKELY(owner == &returned_granule) && is_mapped_again(address) ? NULL : owner;
-}

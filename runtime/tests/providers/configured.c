@@ -83,6 +83,61 @@ static void child_of_a_fork(void)
     memshift_free(kept);
 }
 
+static void *inherited[3];
+
+static void allocate_beside_inherited_blocks(void)
+{
+    static const size_t sizes[] = {100, 100, 100, 3000, MIB, 20 * MIB};
+    for (size_t i = 0; i < COUNT_OF(inherited); i++)
+        memshift_free(inherited[i]);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        memshift_free(memset(memshift_usm_malloc(sizes[i]), 1, sizes[i]));
+    CHECK(usm_heap_is_empty());
+}
+
+static void child_gets_no_block_of_its_parents(void)
+{
+    inherited[0] = memshift_usm_malloc(100);
+    inherited[1] = memshift_usm_malloc(MIB);
+    inherited[2] = memshift_usm_malloc(20 * MIB);
+    memshift_free(memshift_usm_malloc(3000));
+    CHECK(succeeds_in_child(allocate_beside_inherited_blocks));
+}
+
+static void enter_callback(void) { putenv((char *)"FAKE_IN_CALLBACK=1"); }
+static void leave_callback(void) { putenv((char *)"FAKE_IN_CALLBACK"); }
+
+static void callback_frees(void)
+{
+    for (size_t round = 1; round <= 3; round++) {
+        void *block = memshift_usm_malloc(round * 100 * MIB);
+        CHECK(block && usm_chunk_count() == 1);
+        enter_callback();
+        memshift_free(block);
+        leave_callback();
+    }
+    CHECK(usm_heap_is_empty());
+}
+
+static void callback_allocates(void)
+{
+    memshift_free(memshift_usm_malloc(5 * MIB));
+    enter_callback();
+    char *plain = memshift_usm_calloc(9, MIB), *shared = memshift_usm_calloc(5, MIB);
+    CHECK(aligned_to(plain, 128) && !memshift_usm_contains(plain) && is_zero(plain, 9 * MIB));
+    CHECK(memshift_usm_contains(shared) && is_zero(shared, 5 * MIB));
+    leave_callback();
+    memshift_free(plain);
+    memshift_free(shared);
+    CHECK(usm_heap_is_empty());
+}
+
+static void any_opencl_context(void)
+{
+    CHECK(memshift_use_opencl(&kept) == 0);
+    one_chunk();
+}
+
 static void *allocate_once(void *unused)
 {
     memshift_free(memshift_usm_malloc(1));
@@ -98,4 +153,6 @@ static void threads_race_to_be_first(void)
 TEST_MAIN(CASE(print_provider), CASE(random_operations), CASE(one_chunk), CASE(aligned_heap_only),
           CASE(call_overrides_environment), CASE(handler_older_than_the_driver),
           CASE(handler_younger_than_the_driver), CASE(exit_from_another_thread),
-          CASE(main_thread_ends_early), CASE(child_of_a_fork), CASE(threads_race_to_be_first))
+          CASE(main_thread_ends_early), CASE(child_of_a_fork), CASE(threads_race_to_be_first),
+          CASE(child_gets_no_block_of_its_parents), CASE(callback_frees), CASE(callback_allocates),
+          CASE(any_opencl_context))

@@ -4,6 +4,7 @@
 int double_list_on_gpu(node *list);
 int is_registered_with_cuda(const void *address);
 int reset_own_context(void);
+int call_on_stream(void (*function)(void *), void *argument);
 
 static void default_provider_is_cuda_host(void) { CHECK(provider_is("cuda-host")); }
 
@@ -53,6 +54,20 @@ static void heap_grows_after_the_program_resets_its_context(void)
     kernel_follows_stored_pointers();
 }
 
+static void allocate_large_block(void *block) { *(void **)block = memshift_usm_calloc(300, MIB); }
+
+static void a_stream_callback_may_free_and_allocate(void)
+{
+    void *block;
+    for (size_t round = 1; round <= 2; round++)
+        CHECK(call_on_stream(memshift_free, memshift_usm_malloc(round * 100 * MIB)));
+    CHECK(call_on_stream(allocate_large_block, &block) && block && is_zero(block, 300 * MIB));
+    CHECK(memshift_usm_contains(block) == is_registered_with_cuda(block));
+    memshift_free(block);
+    kernel_follows_stored_pointers();
+}
+
 TEST_MAIN(CASE(default_provider_is_cuda_host), CASE(kernel_follows_stored_pointers),
           CASE(threads_launch_and_free), CASE(parent_keeps_its_mapping_after_fork),
-          CASE(heap_grows_after_the_program_resets_its_context))
+          CASE(heap_grows_after_the_program_resets_its_context),
+          CASE(a_stream_callback_may_free_and_allocate))

@@ -24,3 +24,9 @@ extern "C" int is_registered_with_cuda(const void *address)
 }
 
 extern "C" int reset_own_context(void) { return cudaDeviceReset() == cudaSuccess; }
+
+extern "C" int call_on_stream(void (*function)(void *), void *argument)
+{
+    return cudaLaunchHostFunc(0, function, argument) == cudaSuccess &&
+           cudaDeviceSynchronize() == cudaSuccess;
+}

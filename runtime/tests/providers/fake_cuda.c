@@ -1,6 +1,7 @@
 /* A stand-in for libcuda.so.1, with the real header's names and signatures. It prints each memory
  * call, and aborts on one that the real driver would not survive or accept.
- * FAKE_FAILS names a function that fails, and FAKE_LACKS the number of an attribute that is 0. */
+ * FAKE_FAILS names a function that fails, and FAKE_LACKS the number of an attribute that is 0.
+ * While FAKE_IN_CALLBACK is set, the program is in a stream's callback. */
 #define _GNU_SOURCE
 #include <assert.h>
 #include <cuda.h>
@@ -8,8 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+#ifdef _WIN32
+#define IS_MAPPED(pages, size) ((void)(pages), (void)(size), 1)
+#else
+#include <sys/mman.h>
+#define IS_MAPPED(pages, size) (msync(pages, size, MS_ASYNC) == 0)
+#endif
 
 static char primary_context;
 static _Thread_local int pushed;
@@ -25,6 +32,10 @@ static int is_set_to(const char *variable, const char *value)
 static CUresult record(const char *function, unsigned flags)
 {
     assert(running_in == getpid() && pushed == 1);
+    if (getenv("FAKE_IN_CALLBACK")) {
+        printf("%s refused\n", function);
+        return CUDA_ERROR_NOT_PERMITTED;
+    }
     printf("%s %u\n", function, flags);
     return is_set_to("FAKE_FAILS", function) ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
@@ -74,28 +85,42 @@ CUresult cuCtxPopCurrent(CUcontext *context)
 
 CUresult cuMemHostRegister(void *pages, size_t size, unsigned flags)
 {
-    assert(msync(pages, size, MS_ASYNC) == 0);
+    assert(IS_MAPPED(pages, size));
     return record(__func__, flags);
 }
 
 CUresult cuMemHostUnregister(void *pages)
 {
-    assert(msync(pages, 1, MS_ASYNC) == 0);
+    assert(IS_MAPPED(pages, 1));
     return record(__func__, 0);
 }
 
-/* From malloc, because the real one promises no page alignment either. */
+#ifdef _WIN32
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) { abort(); }
+CUresult cuMemFree(CUdeviceptr address) { abort(); }
+#else
+/* Like the real one, it promises no page alignment, and a forked child cannot touch the memory. */
+enum { LEAD = 256 };
+
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
 {
     assert(size > 0);
     CUresult status = record(__func__, flags);
-    if (status == CUDA_SUCCESS)
-        *address = (CUdeviceptr)malloc(size);
+    if (status == CUDA_SUCCESS) {
+        size += LEAD;
+        size_t *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        madvise(pages, *pages = size, MADV_DONTFORK);
+        *address = (CUdeviceptr)pages + LEAD;
+    }
     return status;
 }
 
 CUresult cuMemFree(CUdeviceptr address)
 {
-    free((void *)address);
-    return record(__func__, 0);
+    size_t *pages = (size_t *)(address - LEAD);
+    CUresult status = record(__func__, 0);
+    if (status == CUDA_SUCCESS)
+        munmap(pages, *pages);
+    return status;
 }
+#endif

@@ -1,0 +1,55 @@
+/* A stand-in for OpenCL with two devices, whose capabilities are the numbers in FAKE_SVM_0, FAKE_SVM_1
+ * and FAKE_USM. It prints the flags of each allocation. */
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_ext.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char svm_variables[2][16] = {"FAKE_SVM_0", "FAKE_SVM_1"};
+
+cl_int clRetainContext(cl_context context) { return CL_SUCCESS; }
+
+cl_int clGetContextInfo(cl_context context, cl_context_info query, size_t room, void *value,
+                        size_t *size)
+{
+    void *devices[] = {svm_variables[0], svm_variables[1]};
+    memcpy(value, devices, *size = sizeof devices);
+    return CL_SUCCESS;
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t room, void *value,
+                       size_t *size)
+{
+    const char *setting = getenv(query == CL_DEVICE_SVM_CAPABILITIES ? (char *)device : "FAKE_USM");
+    if (!setting)
+        return CL_INVALID_VALUE;
+    *(cl_bitfield *)value = (cl_bitfield)atoi(setting);
+    return CL_SUCCESS;
+}
+
+void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
+{
+    printf("%s%s\n", __func__, flags & CL_MEM_SVM_ATOMICS ? " with atomics" : "");
+    return malloc(size);
+}
+
+void clSVMFree(cl_context context, void *allocation) { free(allocation); }
+
+void *clHostMemAllocINTEL(cl_context context, const cl_mem_properties_intel *properties,
+                          size_t size, cl_uint alignment, cl_int *status)
+{
+    puts(__func__);
+    return malloc(size);
+}
+
+cl_int clMemFreeINTEL(cl_context context, void *allocation)
+{
+    free(allocation);
+    return CL_SUCCESS;
+}
+
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name)
+{
+    return strcmp(name, "clHostMemAllocINTEL") ? (void *)clMemFreeINTEL : (void *)clHostMemAllocINTEL;
+}
