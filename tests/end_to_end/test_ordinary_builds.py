@@ -74,6 +74,13 @@ def test_a_header_precompiled_beside_itself(root, compiler, suffix):
     assert migrated(root, flags="-include pch/all.h") == set()
 
 
+def test_a_header_that_the_include_path_has_only_precompiled(root):
+    only_through_the_precompiled_header(root)
+    shell("mkdir out && gcc -DFROM_BUILD pch/all.h -o out/all.h.gch", root)
+    database(root, "gcc -DFROM_BUILD -Iout -include all.h -c {name}")
+    assert migrated(root, flags="-include pch/all.h") == set()
+
+
 @pytest.mark.parametrize(("compiler", "then"), [("gcc", "ninja -C build"), ("clang-19", "true")])
 def test_meson_with_a_precompiled_header(root, compiler, then):
     only_through_the_precompiled_header(root)

@@ -10,6 +10,9 @@ import pytest
 
 from app.sample import FILES, edit, write
 from harness import snapshot
+from memshift.core.native import library_command
+from memshift.frontend import flatten
+from runtime.targets import LIKE_MSVC
 from wine import wine_environment
 
 PREFIX = Path("/opt/windows-python")
@@ -89,6 +92,18 @@ def test_no_compiler_is_a_clear_error(root, memshift, tmp_path):
     said = memshift(root, "scan", status=2, **bare)
     assert b"needs a 64-bit C compiler" in said
     assert b"Native Tools Command Prompt" in said
+
+
+def test_the_parser_runs_with_a_helper_that_clang_cl_built(root, memshift, tmp_path):
+    """With mingw's C library, since Microsoft's is not ours to have."""
+    own = {"WIN_PD_OVERRIDE_LOCAL_APPDATA": on_windows(tmp_path)}
+    memshift(root, "scan", status=2, WINEPATH="", **own)
+    (folder,) = tmp_path.rglob("walker-*")
+    source = Path(flatten.__file__).with_suffix(".c")
+    flags = library_command("clang-cl", source, "flatten.dll")[1:]
+    link = ["-fuse-ld=lld", "/link", "/noentry", "/usr/x86_64-w64-mingw32/lib/libmsvcrt.a"]
+    subprocess.run([*LIKE_MSVC, "/w", *flags, *link], cwd=folder, check=True)
+    assert b"w->samples[3]" in memshift(root, "diff", "--array=wave.data=samples", status=1, **own)
 
 
 DIES_WHILE_WRITING = """\

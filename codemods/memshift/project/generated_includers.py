@@ -1,5 +1,6 @@
 """What a build system writes only to include the project's files: for unity, or to precompile."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -45,6 +46,7 @@ class PrecompiledHeaders:
         self._root = root
         self._sources = {_PRECOMPILED.sub("", output): file for output, file in compiled}
         self._headers = cache(self._headers_for)
+        self._namesakes = cache(lambda name: list(map(str, root.rglob(glob.escape(name)))))
 
     def expanded(self, words: Sequence[str], directory: str) -> list[str]:
         if not any(word.startswith("-include") for word in words):
@@ -71,6 +73,9 @@ class PrecompiledHeaders:
                 return (is_generated and _only_includes(place)) or [name]
             if place in self._sources:
                 return [self._sources[place]]
+            if os.path.exists(place + ".gch") or os.path.exists(place + ".pch"):
+                namesakes = self._namesakes(os.path.basename(name))
+                return namesakes if len(namesakes) == 1 else []
         return []
 
 
