@@ -6,9 +6,10 @@ import shlex
 import pytest
 
 from app.sample import FILES, IDENTITY, OUTPUT, commit, edit, write
-from applying.verify.trial import shell
+from applying.verify.trial import shell, state
 from harness import memshift, runtime_flags, snapshot
 from memshift.core import limits
+from memshift.project.compilers import flags_from
 
 NEEDS_FLAG = "#ifndef FROM_BUILD\n#error the build's flags were lost\n#endif\n"
 CMAKE = """\
@@ -101,6 +102,30 @@ def test_a_unity_build(root, configure, folder):
     assert migrated(root, "-p", folder) == set()
 
 
+@pytest.mark.parametrize(
+    ("configure", "tool", "folder"),
+    [
+        ("cmake -DCMAKE_C_FLAGS=-g -B", "make", "{top}/out/build"),
+        ("meson setup", "ninja", "../out/build"),
+    ],
+)
+def test_a_build_folder_outside_the_project_is_built_in_a_copy(root, configure, tool, folder):
+    write(root, {"CMakeLists.txt": CMAKE, "meson.build": MESON.format("")})
+    folder = folder.format(top=root.parent)
+    shell(f"{configure} {folder} && {tool} -C {folder}", root)
+    before = state(root.parent / "out")
+    commands = [
+        "--array=wave.data=new_name",
+        "--build",
+        f"{tool} -C {folder}",
+        "--no-leaks",
+        "--test",
+    ]
+    assert memshift(root, "apply", *commands, f"! grep -q new_name {folder}/app").status == 3
+    assert memshift(root, "apply", *commands, f"{folder}/app").status == 0
+    assert state(root.parent / "out") == before
+
+
 def test_a_deleted_response_file_costs_only_its_own_flags(root):
     (root / "include").mkdir()
     (root / "shapes.h").rename(root / "include/shapes.h")
@@ -149,6 +174,26 @@ def test_a_cross_compiler_that_came_with_the_clone_is_not_asked(root, tmp_path):
     assert memshift(root, "scan").status == 0
     assert memshift(root, "diff", "--all-arrays").status == 1
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_mac_compiler_shows_where_its_sdk_is():
+    tools = "/Library/Developer/CommandLineTools"
+    sdk = f"{tools}/SDKs/MacOSX.sdk"
+    listed = f"""Target: arm64-apple-darwin24.0.0
+#include "..." search starts here:
+#include <...> search starts here:
+ {sdk}/usr/include/c++/v1
+ {tools}/usr/lib/clang/16/include
+ {sdk}/usr/include
+ {sdk}/System/Library/Frameworks (framework directory)
+End of search list.
+"""
+    assert list(flags_from(listed)) == [
+        "-nostdlibinc",
+        *("-isystem", f"{sdk}/usr/include/c++/v1"),
+        *("-idirafter", f"{sdk}/usr/include"),
+        *("-iframework", f"{sdk}/System/Library/Frameworks"),
+    ]
 
 
 def test_a_real_cross_compiler(root):

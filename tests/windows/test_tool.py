@@ -2,13 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from app.sample import FILES, edit, write
+from app.sample import FILES, write
 from harness import snapshot
 from memshift.core.native import library_command
 from memshift.frontend import flatten
@@ -27,7 +26,9 @@ def on_windows(path):
 def python(tmp_path_factory):
     """Starts Windows Python in a folder."""
     variables = {
-        "WINEPATH": ";".join(on_windows(PREFIX / "Library" / at) for at in ("mingw-w64/bin", "bin")),
+        "WINEPATH": ";".join(
+            on_windows(PREFIX / "Library" / at) for at in ("mingw-w64/bin", "bin")
+        ),
         "PYTHONPATH": on_windows(CHECKOUT / "codemods"),
         "WIN_PD_OVERRIDE_LOCAL_APPDATA": on_windows(tmp_path_factory.mktemp("App Data")),
     }
@@ -102,7 +103,8 @@ def test_the_parser_runs_with_a_helper_that_clang_cl_built(root, memshift, tmp_p
     source = Path(flatten.__file__).with_suffix(".c")
     flags = library_command("clang-cl", source, "flatten.dll")[1:]
     link = ["-fuse-ld=lld", "/link", "/noentry", "/usr/x86_64-w64-mingw32/lib/libmsvcrt.a"]
-    subprocess.run([*LIKE_MSVC, "/w", *flags, *link], cwd=folder, check=True)
+    clang_cl = [word for word in LIKE_MSVC if not word.startswith(("/FI", "/W"))]
+    subprocess.run([*clang_cl, *flags, *link], cwd=folder, check=True)
     assert b"w->samples[3]" in memshift(root, "diff", "--array=wave.data=samples", status=1, **own)
 
 

@@ -13,7 +13,7 @@ from memshift.applying.amalgamation import HEADER, SOURCE, linked_header, source
 from memshift.core.errors import MemshiftError
 from memshift.core.resources import RUNTIME_DIR, RUNTIME_INCLUDE_DIR
 from memshift.core.toolchain import cache_folder, has_space, system_tool
-from memshift.project.command_line import drop_launchers, split_command
+from memshift.project.command_line import split_command
 
 _ARCHIVE = "libmemshift.a"
 _BUILD_FLAGS = ("-std=c11", "-O2", "-g", "-fno-omit-frame-pointer")
@@ -52,14 +52,6 @@ def link_flags(compiler: Sequence[str] = ()) -> list[str]:
     # The archive holds one object, and -u pulls it in even if the flags precede their users.
     anchor = macros.get("__USER_LABEL_PREFIX__", "") + "memshift_free"
     return [f"-Wl,-u,{anchor}", f"-L{folder}", "-lmemshift", *["-pthread", "-ldl"] * posix]
-
-
-def configured_compiler() -> list[str]:
-    """The command in $CC, or none."""
-    try:
-        return drop_launchers(split_command(os.environ.get("CC", "")))
-    except ValueError as error:
-        raise MemshiftError(f"cannot read the command in $CC: {error}") from error
 
 
 def export_runtime(directory: Path) -> None:

@@ -1,12 +1,15 @@
 """Programs that end with all that they have started, on any system."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+
+from memshift.core.paths import slashed
 
 if sys.platform == "win32":
     from memshift.core.windows import CREATE_SUSPENDED, Job
@@ -40,6 +43,13 @@ class ProcessTree(subprocess.Popen[bytes]):
     def __exit__(self, *error: Any) -> None:
         self.end()
         super().__exit__(*error)
+
+
+def join_command(words: Sequence[str]) -> str:
+    """For this system's shell."""
+    if sys.platform == "win32":
+        return subprocess.list2cmdline(map(slashed, words))  # MSYS would eat backslashes
+    return shlex.join(words)
 
 
 def ending(status: int) -> str:

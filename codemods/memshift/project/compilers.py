@@ -36,15 +36,20 @@ _PATIENCE_SECONDS = 60
 
 def own_compiler(language: str) -> list[str]:
     """$CC or $CXX, or else the first of the usual ones that is installed."""
-    variable, usual = VARIABLES[language], _USUAL[language]
+    usual = (*_USUAL[language], *_MICROSOFT)
+    return configured_compiler(language) or [_installed(usual, os.environ.get("PATH"))]
+
+
+def configured_compiler(language: str) -> list[str]:
+    """The command in $CC or $CXX, or none."""
+    variable = VARIABLES[language]
     command = slashed(os.environ.get(variable, ""))
-    if os.path.isfile(command):  # such as one in Program Files
+    if os.path.dirname(command) and os.path.isfile(command):  # such as one in Program Files
         return [command]
     try:
-        given = drop_launchers(split_command(command))
+        return drop_launchers(split_command(command))
     except ValueError as error:
         raise MemshiftError(f"cannot read the command in ${variable}: {error}") from error
-    return given or [_installed((*usual, *_MICROSOFT), os.environ.get("PATH"))]
 
 
 @cache

@@ -176,8 +176,11 @@ def test_a_configured_folder_outside_the_project_is_never_used(root, tmp_path):
     outside = write(tmp_path / "out", {"config.status": "", "Makefile": f"a:\n\ttouch {root}/a\n"})
     (root / "build").symlink_to(outside)
     before = state(outside)
-    with pytest.raises(MemshiftError, match="configured outside the project"):
+    with pytest.raises(MemshiftError, match="compiled nothing"):
         verify(root, {"runtime": RUNTIME}, build=f"make -C {outside}")
+    assert not (root / "a").exists()
+    with pytest.raises(MemshiftError, match="configured outside the project"):
+        verify(root, {"runtime": RUNTIME}, build=f"make -C {write(tmp_path, {'build.ninja': ''})}")
     with pytest.raises(MemshiftError, match="build command fails"):
         verify(root, {"runtime": RUNTIME}, build="make -C build")
     assert state(outside) == before

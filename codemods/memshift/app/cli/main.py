@@ -3,7 +3,6 @@
 import argparse
 import io
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Sequence
@@ -102,6 +101,8 @@ def _runtime(cflags: bool, libs: bool, export: str | None) -> None:
     if export and (cflags or libs):
         raise MemshiftError("--cflags and --libs describe the installed runtime, not an export")
     from memshift.applying import runtime_build
+    from memshift.core.processes import join_command
+    from memshift.project.compilers import configured_compiler
 
     if export:
         runtime_build.export_runtime(Path(export))
@@ -110,8 +111,8 @@ def _runtime(cflags: bool, libs: bool, export: str | None) -> None:
         return
     flags = runtime_build.compile_flags() if cflags else []
     if libs:
-        flags += runtime_build.link_flags(runtime_build.configured_compiler())
-    sys.stdout.buffer.write(os.fsencode(shlex.join(flags)) + b"\n")
+        flags += runtime_build.link_flags(configured_compiler("c"))
+    sys.stdout.buffer.write(os.fsencode(join_command(flags)) + b"\n")
 
 
 def _explain(code: str | None) -> None:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from memshift.applying.verify.build_folders import refuse_outside_build_folder
 from memshift.applying.verify.copy import Copy
 from memshift.applying.verify.paths import PathMap
 from memshift.applying.verify.shell import Ran, run_shell
@@ -14,11 +13,9 @@ from memshift.project.model import Project
 
 class BuildCopy:
     def __init__(self, project: Project, scratch: Path, commands: Iterable[str | None]) -> None:
-        for command in filter(None, commands):
-            refuse_outside_build_folder(command, project.root)
         compilers = {unit.arguments[0] for unit in project.units}
         self.wrappers = Wrappers(scratch / "wrappers", compilers)
-        self.paths = PathMap(project, scratch / "build")
+        self.paths = PathMap(project, scratch / "build", filter(None, commands))
         self.files = Copy(self.paths, scratch, self._adapt, whole=True)
 
     def run(self, command: str, extra: Mapping[str, str], time_limit: float | None) -> Ran:

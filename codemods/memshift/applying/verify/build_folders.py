@@ -31,13 +31,17 @@ def former_roots(root: Path) -> Iterator[bytes]:
                 yield found[1].removesuffix(inside)
 
 
-def refuse_outside_build_folder(command: str, root: Path) -> None:
+def outside_build_folders(command: str, root: Path) -> Iterator[Path]:
+    """Those that the command names. A build in one would compile the original."""
     for word in re.findall(
         r"(?<![\w.)}/])(?:-[CB])?((?:[/~]|\.\.[/\\]|\w:[/\\])[^\s\"';&|)]*)", command
     ):
         folder = Path(os.path.realpath(root / os.path.expanduser(word)))
-        if not folder.is_relative_to(root) and is_configured(folder):
+        if folder.is_relative_to(root) or not is_configured(folder):
+            continue
+        if root.is_relative_to(folder) or folder.drive != root.drive:
             raise MemshiftError(
-                f"`{command}` uses {folder}, which is configured outside the project and would not "
-                "build the copy: name a folder inside it, as in `cmake -B build`"
+                f"`{command}` uses {folder}, which is configured outside the project and cannot be "
+                "copied with it: name a folder inside the project, as in `cmake -B build`"
             )
+        yield folder

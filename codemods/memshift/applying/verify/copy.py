@@ -9,7 +9,6 @@ from pathlib import Path
 
 from memshift.applying.verify.build_folders import is_configured
 from memshift.applying.verify.paths import PathMap
-from memshift.project.root import relative_path
 
 # gcc would take a precompiled header in place of the edited one.
 _PRECOMPILED = (".gch", ".pch")
@@ -33,13 +32,14 @@ class Copy:
 
     def refresh(self) -> None:
         """Start again from the project as it is."""
-        if self._paths.copy.exists():
+        if self._paths.top.exists():
             # Set aside first, since a build may leave folders that cannot be emptied.
             used = self._scratch / f"used-{len(os.listdir(self._scratch))}"
             used.mkdir()
-            self._paths.copy.rename(used / "copy")
+            self._paths.top.rename(used / "copy")
             shutil.rmtree(used / "copy", ignore_errors=True)
-        self._copy_folder(self._paths.root, self._paths.copy)
+        for folder, copy in self._paths.copies.items():
+            self._copy_folder(folder, copy)
 
     def write(self, files: Mapping[str, bytes | None]) -> None:
         """None deletes a file."""
@@ -70,8 +70,8 @@ class Copy:
 
     def _copy_link(self, link: Path, target: Path) -> None:
         real = Path(os.path.realpath(link))
-        if inside := relative_path(str(real), self._paths.root):
-            target.symlink_to(os.path.relpath(self._paths.copy / inside, target.parent))
+        if copy := self._paths.copy_of(str(real)):
+            target.symlink_to(os.path.relpath(copy, target.parent))
         elif self._whole and is_configured(real):
             target.mkdir()  # a build there would compile the original
         elif real.is_dir() or os.access(real, os.X_OK):  # a program finds its files by its place

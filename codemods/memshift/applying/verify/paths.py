@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from os.path import isabs
 from pathlib import Path
 
-from memshift.applying.verify.build_folders import former_roots
+from memshift.applying.verify.build_folders import former_roots, outside_build_folders
 from memshift.core.paths import slashed
 from memshift.project.model import Project
 from memshift.project.root import relative_path
@@ -33,18 +33,25 @@ def replace_paths(text: bytes, paths: re.Pattern[bytes], new: Callable[[bytes], 
 
 
 class PathMap:
-    def __init__(self, project: Project, parent: Path) -> None:
+    def __init__(self, project: Project, parent: Path, commands: Iterable[str] = ()) -> None:
+        """The build folders that `commands` name outside the project are copied beside it."""
         self.root = project.root
+        named = {each for command in commands for each in outside_build_folders(command, self.root)}
+        outside = sorted(each for each in named if named.isdisjoint(each.parents))
+        top = Path(os.path.commonpath([self.root, *outside]))
         # With plain characters only, the new path needs no quoting in any build file.
-        self.copy = parent / re.sub(r"[^\w.+-]", "_", project.root.name or "root", flags=re.ASCII)
+        self.top = parent / re.sub(r"[^\w.+-]", "_", top.name or "root", flags=re.ASCII)
+        self.copies = {each: self.top / each.relative_to(top) for each in (self.root, *outside)}
+        self.copy = self.copies[self.root]
         folders = {os.environ.get("PWD", ""), *(unit.directory for unit in project.units)}
         folders |= {word for unit in project.units for word in unit.arguments if isabs(word)}
         names = {*map(os.fsencode, _names_of_root(self.root, folders)), *former_roots(self.root)}
+        moves = dict.fromkeys(names, self.copy) | {bytes(f): to for f, to in self.copies.items()}
         self._new = {
-            _folded(old.replace(b" ", space)): new
-            for name in names
-            for old, new in zip(_spellings(name), _spellings(os.fsencode(self.copy)), strict=True)
-            for space in (b" ", b"\\ ", b"$ ")
+            _folded(old.replace(b" ", space)): new.replace(b" ", space)
+            for name, copy in moves.items()
+            for old, new in zip(_spellings(name), _spellings(bytes(copy)), strict=True)
+            for space in (b"\\ ", b"$ ", b" ")
         }
         either = b"|".join(map(re.escape, sorted(self._new, key=len, reverse=True)))
         self._roots = re.compile(b"(?:%b)%b" % (either, PATH_END), re.IGNORECASE * _IS_WINDOWS)
@@ -54,9 +61,13 @@ class PathMap:
         folder, name = os.path.split(path)
         # A link keeps its own name, because quoted includes are found beside it.
         for real in (os.path.join(os.path.realpath(folder), name), os.path.realpath(path)):
-            if inside := relative_path(real, self.root):
-                return os.path.normpath(self.copy / inside)
+            if copy := self.copy_of(real):
+                return os.path.normpath(copy)
         return path
+
+    def copy_of(self, real: str) -> Path | None:
+        places = ((copy, relative_path(real, folder)) for folder, copy in self.copies.items())
+        return next((copy / inside for copy, inside in places if inside), None)
 
     def move_text(self, text: bytes) -> bytes:
         return replace_paths(text, self._roots, lambda old: self._new[_folded(old)])

@@ -3,15 +3,16 @@
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from memshift.applying.runtime_build import compile_flags, link_flags
 from memshift.applying.verify.paths import PATH_END, replace_paths
 from memshift.core.paths import slashed
+from memshift.core.processes import join_command
 from memshift.project.compilers import VARIABLES, locate_compiler, own_compiler
 
 _NAME = (
@@ -66,7 +67,7 @@ class Wrappers:
         self._switch = folder / "watch-leaks"
         self._path = os.environ.get("PATH", os.defpath)
         self._include = compile_flags()[0].removeprefix("-I")
-        self._libraries = link_flags()
+        self._link_flags = cache(link_flags)
         (folder / "bin").mkdir(parents=True)
         self._commands.mkdir()
         self._log.touch()
@@ -81,10 +82,9 @@ class Wrappers:
 
     def environment(self) -> dict[str, str]:
         variables = {"PATH": f"{self._folder / 'bin'}{os.pathsep}{self._path}"}
-        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         for language, variable in VARIABLES.items():
             compiler, *flags = own_compiler(language)
-            variables[variable] = join([self._wrap(compiler), *flags])
+            variables[variable] = join_command([self._wrap(compiler), *flags])
         return variables
 
     def redirect(self, text: bytes) -> bytes:
@@ -138,7 +138,8 @@ class Wrappers:
             from distlib.scripts import ScriptMaker
 
             maker = ScriptMaker(None, str(wrapper.parent))
-            given = (compiler, self._path, self._include, self._libraries, str(self._folder))
+            libraries = self._link_flags((compiler,) if wrapper.stem.endswith("cl") else ())
+            given = (compiler, self._path, self._include, libraries, str(self._folder))
             script = f"{_WINDOWS_SCRIPT.read_text()}\nsys.exit(run{given!a})\n"
             maker.variants, maker.script_template = {""}, script.replace("%", "%%")
             maker.make(f"{wrapper.stem} = unused:unused", {"interpreter_args": ["-I", "-S"]})
@@ -155,7 +156,7 @@ class Wrappers:
                 "log": self._log,
             }
             script = _SCRIPT.format(
-                libraries=shlex.join(self._libraries),
+                libraries=shlex.join(self._link_flags()),
                 sanitizer=LEAK_SANITIZER,
                 **{name: shlex.quote(str(word)) for name, word in words.items()},
             )
