@@ -126,6 +126,15 @@ def test_a_build_folder_outside_the_project_is_built_in_a_copy(root, configure, 
     assert state(root.parent / "out") == before
 
 
+def test_meson_tests_the_programs_of_the_copy(root):
+    check = "test('t', find_program('sh'), args: ['-c', '! grep -q new_name $0', app])"
+    write(root, {"meson.build": MESON.format("").replace("executable", "app = executable") + check})
+    shell("meson setup build && meson compile -C build", root)
+    commands = ["--build", "meson compile -C build", "--test", "meson test -C build", "--no-leaks"]
+    refused = memshift(root, "apply", "--array=wave.data=new_name", *commands)
+    assert (refused.status, "test-failed" in refused.text) == (3, True), refused.text
+
+
 def test_a_deleted_response_file_costs_only_its_own_flags(root):
     (root / "include").mkdir()
     (root / "shapes.h").rename(root / "include/shapes.h")

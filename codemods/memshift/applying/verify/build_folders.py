@@ -1,8 +1,11 @@
 """Folders that a build system has configured, and so filled with absolute paths."""
 
 import os
+import pickle
+import pickletools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from memshift.core.errors import MemshiftError
@@ -29,6 +32,27 @@ def former_roots(root: Path) -> Iterator[bytes]:
             found = os.access(record, os.R_OK) and pattern.search(record.read_bytes())
             if found and found[1].endswith(inside) and found[1] != inside:
                 yield found[1].removesuffix(inside)
+
+
+def is_meson_record(file: Path) -> bool:
+    """`meson test` takes from such a pickle the paths of the programs that it runs."""
+    return file.parent.name == "meson-private" and file.suffix == ".dat"
+
+
+def adapted_pickle(data: bytes, adapt: Callable[[bytes], bytes]) -> bytes:
+    """Each string is changed where it stands, since loading a pickle would run code."""
+    try:
+        operations = [(op.name, text, at or 0) for op, text, at in pickletools.genops(data)]
+    except ValueError:
+        return data
+    pieces = []
+    for (name, text, start), (_, _, end) in pairwise([*operations, ("", None, len(data))]):
+        if name in ("SHORT_BINUNICODE", "BINUNICODE"):
+            new = adapt(str(text).encode(errors="surrogatepass"))
+            pieces.append(pickle.BINUNICODE + len(new).to_bytes(4, "little") + new)
+        elif name != "FRAME":  # which is optional, and holds a length
+            pieces.append(data[start:end])
+    return b"".join(pieces)
 
 
 def outside_build_folders(command: str, root: Path) -> Iterator[Path]:

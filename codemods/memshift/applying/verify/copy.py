@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from memshift.applying.verify.build_folders import is_configured
+from memshift.applying.verify.build_folders import adapted_pickle, is_configured, is_meson_record
 from memshift.applying.verify.paths import PathMap
 
 # gcc would take a precompiled header in place of the edited one.
@@ -89,7 +89,9 @@ class Copy:
             return
         with source.open("rb") as reader, target.open("wb") as writer:
             start = reader.read(4096)
-            if b"\0" in start or status.st_size > 16 * _LARGE:
+            if self._whole and is_meson_record(source):
+                writer.write(adapted_pickle(start + reader.read(), self._adapt))
+            elif b"\0" in start or status.st_size > 16 * _LARGE:
                 writer.write(start)
                 shutil.copyfileobj(reader, writer)
             else:
