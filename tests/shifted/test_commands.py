@@ -1,5 +1,7 @@
 """Shifted structs through each command, and over several runs."""
 
+import re
+
 import pytest
 
 from end_to_end.waves import make_waves, migrate, run_waves
@@ -139,3 +141,16 @@ def test_the_wave_project_takes_a_small_patch(tmp_path):
     result, alignment = run_waves(root)
     assert result == checksum
     assert alignment >= 4096
+
+
+def test_the_verdict_holds_before_and_after(root):
+    def verdicts(*arguments):
+        return re.findall(r": (shareable.*): (\w+\.\w+)", memshift(root, *arguments).text)
+
+    everywhere = [
+        ("shareable and aligned on every path", name) for name in ("Row.cell", "Pair.left")
+    ]
+    rules = ("--array", "Row.cell", "--array", "Pair.left", "--layout", "shifted")
+    assert verdicts("apply", "-j1", *rules, "--memory", "usm") == everywhere
+    later = ("shareable on every path, aligned on no path", "Pair.right")
+    assert verdicts("scan", "-j1") == [*everywhere, later]

@@ -24,10 +24,10 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     settings, tree = project.settings, SourceTree(project.root, project.sources)
     names = Names(tree)
     with Analysis(project, tree) as analysis:
-        arrays = shifts = malloc = None
-        surveys = Surveys(analysis)
+        arrays = malloc = None
+        shifts = ShiftRule(analysis, names, survey)
+        surveys = Surveys(analysis, shifts.aligned)
         if survey or settings.arrays or settings.all_arrays:
-            shifts = ShiftRule(analysis, names, survey)
             arrays = ArrayRule(analysis, names, survey, shifts.takes)
             arrays.select()
         if settings.malloc:
@@ -38,8 +38,7 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
         def header_on_heap(calls: Sequence[Call]) -> bool:
             return were_in_usm(calls) or bool(malloc and malloc.can_move_to_usm(calls))
 
-        outcome = arrays.plan(header_on_heap) if arrays else Outcome()
-        outcome = shifts.plan(outcome) if shifts else outcome
+        outcome = shifts.plan(arrays.plan(header_on_heap)) if arrays else Outcome()
         moved = malloc.plan(outcome.claims) if malloc else Proposal(claims=list(outcome.claims))
         rounded = Proposal()
         if any(map(tree.has_word, (b"clCreateBuffer", b"clCreateBufferWithProperties"))):

@@ -37,6 +37,7 @@ def draw(shape: Shape) -> dict[str, list[Block]]:
     after = {
         "separate": [Block("the header", [*fixed, pointer]), Block(f"a block of {heap}", [new])],
         "inline": [Block("one block", [*fixed, pointer, gap, new])],
+        "shifted": [Block(f"a block of {heap}", [gap, *fixed, new])],
     }
     return {"Before": [Block("one block", [*fixed, old])], "After": after[shape.layout]}
 

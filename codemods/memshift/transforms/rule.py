@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from memshift.core.model import AllocationReport, Change, Finding, Placement
+from memshift.core.model import AllocationReport, Change, Finding, Layout, Placement
 from memshift.core.sites import Site
 from memshift.csource.expansion_edits import Respelled
 from memshift.ir.ops import Call
@@ -25,10 +25,12 @@ class Claim:
     """Those whose fixed part the runtime will allocate, and not a wrapper of the project's."""
     header_on_heap: bool
     """It requires that every free of those allocations goes to the runtime."""
-    is_inline: bool
+    layout: Layout
     placement: Placement
     struct: Struct
     field: str
+    left_alone: Set[Site] = frozenset()
+    """For shifted objects: where others get their memory."""
 
 
 @dataclass

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from memshift.csource.shifts import markers_in
 from memshift.csource.structs import converted_arrays
 from memshift.csource.text import SourceText
 from memshift.csource.tree import SourceTree
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
-from memshift.transforms.shifted.markers import markers_in
 
 _ENDS_IN_OPERATOR = re.compile(rb"(?:\w|->\s*|\.\s*)\Z")
 _LONGEST_GAP = 8

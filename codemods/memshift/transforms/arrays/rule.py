@@ -270,7 +270,7 @@ class ArrayRule:
             following_sites={each.site for each in context.expansion_edits},
             direct_allocations=_direct_allocations(target),
             header_on_heap=context.header_on_heap,
-            is_inline=target.inline,
+            layout="inline" if target.inline else "separate",
             placement=context.placement,
             struct=target.type,
             field=target.array,

@@ -151,7 +151,7 @@ class MallocRule:
 
         def conflict(site: Site, is_strict: bool) -> str:
             # The twins of an inline layout go on calling libc.
-            if claim.is_inline and is_strict and site in claim.own_sites:
+            if claim.layout == "inline" and is_strict and site in claim.own_sites:
                 return f"this call is rewritten for {name}, and stays with libc"
             is_copied = site.in_macro and (site.path, site.offset) in claim.macros.redirected
             if is_copied and site not in taken and site not in claim.following_sites:

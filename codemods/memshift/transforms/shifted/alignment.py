@@ -61,11 +61,10 @@ def _reliances(subject: Subject, graph: Graph, starts: int, left: int) -> Iterat
 
 def _source(subject: Subject, body: Body, value: Value) -> _Source:
     """What an address is worked out from, as far as its own function shows."""
-    tails = subject.carving.fields if subject.carving else (subject.array,)
     while True:
         op, pointee = body.definitions.get(value), target_of(body.types[value])
         if isinstance(op, (Load, Member)) and op.field and op.field.owner is subject.type:
-            if op.field.name in tails:
+            if op.field.name in subject.fields:
                 return "tail"
             if isinstance(op, Member):
                 return "object"

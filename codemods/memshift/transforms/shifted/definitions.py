@@ -7,17 +7,14 @@ from typing import NamedTuple
 from memshift.core.model import Edit, IncludeRequest
 from memshift.core.sites import Site
 from memshift.csource.names import Names
+from memshift.csource.shifts import SUFFIXES, marker_text
 from memshift.csource.style import style_of
 from memshift.csource.text import SourceText, Token
 from memshift.csource.tree import SourceTree
 from memshift.ir.functions import Function
 from memshift.ir.types import Pointer
 from memshift.transforms.arrays.edits.twin_places import place_before
-from memshift.transforms.shifted.markers import marker_text
-from memshift.transforms.shifted.routes import TWINNED
 from memshift.transforms.shifted.subject import Subject
-
-_SUFFIXES = ("shift", *TWINNED)
 
 
 class _Defined(NamedTuple):
@@ -69,7 +66,7 @@ class Definitions:
 
     def _new_prefix(self) -> str:
         for prefix in self._prefixes():
-            wanted = [f"{prefix}_{suffix}" for suffix in _SUFFIXES]
+            wanted = [f"{prefix}_{suffix}" for suffix in SUFFIXES]
             is_pasted = self._tree.macros.pasting(name.encode() for name in wanted)
             trial = self._names.copy()
             if all(trial.fresh(name) == name for name in wanted) and (

@@ -34,7 +34,7 @@ def find_shifted_relapses(analysis: Analysis) -> Iterator[Relapsed]:
             if not tree[each.site.path].kept(each.site.offset)
         }
         if diagnostics:
-            field = subject.array or next(iter(subject.carving.fields if subject.carving else ()))
+            field = subject.fields[0]
             home, name = subject.site_of(field), f"{subject.name}.{field}"
             fix = rule.change_of(study)
             margins = margins_of(tree.root, {edit.path for edit in fix.edits})

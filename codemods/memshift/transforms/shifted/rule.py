@@ -8,6 +8,7 @@ from memshift.core.model import AlignmentCost, ArrayReport, ArraySite, Change, F
 from memshift.core.overlaps import conflicts
 from memshift.core.sites import Site
 from memshift.csource.names import Names
+from memshift.csource.shifts import markers_in
 from memshift.flow.analysis import Analysis
 from memshift.ir.declarations import Record
 from memshift.ir.layout_uses import FieldUse
@@ -16,11 +17,11 @@ from memshift.project.placement import least_bytes
 from memshift.transforms.arrays.rule import Outcome
 from memshift.transforms.arrays.survey import OWNER_WORDS
 from memshift.transforms.diagnostics import findings, trust_notes
+from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.units import can_include_runtime
 from memshift.transforms.rule import Claim
 from memshift.transforms.shifted.advice import with_advice
-from memshift.transforms.shifted.markers import markers_in
 from memshift.transforms.shifted.selection import Selection
 from memshift.transforms.shifted.study import Study, needs_of, study_all
 from memshift.transforms.shifted.subject import Subject
@@ -46,6 +47,15 @@ class ShiftRule:
             return self.selection.takes_request(asked)
         is_possible = self.has_markers or self._analysis.project.settings.shifts
         return is_possible and self.selection.takes(asked)
+
+    def aligned(self) -> set[FieldSlot]:
+        """The arrays and regions that earlier runs have aligned."""
+        return {
+            FieldSlot(subject.type, field)
+            for subject in (self.selection.earlier() if self.has_markers else ())
+            for field in subject.fields
+            if subject.is_done(field)
+        }
 
     def read_for(self, subjects: Sequence[Subject]) -> HeapFlow:
         """The subjects have to be chosen anew afterwards."""
@@ -147,10 +157,11 @@ def _claim(study: Study, field: str, change: Change) -> Claim:
         following_sites=own | study.frees.sites,
         direct_allocations=(),
         header_on_heap=False,
-        is_inline=False,
+        layout="shifted",
         placement=study.subject.placement,
         struct=study.subject.type,
         field=field,
+        left_alone=study.objects.others.keys(),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from memshift.core.errors import MemshiftError
+from memshift.csource.shifts import Marker
 from memshift.csource.structs import definition_at
 from memshift.flow.analysis import Analysis
 from memshift.ir.declarations import Record
@@ -13,7 +14,6 @@ from memshift.project.array_requests import ArrayRequest
 from memshift.transforms.arrays.index import Index
 from memshift.transforms.arrays.selection import candidates, names_of_records
 from memshift.transforms.shifted.carving.regions import Carving, find_carvings
-from memshift.transforms.shifted.markers import Marker
 from memshift.transforms.shifted.subject import MALLOC_ALIGNMENT, Subject, Verdicts
 
 

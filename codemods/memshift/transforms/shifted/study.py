@@ -137,7 +137,7 @@ def _check_frees(study: Study, flow: HeapFlow, router: Routes, claims: Sequence[
             is_copied = (site.path, site.offset) in claim.macros.redirected
             if is_copied and site not in claim.following_sites:
                 message = f"this use of a macro is rewritten for {claim.change.name}"
-            elif claim.is_inline and site in claim.own_sites:
+            elif claim.layout == "inline" and site in claim.own_sites:
                 message = f"this call is rewritten for {claim.change.name}, and stays with libc"
             else:
                 continue

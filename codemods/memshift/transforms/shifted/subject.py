@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from memshift.core.model import Finding, Placement
 from memshift.core.sites import Site
+from memshift.csource.shifts import Marker
 from memshift.csource.tree import SourceTree
 from memshift.ir.declarations import Record
 from memshift.ir.types import Struct
 from memshift.project.array_requests import ArrayRequest
 from memshift.transforms.diagnostics import Diagnostic, trust_marker, trusted
 from memshift.transforms.shifted.carving.regions import Carving
-from memshift.transforms.shifted.markers import Marker
 
 MALLOC_ALIGNMENT = 16
 
@@ -65,6 +65,11 @@ class Subject:
     @property
     def type(self) -> Struct:
         return self.record.type
+
+    @property
+    def fields(self) -> list[str]:
+        """Its array, or its regions in the order of their places."""
+        return list(self.carving.fields) if self.carving else [self.array]
 
     @property
     def had_gaps(self) -> bool:

@@ -1,6 +1,6 @@
 """Where the memory behind a pointer comes from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from memshift.core.model import Placement
@@ -59,6 +59,8 @@ class Payload(NamedTuple):
     name: str
     site: Site
     placement: Placement
+    is_shifted: bool = False
+    """Or else a whole object, of which only the array is placed so."""
 
 
 class Unseen(NamedTuple):
@@ -106,10 +108,14 @@ class Sources(Tracer):
     """Each token has two bits: its start, and a place inside it."""
 
     def __init__(
-        self, network: Network, places: Places, payloads: Mapping[FieldSlot, Payload]
+        self,
+        network: Network,
+        places: Places,
+        payloads: Mapping[FieldSlot, Payload],
+        shifted: Callable[[Body, Call], Payload | None],
     ) -> None:
         super().__init__(network, places)
-        self._payloads = payloads
+        self._payloads, self._shifted = payloads, shifted
         self._tokens: list[Source | Objects | Tail | Rounded] = []
         self._positions: dict[object, int] = {}
         self._starts = 0
@@ -200,6 +206,12 @@ class Sources(Tracer):
                 self._network.feeders[node].append(source)
             else:
                 self._moved(source, node)
+
+    def _link_call(self, node: Node, body: Body, call: Call, context: Context) -> None:
+        if payload := self._shifted(body, call):
+            self._seed(node, payload)
+        else:
+            super()._link_call(node, body, call, context)
 
     def _allocated(self, node: Node, body: Body, call: Call, role: Allocator) -> None:
         self._seed(node, Block(body, call, role))

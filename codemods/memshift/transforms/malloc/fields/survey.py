@@ -1,6 +1,6 @@
 """The subjects of a program, each with every path by which it gets its memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -17,7 +17,8 @@ from memshift.transforms.malloc.fields.network import Network, Slot
 from memshift.transforms.malloc.fields.origins import Memory, Origins
 from memshift.transforms.malloc.fields.payloads import payloads
 from memshift.transforms.malloc.fields.places import Places
-from memshift.transforms.malloc.fields.sources import Reach, Sources, Tail, Unseen
+from memshift.transforms.malloc.fields.shifted import ShiftedCalls
+from memshift.transforms.malloc.fields.sources import Payload, Reach, Sources, Tail, Unseen
 from memshift.transforms.malloc.fields.subjects import Subject, Subjects
 from memshift.transforms.malloc.fields.unread import Trail, unread_calls, unread_writes
 from memshift.transforms.malloc.fields.writes import Writes
@@ -47,15 +48,18 @@ class Path(NamedTuple):
 class Survey:
     """Of the program as far as it has been read."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        self.program, self._analysis = analysis.program, analysis
+    def __init__(self, analysis: Analysis, aligned: Container[FieldSlot]) -> None:
+        """`aligned` are the arrays and regions that an earlier run has shifted objects for."""
+        self.program, self._analysis, self._aligned = analysis.program, analysis, aligned
         self._network = network = Network(self.program)
         self._places = Places(network)
         Writes(network, self._places).add_all()
         network.settle()
         self.subjects = Subjects(analysis.project, analysis.tree, network)
         self._payloads = dict(payloads(analysis.tree, self.subjects.struct_names))
-        self._sources = Sources(network, self._places, self._payloads)
+        self._sources = Sources(
+            network, self._places, self._payloads, ShiftedCalls(analysis.tree).payload_of
+        )
         self._origins = Origins(network, self._places, analysis.tree)
         self._roots: dict[Subject, Node] = {}
         self._described = cache(self._describe)
@@ -131,9 +135,20 @@ class Survey:
     def _find_paths(self, subject: Subject) -> list[Path]:
         reaches = self._sources.reaches(self._roots[subject])
         paths: Iterator[Path] = (each for reach in reaches for each in self._described(reach))
+        paths = (self._as_shifted(subject, each) for each in paths)
         if subject.kind == "argument":
             paths = filter(_is_host_data, paths)
         return sorted(paths, key=lambda path: (path.origin, path.memory.site))
+
+    def _as_shifted(self, subject: Subject, path: Path) -> Path:
+        source, reach = path.reach.source, path.reach
+        if not (isinstance(source, Payload) and source.is_shifted):
+            return path
+        if subject.slot in self._aligned or (reach.tail in self._aligned and not reach.is_in_tail):
+            origin = replace(path.origin, carved=False, alignment=path.memory.alignment)
+        else:
+            origin = replace(path.origin, alignment=reach.alignment)
+        return path._replace(origin=origin)
 
     def unread_writes(self, subject: Subject) -> Iterator[Diagnostic]:
         is_table = isinstance(subject.type, Array) or isinstance(target_of(subject.type), Pointer)
@@ -151,14 +166,14 @@ class Survey:
 class Surveys:
     """Keeps a survey up to date with what the rules have had read."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis = analysis
+    def __init__(self, analysis: Analysis, aligned: Callable[[], Container[FieldSlot]]) -> None:
+        self._analysis, self._aligned = analysis, aligned
         self._survey: Survey | None = None
 
     @property
     def current(self) -> Survey:
         if self._survey is None or self._survey.program is not self._analysis.program:
-            self._survey = Survey(self._analysis)
+            self._survey = Survey(self._analysis, self._aligned())
         return self._survey
 
     def read(self, subjects_of: Callable[[Survey], list[Subject]]) -> None:

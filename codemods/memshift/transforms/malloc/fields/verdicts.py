@@ -7,7 +7,6 @@ from memshift.core.model import (
     Change,
     FieldPlan,
     FieldReport,
-    Layout,
     Member,
     Move,
     Origin,
@@ -27,6 +26,7 @@ from memshift.transforms.rule import Claim
 
 Moved = Mapping[Site, tuple[Change, Placement]]
 """By each call, all of whose blocks a change moves."""
+_NOT_ALLOCATED = ("stack", "static", "file", "mmap", "caller")
 
 
 class Verdicts:
@@ -65,7 +65,9 @@ class Verdicts:
         return [*survey.named, *chosen, *claimed]
 
     def _is_asked(self, survey: Survey, subject: Subject) -> bool:
-        if subject.key in self._goals or any(map(self._move, survey.paths(subject))):
+        if subject.key in self._goals or any(
+            self._move(subject, each) for each in survey.paths(subject)
+        ):
             return True
         element = innermost(subject.type)
         types = {subject.spelling.rstrip("* "), element.name if isinstance(element, Struct) else ""}
@@ -78,12 +80,19 @@ class Verdicts:
     def _promises(self, subject: Subject) -> bool:
         """Only a verdict of "every path" has to be sure that no path is missing."""
         paths, alignment = self._surveys.current.paths(subject), self._alignment(subject)
-        after = [move.origin if (move := self._move(path)) else path.origin for path in paths]
+        after = [
+            move.origin if (move := self._move(subject, path)) else path.origin for path in paths
+        ]
         is_aligned = all(each.alignment >= alignment for each in after)
         return bool(after) and (is_aligned or all(each.shareable for each in after))
 
-    def _move(self, path: Path) -> Move | None:
-        if path.reach.tail and (claim := self._claims.get(path.reach.tail)):
+    def _move(self, subject: Subject, path: Path) -> Move | None:
+        slot = path.reach.tail or subject.slot
+        claim = self._claims.get(slot) if isinstance(slot, FieldSlot) else None
+        if claim and claim.layout == "shifted":
+            is_left = path.origin.kind in _NOT_ALLOCATED or path.memory.site in claim.left_alone
+            claim = None if is_left or not path.reach.inside else claim
+        if claim and (path.reach.tail or claim.layout == "shifted"):
             return Move(claim.change.name, path.in_tail(claim.placement))
         if path.origin.kind in ("libc", "aligned", "new") and path.memory.site in self._moved:
             change, placement = self._moved[path.memory.site]
@@ -92,7 +101,7 @@ class Verdicts:
 
     def _plan(self, subject: Subject) -> FieldPlan:
         survey, goal = self._surveys.current, self._goals.get(subject.key)
-        paths = [(path.origin, self._move(path)) for path in survey.paths(subject)]
+        paths = [(path.origin, self._move(subject, path)) for path in survey.paths(subject)]
         if subject.named or self._promises(subject):
             paths += ((each, None) for each in self._unread(subject))
         claim = self._claims.get(subject.slot) if isinstance(subject.slot, FieldSlot) else None
@@ -126,5 +135,7 @@ class Verdicts:
         if record is None:
             return None
         members = tuple(Member(f.name, f.spelling, f.offset, f.size) for f in record.fields)
-        layout: Layout = "inline" if claim.is_inline else "separate"
-        return Shape(members, layout, claim.placement.memory, claim.placement.alignment)
+        if not record.last_field:  # a carved region follows the struct
+            own = next(each for each in members if each.name == claim.field)
+            members += (replace(own, type=own.type.rstrip("* "), offset=record.size),)
+        return Shape(members, claim.layout, claim.placement.memory, claim.placement.alignment)

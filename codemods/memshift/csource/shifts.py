@@ -8,6 +8,8 @@ from memshift.core.model import Placement
 from memshift.core.sites import Span
 from memshift.csource.tree import SourceTree
 
+SUFFIXES = ("shift", "malloc", "calloc", "realloc", "reallocarray")
+"""Of the names that a marker defines."""
 _MARKER = re.compile(
     rb"\bMEMSHIFT_(SHIFTED|CARVED)\s*\(\s*(\w+)\s*,\s*(?:struct\s+)?(\w+)\s*,\s*(\w+)\s*,"
     rb"\s*(\w+)\s*,([\w\s|]*)\)"

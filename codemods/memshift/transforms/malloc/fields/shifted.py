@@ -1,0 +1,26 @@
+"""The allocations that an earlier run has shifted, each with the placement of its marker."""
+
+from memshift.csource.shifts import SUFFIXES, markers_in
+from memshift.csource.tree import SourceTree
+from memshift.flow.bodies import Body
+from memshift.ir.ops import Call, Global
+from memshift.transforms.malloc.fields.sources import Payload
+
+
+class ShiftedCalls:
+    def __init__(self, tree: SourceTree) -> None:
+        self._markers = {marker.prefix: marker for marker in markers_in(tree)}
+
+    def payload_of(self, body: Body, call: Call) -> Payload | None:
+        """Such a call names a marker's function, or is given its shift last."""
+        if not self._markers or not call.callee:
+            return None
+        last = body.definitions.get(body.plain(call.arguments[-1])) if call.arguments else None
+        name = call.callee.name
+        is_given = isinstance(last, Global) and "_shifted" in name
+        own = last.symbol.name if isinstance(last, Global) and is_given else name
+        prefix, _, suffix = own.rpartition("_")
+        marker = self._markers.get(prefix)
+        if marker is None or suffix not in SUFFIXES:
+            return None
+        return Payload(name, call.site, marker.placement, is_shifted=True)
