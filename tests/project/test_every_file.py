@@ -108,30 +108,30 @@ def test_an_include_that_only_windows_finds_is_followed(root, spelling, is_liste
 
 
 def test_an_include_that_cannot_be_forwarded_blocks(wave):
-    write(wave, {"win/drop.c": DROP.replace("wave.h", "../Wave.H")})
+    write(wave, {"win/drop.c": DROP.replace("wave.h", "C:/project/Wave.H")})
     assert_blocked(wave, "win/drop.c", "Wave.H")
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
 def test_a_source_in_a_wide_encoding_blocks(wave, encoding):
     write(wave, {"win.c": DROP.encode(encoding)})
     assert_blocked(wave, "win.c:3:", encoding[:6].upper())
 
 
-def test_a_project_in_utf16_is_told_so(root):
-    write(root, {"wave.h": HEADER.encode("utf-16"), "main.c": MAIN.encode("utf-16")})
+def test_a_project_in_utf16_without_its_mark_is_told_so(root):
+    write(root, {"wave.h": HEADER.encode("utf-16-le"), "main.c": MAIN.encode("utf-16-le")})
     assert "unread-file: this file is in UTF-16" in memshift(root, "scan").text
 
 
 def test_a_unit_that_gets_the_struct_through_a_wide_header_blocks(wave):
-    all_h = '#include "wave.h"\n'.encode("utf-16")
+    all_h = '#include "wave.h"\n'.encode("utf-32")
     write(wave, {"all.h": all_h, "drop.c": DROP.replace("wave.h", "all.h")})
     assert_blocked(wave, "drop.c", "all.h")
 
 
 def test_a_wide_file_that_frees_a_result_without_naming_its_type_blocks(wave):
     source = '#include <stdlib.h>\n#include "wave.h"\nvoid once(void) { free(wave_new(3)); }\n'
-    write(wave, {"once.c": source.encode("utf-16")})
+    write(wave, {"once.c": source.encode("utf-16-le")})
     assert_blocked(wave, "once.c", "UTF-16")
 
 
@@ -206,7 +206,7 @@ def test_files_that_only_share_a_word_do_not_block(wave):
 
 
 def test_calls_in_files_that_are_not_read_are_found(wave):
-    write(wave, {"win.c": DROP.encode("utf-16"), "View.swift": "// free\nlet size = 1"})
+    write(wave, {"win.c": DROP.encode("utf-32"), "View.swift": "// free\nlet size = 1"})
     (found,) = unreadable_calls(load_project(), ("free", "realloc"))
     assert (found.path, found.line, found.code) == ("win.c", 3, "unread-code")
 

@@ -9,6 +9,7 @@ from memshift.applying import edits
 from memshift.applying.vendor.copies import VendorRequest, vendored_folders
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Change, Edit, Finding, Plan, Progress, Unit
+from memshift.core.wide_text import as_wide
 from memshift.project.generated import generated_notes
 from memshift.project.model import Project
 from memshift.project.tree import walk_project
@@ -130,6 +131,10 @@ def carry_out(
         failed = [*failed, *((change, cause) for change in passed)]
         passed, wiring, merged, rewritten = (), (), {}, {}
         result = replace(result, vendored=None)
+    for path in project.encodings.keys() & rewritten.keys():
+        text = as_wide(rewritten[path] or b"", project.encodings[path])
+        originals[path], rewritten[path] = project.on_disk[path], text
+        merged[path] = [Edit(path, 0, len(originals[path]), text)]
     deleted = {path for path, text in rewritten.items() if text is None}
     result = replace(
         result,
@@ -143,12 +148,12 @@ def carry_out(
         patch=edits.make_patch(project.root, originals, merged, deleted),
         alignment=outcome.largest_alignment(plan, passed, settings),
         edits=(*passed, *wiring),
-        originals=originals,
+        originals=originals | {p: plan.originals[p] for p in project.encodings.keys() & originals},
     )
     result = kernels.settled(result, passed, failed, write)
     if write and rewritten:
         _check_no_new_source(project)
-        written = edits.write_files(project.root, {**project.sources, **originals}, rewritten)
+        written = edits.write_files(project.root, {**project.on_disk, **originals}, rewritten)
         result = replace(result, notes=(*result.notes, *map(_detached, written.detached)))
     return result
 

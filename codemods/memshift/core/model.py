@@ -19,6 +19,8 @@ OriginKind = Literal[
     "libc", "new", "aligned", "usm", "file", "mmap", "stack", "static", "device", "driver",
     "caller", "outside", "unread", "unknown",
 ]  # fmt: skip
+Platform = Literal["", "windows", "macos"]
+"""What a unit is built for. Empty unless its command or its project says."""
 Span = tuple[int, int]
 Progress = Callable[[str], None]
 
@@ -71,6 +73,15 @@ class Unit:
     """Files, each with the one that the parser reads in its place. Both paths are absolute."""
     system_flags: tuple[str, ...] = ()
     """What the parser has to be told, and the unit's compiler knows by itself."""
+    platform: Platform = ""
+    is_objective: bool = False
+    assumes: tuple[str, ...] = ()
+    """It was read with these macros, which only a compiler itself can define."""
+
+    @property
+    def source_language(self) -> str:
+        """As `-x` names it."""
+        return "objective-" * self.is_objective + self.language
 
 
 @dataclass(frozen=True, order=True)
@@ -285,7 +296,7 @@ class Vendored:
 
     folder: str
     wired: tuple[str, ...] = ()
-    """The build systems that link it: `CMake`, `Meson`, `Autotools` or `Make`."""
+    """The build systems that link it: such as `CMake`, `Make` and `Xcode`."""
     built: tuple[str, ...] = ()
     """The commands that built a copy of the project with it."""
     instructions: str = ""

@@ -43,6 +43,11 @@ class Configuration:
             if not _RESERVED.match(name)
         )
 
+    def assumed(self) -> tuple[str, ...]:
+        """The implementation's own macros that it takes to be defined."""
+        names = (name for name, value in self.macros if value and _RESERVED.match(name))
+        return tuple(name.decode() for name in names if name != b"__cplusplus")
+
     def drops(self, tree: SourceTree, macro: Macro) -> bool:
         """Code that is for when a macro is undefined may use its name for something else."""
         if (macro.name, None) not in self.macros or len(macro.name) < 2:

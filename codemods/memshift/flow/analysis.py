@@ -3,7 +3,6 @@
 import gc
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -176,10 +175,10 @@ class Analysis:
     def _index_viewers(self) -> dict[str, list[tuple[int, Unit]]]:
         units = dict.fromkeys(unit for unit in self.project.units if unit.path in self.tree)
         reconfigured = [
-            replace(each.unit, arguments=each.unit.arguments + flags, listed=False)
+            unit
             for each in self.readings
             if each.unit in units and each.path == each.unit.path and not each.as_cxx
-            if (flags := each.configuration.flags(self.tree))
+            for unit in self._gatherer.targets.to_verify(each, self.tree)
         ]
         viewers = defaultdict(list)
         for ranked in enumerate(dict.fromkeys((*units, *reconfigured))):

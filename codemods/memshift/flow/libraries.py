@@ -41,7 +41,7 @@ def rule_of(graph: Graph, invocation: Invocation) -> FunctionRule | None:
 def is_touched(rule: FunctionRule, index: int) -> bool:
     """Whether the bytes behind an argument are read or written."""
     is_kept = any(keep.argument == index for keep in rule.keeps)
-    return not (is_kept or index in rule.ignores or index in rule.frees)
+    return not (is_kept or index in rule.ignores or (index in rule.frees and not rule.length))
 
 
 class Libraries:

@@ -90,7 +90,7 @@ class Handover(_Use):
 
 @dataclass(frozen=True, eq=False)
 class Borrow(_Use):
-    """A described function is given it, and neither frees it nor hands it to unknown code."""
+    """A described function is given it, and does not hand it to unknown code."""
 
     invocation: Invocation
     index: int
@@ -277,7 +277,7 @@ def _uses_by(graph: Graph, invocation: Invocation, index: int) -> Iterator[Use]:
             yield Handover(*place, invocation, index, operation)
     elif rule := rule_of(graph, invocation):
         name = graph.program.library_name(callee)
-        if index not in rule.frees:  # which is an exit
+        if index not in rule.frees or rule.length:  # to free it is an exit
             yield Borrow(*place, invocation, index, name, rule)
     elif allocator and not allocator.size and index == 0:
         yield Borrow(*place, invocation, index, callee.name, FunctionRule())

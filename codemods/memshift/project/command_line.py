@@ -3,13 +3,15 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import dropwhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from memshift.core.errors import MemshiftError
+from memshift.core.wide_text import as_utf8
 
 INCLUDE_DIR_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 FORCED_INCLUDE_OPTIONS = ("-include", "-imacros")
@@ -23,7 +25,9 @@ _SEPARATE = re.compile(
     "|-dumpbase|-dumpdir|--serialize-diagnostics|-dependency-file|-ivfsoverlay"
 )
 _JOINED = re.compile(f"({_JOINABLE})(.+)|(--sysroot|--gcc-toolchain)=(.+)", re.DOTALL)
-_LAUNCHERS = re.compile(r"s?ccache|distcc|icecc|icerun|buildcache|gomacc|pump|env|time|nice")
+_LAUNCHERS = re.compile(
+    r"(s?ccache|buildcache)(\.exe)?|distcc|icecc|icerun|gomacc|pump|env|time|nice"
+)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 _RESPONSE_FILE_DEPTH = 16
 
@@ -84,6 +88,13 @@ def parse_arguments(words: Sequence[str]) -> Iterator[Argument]:
             yield Argument(word, "", (word,))
 
 
+def language_given(words: Sequence[str]) -> tuple[Literal["c", "c++"], bool] | None:
+    """By `-x`, and whether it is the Objective one."""
+    given = (value for option, value, _ in parse_arguments(words) if option == "-x")
+    named = re.fullmatch(r"(objective-)?(c|c\+\+)", next(given, ""))
+    return ("c" if named[2] == "c" else "c++", bool(named[1])) if named else None
+
+
 def anchored(argument: Argument, directory: str) -> Argument:
     """The argument with the path that it reads made absolute."""
     option, value, words = argument
@@ -123,7 +134,11 @@ def drop_launchers(words: Sequence[str]) -> list[str]:
 
 
 def expand_response_files(
-    words: Sequence[str], directory: str, missing: list[str], depth: int = 0
+    words: Sequence[str],
+    directory: str,
+    missing: list[str],
+    split: Callable[[str], list[str]] = split_command,
+    depth: int = 0,
 ) -> list[str]:
     """Those that are gone, as Ninja's are after a build, are added to `missing`."""
     expanded: list[str] = []
@@ -135,12 +150,12 @@ def expand_response_files(
         if depth == _RESPONSE_FILE_DEPTH:
             raise MemshiftError(f"response file {path} includes itself")
         try:
-            inner = split_command(os.fsdecode(path.read_bytes()))
+            inner = split(os.fsdecode(as_utf8(path.read_bytes()).removeprefix(BOM_UTF8)))
         except (FileNotFoundError, NotADirectoryError):
             # CMake writes C++ module maps during the build; they hold no flags that we need.
             missing += [] if path.suffix == ".modmap" else [word[1:]]
             continue
         except OSError as error:
             raise MemshiftError(f"cannot read response file {path}: {error.strerror}") from error
-        expanded += expand_response_files(inner, directory, missing, depth + 1)
+        expanded += expand_response_files(inner, directory, missing, split, depth + 1)
     return expanded

@@ -77,7 +77,10 @@ def with_system_flags(units: Sequence[Unit], may_run: Callable[[str], bool]) -> 
         if any(map(_NAMES_ITS_HEADERS.fullmatch, unit.arguments)):
             return unit
         options = (*filter(_PICKS_HEADERS.fullmatch, unit.arguments), "-x", unit.language)
-        flags = flags_of(unit.arguments[0], unit.directory, options)
+        name = unit.arguments[0]
+        if unit.platform and not locate_compiler(name, unit.directory):
+            name = own_compiler(unit.language)[0]  # its C library may have to stand in
+        flags = flags_of(name, unit.directory, options)
         return replace(unit, system_flags=flags) if flags else unit
 
     asked = cache(_ask)

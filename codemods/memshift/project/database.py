@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,18 +14,28 @@ import msgspec
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
 from memshift.core.paths import real_path, slashed
+from memshift.project.cl_command import from_cl, is_cl, split_as_windows
 from memshift.project.command_line import (
     anchored,
     drop_launchers,
     expand_response_files,
+    language_given,
     parse_arguments,
     split_listed_command,
 )
 from memshift.project.cuda import dialect_of_command, in_gcc_grammar, is_nvcc
 from memshift.project.generated_includers import PrecompiledHeaders, unity_members
+from memshift.project.platforms import platform_of_command
 from memshift.project.relocation import Relocation, find_relocation
 from memshift.project.root import relative_path
-from memshift.project.tree import language_of
+from memshift.project.tree import is_objective, language_of
+from memshift.project.windows_paths import (
+    as_on_disk,
+    has_drive,
+    local_path,
+    with_local_paths,
+    with_paths_on_disk,
+)
 
 DATABASE_NAME = "compile_commands.json"
 _BUILD_FOLDERS = (
@@ -34,6 +44,7 @@ _BUILD_FOLDERS = (
 )
 _CXX_COMPILER = re.compile(r"\+\+(-[\w.-]+)?$|^(icpc|icpx|mpicxx)$")
 _UNITY = re.compile(r"(?:Unity[/\\]unity_\w+|-unity\d+)\.\w+\Z")  # CMake's and Meson's
+_LONGEST_COMPILER = 300
 _TO_PRECOMPILE = re.compile(r"cmake_pch\.[\w.]+\Z")
 
 
@@ -44,7 +55,13 @@ class _Entry(msgspec.Struct):
     arguments: list[str] | None = None
 
     def words(self) -> list[str]:
-        return self.arguments or split_listed_command(self.command or "", self.directory)
+        if self.arguments or not self.is_from_windows():
+            return self.arguments or split_listed_command(self.command or "", self.directory)
+        return split_as_windows(self.command or "")
+
+    def is_from_windows(self) -> bool:
+        start = self.arguments or split_as_windows((self.command or "")[:_LONGEST_COMPILER])
+        return has_drive(self.directory) or is_cl(drop_launchers(start))
 
 
 @dataclass(frozen=True)
@@ -78,6 +95,8 @@ def read_database(path: Path, root: Path) -> Database:
     entries = _read_entries(path)
     base = os.path.dirname(os.path.realpath(path))
     for entry in entries:
+        if entry.is_from_windows():
+            entry.directory, entry.file = local_path(entry.directory), local_path(entry.file)
         entry.directory = os.path.normpath(os.path.join(base, entry.directory))
         entry.file = os.path.normpath(os.path.join(entry.directory, entry.file))
     entries = [each for entry in entries for each in _unfolded(entry, root)]
@@ -144,7 +163,8 @@ def _unit(
     missing: list[str],
 ) -> Unit | None:
     """None for what is not a C or C++ source of this project."""
-    source = real_path(relocation.move(entry.file))
+    is_from_windows, source = entry.is_from_windows(), relocation.move(entry.file)
+    source = real_path(as_on_disk(source) if is_from_windows else source)
     path = relative_path(source, root)
     if path is None or not os.path.isfile(source):
         return None
@@ -153,12 +173,16 @@ def _unit(
     if not words:
         raise MemshiftError("it needs `command` or `arguments`, starting with a compiler")
     respell = in_gcc_grammar if is_nvcc(words[0]) else iter
-    words = expand_response_files([*map(relocation.move, respell(words))], directory, missing)
+    words = list(respell(words))
+    if is_from_windows:
+        words = _as_gcc_here(words, source, directory, relocation, missing)
+    else:
+        words = expand_response_files([*map(relocation.move, words)], directory, missing)
     words = list(respell(words))
     if any("\0" in word for word in words):
         raise MemshiftError("it holds a NUL character")
-    language = _language(entry.file, words)
-    if language is None or "-cc1" in words:  # tracers also record clang's inner process
+    dialect = _dialect(entry.file, words)
+    if dialect is None or "-cc1" in words:  # tracers also record clang's inner process
         return None
     words = precompiled.expanded(words, directory)
     left_behind = relocation.old != relocation.new and directory == entry.directory
@@ -167,21 +191,39 @@ def _unit(
         arguments = (anchored(argument, directory) for argument in parse_arguments(words[1:]))
         words[1:] = [word for argument in arguments for word in argument.words]
         directory = directory if os.path.isdir(directory) else str(root)
-    return Unit(path, directory, tuple(map(relocation.move, words)), language)
+    unit = Unit(path, directory, tuple(map(relocation.move, words)), dialect[0])
+    platform = "windows" if is_from_windows else platform_of_command(words)
+    return replace(unit, platform=platform, is_objective=dialect[1])
 
 
-def _language(file: str, words: Sequence[str]) -> Literal["c", "c++"] | None:
+def _as_gcc_here(
+    words: Sequence[str], source: str, directory: str, relocation: Relocation, missing: list[str]
+) -> list[str]:
+    """A command from Windows, in the grammar of gcc and with the paths of this machine."""
+    compiler = local_path(words[0])
+    rest = [relocation.move("@" + local_path(w[1:])) if w[:1] == "@" else w for w in words[1:]]
+    rest = expand_response_files(rest, directory, missing, split_as_windows)
+    if is_cl(words):
+        rest = [*from_cl(rest), "-c", source]
+    rest = [relocation.move(word) for word in with_local_paths(rest)]
+    return [compiler, *with_paths_on_disk(rest, directory)]
+
+
+def _dialect(file: str, words: Sequence[str]) -> tuple[Literal["c", "c++"], bool] | None:
+    """Its language, and whether it is the Objective one."""
     if dialect_of_command(file, words):
-        return "c++"
+        return "c++", False
     if any(word.startswith("-x") for word in words):
         forced = [value for option, value, _ in parse_arguments(words[1:]) if option == "-x"]
-        if forced and forced[0] in ("c", "c++"):
-            return "c" if forced[0] == "c" else "c++"
+        if given := language_given(words[1:]):
+            return given
         # Intel's -xHost and its like name a processor, not a language.
         if forced and re.match("assembler|objective-|c-header|c..-header|cl$", forced[0]):
             return None
-    language = language_of(file)
-    return "c++" if language and _CXX_COMPILER.search(os.path.basename(words[0])) else language
+    if (language := language_of(file)) is None:
+        return None
+    is_cxx = _CXX_COMPILER.search(os.path.basename(words[0]).removesuffix(".exe"))
+    return "c++" if is_cxx else language, is_objective(file)
 
 
 def _configuration(unit: Unit) -> tuple[str, ...]:

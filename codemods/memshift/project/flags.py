@@ -26,7 +26,7 @@ _KEPT = re.compile(
     | -f(no-)?( short-(enums|wchar) | (un)?signed-char | pack-struct | builtin | gnu89-inline
               | ms-extensions | dollars-in-identifiers | asm | blocks | pic | PIC | pie | PIE
               | fast-math | finite-math-only | math-errno | exceptions | rtti | char8_t
-              | operator-names | gnu-keywords | openmp | openmp-simd )
+              | operator-names | gnu-keywords | openmp | openmp-simd | objc-arc )
     | -f(freestanding | hosted | pack-struct=\d+ | openmp=lib\w+ | strict-flex-arrays=\d)
     | -m(16|32|64|x32|thumb|arm|(big|little)-endian|(soft|hard)-float|long-double-\d+)
     | -m(arch|cpu|abi|fpu|float-abi|macosx-version-min)=.+
@@ -49,13 +49,19 @@ _CROSS_COMPILER = re.compile(
 )
 
 
+def cross_target(compiler: str) -> str:
+    """The one that a compiler has in its name."""
+    cross = _CROSS_COMPILER.fullmatch(os.path.basename(compiler))
+    return cross[1] if cross else ""
+
+
 def parse_flags(unit: Unit) -> tuple[str, ...]:
     """What bears on preprocessing and layout, with absolute paths and no file to compile."""
     is_cxx = unit.language == "c++"
     standard = "-std=gnu++17" if is_cxx else "-std=gnu17"
-    flags = ["-x", unit.language]
-    if cross := _CROSS_COMPILER.fullmatch(os.path.basename(unit.arguments[0])):
-        flags.append(f"--target={cross[1]}")
+    flags = ["-x", unit.source_language]
+    if target := cross_target(unit.arguments[0]):
+        flags.append(f"--target={target}")
     for argument in preprocessor_arguments(unit):
         option, value, _ = argument
         if option in _JOINED_OPTIONS:

@@ -2,14 +2,18 @@ r"""Headers that let `#include "inc\wave.h"` and `#include "Wave.H"` work as the
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from memshift.core.model import Unit
+from memshift.core.paths import IGNORES_CASE
 from memshift.project.include_search import IncludeSearch
+from memshift.project.platforms import platform_of_header
 from memshift.project.source_reader import SourceReader
+from memshift.project.system_headers import is_system_header
 from memshift.project.tree import Tree
 
 # The real path is in a flag, where verification turns it to the copy. A header that does have the
@@ -30,38 +34,53 @@ def with_forwarding_headers(
     reader: SourceReader,
     search: IncludeSearch,
 ) -> list[Unit]:
-    matches = (
-        search.find(path, include)
+    misspelt = {
+        path: pairs
         for path in sources
         if path not in tree.companions
-        for include in reader.includes(path)
-    )
-    if not any(match and match.is_misspelt for match in matches):
-        return list(units)
-    return [replace(unit, arguments=_arguments(unit, tree, search)) for unit in units]
-
-
-def _arguments(unit: Unit, tree: Tree, search: IncludeSearch) -> tuple[str, ...]:
-    pairs = {(i.name, match.name) for i, match in search.reachable(unit.path) if match.is_misspelt}
-    # A name that leaves its folder, or stands for two files, stays unfound and blocks.
-    targets = {
-        name: target
-        for name, target in sorted(pairs)
-        if {"", ".."}.isdisjoint(name.split("/")) and sum(name == n for n, _ in pairs) == 1
+        if (pairs := set(_misspelt(path, tree, reader, search)))
     }
-    if not targets:
-        return unit.arguments
-    paths = (tree.root / target for target in targets.values())
-    macros = (f'-DMEMSHIFT_INCLUDE_{index}="{path}"' for index, path in enumerate(paths))
-    return (*unit.arguments, f"-I{_folder_with(tuple(targets)).name}", *macros)
+    if not misspelt:
+        return list(units)
+
+    def arguments(unit: Unit) -> tuple[str, ...]:
+        files = (unit.path, *(tree.real(match.name) for _, match in search.reachable(unit.path)))
+        pairs = {pair for path in files for pair in misspelt.get(path or "", ())}
+        # With Microsoft's extensions, clang turns the separators before it looks.
+        turned = {(name.replace("\\", "/"), target) for name, target in pairs}
+        pairs |= {(name, target) for name, target in turned if target != f"<{name}>"}
+        # A name that stands for two files stays unfound, and blocks.
+        counts = Counter(name for name, _ in pairs)
+        targets = {name: target for name, target in sorted(pairs) if counts[name] == 1}
+        macros = (f"-DMEMSHIFT_INCLUDE_{at}={each}" for at, each in enumerate(targets.values()))
+        folder = [f"-I{_folder_with(tuple(targets))[1]}"] if targets else []
+        return (*unit.arguments, *folder, *macros)
+
+    return [replace(unit, arguments=arguments(unit)) for unit in units]
+
+
+def _misspelt(
+    path: str, tree: Tree, reader: SourceReader, search: IncludeSearch
+) -> Iterator[tuple[str, str]]:
+    """Each name that only Windows would find, and how to include that header here."""
+    for include in reader.includes(path) if os.name != "nt" else ():
+        match, plain = search.find(path, include), include.path.lower()
+        if match and match.is_misspelt and not include.name.startswith("/"):
+            yield include.name, f'"{tree.root / match.name}"'
+        differs = "\\" in include.name or (plain != include.name and not IGNORES_CASE)
+        is_systems = is_system_header(plain) or platform_of_header(plain) == "windows"
+        if differs and is_systems and not match:
+            yield include.name, f"<{plain}>"
 
 
 @cache
-def _folder_with(names: tuple[str, ...]) -> tempfile.TemporaryDirectory[str]:
-    """It lasts as long as the process."""
+def _folder_with(names: tuple[str, ...]) -> tuple[tempfile.TemporaryDirectory[str], Path]:
+    """It lasts as long as the process. The path lies so deep in it that no `..` leads out."""
     folder = tempfile.TemporaryDirectory(prefix="memshift-headers-")
+    start = Path(folder.name, *"_" * max(name.split("/").count("..") for name in names))
+    start.mkdir(parents=True, exist_ok=True)
     for index, name in enumerate(names):
-        header = Path(folder.name, name)
+        header = start / name
         header.parent.mkdir(parents=True, exist_ok=True)
         header.write_bytes(os.fsencode(_HEADER.format(name=name, index=index)))
-    return folder
+    return folder, start

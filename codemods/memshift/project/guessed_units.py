@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from memshift.core.errors import MemshiftError
-from memshift.core.model import Unit
+from memshift.core.model import Platform, Unit
 from memshift.project.command_line import anchored, parse_arguments
 from memshift.project.compilers import own_compiler
 from memshift.project.config import CONFIG_NAME, Config
 from memshift.project.cuda import dialect_of, portable_flags
 from memshift.project.include_search import IncludeSearch
 from memshift.project.make_flags import MakeFlags
-from memshift.project.tree import Tree, language_of
+from memshift.project.platforms import platform_of_command
+from memshift.project.tree import Tree, is_objective, language_of
 
 _KNOWN_TO_COMPILERS = {"c": (".c",), "c++": (".C", ".cc", ".cpp", ".cxx", ".c++")}
 # `Wave.C` is C++, but `WAVE.C` comes from a system that had no small letters.
@@ -27,7 +28,7 @@ def guess_units(
 ) -> list[Unit]:
     """Each source borrows the flags of the nearest listed unit, or else has them inferred."""
     configured = _configured_flags(tree.root, config)
-    models: dict[tuple[str, str], tuple[str, list[str]]] = {}
+    models: dict[tuple[str, str], tuple[str, list[str], Platform]] = {}
     examples = _shallowest_units(listed)
     make_flags = MakeFlags(tree)
     units = []
@@ -40,15 +41,18 @@ def guess_units(
                 models[key] = _borrowed(example)
             else:
                 command = [*own_compiler(language), *make_flags.for_folder(*key)]
-                models[key] = (str(tree.root), command)
-        directory, command = models[key]
+                models[key] = (str(tree.root), command, platform_of_command(command))
+        directory, command, platform = models[key]
         prefix = "" if directory == str(tree.root) else f"{tree.root}/"
         arguments = _with_includes([*command, *configured], path, prefix, search)
-        if posixpath.splitext(path)[1] not in _KNOWN_TO_COMPILERS[language]:
+        if objective := is_objective(path):
+            platform = "macos"
+        elif posixpath.splitext(path)[1] not in _KNOWN_TO_COMPILERS[language]:
             arguments += ["-x", language]
         source = _operand(prefix + path)
         arguments += ["-c", source, "-o", posixpath.splitext(source)[0] + ".o"]
-        units.append(Unit(path, directory, tuple(arguments), language, listed=False))
+        unit = Unit(path, directory, tuple(arguments), language, listed=False)
+        units.append(replace(unit, platform=platform, is_objective=objective))
     return units
 
 
@@ -56,6 +60,14 @@ def with_guessed_includes(unit: Unit, tree: Tree, search: IncludeSearch) -> Unit
     """For a listed unit that has lost some of its flags."""
     arguments = _with_includes(unit.arguments, unit.path, f"{tree.root}/", search)
     return replace(unit, arguments=tuple(arguments))
+
+
+def completed(unit: Unit, tree: Tree, search: IncludeSearch, config: Config) -> Unit:
+    """For a unit of an IDE, which finds some headers by other means than flags."""
+    found, prefix = search.reachable(unit.path), f"{tree.root}/"
+    folders = (option + prefix + folder for option, folder in search.flags(unit.path, found))
+    arguments = (*unit.arguments, *_configured_flags(tree.root, config), *folders)
+    return replace(unit, arguments=arguments)
 
 
 def _with_includes(
@@ -88,13 +100,13 @@ def _shallowest_units(listed: Sequence[Unit]) -> dict[tuple[str, str], Unit]:
     return units
 
 
-def _borrowed(model: Unit) -> tuple[str, list[str]]:
+def _borrowed(model: Unit) -> tuple[str, list[str], Platform]:
     flags = (a for a in parse_arguments(model.arguments[1:]) if a.option and not a.is_output)
     if dialect_of(model):
         portable = portable_flags(anchored(flag, model.directory) for flag in flags)
-        return model.directory, [*own_compiler(model.language), *portable]
-    words = [word for flag in flags for word in flag.words]
-    return model.directory, [model.arguments[0], *words]
+        return model.directory, [*own_compiler(model.language), *portable], model.platform
+    words = [word for flag in flags if flag.option != "-x" for word in flag.words]
+    return model.directory, [model.arguments[0], *words], model.platform
 
 
 def _configured_flags(root: Path, config: Config) -> list[str]:

@@ -11,7 +11,8 @@ from memshift.project.cuda import with_guessed_dialect
 from memshift.project.database import find_database, read_database
 from memshift.project.flag_doubts import flag_doubts
 from memshift.project.forwarding_headers import with_forwarding_headers
-from memshift.project.guessed_units import guess_units, with_guessed_includes
+from memshift.project.guessed_units import completed, guess_units, with_guessed_includes
+from memshift.project.ide import ide_units
 from memshift.project.include_search import IncludeSearch
 from memshift.project.included_files import included_files
 from memshift.project.model import Project
@@ -47,23 +48,30 @@ def _load(paths: Sequence[StrPath], options: Options) -> Project:
 
     reader = SourceReader(root, settings.excludes)
     tree = walk_project(root, scope)
-    included = included_files(tree, listed, reader)
+    from_ides, ide_notes = ide_units(tree)
+    in_database = {unit.path for unit in listed}
+    from_ides = [u for u in from_ides if u.path not in in_database and reader.fits(u.path)]
+    included = included_files(tree, (*listed, *from_ides), reader)
     tree = replace(tree, files=tree.files | included, companions=tree.companions - included)
     search = IncludeSearch(tree, reader)
-    sources = sorted(filter(reader.fits, choose_sources(tree, listed, reader, search)))
+    sources = sorted(
+        filter(reader.fits, choose_sources(tree, (*listed, *from_ides), reader, search))
+    )
     lost = database.lost_flags if database else {}
     listed = tuple(
         with_guessed_includes(unit, tree, search) if unit.path in lost else unit
         for unit in listed
         if reader.fits(unit.path)
     )
-    unlisted = unlisted_programs(sources, listed, tree, reader, search)
-    guessed = guess_units(unlisted, listed, tree, search, config)
+    known = (*listed, *(completed(unit, tree, search, config) for unit in from_ides))
+    unlisted = unlisted_programs(sources, known, tree, reader, search)
+    models = listed or [unit for unit in from_ides if not unit.is_objective]
+    guessed = guess_units(unlisted, models, tree, search, config)
     guessed = [with_guessed_dialect(unit, reader.read(unit.path)) for unit in guessed]
-    units = with_forwarding_headers((*listed, *guessed), sources, tree, reader, search)
+    units = with_forwarding_headers((*known, *guessed), sources, tree, reader, search)
     charsets = input_charsets(tree, units, search)
     parsed_as = stand_ins(charsets, reader)
-    units = with_stand_ins(units, parsed_as, tree)
+    units = with_stand_ins(units, {p: reader.read(p) for p in reader.encodings} | parsed_as, tree)
     outside = database.outside if database else ()
     unreadable = tuple(find_unreadable(tree, sources, charsets, parsed_as, outside, reader))
     project = Project(
@@ -76,10 +84,11 @@ def _load(paths: Sequence[StrPath], options: Options) -> Project:
         included=included,
         unreadable=unreadable,
         parsed_as=parsed_as,
+        encodings={path: reader.encodings[path] for path in sources if path in reader.encodings},
         build_files={
             path: tree.read_build_file(path) for path in (*tree.build_files, *tree.visual_studio)
         },
     )
     doubts = flag_doubts(tree, project.sources, guessed, search)
     notes = (*flag_notes(root, database, guessed, doubts), *coverage_notes(project, tree, search))
-    return replace(project, notes=notes)
+    return replace(project, notes=(*ide_notes, *notes))

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from memshift.core.model import Finding, Unit
+from memshift.core.wide_text import as_wide
 from memshift.project.settings import Settings
 
 
@@ -36,6 +38,15 @@ class Project:
     is_foreign: bool = False
     """Its compile database may have come with a clone, and this run was not asked to run that."""
 
+    @cached_property
+    def on_disk(self) -> dict[str, bytes]:
+        """`sources`, each in its own encoding."""
+        wide = {
+            p: as_wide(self.sources[p], self.encodings[p])
+            for p in self.encodings.keys() & self.sources
+        }
+        return {**self.sources, **wide}
+
     def in_scope(self, path: str) -> bool:
         return any(top in (".", path) or path.startswith(top + "/") for top in self.scope)
 
@@ -46,5 +57,7 @@ class Project:
     unreadable: tuple[UnreadableFile, ...] = ()
     parsed_as: Mapping[str, bytes] = field(default_factory=dict)
     """What the rules for C read in place of some sources. The offsets are the same."""
+    encodings: Mapping[str, str] = field(default_factory=dict)
+    """Of the files in UTF-16, which `sources` has in UTF-8."""
     build_files: Mapping[str, str] = field(default_factory=dict)
     """The text of each."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from memshift.core import limits
 from memshift.core.errors import MemshiftError
 from memshift.core.paths import decoded
+from memshift.core.wide_text import as_utf8, wide_encoding
 
 # Starting at the `#` lets the regex engine skip ahead; `^` would try every byte.
 _INCLUDE = re.compile(rb'#[ \t]*(?:include|include_next|import)[ \t]*([<"])([^>"\r\n]+)[>"]')
@@ -40,6 +41,8 @@ class SourceReader:
     def __init__(self, root: Path, excludes: Callable[[str], bool]) -> None:
         self.oversized: set[str] = set()
         """The excluded files that are past the limit. They read as empty."""
+        self.encodings: dict[str, str] = {}
+        """Of the files that it gives in UTF-8, and that are not."""
         self._root = root
         self._excludes = excludes
         self._contents: dict[str, bytes] = {}
@@ -50,7 +53,7 @@ class SourceReader:
             try:
                 with open(f"{self._root}/{path}", "rb") as file:
                     if os.fstat(file.fileno()).st_size <= limits.FILE_BYTES:
-                        self._contents[path] = file.read()
+                        self._contents[path] = self._narrowed(path, file.read())
                     elif self._excludes(path):
                         self._contents[path] = b""
                         self.oversized.add(path)
@@ -62,6 +65,11 @@ class SourceReader:
             except OSError as error:
                 raise MemshiftError(f"cannot read {path}: {error.strerror}") from error
         return self._contents[path]
+
+    def _narrowed(self, path: str, data: bytes) -> bytes:
+        if encoding := wide_encoding(data):
+            self.encodings[path] = encoding
+        return as_utf8(data)
 
     def fits(self, path: str) -> bool:
         return bool(self.read(path)) or path not in self.oversized

@@ -15,9 +15,10 @@ from memshift.project.include_search import IncludeSearch
 from memshift.project.model import Project
 from memshift.project.root import relative_path
 from memshift.project.source_reader import SourceReader
-from memshift.project.tree import Tree, is_companion, language_of
+from memshift.project.tree import Tree, is_companion, is_objective, language_of
 
 _GENERATOR_SUFFIXES = (".y", ".l", ".c.in")
+_OBJECTIVE = re.compile(rb"(?m)^\W*(?:#[ \t]*i(?:mport|nclude)\b|@(?:import|implementation)\b)")
 _SOURCE_OR_OBJECT = re.compile(r"(?<![\w+-])([\w+-]+)\.(?:c|cc|cpp|cxx|l?o)\b")
 
 
@@ -85,6 +86,8 @@ def unlisted_programs(
 ) -> list[str]:
     """The C and C++ sources that need a guessed command: all but fragments of other files."""
     unlisted = {path for path in sources if language_of(path)} - {unit.path for unit in listed}
+    # MATLAB and Mathematica have `.m` too, and mind maps `.mm`.
+    unlisted -= {p for p in unlisted if is_objective(p) and not _OBJECTIVE.search(reader.read(p))}
     if not unlisted:
         return []
     included: set[str] = set()

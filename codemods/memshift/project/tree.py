@@ -59,6 +59,20 @@ class Tree:
         """Its solutions and projects."""
         return sorted(p for p in self.others - self.ignored if p.endswith(VISUAL_STUDIO_SUFFIXES))
 
+    @property
+    def vcxprojs(self) -> list[str]:
+        paths = (path for path in self.visual_studio if path.endswith(".vcxproj"))
+        return [path for path in paths if not self._is_cmakes(path)]
+
+    @property
+    def pbxprojs(self) -> list[str]:
+        """The file inside each `.xcodeproj`."""
+        paths = (p for p in self.others - self.ignored if p.endswith(".xcodeproj/project.pbxproj"))
+        return sorted(path for path in paths if not self._is_cmakes(posixpath.dirname(path)))
+
+    def _is_cmakes(self, project: str) -> bool:
+        return (self.root / project).with_name("cmake_install.cmake").exists()
+
     def real(self, name: str) -> str | None:
         return name if name in self.files else self.links.get(name)
 
@@ -74,10 +88,14 @@ class Tree:
 
 def language_of(path: str) -> Literal["c", "c++"] | None:
     """The language of a file that compiles by itself."""
-    if path.endswith(".c"):
+    if path.endswith((".c", ".m")):
         return "c"
-    is_cxx = path.endswith(".C") or path.lower().endswith((*_CXX_SUFFIXES, ".cu", ".hip"))
+    is_cxx = path.endswith((".C", ".mm")) or path.lower().endswith((*_CXX_SUFFIXES, ".cu", ".hip"))
     return "c++" if is_cxx else None
+
+
+def is_objective(path: str) -> bool:
+    return path.endswith((".m", ".mm"))
 
 
 def is_companion(path: str) -> bool:

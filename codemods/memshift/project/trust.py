@@ -79,4 +79,4 @@ def _command(project: Project, unit: Unit) -> Iterator[str]:
         # gcc hands a value on as a word of its own, and `@FILE` is then read for more flags.
         if not _DROPPED.fullmatch(option) and not value.startswith(("@", "-")):
             yield from words
-    yield from ("-x", unit.language, "-c", str(project.root / unit.path))
+    yield from ("-x", unit.source_language, "-c", str(project.root / unit.path))

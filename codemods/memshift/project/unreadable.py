@@ -19,7 +19,7 @@ _LANGUAGES: dict[str, tuple[str, bytes]] = {
     ".go": ("Go", b'import "C"'),
     ".zig": ("Zig", b"@cImport"),
     ".ino": ("an Arduino sketch", b""),
-    ".metal": ("Metal", b"#include"),
+    ".metal": ("Metal", b"#i"),
     ".ispc": ("ISPC", b"#include"),
     ".xs": ("Perl XS", b"#include"),
     ".pgc": ("embedded SQL", b"#include"),

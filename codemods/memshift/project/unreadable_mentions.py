@@ -18,6 +18,8 @@ _BEFORE_A_TYPE = (b"struct", b"union", b"class", b"new", b"typedef")
 _AFTER_A_TYPE = (b"*", b"&", b">")
 _MEASURE = re.compile(rb"(?:sizeof|offsetof)\s*\(\s*(?:struct\s+)?\Z")
 _FREES = re.compile(rb"\b(?:free|realloc)\s*\(")
+# Swift needs none of C's functions to free a block, or to run over its bytes.
+_RAW_IN_SWIFT = re.compile(rb"\b(?:free|realloc|deallocate|mem(?:cpy|move|set|cmp))\b|Raw|[bB]ytes")
 _IMPORT = re.compile(rb"^[ \t]*(?:export[ \t]+)?(?:import|module)[ \t]+([\w.:]+)[ \t]*;", re.M)
 _COMPUTED_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.M)
 
@@ -66,7 +68,11 @@ def unreadable_calls(project: Project, functions: Collection[str]) -> Iterator[F
     """One for each file that is not read at all, and names one of `functions`, such as `free`."""
     for file in project.unreadable:
         text = SourceText(file.path, file.text)
-        offsets = (at for name in functions for at in text.occurrences(os.fsencode(name)))
+        names = (
+            *functions,
+            *["deallocate"] * ("free" in functions and file.path.endswith(".swift")),
+        )
+        offsets = (at for name in names for at in text.occurrences(os.fsencode(name)))
         if (offset := min(offsets, default=None)) is not None:
             yield _finding(text, offset, file.cause, file.remedy)
 
@@ -82,7 +88,9 @@ def _in_unreadable_file(
     file: UnreadableFile, tree: SourceTree, struct: StructNames
 ) -> Iterator[Finding]:
     names, field, homes = struct.words, os.fsencode(struct.field), struct.homes
-    functions = list(map(os.fsencode, struct.functions)) if _FREES.search(file.text) else []
+    is_swift = file.path.endswith(".swift")  # it sees every header that its project bridges
+    is_raw = (_RAW_IN_SWIFT if is_swift else _FREES).search(file.text)
+    functions = list(map(os.fsencode, struct.functions)) if is_raw else []
     if not any(word in file.text for word in (*names, field, *functions)):
         return
     text = SourceText(file.path, file.text)
@@ -91,6 +99,8 @@ def _in_unreadable_file(
     offsets += (at for name in functions for at in text.occurrences(name))
     if file.path in homes or any(not tree.included_by(t).isdisjoint(homes) for t in included):
         offsets += text.occurrences(field)
+    elif is_swift:
+        offsets += (at for at in text.occurrences(field) if text.token_before(at).text == b".")
     elif file.is_c and _defines(text, names):
         return  # a struct of its own
     if offsets:

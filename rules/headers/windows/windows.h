@@ -1,3 +1,5 @@
+/* A twin repeats the types of a prototype, and only MinGW knows this name. */
+#define WINBOOL BOOL
 #include_next <windows.h>
 
 /* As macros these name libc's functions in text that is not the project's, and cannot be edited. */

@@ -18,7 +18,7 @@ from memshift.csource.text import SourceText
 
 _EDIT_CALLS = ("arrays", "malloc", "round-buffers")
 """The rules whose edits stand in plain code. Others edit build files and the insides of strings."""
-_SOURCES = (".c", ".cc", ".cpp", ".cxx")
+_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm")
 _PYTHON = (".py", ".pyx", ".pxd", ".pxi")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from memshift.applying.edits import apply_changes
 from memshift.applying.runtime_build import compile_flags
 from memshift.applying.verify.copy import Copy
+from memshift.applying.verify.cross import Compilers
 from memshift.applying.verify.diagnostics import (
     Diagnostic,
     last_lines,
@@ -25,6 +26,7 @@ from memshift.applying.verify.unit_command import (
 )
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Change, Finding, Plan, Unit
+from memshift.project.cl_command import as_gcc_prints, is_cl, to_cl
 from memshift.project.cuda import dialect_of
 from memshift.project.model import Project
 from memshift.project.trust import runnable
@@ -47,7 +49,10 @@ class CompileCheck:
         self._originals = plan.originals
         self._scratch = scratch
         self._progress = progress
-        self._commands = {unit: runnable(project, unit) for unit in _units(plan.changes)}
+        self._runnable = {unit: runnable(project, unit) for unit in _all_units(plan.changes)}
+        self._cross = Compilers(self._runnable.values())
+        commands = ((unit, self._cross.commands.get(own)) for unit, own in self._runnable.items())
+        self._commands = {unit: command for unit, command in commands if command}
         self._compilers = {
             unit: find_compiler(each)
             for unit, each in self._commands.items()
@@ -57,13 +62,24 @@ class CompileCheck:
         self._paths = PathMap(project, scratch / "compile")
         self._copy = Copy(self._paths, scratch, self._paths.move_text, whole=False)
         self._copy.refresh()
+        # The copy leaves out a `.pch`, which may be Xcode's prefix header, and few take UTF-16.
+        self._copy.write(
+            {
+                p: project.sources[p]
+                for p in (*project.included, *project.encodings)
+                if p in project.sources
+            }
+        )
         self._before: dict[Unit, _Compiled] = {}
         self._accepted: dict[Unit, _Compiled] = {}
         self._suspects: set[Unit] = set()
 
+    def _units(self, changes: Iterable[Change]) -> list[Unit]:
+        return [unit for unit in _all_units(changes) if unit in self._commands]
+
     def attempt(self, accepted: Sequence[Change], candidates: Sequence[Change]) -> Finding | None:
-        touched = {unit.path for unit in _units(candidates)}
-        units = [unit for unit in _units([*accepted, *candidates]) if unit.path in touched]
+        touched = {unit.path for unit in self._units(candidates)}
+        units = [unit for unit in self._units([*accepted, *candidates]) if unit.path in touched]
         rewritten = apply_changes(self._originals, [*accepted, *candidates])
         doing = "isolating a failure in" if self._suspects else "compiling"
         self._progress(f"{doing} {len(units):,} unit{'s' * (len(units) != 1)} in a copy")
@@ -79,10 +95,11 @@ class CompileCheck:
         return None
 
     def count(self, passed: Sequence[Change]) -> int:
-        return sum(self._accepted[unit].succeeded for unit in _units(passed))
+        return sum(self._accepted[unit].succeeded for unit in self._units(passed))
 
     def notes(self, passed: Sequence[Change]) -> Iterator[Finding]:
-        broken = [unit for unit in _units(passed) if not self._accepted[unit].succeeded]
+        broken = [unit for unit in self._units(passed) if not self._accepted[unit].succeeded]
+        yield from self._cross.notes([self._runnable[unit] for unit in _all_units(passed)])
         if broken:
             before = self._before[broken[0]]
             errors = (f"{d.path}:{d.line}: {d.message}" for d in before.diagnostics if d.is_error)
@@ -94,7 +111,10 @@ class CompileCheck:
     def _judge(self, after: Mapping[Unit, _Compiled]) -> Finding | None:
         doubtful = [unit for unit, done in after.items() if done.diagnostics or not done.succeeded]
         self._before |= self._compile_all([u for u in doubtful if u not in self._before], {})
-        causes = {unit: _regression(unit, self._before[unit], after[unit]) for unit in doubtful}
+        causes = {
+            unit: _regression(self._commands[unit], self._before[unit], after[unit])
+            for unit in doubtful
+        }
         self._suspects.update(unit for unit, cause in causes.items() if cause)
         return next(filter(None, causes.values()), None)
 
@@ -121,6 +141,8 @@ class CompileCheck:
         with tempfile.TemporaryDirectory(dir=self._scratch) as outputs:
             usable = directory.is_relative_to(self._paths.copy) and directory.is_dir()
             command += ["-o", os.path.join(outputs, "unit.o")]
+            is_microsofts = is_cl(self._commands[unit].arguments)
+            command[1:] = to_cl(command[1:]) if is_microsofts else command[1:]
             try:
                 folder = directory if usable else Path(outputs)
                 succeeded, printed = run_compiler(command, folder, Path(outputs))
@@ -128,11 +150,11 @@ class CompileCheck:
                 raise MemshiftError(
                     f"cannot run the compiler {command[0]}: {error.strerror}"
                 ) from error
-        output = self._paths.for_reader(printed)
+        output = self._paths.for_reader(as_gcc_prints(printed) if is_microsofts else printed)
         return _Compiled(succeeded, output, telling_diagnostics(output))
 
 
-def _units(changes: Iterable[Change]) -> list[Unit]:
+def _all_units(changes: Iterable[Change]) -> list[Unit]:
     return sorted({unit for change in changes for unit in change.units})
 
 

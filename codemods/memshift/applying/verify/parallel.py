@@ -59,7 +59,9 @@ def run_compiler(
             command,
             cwd=folder,
             # A compiler that is killed leaves its temporary files behind.
-            env=os.environ | {"LC_ALL": "C", "TMPDIR": str(scratch), "TMP": str(scratch)},
+            env=os.environ
+            | {"LC_ALL": "C", "TMPDIR": str(scratch), "TMP": str(scratch)}
+            | {"ZIG_LOCAL_CACHE_DIR": str(scratch)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )

@@ -54,7 +54,8 @@ def find_compiler(unit: Unit) -> str:
 def moved_flags(unit: Unit, paths: PathMap) -> list[str]:
     """The unit's flags and its one source file, with no compiler and no output."""
     source = str(paths.root / unit.path)
-    flags: list[str] = []
+    is_zig = os.path.basename(unit.arguments[0]) in ("zig", "zig.exe")
+    flags = list(unit.arguments[1:2]) if is_zig else []  # `zig cc`
     for argument in _kept(list(parse_arguments(unit.arguments[1:]))):
         option, value, words = anchored(argument, unit.directory)
         if not option:

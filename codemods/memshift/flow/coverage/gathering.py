@@ -62,6 +62,7 @@ class Gatherer:
         units = distinct_units(unit for unit in project.units if unit.path in tree)
         self._variants = Variants(tree, units, self.ledger.readings, never_built)
         self._parsing = Parsing(tree, self.ledger, readers)
+        self.targets = self._parsing.targets
         self._parsing.read_units(units)
         readings = self.ledger.readings.items()
         self._standalone = {variant.path for variant, reading in readings if not reading.problems}

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from memshift.core import limits
 from memshift.core.errors import MemshiftError
@@ -15,12 +16,14 @@ from memshift.csource.spans import holds
 from memshift.csource.tree import SourceTree
 from memshift.flow.coverage.ledger import Ledger, lacks_header
 from memshift.flow.coverage.repeats import Repeats, less_macros
+from memshift.flow.coverage.targets import Targets
 from memshift.flow.coverage.variants import BuildVariant
 from memshift.frontend.pool import Readers
 from memshift.frontend.reader import Request, body_key
 from memshift.ir.functions import Reading
 from memshift.project.cuda import dialect_of
 from memshift.project.flags import parse_flags
+from memshift.project.platforms import Target, parser_flags
 
 _PLATFORM = re.compile(rb"_[_A-Z]|WIN(32|64)")
 _LINKAGE = frozenset({b"static", b"extern"})
@@ -37,12 +40,14 @@ class Parsing:
         self._breaking: set[bytes] = set()
         """The macros that have brought errors when defined."""
         self._flags = cache(parse_flags)
+        self._parser_flags = cache(parser_flags)
+        self.targets = Targets()
 
     def read_units(self, units: Sequence[Unit]) -> None:
         """Once for each way that matters."""
         alike: dict[Hashable, list[Unit]] = defaultdict(list)
         for unit in units:
-            alike[unit.path, less_macros(self._flags(unit))].append(unit)
+            alike[unit.path, unit.platform, less_macros(self._flags(unit))].append(unit)
         self._read_each([first for first, *_ in alike.values()])
         repeats, others = Repeats(self._tree), []
         for first, *rest in alike.values():
@@ -176,15 +181,22 @@ class Parsing:
         elsewhere: Mapping[str, frozenset[str]] = {},
         places: Mapping[BuildVariant, frozenset[Mention]] = {},
     ) -> Iterable[tuple[BuildVariant, Reading]]:
-        requests = [
-            self._request(v, elsewhere.get(v.path, frozenset()), places.get(v, frozenset()))
-            for v in variants
-        ]
+        def read(targets: Mapping[BuildVariant, Target]) -> list[Reading]:
+            none = frozenset[Any]()
+            return self._readers.read([
+                self._request(v, target, elsewhere.get(v.path, none), places.get(v, none))
+                for v, target in targets.items()
+            ])  # fmt: skip
+
         self._tried.update(variants)
-        return zip(variants, self._readers.read(requests), strict=True)
+        return zip(variants, self.targets.read(variants, read), strict=True)
 
     def _request(
-        self, variant: BuildVariant, elsewhere: frozenset[str], places: frozenset[Mention]
+        self,
+        variant: BuildVariant,
+        target: Target,
+        elsewhere: frozenset[str],
+        places: frozenset[Mention],
     ) -> Request:
         included = sorted(self._tree.included_by(variant.path))
         flags, overlays = variant.configuration.for_parser(self._tree, included)
@@ -198,14 +210,14 @@ class Parsing:
                 settled.update(body_key(reading, path, span) for span in waiting)
         return Request(
             variant.path,
-            (*self._flags(unit), *flags),
+            (*self._parser_flags(unit, target), *flags),
             overlays,
             frozenset(function.digest for _, function in functions),
             elsewhere,
             places,
             frozenset(settled),
             variant.as_cxx,
-            may_guess=bool(dialect_of(unit)),
+            may_guess=bool(target.platform or dialect_of(unit)) or unit.is_objective,
         )
 
 
@@ -213,7 +225,7 @@ def distinct_units(units: Iterable[Unit]) -> list[Unit]:
     """One of those whose flags are the same to the parser."""
     found: dict[Hashable, Unit] = {}
     for unit in units:
-        found.setdefault((unit.path, parse_flags(unit)), unit)
+        found.setdefault((unit.path, unit.platform, parse_flags(unit)), unit)
     return list(found.values())
 
 

@@ -1,5 +1,6 @@
 """The ways to get some text compiled: in which unit, in which language, under which `#if`."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -18,6 +19,7 @@ from memshift.project.cuda import dialect_of
 _OTHER_LANGUAGES = (".y", ".l", ".yy", ".ll", ".m", ".mm", ".cl")
 _CXX_HEADERS = (".hpp", ".hh", ".hxx", ".h++", ".H", ".ipp", ".tcc", ".cuh")
 _CXX_WORDS = frozenset({b"namespace", b"typename", b"static_cast", b"virtual", b"constexpr"})
+_OBJECTIVE = re.compile(rb"@(?:interface|protocol)\b")
 _MOST_INCLUDERS = 3
 
 
@@ -71,7 +73,8 @@ class Variants:
     ) -> Iterator[BuildVariant]:
         """Ever more drastic. `tried` are the variants that have included the file."""
         tree, branches = self._tree, self._tree.branches_at(path, offset)
-        if is_other_language(path) or any(branch.dead for branch in branches):
+        is_unread = is_other_language(path) and path not in self._paths
+        if is_unread or any(branch.dead for branch in branches):
             return
         if self._never_built.around(path, offset):
             return
@@ -98,7 +101,10 @@ class Variants:
         is_gpu = path.endswith(".cuh")
         units = [unit for unit in self._units if bool(dialect_of(unit)) == is_gpu] or self._units
         nearest = max(units, key=lambda u: (u.language == language, _shared_length(u.path, path)))
-        return BuildVariant(replace(nearest, language="c++" if language == "c++" else "c"), path)
+        unit = replace(nearest, language="c++" if language == "c++" else "c", is_objective=False)
+        if _OBJECTIVE.search(self._tree[path].code):
+            unit = replace(unit, is_objective=True, platform="macos")
+        return BuildVariant(unit, path)
 
     def reconfigured(self, base: BuildVariant, path: str, offset: int) -> list[BuildVariant]:
         """Empty if no `#if` that could come out otherwise keeps the text out of the base."""

@@ -7,11 +7,11 @@ from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
 from memshift.frontend import flatten, kinds
 from memshift.frontend.cxx.functions import FUNCTIONS, Functions, body_of
+from memshift.frontend.cxx.objective import CxxBodies
 from memshift.frontend.cxx.preparation import Preparation, Prepared
 from memshift.frontend.cxx.scopes import digest
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.objc.bodies import has_body
-from memshift.frontend.objc.cxx import CxxBodies
 from memshift.frontend.objc.members import declare_members
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.syntax import Node, nodes_of

@@ -16,7 +16,8 @@ def declare_members(reader: UnitReader, lowering: Bodies, tops: list[TopLevel]) 
         kind, cursor = top.node.kind, top.node.cursor
         if kind in kinds.METHODS:
             selector, count = reader.syntax.name(cursor), clang.Cursor_getNumArguments(cursor)
-            result = lowering.methods[selector] = types.of(clang.getCursorResultType(cursor))
+            lowering.selectors.add(selector)
+            result = types.of(clang.getCursorResultType(cursor))
             written = (
                 clang.getCursorType(clang.Cursor_getArgument(cursor, i)) for i in range(count)
             )

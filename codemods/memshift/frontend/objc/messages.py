@@ -46,8 +46,8 @@ _TO_STRING = method_symbol("stringWithUTF8String:", False)
 class Messages(Statements):
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
-        self.methods: dict[str, Type] = {}
-        """What the project's methods return, by selector."""
+        self.selectors: set[str] = set()
+        """Of the methods that the project declares."""
         self.type_of = self._type_with_properties
 
     def _type_with_properties(self, node: Node) -> Type:
@@ -55,20 +55,19 @@ class Messages(Statements):
         type_ = self.types.of_node(node)
         if type_ is not UNKNOWN or not self._is_property(node):
             return type_
-        declared = self.named(node)
-        is_explicit = declared.kind == kinds.PROPERTY
-        return declared.type if is_explicit else self.methods.get(self._word_at(node), SIZE)
+        clang, declared = self.clang, self.clang.getCursorReferenced(node.cursor)
+        if declared.kind == kinds.PROPERTY:
+            return self.types.of_cursor(declared)
+        if clang.Cursor_getNumArguments(declared):
+            return self.types.of_cursor(clang.Cursor_getArgument(declared, 0))
+        return self.types.of(clang.getCursorResultType(declared))
 
     def _is_property(self, node: Node) -> bool:
         """Or a method that is called with a dot."""
-        if node.kind != kinds.MEMBER:
-            return False
-        if node.declaration:
-            return self.named(node).kind == kinds.PROPERTY
-        return "pseudo-object" in self.types.spelling(self.clang.getCursorType(node.cursor))
-
-    def _word_at(self, node: Node) -> str:
-        return self.spelled(self.site(node)).decode(errors="surrogateescape")
+        return node.kind == kinds.MEMBER and self.named(node).kind in (
+            kinds.PROPERTY,
+            *kinds.METHODS,
+        )
 
     def spelled(self, site: Site, skipping: int = 0) -> bytes:
         if site.spelled_path not in self.tree:
@@ -153,7 +152,7 @@ class Messages(Statements):
         unknown = "".join(word + ":" * bool(operands) for word in words)
         symbol = method_symbol(
             self.syntax.name(method) if is_known else unknown,
-            self.syntax.site(method).path in self.tree if is_known else unknown in self.methods,
+            self.syntax.site(method).path in self.tree if is_known else unknown in self.selectors,
         )
         arguments = [self.message_argument(method, at, each) for at, each in enumerate(operands)]
         read_only = tuple(
@@ -172,11 +171,10 @@ class Messages(Statements):
         declared = self.named(use)
         if declared.kind == kinds.PROPERTY:
             getter, setter = self.accessor_names(self.clang.getCursorReferenced(use.cursor))
-            is_ours = declared.site.path in self.tree
         else:
-            getter = self._word_at(use)
+            getter = self.spelled(self.site(use)).decode(errors="surrogateescape")
             setter = f"set{getter[:1].upper()}{getter[1:]}:"
-            is_ours = getter in self.methods or setter in self.methods
+        is_ours = declared.site.path in self.tree
         return method_symbol(getter, is_ours), method_symbol(setter, is_ours)
 
     def accessor_names(self, declaration: Cursor) -> tuple[str, str]:

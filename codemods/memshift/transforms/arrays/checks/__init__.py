@@ -10,6 +10,7 @@ from memshift.transforms.arrays.checks import (
     origins,
     other_blocks,
     ownership,
+    platform_heaps,
     rooms,
     stale_arrays,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "origins",
     "other_blocks",
     "ownership",
+    "platform_heaps",
     "rooms",
     "stale_arrays",
 ]

@@ -170,6 +170,8 @@ def place_before(text: SourceText, start: int) -> int:
     """Above the declaration at `start`, its leading macros, and the comment on it."""
     after = text.token_before(start)
     while after.text not in (b";", b"}", b"") and not text.directive_at(after.start):
+        if text.code.startswith(b"@end", after.start - 1):  # none may stand in an `@interface`
+            break
         after = text.token_before(after.start)
     directive = text.directive_at(after.start) if after.text else None
     floor = directive.end if directive else after.end
