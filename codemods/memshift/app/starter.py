@@ -185,4 +185,4 @@ def _project(
     yield ""
     yield from _comment("`apply` always compiles a copy. With these it also builds and tests it.")
     yield f"# build = {_quoted(options.build or (system.build if system else 'make'))}"
-    yield f"# test = {_quoted(system.test if system else 'make check')}"
+    yield f"# test = {_quoted((system and system.test) or 'make check')}"

@@ -1,6 +1,7 @@
 """Which build systems a project has, and the commands that people use with each."""
 
 import posixpath
+import re
 import shlex
 from dataclasses import dataclass
 
@@ -54,7 +55,20 @@ def find_build_systems(tree: Tree) -> list[BuildSystem]:
         # Beside another build, a Makefile further down belongs to an example or a dependency.
         if not (folder and found):
             found.append(BuildSystem("Make", make, f"{make} check"))
-    return found or [system for name, system in _OTHERS.items() if has(name)]
+    found = found or [system for name, system in _OTHERS.items() if has(name)]
+    if tree.vcxprojs:
+        first = min(tree.visual_studio, key=lambda path: (".sln" not in path, path.count("/")))
+        found.append(BuildSystem("Visual Studio", f"msbuild {_for_any_shell(first)}", ""))
+    if tree.pbxprojs:
+        first = posixpath.dirname(min(tree.pbxprojs, key=lambda path: path.count("/")))
+        build = f"xcodebuild -project {shlex.quote(first)}"
+        found.append(BuildSystem("Xcode", build, f"{build} test"))
+    return found
+
+
+def _for_any_shell(path: str) -> str:
+    """Nothing, and so the folder's own project, if sh and cmd would read it differently."""
+    return f'"./{path}"' if re.fullmatch(r"[\w ./+-]+", path) else ""
 
 
 def written_makefiles(tree: Tree) -> list[str]:
