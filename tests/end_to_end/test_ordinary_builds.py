@@ -228,6 +228,12 @@ def test_each_worktree_is_a_project_of_its_own(root, place):
     assert snapshot(other) == before
 
 
+def test_a_worktree_of_another_repository_is_the_projects_code(root, tmp_path):
+    library = commit(write(tmp_path / "library", {"more.c": FILES["wave.c"].replace("make_", "")}))
+    shell(f"git worktree add -q {commit(root)}/library", library)
+    assert b"library/more.c" in memshift(root, "diff", "--array", "wave.data").stdout
+
+
 @pytest.mark.parametrize("is_included", [False, True])
 def test_exclude_lifts_the_size_limit(root, monkeypatch, is_included):
     monkeypatch.setattr(limits, "FILE_BYTES", 2000)

@@ -21,7 +21,8 @@ VARIABLES = {"c": "CC", "c++": "CXX"}
 _USUAL = {"c": ("cc", "gcc", "clang"), "c++": ("c++", "g++", "clang++")}
 _MICROSOFT = ("cl", "clang-cl") if sys.platform == "win32" else ()
 _DRIVER = re.compile(
-    r"(?P<prefix>[\w.-]+-|mpi)?(?:g?cc|[gc]\+\+|cxx|clang(?:\+\+)?)(?:-(?!cl\b)[\w.-]+)?(?:\.exe)?",
+    r"(?P<prefix>[\w.-]+-|mpi)?(?:g?cc|[gc]\+\+|cxx|clang(?:\+\+)?)"
+    r"(?:-(?:mp-)?\d[\d.]*)?(?:-posix|-win32)?(?:\.exe)?",
     re.IGNORECASE,
 )
 _NAMES_ITS_HEADERS = re.compile(r"--sysroot.*|-isysroot.*|-nostd(?:lib)?inc|-target|--target=.*")

@@ -24,7 +24,7 @@ from memshift.project.command_line import (
     split_listed_command,
 )
 from memshift.project.cuda import dialect_of_command, in_gcc_grammar, is_nvcc
-from memshift.project.generated_includers import PrecompiledHeaders, unity_members
+from memshift.project.generated_includers import PrecompiledHeaders, is_cmakes_header, unity_members
 from memshift.project.platforms import platform_of_command
 from memshift.project.relocation import Relocation, find_relocation
 from memshift.project.root import relative_path
@@ -43,9 +43,7 @@ _BUILD_FOLDERS = (
     *("build/*", "out/*", "out/build/*"),
 )
 _CXX_COMPILER = re.compile(r"\+\+(-[\w.-]+)?$|^(icpc|icpx|mpicxx)$")
-_UNITY = re.compile(r"(?:Unity[/\\]unity_\w+|-unity\d+)\.\w+\Z")  # CMake's and Meson's
 _LONGEST_COMPILER = 300
-_TO_PRECOMPILE = re.compile(r"cmake_pch\.[\w.]+\Z")
 
 
 class _Entry(msgspec.Struct):
@@ -114,7 +112,7 @@ def read_database(path: Path, root: Path) -> Database:
             units.setdefault(_configuration(unit), unit)
             lost.update((unit.path, name) for name in missing)
     moved = os.path.realpath(relocation.old) != relocation.new
-    sources = (each.file for each in entries if not _TO_PRECOMPILE.search(each.file))
+    sources = (each.file for each in entries if not is_cmakes_header(each.file))
     files = {relocation.move(file) for file in sources if language_of(file)}
     outside = sorted(
         slashed(os.path.relpath(file, root) if Path(file).drive == root.drive else file)
@@ -127,11 +125,9 @@ def read_database(path: Path, root: Path) -> Database:
 
 def _unfolded(entry: _Entry, root: Path) -> list[_Entry]:
     """A unity source gives its command to its members. One outside cannot be compiled in a copy."""
-    if not _UNITY.search(entry.file):
-        return [entry]
     members = [msgspec.structs.replace(entry, file=file) for file in unity_members(entry.file)]
-    is_outside = relative_path(os.path.realpath(entry.file), root) is None
-    return members if members and is_outside else [entry, *members]
+    is_outside = members and relative_path(os.path.realpath(entry.file), root) is None
+    return members if is_outside else [entry, *members]
 
 
 def _precompiled(entries: Sequence[_Entry], relocation: Relocation) -> Iterator[tuple[str, str]]:

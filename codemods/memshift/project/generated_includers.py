@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 from memshift.project.command_line import INCLUDE_DIR_OPTIONS, parse_arguments
-from memshift.project.root import relative_path
 from memshift.project.source_reader import includes_in
 from memshift.project.tree import language_of
 
@@ -16,12 +15,18 @@ _LARGEST = 1 << 20
 _NOTHING_ELSE = re.compile(
     rb"(?:\s+|/\*.*?\*/|(?://|#[ \t]*(?:include|pragma|ifdef __cplusplus|endif))[^\n]*)*+", re.S
 )
+_UNITY = re.compile(r"(?:Unity[/\\]unity_\w+|-unity\d+)\.\w+\Z")  # CMake's and Meson's
 _PRECOMPILED = re.compile(r"\.[gp]ch\Z")
+
+
+def is_cmakes_header(file: str) -> bool:
+    """The header that CMake precompiles, or the empty source that it does so with."""
+    return os.path.basename(file).startswith("cmake_pch.")
 
 
 def unity_members(source: str) -> list[str]:
     """The sources that a unity file stands for. Empty for any other file."""
-    members = _only_includes(source)
+    members = _only_includes(source) if _UNITY.search(source) else []
     return members if all(language_of(each) and os.path.isfile(each) for each in members) else []
 
 
@@ -43,7 +48,6 @@ class PrecompiledHeaders:
 
     def __init__(self, root: Path, compiled: Sequence[tuple[str, str]]) -> None:
         """`compiled` has each header that the build precompiles, after the file that it makes."""
-        self._root = root
         self._sources = {_PRECOMPILED.sub("", output): file for output, file in compiled}
         self._headers = cache(self._headers_for)
         self._namesakes = cache(lambda name: list(map(str, root.rglob(glob.escape(name)))))
@@ -68,9 +72,7 @@ class PrecompiledHeaders:
         places = [os.path.normpath(os.path.join(directory, folder, name)) for folder in folders]
         for place in places:
             if os.path.isfile(place):
-                inside = relative_path(os.path.realpath(place), self._root)
-                is_generated = inside is None or "CMakeFiles" in inside.split("/")
-                return (is_generated and _only_includes(place)) or [name]
+                return (is_cmakes_header(place) and _only_includes(place)) or [name]
             if place in self._sources:
                 return [self._sources[place]]
             if os.path.exists(place + ".gch") or os.path.exists(place + ".pch"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from memshift.core.git import ask_git
+from memshift.core.git import ask_git, repository_of
 from memshift.project.root import relative_path
 
 _CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".ixx", ".cppm", ".ccm", ".cxxm", ".mpp")
@@ -29,7 +29,6 @@ _FOREIGN_FOLDERS = frozenset(
     {".git", ".hg", ".svn", "node_modules", "CMakeFiles", "meson-private", "autom4te.cache"}
 )
 _INSTALLED_PACKAGES = re.compile(r"(?:^|/)(?:site|dist)-packages/")
-_LINKED_WORK_TREE = re.compile(rb"/worktrees/[^/]+\Z")
 _ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
@@ -188,7 +187,7 @@ def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     while pending:
         folder = pending.pop()
         entries = list(os.scandir(root / folder))
-        if folder and any(map(_marks_another_tree, entries)):
+        if folder and any(_marks_another_tree(entry, root) for entry in entries):
             continue
         for entry in entries:
             if entry.name in _FOREIGN_FOLDERS:
@@ -199,10 +198,11 @@ def _entries(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
                 yield folder + entry.name, entry
 
 
-def _marks_another_tree(entry: os.DirEntry[str]) -> bool:
-    """An environment, or a linked work tree, which is another checkout. A submodule is ours."""
-    if entry.name == ".git" and entry.is_file() and os.access(entry, os.R_OK):
-        return _LINKED_WORK_TREE.search(Path(entry).read_bytes()) is not None
+def _marks_another_tree(entry: os.DirEntry[str], root: Path) -> bool:
+    """An environment, or another work tree of the project's own repository."""
+    if entry.name == ".git" and entry.is_file():
+        folder = Path(entry).parent
+        return bool(own := repository_of(folder)) and own == repository_of(root)
     return entry.name in _ENVIRONMENT_MARKERS
 
 

@@ -46,7 +46,8 @@ def with_system_headers(project: Project, options: Options) -> Project:
     def may_run(compiler: str) -> bool:
         names = (Path(compiler), Path(compiler).resolve())
         is_inside = any(folder.resolve() == clone for name in names for folder in name.parents)
-        return not (is_inside and as_guest(project, options).is_foreign)
+        is_remote = any(name.drive.startswith("\\\\") for name in names)  # a Windows share
+        return not ((is_inside or is_remote) and as_guest(project, options).is_foreign)
 
     return replace(project, units=with_system_flags(project.units, may_run))
 
