@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from memshift.app.check.asking import has_converted_structs, question_for
+from memshift.app.check.asking import has_converted_structs, is_settled_by_tokens, question_for
 from memshift.app.check.checking import accept_all, check_project
 from memshift.app.rewriting import carry_out, rehearsed
 from memshift.app.session import Paths, held, loaded, opened, quiet
@@ -122,9 +122,10 @@ def check(
         if write_baseline:
             whole = replace(project, scope=(".",))
             return accept_all(whole, _plan(whole, survey=False), baseline)
-        return check_project(
-            project, _plan(question_for(project), survey=False), fix, baseline, progress
-        )
+        plan = Plan((), (), (), {})
+        if not is_settled_by_tokens(project):
+            plan = _plan(question_for(project), survey=False)
+        return check_project(project, plan, fix, baseline, progress)
 
 
 def init(

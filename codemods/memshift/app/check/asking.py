@@ -20,6 +20,17 @@ def has_converted_structs(project: Project) -> bool:
     return any(converted_arrays(tree)) or any(markers_in(tree))
 
 
+def is_settled_by_tokens(project: Project) -> bool:
+    """Whether no rule can find a fault in the files, so that nothing needs parsing."""
+    settings = project.settings
+    wider = (settings.arrays, settings.all_arrays, settings.kernel_rules, settings.names_data)
+    if any(wider) or settings.names_types or "." in project.scope:
+        return False
+    from memshift.app.check.heap_words import names_the_heap
+
+    return not names_the_heap(project)
+
+
 def question_for(project: Project) -> Project:
     """The project to plan. Its scope may be wider, and what lies outside the files is dropped."""
     if "." in project.scope:
