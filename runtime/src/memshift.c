@@ -24,6 +24,7 @@
 #else
 #include "system/gnu.c"
 #endif
+#include "system/thread_local.c"
 #include "sizes.c"
 #ifdef _WIN32
 #include "system/windows.c"

@@ -5,6 +5,7 @@ import pytest
 from app.sample import FILES, OUTPUT, write
 from applying.verify.trial import shell
 from harness import memshift, snapshot
+from runtime.targets import TARGETS
 
 VENDOR = ["--all-arrays", "--vendor", "third_party/memshift"]
 CMAKE = "cmake -B build >&2 && cmake --build build >&2 && build/app"
@@ -37,6 +38,11 @@ PROJECTS = {
         MAKE,
     ),
 }
+AUTOMAKE = {
+    "configure.ac": "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\n"
+    "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+    "Makefile.am": "bin_PROGRAMS = app\napp_SOURCES = main.c wave.c",
+}
 
 
 def patched(root, *arguments):
@@ -62,6 +68,26 @@ def test_the_usual_command_builds_it(root, name):
     assert shell(command, root) == OUTPUT
 
 
+@pytest.mark.parametrize("name", ["cmake", "make", "automake"])
+def test_it_builds_for_windows_too(root, name):
+    host = "x86_64-w64-mingw32"
+    files, command = {
+        "cmake": (
+            dict([PROJECTS["cmake"][:2]]),
+            f"cmake -B . -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_COMPILER={host}-gcc && make",
+        ),
+        "make": (
+            dict([PROJECTS["make_with_built_in_rules"][:2]]),
+            f"make CC={host}-gcc AR={host}-ar",
+        ),
+        "automake": (AUTOMAKE, f"autoreconf -i && ./configure --host={host} && make"),
+    }[name]
+    write(root, files)
+    patched(root, *VENDOR, "--memory", "usm")
+    shell(command, root)
+    assert TARGETS["mingw"].run(root / "app.exe").stdout == OUTPUT
+
+
 def test_the_patch_holds_the_runtime_too(root):
     write(root, dict([PROJECTS["make_with_its_own_rules"][:2]]))
     patched(root, *VENDOR)
@@ -69,12 +95,7 @@ def test_the_patch_holds_the_runtime_too(root):
 
 
 def test_automake_is_tried_before_configure_exists(root):
-    start = "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\n"
-    files = {
-        "configure.ac": start + "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
-        "Makefile.am": "bin_PROGRAMS = app\napp_SOURCES = main.c wave.c",
-    }
-    applied = memshift(write(root, files), "apply", *VENDOR, "--memory", "usm")
+    applied = memshift(write(root, AUTOMAKE), "apply", *VENDOR, "--memory", "usm")
     assert "A copy of the result builds with `./configure && make`" in applied.text
 
 

@@ -150,6 +150,13 @@ def test_a_dll_keeps_to_its_own_c_library(build):
     assert stats_of(done)["live_blocks"] == 0
 
 
+def test_a_dll_needs_no_other(exported, tmp_path):
+    sources = [LINKING / "plugin.c", exported / amalgamation.SOURCE]
+    run(MINGW, "-shared", INCLUDE, *sources, "-o", "a.dll", cwd=tmp_path)
+    listing = run(MINGW.replace("gcc", "objdump"), "-p", tmp_path / "a.dll").stdout
+    assert re.findall(r"DLL Name: (.*)", listing) == ["KERNEL32.dll", "msvcrt.dll"]
+
+
 @pytest.mark.parametrize("target", WINDOWS)
 def test_drivers_load_on_windows(build, tmp_path, cuda_include, target):
     program = shutil.copy(build(target, C_TESTS / "providers" / "configured.c"), tmp_path)

@@ -2,7 +2,8 @@
 
 static atomic_bool is_exiting, lost_at_fork;
 static atomic_size_t driver_calls;
-static _Thread_local bool is_in_driver_call;
+static THREAD_LOCAL bool is_in_driver_call;
+#define is_in_driver_call PER_THREAD(is_in_driver_call)
 
 static bool provider_is_callable(const provider *source)
 {

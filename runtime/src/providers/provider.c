@@ -15,9 +15,11 @@ typedef struct provider {
 static bool gives_plain_pages(const provider *source) { return !source->allocate; }
 
 /* The driver has refused this thread's last call, because the thread runs one of its callbacks. */
-static _Thread_local bool is_driver_barred;
+static THREAD_LOCAL bool is_driver_barred;
+#define is_driver_barred PER_THREAD(is_driver_barred)
 
-static _Thread_local char provider_problem[256];
+static THREAD_LOCAL char provider_problem[256];
+#define provider_problem PER_THREAD(provider_problem)
 
 static const char *provider_error(void) { return provider_problem; }
 

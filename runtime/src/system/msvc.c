@@ -6,7 +6,6 @@
 
 #define _Alignas(n) __declspec(align(n))
 #define _Noreturn __declspec(noreturn)
-#define _Thread_local __declspec(thread)
 
 #define SLOW_PATH __declspec(noinline)
 #define FRAME_ADDRESS() ((uintptr_t)_AddressOfReturnAddress())

@@ -32,7 +32,8 @@ static int *own_errno(void) { return &errno; }
 
 static const c_library own_c_library = {own_malloc, own_calloc,      own_realloc,
                                         own_free,   own_usable_size, own_errno};
-static _Thread_local const c_library *callers_c_library = &own_c_library;
+static THREAD_LOCAL const c_library *callers_c_library = &own_c_library;
+#define callers_c_library PER_THREAD(callers_c_library)
 
 static void use_c_library(const c_library *library) { callers_c_library = library; }
 
@@ -96,7 +97,8 @@ static void yield_to_other_threads(void) { SwitchToThread(); }
 /* Not FlsAlloc's keys, which belong to a fiber and end with it. */
 enum { KEY_COUNT = 2 };
 static void (*key_destructors[KEY_COUNT])(void *);
-static _Thread_local void *key_values[KEY_COUNT];
+static THREAD_LOCAL void *key_values[KEY_COUNT];
+#define key_values PER_THREAD(key_values)
 static size_t keys_in_use;
 
 static bool key_create(thread_key *key, void (*destructor)(void *))

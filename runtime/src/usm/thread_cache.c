@@ -19,7 +19,8 @@ typedef struct {
 /* Their stacks look empty and full at once, which sends every call to the slow path. */
 static thread_cache cache_not_yet_made, cache_gone_for_good = {.source = arenas};
 
-static _Thread_local thread_cache *own_cache = &cache_not_yet_made;
+static THREAD_LOCAL thread_cache *own_cache = &cache_not_yet_made;
+#define own_cache PER_THREAD(own_cache)
 static thread_key cache_key;
 static bool has_cache_key;
 
