@@ -142,6 +142,7 @@ def test_what_needs_header_and_array_in_one_piece_blocks(tmp_path):
 
 HIP = """
 #include <hip/hip_runtime.h>
+#include <algorithm>
 struct Grid { float *cells; };
 __global__ void step(Grid g) {
     float *scratch = (float *)malloc(16);
@@ -180,3 +181,18 @@ def test_a_library_that_is_not_installed_blocks_only_what_it_is_given(tmp_path):
     text = "#include <draw.h>\n" + "".join(parts) + "int main() { Freeuse(0); Givenuse(0); }"
     found = blockers(write(tmp_path, {"main.cu": text}), "--all-arrays")
     assert found == {"Free.data": set(), "Given.data": {"unread-code"}}
+
+
+def test_reaching_can_name_a_kernel(tmp_path):
+    text = """
+namespace gpu { template <class T> __global__ void twice(T *x) { x[threadIdx.x] *= 2; } }
+int main() {
+    float *x = (float *)malloc(64), *other = (float *)malloc(8);
+    gpu::twice<<<1, 16>>>(x);
+    free(x), free(other);
+}
+"""
+    write(tmp_path, {"main.cu": text})
+    patch = memshift(tmp_path, "diff", "-j1", "--reaching", "twice", "--memory", "usm").text
+    assert "*x = (float *)memshift_usm_malloc(64), *other = (float *)malloc(8);" in patch
+    assert "memshift_free(x), free(other);" in patch

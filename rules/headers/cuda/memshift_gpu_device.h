@@ -1,5 +1,10 @@
 /* What nvcc and hipcc give every file. */
 #include <new>
+#if __has_include(<bits/stl_algobase.h>)
+/* <math.h> would bring these below, and other headers declare them again for the host alone. */
+#include <bits/stl_algobase.h>
+#include <limits>
+#endif
 
 __attribute__((device)) void *operator new(std::size_t, void *) throw();
 
