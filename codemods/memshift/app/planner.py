@@ -10,6 +10,7 @@ from memshift.csource.tree import SourceTree
 from memshift.flow.analysis import Analysis
 from memshift.ir.ops import Call
 from memshift.project.model import Project
+from memshift.project.programs import Programs
 from memshift.project.sources import without_companions
 from memshift.transforms.arrays.rule import ArrayRule, Outcome
 from memshift.transforms.malloc.fields.survey import Surveys
@@ -21,8 +22,9 @@ from memshift.transforms.shifted.rule import ShiftRule
 def plan_project(whole: Project, survey: bool = False) -> Plan:
     """A survey reports on every trailing array, whether it was asked for or not."""
     project = without_companions(whole)
-    settings, tree = project.settings, SourceTree(project.root, project.sources)
-    names = Names(tree)
+    settings, everything = project.settings, SourceTree(project.root, project.sources)
+    project = Programs(project, everything).needed_for_scope()
+    tree, names = everything.only(project.sources), Names(everything)
     with Analysis(project, tree) as analysis:
         arrays = malloc = None
         shifts = ShiftRule(analysis, names, survey)
@@ -66,5 +68,5 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     if whole.settings.kernel_rules or survey:
         from memshift.app.kernel_planner import with_kernel_rules
 
-        plan = with_kernel_rules(whole, tree, plan, survey)
+        plan = with_kernel_rules(whole, everything, plan, survey)
     return replace(plan, fields=tuple(fields))

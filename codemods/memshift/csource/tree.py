@@ -32,6 +32,10 @@ class SourceTree:
         self._closures: dict[str, frozenset[str]] = {}
         self._viewers: dict[str, frozenset[str]] = {}
 
+    def only(self, sources: Mapping[str, bytes]) -> "SourceTree":
+        """With just these of its files."""
+        return self if len(sources) == len(self.texts) else SourceTree(self.root, sources)
+
     def __getitem__(self, path: str) -> SourceText:
         return self.texts[path]
 

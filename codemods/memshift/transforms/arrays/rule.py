@@ -262,7 +262,8 @@ class ArrayRule:
         if usage.blockers or mirrors.blockers:
             return
         units = analysis.units_seeing(edit.path for edit in rewrite.edits)
-        edits = tuple(dict.fromkeys((*rewrite.edits, *mirrors.edits)))
+        guards = analysis.never_built.guards(unread.never_built)
+        edits = tuple(dict.fromkeys((*rewrite.edits, *mirrors.edits, *guards)))
         claim = Claim(
             change=replace(empty, edits=edits, includes=rewrite.includes, units=units),
             macros=rewrite.macros,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from memshift.core.sites import Site
+from memshift.csource.branches import Branch
 from memshift.csource.text import SourceText, Token
 from memshift.flow.coverage.gathering import Unread
 from memshift.ir.declarations import Symbol
@@ -20,6 +21,8 @@ class UnreadVerdict:
     notes: list[Diagnostic] = field(default_factory=list)
     frees: list[Site] = field(default_factory=list)
     """`free` calls that a header may reach."""
+    never_built: list[Branch] = field(default_factory=list)
+    """Those that would be wrong."""
 
 
 def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> UnreadVerdict:
@@ -30,7 +33,7 @@ def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> Unr
         token = text.token_at(each.offset)
         site = Site.at(each.path, each.offset)
         word = token.text.decode(errors="replace")
-        if each.dead:
+        if each.dead and not each.never_built:
             if each.need.weight == "layout":
                 message = f"`{word}` is left as it is here: {each.reason}"
                 verdict.notes.append(Diagnostic("disabled-code", site, message))
@@ -39,13 +42,15 @@ def judge_unread(target: Target, unread: Iterable[Unread], renames: bool) -> Unr
             is_harmless = False
         elif each.need.weight == "maybe-object":
             callee = _callee(text, token)
-            if callee and callee.text == b"free":
+            if callee and callee.text == b"free" and not each.dead:
                 verdict.frees.append(Site.at(each.path, callee.start))
                 continue
             is_harmless = not (callee and _may_handle_blocks(target, callee.text, each.path))
         else:
             is_harmless = _is_harmless(target, text, token, each, renames)
-        if not is_harmless:
+        if not is_harmless and each.never_built:
+            verdict.never_built += each.never_built
+        elif not is_harmless:
             message = causes.setdefault(each.path, f"`{word}` is used here, and {each.reason}")
             target.block("unread-code", site, message)
     return verdict

@@ -101,6 +101,8 @@ def judge_foreign_store(target: Target, use: ForeignStore, places: Places) -> It
 def judge_unknown_use(target: Target, use: UnknownUse, places: Places) -> Iterator[Verdict]:
     assert use.frame
     body = use.frame.body
+    if body.function.problem and target.analysis.project.settings.excludes(use.site.path):
+        return
     pointee = target_of(body.types[use.node - use.frame.base])
     for place in places.fixed:
         if stays_in_member(target, place, pointee):
