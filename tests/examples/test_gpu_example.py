@@ -46,9 +46,11 @@ def test_the_script_migrates_and_runs_on_pocl(pocl_cache):
     assert "warning" not in done.stderr
 
 
-def test_every_block_is_usm_and_is_freed(prepared, pocl_cache):
-    stats = stats_of(run("opencl/check", cwd=prepared, POCL_CACHE_DIR=pocl_cache))
-    assert (stats["provider"], stats["aligned_allocations"]) == ("opencl", 0)
+@pytest.mark.parametrize("provider", ["opencl", "opencl-buffers"])
+def test_every_block_is_usm_and_is_freed(prepared, pocl_cache, provider):
+    done = run("opencl/check", cwd=prepared, POCL_CACHE_DIR=pocl_cache, MEMSHIFT_PROVIDER=provider)
+    stats = stats_of(done)
+    assert (stats["provider"], stats["aligned_allocations"]) == (provider, 0)
     assert stats["usm_allocations"] > stats["live_blocks"] == 0
 
 
