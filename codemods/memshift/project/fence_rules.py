@@ -44,6 +44,8 @@ class Successor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gated: bool = False
     """It needs OpenCL C 2.0."""
     header: str | None = None
+    vendor: Literal["nvidia", "amd"] | None = None
+    """Only its compilers have it."""
     architecture: int = 0
     """The oldest NVIDIA GPU that has it, as in `sm_70`."""
     same_scope_is_implied: bool = False

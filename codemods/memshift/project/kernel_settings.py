@@ -5,7 +5,7 @@ import re
 from memshift.core.errors import MemshiftError
 from memshift.project.fence_rules import Assertion, check_call_rule
 
-_VERSIONS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0", "CLC++", "CLC++1.0", "CLC++2021")
+_VERSIONS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0", "CLC++", "CLC++1.0", "CLC++2021", "any")
 _TARGET = re.compile(r"gfx[0-9a-f]{3,4}|sm_\d{2,3}[af]?|x86_64|aarch64|riscv64|powerpc64le")
 
 

@@ -16,13 +16,13 @@ from memshift.core.errors import MemshiftError
 from memshift.core.model import Unit
 from memshift.core.resources import RULES_DIR
 from memshift.transforms.device.builds.cuda import GpuBuild, gpu_build
+from memshift.transforms.device.builds.model import has_optional_features
 from memshift.transforms.device.changes import KernelEdit
 from memshift.transforms.device.corpus import Corpus
 
 _AMD_GPU = "gfx90a"
 _NVIDIA_GPU = 80
 _CLANG_GPUS = (35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90)
-_OPTIONAL_FEATURES = ("CL3.0", "CLC++2021")
 _CLANG_FLAGS = ("-ferror-limit=0", "-fno-spell-checking", "-Qunused-arguments")
 _NO_SDK = ("--cuda-device-only", "-nogpuinc", "-nogpulib")
 _NVCC_FLAGS = ("-x", "cu", "-ptx", "-rdc=true", "-w", "-Xcudafe", "--error_limit=100000")
@@ -104,8 +104,10 @@ class Compilers:
         flags = ("--target=spir64", "-emit-llvm")
         for version in edit.cl_versions or [_newest(edit)]:
             yield from self._opencl(version, *flags)
-            if version in _OPTIONAL_FEATURES:
-                yield from self._opencl(version, *flags, "-Xclang", "-cl-ext=-all")
+            if has_optional_features(version):
+                # For SPIR, clang's header turns the wide scopes on whatever the options say.
+                bare = ("--target=nvptx64", "-emit-llvm", "-Xclang", "-cl-ext=-all")
+                yield from self._opencl(version, *bare)
 
     def _nvidia(self, edit: KernelEdit, build: GpuBuild) -> Iterator[Compiler]:
         """Each for the build's oldest GPU, or the nearest that it knows."""

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from memshift.core.model import Span
+from memshift.transforms.device.appended import appended_kernels, between, closing
 from memshift.transforms.device.piece import Language, Part, Piece
 from memshift.transforms.device.text import KernelText
 
@@ -23,6 +26,7 @@ _SIMPLE_ESCAPES = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 _GLUE = re.compile(rb"(?:\s|\w++(?:\([\w\s,]*\))?|\#[ \t]*(?:if|el|endif)[^\r\n]*+)*+")
 _INTO_BUFFER = re.compile(rb"v?sn?printf(?:_s)?|str[nl]?(?:cpy|cat)(?:_s)?|memcpy")
 _BOUNDED_ARRAY = re.compile(rb"\bchar\s+(?:const\s+)?\w+\s*\[[^\]]*\w[^\]]*\]\s*=\s*\{?\s*\Z")
+_TEMPLATE = re.compile(rb'=[ \t]*"(\r?\n.*?)"[ \t]*;', re.DOTALL)
 _MACRO_CALL = re.compile(rb"\b([A-Za-z_]\w*)\s*\(")
 
 
@@ -40,7 +44,17 @@ def string_value(literal: bytes) -> bytes:
 
 
 def literal_pieces(text: KernelText) -> Iterator[Piece]:
-    for run in _lines_joined(text, list(_adjacent(text))):
+    runs = list(_lines_joined(text, list(_adjacent(text))))
+    taken: set[Span] = set()
+    for group in appended_kernels(text, runs):
+        parts = list(_parts(text, group[0]))
+        for before, run in pairwise(group):
+            parts += [*between(text, before[-1][1], run[0][0]), *_parts(text, run)]
+        if language := language_of_text(b"".join(part.text for part in parts)):
+            taken.update(run[0] for run in group)
+            piece = Piece.embedded(text.path, text.data, language, parts + closing(parts), False)
+            yield replace(piece, is_assembled=True)
+    for run in (run for run in runs if run[0] not in taken):
         if not ANY_SIGN.search(text.data, run[0][0], run[-1][1]):
             continue
         parts = list(_parts(text, run))
@@ -61,8 +75,23 @@ def stringified_pieces(text: KernelText, stringifies: Callable[[bytes], bool]) -
             value[escape.start() : escape.end()] = b" \n"
         language = language_of_text(text.code[start:done])
         if language and b"{" in value:
-            part = Part(bytes(value), range(start, done + 1), bytes)
+            part = Part(bytes(value), range(start, done + 1), _stringified)
             yield Piece.embedded(text.path, text.data, language, [part], False)
+
+
+def template_pieces(text: KernelText) -> Iterator[Piece]:
+    """Strings that run over several lines unescaped, which a build step turns into C."""
+    for found in _TEMPLATE.finditer(text.code):
+        start, end = found.span(1)
+        if language := language_of_text(found[1]):
+            part = Part(text.data[start:end], range(start, end + 1), bytes)
+            yield Piece.embedded(text.path, text.data, language, [part], False)
+
+
+def _stringified(text: bytes) -> bytes:
+    """A directive follows a spelt line break, so that the host's preprocessor leaves it alone."""
+    text = re.sub(rb"(?m)^#.*(?=\n(?!#))", rb"\g<0>\\n", text)
+    return text.replace(b"\n#", b"\n\\n#")
 
 
 def _adjacent(text: KernelText) -> Iterator[list[Span]]:

@@ -57,11 +57,21 @@ def file_edits(place: Token, splices: Sequence[Splice], reason: str) -> tuple[Ed
             raise Blocked(
                 place,
                 "kernel-fragment",
-                "a macro of the host supplies part of the text that would change",
+                "the host supplies part of the text that would change, or it cannot be quoted",
                 "Write that part out in the string, or edit it by hand.",
             )
         edits += mapped
     return tuple(edits)
+
+
+def require_one_text(place: Token) -> None:
+    if place.piece.is_assembled:
+        raise Blocked(
+            place,
+            "kernel-fragment",
+            "the host builds this kernel by appending strings, so its text is not known",
+            "Write it as one string, or edit it by hand.",
+        )
 
 
 def require_room(place: Token) -> None:

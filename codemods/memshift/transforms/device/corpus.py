@@ -15,6 +15,7 @@ from memshift.transforms.device.c_strings import (
     OPENCL_SIGNS,
     literal_pieces,
     stringified_pieces,
+    template_pieces,
 )
 from memshift.transforms.device.other_files import read_other_hosts, read_scripts
 from memshift.transforms.device.outline import Routine, outline_of
@@ -79,6 +80,7 @@ class Corpus:
         embedded: list[Piece] = []
         if OPENCL_SIGNS.search(data) or CUDA_SIGNS.search(data):
             embedded += stringified_pieces(text, self._stringifiers.__contains__)
+            embedded += template_pieces(text)
             if embedded:
                 holes = [(p.file_offset(0), p.file_offset(len(p.text.data))) for p in embedded]
                 text = KernelText(path, data, holes)

@@ -29,8 +29,8 @@ class Part:
     text: bytes
     offsets: Sequence[int]
     """The file offset of each byte of `text`, and of its end."""
-    quote: Callable[[bytes], bytes] | None
-    """How new text is spelt here. None if nothing may be changed."""
+    quote: Callable[[bytes], bytes | None] | None
+    """How new text is spelt here, if it can be. None if nothing may be changed."""
     whole: Span | None = None
     """What to delete from the file when all of `text` goes."""
 
@@ -47,6 +47,8 @@ class Piece:
     parts: tuple[Part, ...] = ()
     fixed_room: bool = False
     """It goes into a buffer whose size the host has chosen."""
+    is_assembled: bool = False
+    """The host appends it bit by bit, so this is only one text that it may be."""
 
     @classmethod
     def embedded(
@@ -118,9 +120,9 @@ class Piece:
             return [Edit(self.path, *splice, reason)]
         edits: list[Edit] = []
         for part, start, end in self._touched(splice):
-            if part.quote is None:
+            text = part.quote(b"" if edits else splice.text) if part.quote else None
+            if text is None:
                 return None
-            text = b"" if edits else part.quote(splice.text)
             emptied = part.whole if not text and end - start == len(part.text) else None
             span = emptied or (part.offsets[start], part.offsets[end])
             edits.append(Edit(self.path, *span, text, reason))

@@ -140,7 +140,7 @@ def _follows_function(finder: SiteFinder, site: Site, scope: Scope) -> bool:
     """What only ever concerned one work-group stays as it is."""
     if site.rule.kind == "barrier" and site.scope == "group":
         return False
-    if site.is_atomic and site.on_local_memory:
+    if (site.is_atomic and site.on_local_memory) or (site.ptx and not site.scope):
         return False
     if site.is_legacy and not site.is_atomic:
         values = possible_flags(finder.corpus, site.argument(site.rule.flags_argument))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from memshift.core.kernel_model import KernelOptions
@@ -11,6 +12,7 @@ from memshift.transforms.device.builds.model import has_new_names
 from memshift.transforms.device.builds.opencl import cl_versions
 from memshift.transforms.device.changes import Blocked, require_room
 from memshift.transforms.fences.flags import UNKNOWN, possible_flags
+from memshift.transforms.fences.guards import VERSION_GUARD
 from memshift.transforms.fences.layout import includes
 from memshift.transforms.fences.sites import Site, SiteFinder
 from memshift.transforms.fences.spelling import Spelling
@@ -28,7 +30,7 @@ class Conditions:
         if own := self._finder.own_definition(name, site.piece):
             message = f"the project defines `{name}` itself, so its calls stay"
             raise Blocked(own, "own-fence", message, "Update the definition, if that is wanted.")
-        if not site.opener:
+        if not site.opener and not site.ptx:
             message = f"`{name}` is named here, but called somewhere else"
             remedy = "Write out the call, with its arguments, in a function-like macro."
             raise Blocked(site.name, "fence-not-called", message, remedy)
@@ -36,36 +38,40 @@ class Conditions:
     def require_whole_kernel(self, site: Site) -> None:
         if not site.piece.parts or self._options(site.piece.path).allow_unverified:
             return
-        if not site.routine:
+        if not site.routine or site.piece.is_assembled:
             message = "this string is only part of a kernel, so no compiler can check a change"
             remedy = "If it ends up in a kernel as it stands, pass --allow-unverified."
             raise Blocked(site.name, "kernel-fragment", message, remedy)
         require_room(site.name)
 
-    def require_new_name(self, site: Site, spelling: Spelling) -> None:
+    def allowed(self, site: Site, spelling: Spelling) -> Spelling:
+        """With a guard, where only some builds have the new name."""
         if spelling.name and (own := self._finder.own_definition(spelling.name, site.piece)):
             message = f"the project defines `{spelling.name}` itself, so no call is given that name"
             raise Blocked(own, "own-fence", message, "Remove the definition, if it is a stopgap.")
-        if not spelling.successor:
-            return
-        self._require_compiler(site, spelling.successor)
+        if not (successor := spelling.successor):
+            return spelling
+        self._require_compiler(site, successor)
         self._require_no_fallback(site, spelling.name)
-        if spelling.successor.gated:
-            self._require_version(site)
+        if successor.gated:
+            guards = self._version_guard(site)
             if site.rule.kind == "fence":
                 self._require_flags(site)
+            return replace(spelling, preambles=guards)
+        return spelling
 
     def _require_compiler(self, site: Site, successor: Successor) -> None:
-        if not (successor.header or successor.architecture):
+        if not successor.vendor:
             return
         build, name = self._gpu_build(site.piece), f"`{successor.header or successor.name}`"
+        is_nvidia = successor.vendor == "nvidia"
         if successor.header and build.at_run_time and not includes(site.piece, successor.header):
             message = f"this code may be compiled at run time, where {name} is not found"
             raise Blocked(site.name, "gpu-build", message, "Leave it, or include that yourself.")
-        if build.by_hipcc:
-            message = f"the build also names HIP's compiler, which lacks {name}"
+        if build.by_hipcc if is_nvidia else build.by_nvcc:
+            message = f"the build also names the other vendor's compiler, which lacks {name}"
             raise Blocked(site.name, "gpu-build", message, "Leave it, or change it by hand.")
-        if build.oldest and build.oldest < successor.architecture:
+        if is_nvidia and build.oldest and build.oldest < successor.architecture:
             message = f"the build names sm_{build.oldest}, and {name} needs a newer GPU"
             remedy = f"Build for sm_{successor.architecture} and later only."
             raise Blocked(site.name, "gpu-build", message, remedy)
@@ -83,15 +89,22 @@ class Conditions:
                 remedy = "Remove the branch once they are no longer supported."
                 raise Blocked(site.name, "fence-fallback", message, remedy)
 
-    def _require_version(self, site: Site) -> None:
+    def _version_guard(self, site: Site) -> tuple[bytes, ...]:
         versions = self.cl_versions(site.piece)
-        if not versions:
-            message = "the new names need OpenCL C 2.0, and the host's build options do not show it"
-            remedy = "If every build passes -cl-std=CL2.0 or later, say so with --cl-std."
-            raise Blocked(site.name, "cl-version", message, remedy)
-        if not has_new_names(versions[0]):
+        can_guard = site.rule.kind == "fence" and site.routine
+        if versions and has_new_names(versions[0]):
+            return ()
+        if versions and has_new_names(versions[-1]) and can_guard:
+            return (VERSION_GUARD,)
+        if versions:
             message = "the new names need OpenCL C 2.0, and this kernel is built as OpenCL C 1.x"
             raise Blocked(site.name, "cl-version", message, "Build it with -cl-std=CL2.0 first.")
+        message = "the new names need OpenCL C 2.0, and the host's build options do not show it"
+        remedy = (
+            "If every build passes -cl-std=CL2.0 or later, say so with --cl-std. With "
+            "--cl-std any, fences are updated behind a guard that keeps 1.x working."
+        )
+        raise Blocked(site.name, "cl-version", message, remedy)
 
     def _require_flags(self, site: Site) -> None:
         values = possible_flags(self._finder.corpus, site.argument(site.rule.flags_argument))

@@ -1,7 +1,7 @@
 """What becomes of each site."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from memshift.core.kernel_model import KernelOptions
 from memshift.core.model import Finding
@@ -9,12 +9,16 @@ from memshift.project.fence_rules import Scope
 from memshift.transforms.device.changes import Blocked, where
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.fences import merges
+from memshift.transforms.fences.accesses import Accesses
 from memshift.transforms.fences.assertions import Asserted, Assertions, is_kept
 from memshift.transforms.fences.conditions import Conditions
+from memshift.transforms.fences.dependants import order_for
+from memshift.transforms.fences.guards import with_scope_guard
 from memshift.transforms.fences.hand_offs import flag_after, hand_off_near
 from memshift.transforms.fences.markers import Marker
+from memshift.transforms.fences.ordering import as_ordered, takes_no_order
 from memshift.transforms.fences.polling import polled_at
-from memshift.transforms.fences.sites import Site, SiteFinder
+from memshift.transforms.fences.sites import Site
 from memshift.transforms.fences.spelling import Spelling, as_successor, is_narrower, with_scope
 
 HOST_NEEDS_SYSTEM = "Mark the fence `// memshift: scope(system)`."
@@ -46,12 +50,13 @@ class Decision:
 class Decider:
     def __init__(
         self,
-        finder: SiteFinder,
+        accesses: Accesses,
         conditions: Conditions,
         assertions: Assertions,
         options: Callable[[str], KernelOptions],
     ) -> None:
-        self._finder = finder
+        self._accesses = accesses
+        self._finder = accesses.finder
         self._conditions = conditions
         self._asserted = assertions.sites
         self._options = options
@@ -102,11 +107,11 @@ class Decider:
 
     def _update(self, decision: Decision) -> None:
         site = decision.site
-        if site.is_legacy and (access := hand_off_near(self._finder, site)):
-            sign = f"`{access.atomic.entry.name}`" if access.atomic else "a volatile access"
+        if site.is_legacy and (access := hand_off_near(self._accesses, site)):
             message = (
-                f"with {sign} at {where(access.place)}, this global fence seems to hand data to "
-                "other work-groups. It has work-group scope, though some drivers gave it more"
+                f"with {access.label} at {where(access.place)}, this global fence seems to hand "
+                "data to other work-groups. It has work-group scope, though some drivers gave it "
+                "more"
             )
             remedy = (
                 "Mark it `// memshift: scope(device)`. If only its own work-group depends on it, "
@@ -129,8 +134,7 @@ class Decider:
         return False
 
     def _spell(self, decision: Decision, site: Site, spelling: Spelling) -> None:
-        self._conditions.require_new_name(site, spelling)
-        decision.spellings[site] = spelling
+        decision.spellings[site] = self._conditions.allowed(site, spelling)
 
     def _rescope(self, decision: Decision, site: Site, scope: Scope) -> None:
         self._conditions.require_builtin(site)
@@ -139,11 +143,19 @@ class Decider:
         spelling = with_scope(site, scope)
         if not site.is_atomic and self._is_due(site):
             spelling = as_successor(site, scope)
-        self._spell(decision, site, spelling)
+        spelling = self._conditions.allowed(site, spelling)
+        if site.rule.dialect == "opencl":
+            place, versions = [site.name, *site.scope_tokens][-1], self._conditions.cl_versions
+            splices, guards = with_scope_guard(
+                spelling.splices, place, site.scope, scope, versions(site.piece)
+            )
+            preambles = (*spelling.preambles, *guards * (splices != spelling.splices))
+            spelling = replace(spelling, splices=splices, preambles=preambles)
+        decision.spellings[site] = spelling
         decision.scopes[site] = scope
 
     def _require_no_polling(self, site: Site) -> None:
-        flag = site if site.is_atomic else flag_after(self._finder, site)
+        flag = site if site.is_atomic else flag_after(self._accesses, site)
         if flag and (poll := polled_at(self._finder.corpus, flag.target)):
             message = (
                 f"the host polls `{flag.target.label}` at {where(poll)}, so device scope is too "
@@ -152,7 +164,7 @@ class Decider:
             raise Blocked(site.name, "host-polls-flag", message, "Remove the assertion.")
 
     def _widen_flag(self, decision: Decision) -> None:
-        flag = flag_after(self._finder, decision.site)
+        flag = flag_after(self._accesses, decision.site)
         site = flag.atomic if flag else None
         if not site or not is_narrower(site.scope, "system") or is_kept(self._finder, site):
             return
@@ -161,16 +173,19 @@ class Decider:
 
     def _merge(self, decision: Decision, asserted: Asserted) -> None:
         fence = decision.site
-        atomic = merges.merge_target(self._finder, fence)
-        own = self._asserted.get(atomic, Asserted())
-        scope = own.scope or asserted.scope
-        if scope and scope != atomic.scope:
-            if is_kept(self._finder, atomic):
-                message = "this fence cannot be merged: its atomic is marked `keep`"
-                raise Blocked(fence.name, "merge-refused", message, "Remove one of the markers.")
-            self._rescope(decision, atomic, scope)
-        elif fence.scope == "system" != atomic.scope:
+        atomic = merges.merge_target(self._accesses, fence)
+        scope = self._asserted.get(atomic, Asserted()).scope or asserted.scope
+        reach = scope or merges.merged_scope(fence, atomic)
+        if reach == "device" and "system" in (fence.scope, atomic.scope):
             self._require_no_polling(atomic)
+        if (reach != atomic.scope or takes_no_order(atomic)) and is_kept(self._finder, atomic):
+            message = "this fence cannot be merged: its atomic is marked `keep`"
+            raise Blocked(fence.name, "merge-refused", message, "Remove one of the markers.")
+        if takes_no_order(atomic):
+            ordered = as_ordered(atomic, order_for(fence), reach, self._finder.dialects)
+            self._spell(decision, atomic, ordered)
+        elif reach != atomic.scope:
+            self._rescope(decision, atomic, reach)
         decision.spellings.setdefault(atomic, Spelling())
         decision.dropped = True
         decision.markers = asserted.markers

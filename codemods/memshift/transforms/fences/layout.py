@@ -1,10 +1,13 @@
-"""Keep a file tidy when a statement goes or an include comes."""
+"""Keep a file tidy when a statement goes, or an include or a macro comes."""
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from memshift.csource.runtime_include import runtime_include
+from memshift.transforms.device.outline import outline_of
 from memshift.transforms.device.piece import Piece, Splice
+from memshift.transforms.device.syntax import statement_start
 from memshift.transforms.device.text import KernelText
 
 
@@ -31,21 +34,50 @@ def _deletion(text: KernelText, splice: Splice) -> Splice:
 
 
 def includes(piece: Piece, header: str, before: int | None = None) -> bool:
-    """Under no condition."""
-    pattern = re.compile(rb"#[ \t]*include[ \t]*<%b>" % re.escape(header.encode()))
-    found = pattern.finditer(piece.text.code, 0, before or len(piece.text.code))
-    return any(not piece.branches_at(each.start()) for each in found)
+    pattern = rb"#[ \t]*include[ \t]*<%b>" % re.escape(header.encode())
+    return _stands_before(piece, pattern, before or len(piece.text.data))
 
 
-def include_edit(text: KernelText, header: str, users: Sequence[int]) -> list[Splice]:
-    """An `#include <header>` where the runtime's own would go."""
-    ours, theirs = b'"memshift.h"', b"<%b>" % header.encode()
-    # The runtime's own header must not count as this one.
-    source = text.data.replace(b"memshift.h", b"memshift._")
-    for present in re.finditer(rb"#[ \t]*include[ \t]*" + re.escape(theirs), text.code):
-        if present.start() < min(users) and not text.code[: present.start()].count(b"#if") > 1:
-            return []
-    include = runtime_include(source, users)
-    assert include
-    place, added = include
-    return [Splice(place, place, added.replace(ours, theirs))]
+def include_edit(piece: Piece, header: str, users: Sequence[int]) -> list[Splice]:
+    if includes(piece, header, min(users)):
+        return []
+    place, line = _top(piece, users)
+    return [Splice(place, place, line.replace(b'"memshift.h"', b"<%b>" % header.encode()))]
+
+
+def preamble_edit(piece: Piece, preamble: bytes, users: Sequence[int]) -> list[Splice]:
+    """As a paragraph of its own."""
+    if _stands_before(piece, rb"\s+".join(map(re.escape, preamble.split())), min(users)):
+        return []
+    (place, _), data = _top(piece, users), piece.text.data
+    if piece.parts:  # the text that a host puts before it may not end its line
+        return [Splice(place, place, b"\n" + preamble)]
+    above = b"\n" * bool(place and data[piece.text.line_start(place - 1) : place].strip())
+    below = b"\n" * bool(data[place : piece.text.line_end(place)].strip())
+    return [Splice(place, place, above + preamble + below)]
+
+
+def _stands_before(piece: Piece, directive: bytes, end: int) -> bool:
+    """Outside comments, and under no condition that could fail where `end` is compiled."""
+    around, text = piece.branches_at(end), piece.text
+    starts = (found.start() for found in re.compile(directive).finditer(text.data, 0, end))
+    return any(
+        text.code[at] == ord("#") and set(piece.branches_at(at)) <= set(around) for at in starts
+    )
+
+
+def _top(piece: Piece, users: Sequence[int]) -> tuple[int, bytes]:
+    """Where the runtime's own header would go, and its line. Never inside an `extern "C"`."""
+    line = b'#include "memshift.h"\n'
+    if piece.parts:
+        return 0, b"\n" + line
+    # The runtime's header must not count as present.
+    found = runtime_include(piece.text.data.replace(b"memshift.h", b"memshift._"), users)
+    assert found
+    following = (token for token in outline_of(piece).tokens if token.start >= found[0])
+    braces = [brace for token in islice(following, 1) for brace in token.ancestors()]
+    if not braces:
+        return found
+    start = statement_start(braces[-1]).start
+    start = min([start, *(branch.directive.start for branch in piece.branches_at(start))])
+    return piece.text.line_start(start), line + b"\n"

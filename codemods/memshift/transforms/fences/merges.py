@@ -1,18 +1,15 @@
 """Dropping a fence: into the barrier after it, or where asserted, into the atomic."""
 
-from collections.abc import Iterator
-
-from memshift.transforms.device.changes import Blocked
+from memshift.project.fence_rules import SCOPES, Scope
+from memshift.transforms.device.changes import Blocked, where
 from memshift.transforms.device.piece import Splice
-from memshift.transforms.device.syntax import (
-    expression_from,
-    opens_statement,
-    postfix_end,
-    statement_start,
-)
+from memshift.transforms.device.syntax import opens_statement, statement_start
 from memshift.transforms.device.tokens import NOTHING, Token, texts
+from memshift.transforms.fences.accesses import Accesses
+from memshift.transforms.fences.dependants import dependant_of, order_for
 from memshift.transforms.fences.flags import UNKNOWN, possible_flags
-from memshift.transforms.fences.hand_offs import Access, accesses_in
+from memshift.transforms.fences.ordering import takes_no_order
+from memshift.transforms.fences.ptx import holds_only_fences
 from memshift.transforms.fences.sites import Site, SiteFinder
 from memshift.transforms.fences.spelling import is_narrower
 
@@ -27,7 +24,7 @@ def removal(fence: Site) -> Splice:
 def next_statement(fence: Site) -> Token:
     """False unless the fence is a statement of a block, and one follows under the same `#if`."""
     semicolon = fence.last.next
-    if semicolon.text != b";" or not opens_statement(fence.first):
+    if semicolon.text != b";" or not opens_statement(fence.first) or fence.piece.is_assembled:
         return NOTHING
     text = fence.piece.text
     return (
@@ -53,9 +50,12 @@ def is_covered_by(finder: SiteFinder, fence: Site, barrier: Site) -> bool:
     )
 
 
-def merge_target(finder: SiteFinder, fence: Site) -> Site:
+def merge_target(accesses: Accesses, fence: Site) -> Site:
     """The atomic that can take the fence's place. Adjacency proves nothing: this only finds
     what is seen to be wrong."""
+    finder = accesses.finder
+    if fence.ptx and not (fence.order and holds_only_fences(fence.opener)):
+        raise _unmergeable(fence, "its `asm` does more than a plain fence")
     sites = finder.in_routine(fence.routine) if fence.routine else [fence]
     atomic = next(iter(sites[sites.index(fence) + 1 :]), None)
     if not atomic or not atomic.is_atomic:
@@ -66,14 +66,13 @@ def merge_target(finder: SiteFinder, fence: Site) -> Site:
         raise _unmergeable(
             fence, f"{name} does not always both read and write, so it is no acq_rel"
         )
-    if atomic.order not in ("acq_rel", "seq_cst"):
+    if atomic.order not in (order_for(fence), "seq_cst") and not takes_no_order(atomic):
         known = f"is {atomic.order}" if atomic.order else "has an order that cannot be read"
-        raise _unmergeable(fence, f"{name} {known}, and must be at least acq_rel")
-    if (
-        atomic.scope is None
-        or is_narrower(atomic.scope, "device") != is_narrower(fence.scope, "device")
-    ) and not is_narrower(fence.scope, atomic.scope):
-        raise _unmergeable(fence, f"{name} is not seen to reach as far as the fence")
+        raise _unmergeable(fence, f"{name} {known}, and must be at least {order_for(fence)}")
+    if _is_for_one_space(atomic) and not _is_for_one_space(fence):
+        raise _unmergeable(fence, f"{name} orders only its own address space")
+    if atomic.on_local_memory and fence.rule.flags_argument is None and fence.scope != "group":
+        raise _unmergeable(fence, f"{name} works on shared memory, which no other block sees")
     if fence.piece.language in atomic.entry.dialect.no_merge_in:
         raise _unmergeable(fence, f"{atomic.entry.dialect.merge_caveat}")
     if finder.own_definition(atomic.entry.name, atomic.piece):
@@ -82,11 +81,30 @@ def merge_target(finder: SiteFinder, fence: Site) -> Site:
         space = frozenset({"local" if atomic.on_local_memory else "global"})
         if possible_flags(finder.corpus, fence.argument(fence.rule.flags_argument)) != {space}:
             raise _unmergeable(fence, f"it orders other memory than the address space of {name}")
-    for access in _dependants(finder, fence, atomic, sites):
-        line, _ = access.place.piece.position(access.place.start)
-        which = "later store" if access.place.start > fence.name.start else "earlier load"
-        raise _unmergeable(fence, f"the {which} on line {line} is unordered, and may rely on it")
+    if dependant := dependant_of(accesses, fence, atomic):
+        access, when = dependant.access, "later" if dependant.is_later else "earlier"
+        raise _unmergeable(
+            fence, f"{access.label}, {when} at {where(access.place)}, may rely on it"
+        )
     return atomic
+
+
+def merged_scope(fence: Site, atomic: Site) -> Scope:
+    """What the atomic needs where no scope is asserted. One that names its own has to have it."""
+    is_hidden = bool(fence.scope_tokens) and not fence.scope
+    needed = "device" if fence.scope == "narrower" else fence.scope or "system"
+    if not atomic.scope or is_hidden or atomic.scope == "narrower":
+        raise _unmergeable(fence, f"`{atomic.entry.name}` is not seen to reach as far")
+    if is_narrower(atomic.scope, needed) and not takes_no_order(atomic):
+        message = f"this fence cannot be merged: `{atomic.entry.name}` has a narrower scope"
+        remedy = "Assert the scope that both may have too, as in `scope(device), merge`."
+        raise Blocked(fence.name, "merge-refused", message, remedy)
+    return next(scope for scope in reversed(SCOPES) if scope in (needed, atomic.scope))
+
+
+def _is_for_one_space(site: Site) -> bool:
+    """As AMDGPU's `one-as` scopes are."""
+    return any(b"one-as" in token.spelling for token in site.scope_tokens)
 
 
 def _require_same_threads(fence: Site, atomic: Site) -> None:
@@ -105,46 +123,6 @@ def _require_same_threads(fence: Site, atomic: Site) -> None:
         or any((*writes, *calls))
     ):
         raise _unmergeable(fence, f"other code stands between it and `{atomic.entry.name}`")
-
-
-def _dependants(
-    finder: SiteFinder, fence: Site, atomic: Site, sites: list[Site]
-) -> Iterator[Access]:
-    """Relaxed loads before the fence, and relaxed stores after it, that no other fence orders."""
-    assert fence.routine
-    others = [s.name.start for s in sites if s.rule.kind == "fence" and s is not fence]
-    start = max((at for at in others if at < fence.name.start), default=0)
-    end = min((at for at in others if at > fence.name.start), default=fence.routine.last.end)
-    for access in accesses_in(finder, fence.routine):
-        if not start < access.place.start < end or _same_object(access, atomic):
-            continue
-        later = access.place.start > fence.name.start
-        if site := access.atomic:
-            ordered = ("acq_rel", "seq_cst", "release" if later else "acquire")
-            result_is_used = site.first.previous.text not in (b";", b"{", b"}", b")")
-            matters = access.writes if later else site.rule.kind != "store" and result_is_used
-            if matters and site.order not in ordered:
-                yield access
-        elif _is_flag_store(access) if later else _is_awaited(access):
-            yield access
-
-
-def _same_object(access: Access, atomic: Site) -> bool:
-    mine, theirs = (texts(t.through(postfix_end(t))) for t in (access.target, atomic.target))
-    if access.atomic and not (atomic.atomic_type or access.atomic.atomic_type):
-        mine, theirs = (texts(site.argument(0)) for site in (access.atomic, atomic))
-    return bool(mine) and mine == theirs
-
-
-def _is_flag_store(access: Access) -> bool:
-    """Volatile data is common in reductions. A flag is given a constant."""
-    value = texts(expression_from(postfix_end(access.target).next.next))
-    return access.writes and len(value) == 1 and (value[0].isdigit() or value[0] == b"true")
-
-
-def _is_awaited(access: Access) -> bool:
-    tests = (opener.previous.text for opener in access.place.ancestors())
-    return not access.writes and any(word in (b"while", b"if") for word in tests)
 
 
 def _unmergeable(fence: Site, reason: str) -> Blocked:

@@ -1,11 +1,14 @@
 """What is worth knowing about the fences as they will be."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from memshift.core.model import Finding
 from memshift.project.fence_rules import Scope
 from memshift.transforms.device.changes import where
 from memshift.transforms.device.syntax import declaration_of
+from memshift.transforms.fences.accesses import Accesses
 from memshift.transforms.fences.assertions import is_kept
 from memshift.transforms.fences.decisions import HOST_NEEDS_SYSTEM, Decision
 from memshift.transforms.fences.hand_offs import flag_after
@@ -14,17 +17,18 @@ from memshift.transforms.fences.sites import Site, SiteFinder
 
 
 def notes_on(
-    finder: SiteFinder, decisions: Sequence[Decision], uses_usm: bool
+    accesses: Accesses, decisions: Sequence[Decision], uses_usm: bool
 ) -> Iterator[Finding]:
+    finder = accesses.finder
     scopes = {site: scope for decision in decisions for site, scope in decision.scopes.items()}
     for decision in decisions:
         site = decision.site
         if decision.blocker or is_kept(finder, site):
             continue
         if decision.dropped and decision.asserted:
-            yield from _merge_caveat(decision.sites[-1])
+            yield from _merge_caveat(finder, decision.sites[-1])
         elif site.rule.kind == "fence" and site.opener and not decision.dropped:
-            yield from _reach(finder, decision, scopes)
+            yield from _reach(accesses, decision, scopes)
         for each, scope in decision.scopes.items():
             yield from _mismatch(finder, each, scopes)
             if uses_usm and scope == "device" and each.scope in ("system", "device"):
@@ -36,24 +40,33 @@ def notes_on(
                 yield _note(each, "narrowed-with-usm", message, remedy)
 
 
+def folded(notes: Iterable[Finding]) -> list[Finding]:
+    """Notes that say the same are one, at the first of their places."""
+    ordered = sorted(set(notes))
+    counts = Counter(note.message for note in ordered)
+    first = {note.message: note for note in reversed(ordered)}
+    return sorted(replace(note, sites=counts[message]) for message, note in first.items())
+
+
 def _note(site: Site, code: str, message: str, remedy: str) -> Finding:
     return site.piece.finding(site.name.start, code, message, remedy)
 
 
-def _merge_caveat(atomic: Site) -> Iterator[Finding]:
-    if caveat := atomic.entry.dialect.merge_caveat:
+def _merge_caveat(finder: SiteFinder, atomic: Site) -> Iterator[Finding]:
+    by_language = finder.dialects.get(atomic.piece.language, atomic.entry.dialect)
+    if caveat := atomic.entry.dialect.merge_caveat or by_language.merge_caveat:
         message = f"this atomic now does a fence's work, but {caveat}"
         yield _note(atomic, "merge-compiler", message, "Check it with --show-instructions.")
 
 
 def _reach(
-    finder: SiteFinder, decision: Decision, scopes: Mapping[Site, Scope]
+    accesses: Accesses, decision: Decision, scopes: Mapping[Site, Scope]
 ) -> Iterator[Finding]:
-    fence = decision.site
+    finder, fence = accesses.finder, decision.site
     scope = scopes.get(fence, fence.scope)
     if scope not in ("device", "system") or finder.own_definition(fence.entry.name, fence.piece):
         return
-    flag = flag_after(finder, fence)
+    flag = flag_after(accesses, fence)
     poll = polled_at(finder.corpus, flag.target) if flag else None
     if scope == "device" and flag and poll:
         message = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import outline_of, routine_of
+from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.syntax import (
     base_name,
@@ -12,8 +12,11 @@ from memshift.transforms.device.syntax import (
     declaration_of,
     expression_from,
     opener_after,
+    postfix_end,
     statement_end,
     statement_start,
+    type_before,
+    type_words,
 )
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 
@@ -22,6 +25,7 @@ _WAITS = re.compile(
     rb"<<<|.*(Synchronize|Memcpy|LaunchKernel).*|clFinish|clWaitForEvents|clEnqueue.*"
 )
 _DEVICE_POINTER = re.compile(rb"\w*HostGetDevicePointer\w*")
+_NO_VARIABLES = frozenset({b"NULL", b"nullptr", b"true", b"false", b"this"})
 _LAUNCH_MACRO_ARGUMENTS = 5
 
 
@@ -30,7 +34,7 @@ def polled_at(corpus: Corpus, flag: Token) -> Token:
     names = [flag] if flag else []
     for name in names:
         uses = list(_same_variable(corpus, name))
-        if polling := next(filter(_is_polling, uses), None):
+        if polling := next((use for use in uses if _is_polling(corpus, use)), None):
             return polling
         sources = (*_arguments_for(corpus, name), *(s for use in uses for s in _aliases(use)))
         names += dict.fromkeys(source for source in sources if source and source not in names)
@@ -43,23 +47,51 @@ def _same_variable(corpus: Corpus, name: Token) -> Iterator[Token]:
     pieces = [name.piece] if is_local else corpus.visible(name.piece)
     for token in corpus.mentions(name.text, pieces):
         other = declaration_of(token)
+        if _is_other_member(corpus, token, declaration):
+            continue
         if other is declaration or not (is_local or (other and routine_of(other))):
             yield token
+
+
+def _is_other_member(corpus: Corpus, use: Token, declaration: Token) -> bool:
+    """Whether it is seen to be a member of a struct that is not the flag's."""
+    receiver = use.previous.previous if use.previous.text in (b".", b"->") else NOTHING
+    while receiver.text == b"]" and receiver.partner:
+        receiver = receiver.partner.previous
+    if not (receiver.is_name and declaration):
+        return False
+    words = type_words(receiver)
+    members = filter(type_before, corpus.mentions(use.text, corpus.visible(use.piece)))
+    owners = {each.parent for each in members if words & _struct_names(each.parent)}
+    return bool(owners) and declaration.parent not in owners
+
+
+def _struct_names(brace: Token) -> set[bytes]:
+    tagged = brace.previous.previous.text in (b"struct", b"class")
+    return {brace.partner.next.text, *[brace.previous.text] * tagged} if brace else set()
+
+
+def _variable(expression: list[Token]) -> Token:
+    """`tail` in `&ring->tail[i]`. False for the result of a call."""
+    name = base_name(expression)
+    chain = (t for t in name.through(postfix_end(name)) if t.is_name and t.parent is name.parent)
+    last = [NOTHING, *chain][-1]
+    return NOTHING if opener_after(last) or last.text in _NO_VARIABLES else last
 
 
 def _aliases(use: Token) -> Iterator[Token]:
     """The names that are given the same address here."""
     if use.next.text == b"=" and (use.previous.text != b"*" or declaration_of(use) is use):
-        yield base_name(expression_from(use.next.next))
+        yield _variable(expression_from(use.next.next))
     first = statement_start(use)
     for token in first.through(use):
-        if token.text == b"=" and base_name(expression_from(token.next)) is use:
+        if token.text == b"=" and _variable(expression_from(token.next)) is use:
             address = texts(expression_from(token.next))
             if token.previous.is_name and b"[" not in address and token.next.text != b"*":
                 yield token.previous
     callee, _ = call_around(use)
     if _DEVICE_POINTER.fullmatch(callee.text):
-        yield from map(base_name, use.parent.items()[:2])
+        yield from map(_variable, use.parent.items()[:2])
 
 
 def _arguments_for(corpus: Corpus, name: Token) -> Iterator[Token]:
@@ -72,9 +104,9 @@ def _arguments_for(corpus: Corpus, name: Token) -> Iterator[Token]:
     hosts = [piece for piece in launchers if not piece.parts]
     for use in corpus.mentions(routine.name.text, dict.fromkeys([name.piece, *hosts])):
         if call_around(use)[0].text == b"hipLaunchKernelGGL":
-            yield from map(base_name, use.parent.items()[_LAUNCH_MACRO_ARGUMENTS + index :][:1])
+            yield from map(_variable, use.parent.items()[_LAUNCH_MACRO_ARGUMENTS + index :][:1])
         elif routine_of(use) and (opener := opener_after(use)):
-            yield from map(base_name, opener.items()[index:][:1])
+            yield from map(_variable, opener.items()[index:][:1])
     if routine.is_kernel and name.piece.language == "opencl":
         yield from (token for host in hosts for token in _svm_arguments(host, index))
 
@@ -83,15 +115,23 @@ def _svm_arguments(host: Piece, index: int) -> Iterator[Token]:
     for call in outline_of(host).named.get(b"clSetKernelArgSVMPointer", ()):
         arguments = call.next.items()
         if len(arguments) == 3 and texts(arguments[1]) == [b"%d" % index]:
-            yield base_name(arguments[2])
+            yield _variable(arguments[2])
 
 
-def _is_polling(use: Token) -> bool:
+def _is_polling(corpus: Corpus, use: Token) -> bool:
     routine = routine_of(use)
     if not routine or routine.is_macro or routine.is_kernel or use.piece.language == "opencl":
         return False
-    if b"__device__" in routine.qualifiers:
-        return False
+    return _is_in_waiting_loop(use) and not _runs_on_device(corpus, routine)
+
+
+def _runs_on_device(corpus: Corpus, routine: Routine) -> bool:
+    macros = (m for word in routine.qualifiers for m in corpus.routines(word, routine.name.piece))
+    hidden = (token.text for macro in macros if macro.is_macro for token in macro.body)
+    return not {b"__device__", b"__global__"}.isdisjoint({*routine.qualifiers, *hidden})
+
+
+def _is_in_waiting_loop(use: Token) -> bool:
     for opener in use.ancestors():
         if opener.previous.text in (b"while", b"for") and opener.text == b"(":
             return _only_waits(opener)

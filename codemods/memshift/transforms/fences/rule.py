@@ -14,15 +14,18 @@ from memshift.transforms.device.lengths import length_edits
 from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece, Splice, spliced
 from memshift.transforms.device.tokens import Token
+from memshift.transforms.fences.accesses import Accesses
 from memshift.transforms.fences.assertions import find_assertions
 from memshift.transforms.fences.conditions import Conditions
 from memshift.transforms.fences.decisions import Decider, Decision
-from memshift.transforms.fences.layout import include_edit, tidied
-from memshift.transforms.fences.notes import notes_on
+from memshift.transforms.fences.guards import with_scope_guard
+from memshift.transforms.fences.layout import include_edit, preamble_edit, tidied
+from memshift.transforms.fences.notes import folded, notes_on
 from memshift.transforms.fences.sites import Site, SiteFinder, scope_named
 from memshift.transforms.fences.spelling import scope_constant
 
 _REASON = "updates the fence"
+_IN_SDK = ("cuda::", "__nv_", ".")
 _PASTED = re.compile(rb"mem_fence|threadfence")
 
 
@@ -50,18 +53,19 @@ class FenceRule:
     def plan(self, uses_usm: bool = False) -> FenceOutcome:
         finder, outcome = self._finder, self._outcome
         assertions = find_assertions(finder, self._functions, self._is_wanted)
-        decider = Decider(finder, self._conditions, assertions, self._options)
+        accesses = Accesses(finder)
+        decider = Decider(accesses, self._conditions, assertions, self._options)
         for piece in dict.fromkeys((*finder.pieces(), *(site.piece for site in assertions.sites))):
             if self._is_wanted(piece.path):
                 decisions = decider.decide(finder.in_piece(piece))
                 for decision in decisions:
                     self._record(decision, decisions)
                 outcome.reports += self._pasted_names(piece)
-                outcome.notes += notes_on(finder, decisions, uses_usm)
+                outcome.notes += notes_on(accesses, decisions, uses_usm)
         for token, (dialect, scope) in assertions.constants.items():
             self._record_constant(token, dialect, scope)
         outcome.reports = _with_shared_causes(outcome.reports)
-        outcome.notes = list(dict.fromkeys(outcome.notes))
+        outcome.notes = folded(outcome.notes)
         return outcome
 
     def _is_wanted(self, path: str) -> bool:
@@ -100,37 +104,62 @@ class FenceRule:
         headers = _headers(decision)
         for header in sorted(headers):
             users = [d.site.first.start for d in siblings if header in _headers(d)]
-            includes = include_edit(piece.text, header, users)
+            includes = include_edit(piece, header, users)
             splices += includes
             edits += file_edits(site.name, includes, "the new fence needs this header")
+        for preamble in sorted(_preambles(decision)):
+            users = [d.site.first.start for d in siblings if preamble in _preambles(d)]
+            added = preamble_edit(piece, preamble, users)
+            splices += added
+            edits += self._preamble_edits(site.name, added)
         others = (s for other in siblings for each in other.sites for s in other.splices(each))
         edits += length_edits(self._finder.corpus, site.name, growth_of([*splices, *others]))
+        names = (site.entry.name, *(spelling.name for spelling in decision.spellings.values()))
         machines = {each.entry.dialect.machine for each in decision.sites}
         check = KernelEdit(
             piece,
             tuple(splices),
-            probe=(site.first.start, site.name.end),
+            probe=(site.first.start, (site.last if site.ptx else site.name).end),
             machine="amdgpu" if "amdgpu" in machines else site.entry.dialect.machine,
             cl_versions=self._cl_versions(piece),
-            needs_sdk=bool(headers) or site.entry.name.startswith(("cuda::", "__nv_", ".")),
+            needs_sdk=bool(headers) or any(name.startswith(_IN_SDK) for name in names),
         )
         if site.atomic_type:  # a member's name is no place for an expression
             check = replace(check, probe=(site.opener.end, site.last.start))
         return self._add(site.first, edits, check)
 
+    def _preamble_edits(self, place: Token, splices: Sequence[Splice]) -> tuple[Edit, ...]:
+        piece, corpus = place.piece, self._finder.corpus
+        if splices and piece.parts and piece.path in corpus.tree:
+            host = corpus.file(piece.path)
+            top, here = (set(host.branches_at(piece.file_offset(at))) for at in (0, place.start))
+            if not top <= here:
+                message = "this string starts under an `#if`, so a macro has no sure place in it"
+                raise Blocked(place, "kernel-fragment", message, "Start it with a plain literal.")
+        return file_edits(place, splices, "the new call needs this")
+
     def _record_constant(self, token: Token, dialect: Dialect, scope: Scope) -> None:
         report = replace(_report(token, token.label), asserted=True, status="converted")
         if scope_named(dialect, token) != scope:
-            splice, piece = scope_constant(dialect, token, scope), token.piece
-            start = token.start - len(dialect.scope_prefix) * (token.previous.text == b"::")
-            check = KernelEdit(
-                piece, (splice,), (start, token.end), dialect.machine, self._cl_versions(piece)
-            )
-            name = self._add(token, file_edits(token, [splice], "sets the asserted scope"), check)
-            report = replace(
-                report, status="convertible", becomes=splice.text.decode(), change=name
-            )
+            try:
+                name, becomes = self._set_constant(token, dialect, scope)
+                report = replace(report, status="convertible", becomes=becomes, change=name)
+            except Blocked as blocked:
+                report = replace(report, status="blocked", blockers=(blocked.finding,))
         self._outcome.reports.append(report)
+
+    def _set_constant(self, token: Token, dialect: Dialect, scope: Scope) -> tuple[str, str]:
+        """Returns the change's name, and the new constant."""
+        piece, versions = token.piece, self._cl_versions(token.piece)
+        plain, old = [scope_constant(dialect, token, scope)], scope_named(dialect, token)
+        splices, guards = with_scope_guard(plain, token, old, scope, versions)
+        added = [each for guard in guards for each in preamble_edit(piece, guard, [token.start])]
+        edits = [*file_edits(token, splices, "sets the asserted scope")]
+        edits += self._preamble_edits(token, added)
+        edits += length_edits(self._finder.corpus, token, growth_of([*splices, *added]))
+        start = token.start - len(dialect.scope_prefix) * (token.previous.text == b"::")
+        check = KernelEdit(piece, (*splices, *added), (start, token.end), dialect.machine, versions)
+        return self._add(token, edits, check), splices[0].text.decode()
 
     def _add(self, place: Token, edits: Sequence[Edit], check: KernelEdit) -> str:
         path, (line, column) = place.piece.path, place.piece.position(place.start)
@@ -157,6 +186,10 @@ class FenceRule:
 def _headers(decision: Decision) -> set[str]:
     successors = (spelling.successor for spelling in decision.spellings.values())
     return {successor.header for successor in successors if successor and successor.header}
+
+
+def _preambles(decision: Decision) -> set[bytes]:
+    return {text for spelling in decision.spellings.values() for text in spelling.preambles}
 
 
 def _report(place: Token, call: str) -> FenceReport:

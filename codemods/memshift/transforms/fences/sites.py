@@ -20,7 +20,11 @@ from memshift.transforms.device.syntax import (
     type_words,
 )
 from memshift.transforms.device.tokens import NOTHING, Token, texts, written
+from memshift.transforms.fences.guards import guarded_scope, is_version_guard
+from memshift.transforms.fences.ptx import Instruction, asm_opener, ptx_fences
 
+OWN_PREFIX = "memshift_atomic_"
+"""Of the helpers that a merge writes."""
 _ORDER = re.compile(rb"(?i)relaxed|consume|acq_rel|ac?quire|release|seq_cst")
 _ATOMIC_TYPES = (b"atomic", b"atomic_ref")
 
@@ -41,6 +45,8 @@ class Site:
     entry: Entry
     atomic_type: Sequence[Token] = ()
     """Of the object, for a member function."""
+    ptx: Sequence[Instruction] = ()
+    """The fences in an `asm`."""
 
     @property
     def rule(self) -> CallRule:
@@ -63,6 +69,8 @@ class Site:
     @cached_property
     def opener(self) -> Token:
         """False where the name is not called."""
+        if self.ptx:
+            return asm_opener(self.name)
         return NOTHING if self.name.previous.text == b"##" else opener_after(self.name)
 
     @property
@@ -87,6 +95,8 @@ class Site:
     @cached_property
     def order(self) -> str | None:
         """None if a variable or a macro hides it."""
+        if self.ptx:
+            return _agreed({instruction.order for instruction in self.ptx})
         given = self.argument(self.rule.order_argument)
         if not given:
             return self.rule.order
@@ -103,6 +113,8 @@ class Site:
     @cached_property
     def scope(self) -> str | None:
         """A `Scope`, or `narrower`. None if it is hidden, or the call has none."""
+        if self.ptx:
+            return _agreed({instruction.scope for instruction in self.ptx})
         if not self.scope_tokens:
             return self.entry.scope or self.rule.scope
         if not _is_one_name(self.scope_tokens):
@@ -126,7 +138,20 @@ class Site:
         return not LOCAL.isdisjoint({*type_words(self.target), *texts(self.argument(0))})
 
 
+def _agreed(values: set[str | None]) -> str | None:
+    return values.pop() if len(values) == 1 else None
+
+
+def is_ours(routine: Routine | None) -> bool:
+    """Whether an earlier run wrote it."""
+    return bool(
+        routine and (is_version_guard(routine) or routine.name.label.startswith(OWN_PREFIX))
+    )
+
+
 def scope_named(dialect: Dialect, token: Token) -> str | None:
+    if guarded := guarded_scope(token):
+        return guarded[0]
     word = token.spelling.decode(errors="replace")
     for row in dialect.scopes:
         for scope, spelling in row.items():
@@ -150,6 +175,9 @@ class SiteFinder:
                 for scope, suffix in endings:
                     entry = Entry(stem + suffix, stem, scope, rule, self.dialects[rule.dialect])
                     self._entries[re.split(r"::|\.", entry.name)[-1].encode()].append(entry)
+        self._ptx = Entry(
+            "inline PTX", "", None, CallRule("ptx", (), "fence"), self.dialects["ptx"]
+        )
         self._own_names = {stem for rule in extra for stem in rule.stems()}
         self.in_piece = cache(self._in_piece)
 
@@ -159,7 +187,7 @@ class SiteFinder:
         stems = {entry.stem for entry in entries if entry.rule.kind in ("fence", "barrier")}
         words = {re.escape(stem.rstrip(":").rpartition("::")[2]).encode() for stem in stems}
         shortest = (w for w in words if not any(other in w for other in words - {w}))
-        return self.corpus.matching(re.compile(b"|".join(sorted(shortest))))
+        return self.corpus.matching(re.compile(b"|".join([*sorted(shortest), b"membar"])))
 
     def in_routine(self, routine: Routine) -> list[Site]:
         return [site for site in self.in_piece(routine.name.piece) if site.routine is routine]
@@ -170,7 +198,9 @@ class SiteFinder:
         sites = (
             self._site(token) for word in words for token in outline_of(piece).named.get(word, ())
         )
-        return sorted(filter(None, sites), key=lambda site: site.name.start)
+        inline = (Site(token, token, self._ptx, ptx=fences) for token, fences in ptx_fences(piece))
+        found = (site for site in (*sites, *inline) if site and not is_ours(site.routine))
+        return sorted(found, key=lambda site: site.name.start)
 
     def _site(self, name: Token) -> Site | None:
         first = name
@@ -193,9 +223,11 @@ class SiteFinder:
         if name in self._own_names or not name.isidentifier():
             return NOTHING
         word = name.encode()
-        if routines := self.corpus.routines(word, seen_from):
+        if routines := [
+            each for each in self.corpus.routines(word, seen_from) if not is_ours(each)
+        ]:
             return routines[0].name
-        if name.startswith("__"):  # a prototype of a builtin only stands in for the SDK's
+        if name.startswith(("__", OWN_PREFIX)):  # a builtin's prototype stands in for the SDK's
             return NOTHING
         mentions = self.corpus.mentions(word, self.corpus.visible(seen_from))
         declared = (t for t in mentions if t.next.text == b"(" and not routine_of(t))

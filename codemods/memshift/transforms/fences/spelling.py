@@ -34,6 +34,8 @@ class Spelling:
     name: str = ""
     """The function that is called afterwards, if that is another."""
     successor: Successor | None = None
+    preambles: tuple[bytes, ...] = ()
+    """The macros and helpers that must come before it."""
 
 
 def as_successor(site: Site, scope: Scope | None = None) -> Spelling:
@@ -50,7 +52,7 @@ def as_successor(site: Site, scope: Scope | None = None) -> Spelling:
     if not (successor.same_scope_is_implied and scope in (None, own)):
         chosen = scope or own
         word = _spelt(site.entry.dialect, chosen) if chosen else ""
-        splices.append(_appended(site, successor.arguments.format(scope=word)))
+        splices.append(appended(site, successor.arguments.format(scope=word)))
     return Spelling(tuple(splices), name, successor)
 
 
@@ -58,6 +60,8 @@ def with_scope(site: Site, scope: Scope) -> Spelling:
     rule, dialect = site.rule, site.entry.dialect
     if site.scope == scope:
         return Spelling()
+    if site.ptx:
+        return _ptx_with_scope(site, scope)
     if rule.suffixes:
         name = site.entry.stem + rule.suffixes[scope]
         last = name.rpartition("::")[2]
@@ -73,11 +77,18 @@ def with_scope(site: Site, scope: Scope) -> Spelling:
         closer = site.atomic_type[-1].start
         return Spelling((Splice(closer, closer, b", " + _spelt(dialect, scope).encode()),))
     if rule.scope_argument == len(site.arguments):
-        return Spelling((_appended(site, _spelt(dialect, scope)),))
+        return Spelling((appended(site, _spelt(dialect, scope)),))
     if rule.successor and dialect.scopes:
         return as_successor(site, scope)
     message = f"`{site.entry.name}` has no form that takes a scope and the same arguments"
     raise Blocked(site.name, "fence-scope", message, _BY_HAND)
+
+
+def _ptx_with_scope(site: Site, scope: Scope) -> Spelling:
+    if not all(instruction.plain for instruction in site.ptx):
+        message = "this PTX fence is a proxy's, or a macro gives its scope"
+        raise Blocked(site.name, "fence-scope", message, _BY_HAND)
+    return Spelling(tuple(each.rescoped(scope) for each in site.ptx if each.scope != scope))
 
 
 def scope_constant(dialect: Dialect, token: Token, scope: Scope) -> Splice:
@@ -94,7 +105,7 @@ def _spelt(dialect: Dialect, scope: Scope) -> str:
     return dialect.scope_prefix + dialect.scopes[0][scope]
 
 
-def _appended(site: Site, arguments: str) -> Splice:
+def appended(site: Site, arguments: str) -> Splice:
     closer = site.opener.partner
     # After an `#endif` among the arguments, the new ones must stand outside it too.
     conditional = site.piece.text.directives_in(closer.previous.end, closer.start)

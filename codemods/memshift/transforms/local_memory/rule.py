@@ -14,6 +14,7 @@ from memshift.transforms.device.changes import (
     KernelEdit,
     file_edits,
     growth_of,
+    require_one_text,
     require_room,
 )
 from memshift.transforms.device.constants import value_of
@@ -60,6 +61,7 @@ class LocalMemoryRule:
         known = [LocalBuffer(b.name.label, None, b.alignment and b.alignment.most) for b in buffers]
         report = _report(kernel.name, kernel.name.label, known)
         try:
+            require_one_text(kernel.name)
             groups = self._groups(kernel, buffers)
             for at, buffer in enumerate(buffers):
                 setters = (each for group in groups for each in group if each.index == buffer.index)
@@ -99,6 +101,7 @@ class LocalMemoryRule:
         includes: Sequence[IncludeRequest],
     ) -> None:
         piece, options = place.piece, self._options(place.piece.path)
+        require_one_text(place)
         if not options.allow_unverified:
             require_room(place)
         name = f"pack-local {report.path}:{report.line}:{piece.position(place.start)[1]}"

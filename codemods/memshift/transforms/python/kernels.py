@@ -28,7 +28,11 @@ def _part(run: Run) -> Part:
     return Part(run.value, run.offsets, partial(_quoted, run.literal))
 
 
-def _quoted(literal: cst.SimpleString | cst.FormattedString, text: bytes) -> bytes:
+def _quoted(literal: cst.SimpleString | cst.FormattedString, text: bytes) -> bytes | None:
+    if "r" in literal.prefix and len(literal.quote) == 1 and re.search(rb'[\n"]', text):
+        return None
+    if b"%" in text:  # the string may be a format
+        return None
     if "f" in literal.prefix:
         text = re.sub(rb"[{}]", rb"\g<0>\g<0>", text)
     if "r" in literal.prefix or len(literal.quote) == 3:

@@ -33,6 +33,11 @@ def given_by_host(corpus: Corpus, name: bytes) -> list[list[Token]]:
     return given_by_option(corpus, name) + [[]] * (name in corpus.derived(_computed))
 
 
+def names_given(corpus: Corpus, value: bytes) -> list[bytes]:
+    """Those that some `-D` defines as this."""
+    return [name for name, values in corpus.derived(_options).items() if value in values]
+
+
 def definitions_in(options: Iterable[bytes]) -> list[str]:
     """The `-D` options that are written out in full. The first for a name counts."""
     found: dict[bytes, str] = {}

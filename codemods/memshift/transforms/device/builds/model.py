@@ -27,6 +27,10 @@ def has_new_names(version: str) -> bool:
     return not version.startswith("CL1")
 
 
+def has_optional_features(version: str) -> bool:
+    return version in ("CL3.0", "CLC++2021")
+
+
 def versions_in(options: bytes) -> Versions:
     """Empty if they give none."""
     return frozenset(found.decode().upper() or ANY for found in VERSION_OPTION.findall(options))
