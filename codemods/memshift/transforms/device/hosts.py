@@ -1,7 +1,10 @@
 """Which files load a piece of device code."""
 
+import os
 import posixpath
 import re
+from collections.abc import Callable
+from functools import cache, partial
 
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.piece import Piece
@@ -13,13 +16,23 @@ def holders_of(corpus: Corpus, piece: Piece) -> set[str]:
 
 def file_names(corpus: Corpus, piece: Piece) -> re.Pattern[bytes]:
     """Matches the name of the piece's file, or of one that includes it."""
-    names = {posixpath.basename(path) for path in holders_of(corpus, piece)}
-    spelt = sorted(re.escape(name.encode(errors="surrogateescape")) for name in names)
-    return re.compile(b"|".join(rb"%b(?<![\w.+-]%b)(?![\w.])" % (name, name) for name in spelt))
+    names = {os.fsencode(posixpath.basename(path)) for path in holders_of(corpus, piece)}
+    # Starting at the suffix keeps the search fast, however many names there are.
+    suffixes = sorted({re.escape(name.rpartition(b".")[2]) for name in names})
+    tests = (rb"(?<=%b)(?<![\w.+-]%b)" % (name, name) for name in sorted(map(re.escape, names)))
+    return re.compile(rb"\.(?:%b)(?![\w.])(?:%b)" % (b"|".join(suffixes), b"|".join(tests)))
 
 
 def loaders_of(corpus: Corpus, piece: Piece) -> set[str]:
     """The C and C++ files that hold the piece, or that name its file in a string."""
+    return set(corpus.derived(_remembered)(piece))
+
+
+def _remembered(corpus: Corpus) -> Callable[[Piece], set[str]]:
+    return cache(partial(_loaders, corpus))
+
+
+def _loaders(corpus: Corpus, piece: Piece) -> set[str]:
     if piece.parts:
         return holders_of(corpus, piece)
     pattern = file_names(corpus, piece)

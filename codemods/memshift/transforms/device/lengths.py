@@ -23,6 +23,8 @@ _CREATE_ARGUMENTS = 5
 def length_edits(corpus: Corpus, place: Token, growth: int) -> list[Edit]:
     """For a piece that all its changes together make `growth` bytes longer."""
     piece = place.piece
+    if piece.language in ("c", "c++"):
+        return []
     if not piece.parts:
         for reader in _short_reads(corpus, piece, growth):
             raise _stale(
@@ -68,7 +70,7 @@ def _written_lengths(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, Toke
     start = piece.file_offset(0)
     literal = next((t for t in reversed(outline_of(host).tokens) if t.start <= start), NOTHING)
     holder = _holder(host, literal, start)
-    users = corpus.matching(re.compile(rb"\b%b\b" % re.escape(holder.text))) if holder else ()
+    users = corpus.matching(re.compile(re.escape(holder.text))) if holder else ()
     is_local = holder and (routine := routine_of(holder)) and not routine.is_macro
     hosts = [host] if is_local else list(dict.fromkeys([host, *(p for p in users if not p.parts)]))
     size = len(piece.text.data)

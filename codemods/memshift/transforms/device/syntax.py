@@ -195,7 +195,9 @@ def _shared_type(comma: Token, stars: list[Token]) -> list[Token]:
         return []
     while token.next.is_name or token.next.text == b"*":
         token = token.next
-    specifiers = [each for each in type_before(token) if each.is_name]
+    specifiers = (
+        [each for each in type_before(token) if each.is_name] if token.end <= comma.start else []
+    )
     return specifiers and specifiers + stars
 
 

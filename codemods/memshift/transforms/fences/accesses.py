@@ -59,22 +59,22 @@ class Accesses:
         self.finder = finder
         self._volatility = cache(lambda piece: volatility_in(finder.corpus, piece))
         self.of = cache(self._of)
+        self.seen_in = cache(self._seen_in)
 
     def _of(self, routine: Routine) -> list[Access]:
-        if is_ours(routine):
-            return []
-        sites = self.finder.in_routine(routine)
-        atomics = [site for site in sites if site.is_atomic]
+        known = {site.name for site in self.finder.in_routine(routine) if not site.ptx}
+        names = (token for token in routine.body if token.is_name and token not in known)
+        unseen = (Access(name, NOTHING, True, True) for name in names if self._is_unseen(name))
+        return [] if is_ours(routine) else [*self.seen_in(routine), *unseen]
+
+    def _seen_in(self, routine: Routine) -> list[Access]:
+        """Its atomics and volatile accesses, in their order."""
+        atomics = [site for site in self.finder.in_routine(routine) if site.is_atomic]
         found = [_of_atomic(site) for site in atomics if not site.on_local_memory]
-        known = {site.name for site in sites if not site.ptx}
         operands = {token for site in atomics for token in site.argument(0) if not site.atomic_type}
         volatility = self._volatility(routine.name.piece)
         for token in routine.body:
-            if not token.is_name or token in known or token in operands:
-                continue
-            if self._is_unseen(token):
-                found.append(Access(token, NOTHING, reads=True, writes=True))
-            else:
+            if token.is_name and token not in operands:
                 found += self._volatile(volatility, token)
         return sorted(found, key=lambda access: access.place.start)
 

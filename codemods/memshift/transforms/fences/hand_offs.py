@@ -13,9 +13,9 @@ def flag_after(accesses: Accesses, fence: Site) -> Access | None:
     sites = accesses.finder.in_routine(fence.routine)
     later = (site for site in sites if site.name.start > fence.name.start)
     limit = next((s.name for s in later if s.rule.kind == "fence"), fence.routine.last)
-    own = accesses.of(fence.routine)
+    own = accesses.seen_in(fence.routine)
     between = (a for a in own if fence.last.start < a.place.start < limit.start)
-    return next((access for access in between if access.writes and access.target), None)
+    return next((access for access in between if access.writes), None)
 
 
 def hand_off_near(accesses: Accesses, fence: Site) -> Access | None:

@@ -67,7 +67,7 @@ def _reach(
     if scope not in ("device", "system") or finder.own_definition(fence.entry.name, fence.piece):
         return
     flag = flag_after(accesses, fence)
-    poll = polled_at(finder.corpus, flag.target) if flag else None
+    poll = polled_at(finder.corpus, flag.target, surely=True) if flag else None
     if scope == "device" and flag and poll:
         message = (
             f"this fence has device scope, but the host polls `{flag.target.label}` at "

@@ -29,11 +29,15 @@ _NO_VARIABLES = frozenset({b"NULL", b"nullptr", b"true", b"false", b"this"})
 _LAUNCH_MACRO_ARGUMENTS = 5
 
 
-def polled_at(corpus: Corpus, flag: Token) -> Token:
-    """The host's read of the flag in a waiting loop. False if none is seen."""
+def polled_at(corpus: Corpus, flag: Token, surely: bool = False) -> Token:
+    """The host's read of the flag in a waiting loop. False if none is seen.
+
+    Members of one name may be the same unless their structs are seen to differ, or for `surely`,
+    only if they are seen not to.
+    """
     names = [flag] if flag else []
     for name in names:
-        uses = list(_same_variable(corpus, name))
+        uses = list(_same_variable(corpus, name, surely))
         if polling := next((use for use in uses if _is_polling(corpus, use)), None):
             return polling
         sources = (*_arguments_for(corpus, name), *(s for use in uses for s in _aliases(use)))
@@ -41,29 +45,35 @@ def polled_at(corpus: Corpus, flag: Token) -> Token:
     return NOTHING
 
 
-def _same_variable(corpus: Corpus, name: Token) -> Iterator[Token]:
-    declaration = declaration_of(name)
-    is_local = declaration and routine_of(declaration)
-    pieces = [name.piece] if is_local else corpus.visible(name.piece)
-    for token in corpus.mentions(name.text, pieces):
-        other = declaration_of(token)
-        if _is_other_member(corpus, token, declaration):
-            continue
-        if other is declaration or not (is_local or (other and routine_of(other))):
+def _same_variable(corpus: Corpus, name: Token, surely: bool) -> Iterator[Token]:
+    if local := _local_declaration(name):
+        uses = corpus.mentions(name.text, [name.piece])
+        yield from (token for token in uses if _local_declaration(token) is local)
+        return
+    mentions = corpus.mentions(name.text, corpus.visible(name.piece))
+    uses = [token for token in mentions if not _local_declaration(token)]
+    scopes = {token.parent for token in uses if type_before(token) and token.parent.text != b"("}
+    ours = _owners(name, scopes)
+    for token in uses:
+        theirs = _owners(token, scopes)
+        if not scopes or (ours & theirs and not (surely and len(ours | theirs) > 1)):
             yield token
 
 
-def _is_other_member(corpus: Corpus, use: Token, declaration: Token) -> bool:
-    """Whether it is seen to be a member of a struct that is not the flag's."""
-    receiver = use.previous.previous if use.previous.text in (b".", b"->") else NOTHING
+def _local_declaration(name: Token) -> Token:
+    declaration = NOTHING if name.previous.text in (b".", b"->") else declaration_of(name)
+    return declaration if declaration and routine_of(declaration) else NOTHING
+
+
+def _owners(use: Token, scopes: set[Token]) -> set[Token]:
+    """The braces of the structs whose member it could be. A false one stands for the file."""
+    if use.previous.text not in (b".", b"->"):
+        return {declaration.parent} if (declaration := declaration_of(use)) else scopes
+    receiver = use.previous.previous
     while receiver.text == b"]" and receiver.partner:
         receiver = receiver.partner.previous
-    if not (receiver.is_name and declaration):
-        return False
     words = type_words(receiver)
-    members = filter(type_before, corpus.mentions(use.text, corpus.visible(use.piece)))
-    owners = {each.parent for each in members if words & _struct_names(each.parent)}
-    return bool(owners) and declaration.parent not in owners
+    return {brace for brace in scopes if words & _struct_names(brace)} or scopes - {NOTHING}
 
 
 def _struct_names(brace: Token) -> set[bytes]:

@@ -21,6 +21,7 @@ from memshift.transforms.device.tokens import Token, texts
 _BUILDERS = re.compile(rb"clBuildProgram|clCompileProgram|cl::|namespace cl\b|compute::program")
 _BINDINGS = ("cl.hpp", "cl2.hpp", "opencl.hpp")
 _OPTIONS_ARGUMENT = 3
+_MOST_HELPERS = 16
 _NULLS = frozenset({b"NULL", b"nullptr"})
 _COMPILED = frozenset({b"clCreateProgramWithBinary", b"clCreateProgramWithIL"})
 
@@ -34,7 +35,7 @@ def c_builds(corpus: Corpus) -> Iterator[Build]:
             routine = routine_of(call)
             literals = (t for t in feeding(corpus, options) if t.text.endswith(b'"'))
             written = b"\0".join(string_value(literal.spelling) for literal in literals)
-            versions = _versions(corpus, options, call, frozenset())
+            versions = _versions(corpus, options, call, set())
             yield Build(piece.path, versions, written, routine.name.text if routine else b"")
 
 
@@ -75,7 +76,7 @@ def _is_compiled(corpus: Corpus, program: Sequence[Token]) -> bool:
 
 
 def _versions(
-    corpus: Corpus, options: Sequence[Token], call: Token, trail: frozenset[Token]
+    corpus: Corpus, options: Sequence[Token], call: Token, seen: set[tuple[Token, bytes]]
 ) -> Versions:
     tokens = feeding(corpus, options)
     if literals := [token for token in tokens if b"-cl-std=" in token.spelling]:
@@ -86,16 +87,19 @@ def _versions(
         return frozenset({DEFAULT})
     helper = routine_of(call)
     handed = {name.text for name in tokens if is_parameter(name) and routine_of(name) is helper}
-    if not helper or not handed or helper.name in trail:
+    if not helper or not handed or len(seen) > _MOST_HELPERS:
         return frozenset({None})
+    if {(helper.name, name) for name in handed} <= seen:
+        return frozenset()
+    seen.update((helper.name, name) for name in handed)
     indices = [helper.parameter_names.index(name) for name in handed]
     pieces = corpus.matching(re.compile(re.escape(helper.name.text)))
     found: set[str | None] = set()
     for use in corpus.mentions(helper.name.text, pieces):
-        if routine_of(use):
+        if routine_of(use) and None not in found:
             arguments = opener_after(use).items()
             given = [token for index in indices for each in arguments[index:][:1] for token in each]
-            found |= _versions(corpus, given, use, trail | {helper.name}) if given else {None}
+            found |= _versions(corpus, given, use, seen) if given else {None}
     return frozenset(found or {None})
 
 

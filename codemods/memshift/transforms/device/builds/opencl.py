@@ -13,6 +13,7 @@ from memshift.transforms.device.hosts import holders_of, loaders_of, other_loade
 from memshift.transforms.device.piece import Piece
 
 _EVERY_VERSION = (DEFAULT, "CL2.0", "CL3.0")
+_OPEN_OPTION = re.compile(rb'-cl-std=(?:CL)?["%{]')
 _OWN_KERNEL = re.compile(rb"""\.(?:cl|ocl)["']|kernel\s+void|\bmain\s*\(|__main__""")
 
 
@@ -25,6 +26,7 @@ def cl_versions(
     else:
         own, possible = _builds(corpus, piece)
         versions = {version for build in (*own, *possible) for version in build.versions}
+        versions |= {ANY} if None in versions and corpus.derived(_computes_version) else set()
         # Builds that only might take the piece do not show that it is meant for both.
         if ANY not in versions and not _straddle(own):
             return () if None in versions or _straddle([*own, *possible]) else _sorted(versions)
@@ -57,6 +59,12 @@ def _builds(corpus: Corpus, piece: Piece) -> tuple[list[Build], list[Build]]:
     if own and loaders - {piece.path} <= {build.path for build in own}:
         others = [build for build in others if _is_helper(corpus, build, loaders)]
     return [*own, *([] if piece.parts else script_builds(corpus, piece))], others
+
+
+def _computes_version(corpus: Corpus) -> bool:
+    """Whether some string starts the option, and leaves its value to the build or the run."""
+    hosts = corpus.matching(_OPEN_OPTION)
+    return any(_OPEN_OPTION.search(h.text.data, *span) for h in hosts for span in h.text.strings)
 
 
 def _at_run_time(corpus: Corpus) -> list[Build]:
