@@ -58,6 +58,12 @@ def test_each_string_of_a_template_gets_its_own(tmp_path):
     assert [GUARD in string for string in strings] == [True, True]
 
 
+def test_a_macro_that_reaches_into_another_string_stays(tmp_path):
+    first = f"TEXT(\n#define SYNC {LEGACY}\nkernel void a(void) {{ SYNC }})"
+    host = f"#define TEXT(s) #s\nchar *a = {first}, *b = TEXT(kernel void b(void) {{ SYNC }});\n"
+    assert scanned(tmp_path, {"h.c": host}, *ANY) == ["kernel-fragment"]
+
+
 CHOOSERS = {
     "conditional": {"h.c": builds(f'n ? {V2} : ""')},
     "computed": {"h.c": builds("o", 'char o[99]; sprintf(o, "-cl-std=CL%d.0", n);')},

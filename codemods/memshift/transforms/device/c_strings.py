@@ -91,7 +91,7 @@ def template_pieces(text: KernelText) -> Iterator[Piece]:
 def _stringified(text: bytes) -> bytes:
     """A directive follows a spelt line break, so that the host's preprocessor leaves it alone."""
     text = re.sub(rb"(?m)^#.*(?=\n(?!#))", rb"\g<0>\\n", text)
-    return text.replace(b"\n#", b"\n\\n#")
+    return re.sub(rb"(?m)^#", rb"\\n#", text)
 
 
 def _adjacent(text: KernelText) -> Iterator[list[Span]]:

@@ -43,6 +43,7 @@ class Corpus:
         self._extra = extra
         self.pieces_in = cache(self._pieces_in)
         self.visible = cache(self._visible)
+        self.routines = cache(self._routines)
         self._derived: dict[object, object] = {}
 
     def derived(self, build: Callable[["Corpus"], _T]) -> _T:
@@ -172,7 +173,7 @@ class Corpus:
             found += self._opencl if self._is_prelude(piece) else self._preludes
         return list(dict.fromkeys(found))
 
-    def routines(self, name: bytes, seen_from: Piece) -> list[Routine]:
+    def _routines(self, name: bytes, seen_from: Piece) -> list[Routine]:
         pieces = (piece for piece in self.visible(seen_from) if name in piece.text.data)
         return [routine for piece in pieces for routine in outline_of(piece).routines.get(name, [])]
 

@@ -32,8 +32,9 @@ def is_parameter(name: Token) -> bool:
 def mentions_of(corpus: Corpus, name: Token) -> list[Token]:
     """Of the same variable. A member or a global goes by its name, in all that its file sees."""
     declaration = declaration_of(name)
-    if declaration and routine_of(declaration):
+    if declaration and (routine := routine_of(declaration)):
         tokens = corpus.mentions(name.text, [name.piece])
+        tokens = [token for token in tokens if declaration.start <= token.start < routine.last.end]
         return [token for token in tokens if declaration_of(token) is declaration]
     pieces = map(corpus.file, sorted(corpus.tree.included_by(name.piece.path)))
     tokens = corpus.mentions(name.text, pieces)

@@ -1,8 +1,11 @@
 """Calls, statements and declarations, as far as tokens show them."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from memshift.transforms.device.outline import outline_of, routine_of
+from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 
 _BEFORE_EXPRESSION = frozenset(
@@ -205,12 +208,20 @@ def declaration_of(use: Token) -> Token:
     """The declaration in the same piece that a name refers to."""
     routine = routine_of(use)
     scopes = {NOTHING, *use.ancestors(), *([routine.opener] if routine else [])}
-    for token in reversed(outline_of(use.piece).named.get(use.text, [])):
+    declared = use.piece.derived(_declarations)(use.text)
+    for index in range(bisect_right(declared, use.start, key=lambda token: token.start), 0, -1):
+        token = declared[index - 1]
         # The parameters of a `for` or of a block literal reach into the body that follows.
-        reaches = token.parent in scopes or token.parent.partner.next in scopes - {NOTHING}
-        if token.start <= use.start and reaches and type_before(token):
+        if token.parent in scopes or token.parent.partner.next in scopes - {NOTHING}:
             return token
     return NOTHING
+
+
+def _declarations(piece: Piece) -> Callable[[bytes], list[Token]]:
+    named = outline_of(piece).named
+    return cache(
+        lambda name: sorted(filter(type_before, named.get(name, ())), key=lambda t: t.start)
+    )
 
 
 def type_words(use: Token) -> set[bytes]:

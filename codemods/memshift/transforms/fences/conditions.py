@@ -11,6 +11,7 @@ from memshift.transforms.device.builds.cuda import gpu_build
 from memshift.transforms.device.builds.model import has_new_names
 from memshift.transforms.device.builds.opencl import cl_versions
 from memshift.transforms.device.changes import Blocked, require_room
+from memshift.transforms.device.outline import outline_of
 from memshift.transforms.fences.flags import UNKNOWN, possible_flags
 from memshift.transforms.fences.guards import VERSION_GUARD
 from memshift.transforms.fences.layout import includes
@@ -91,13 +92,13 @@ class Conditions:
 
     def _version_guard(self, site: Site) -> tuple[bytes, ...]:
         versions = self.cl_versions(site.piece)
-        can_guard = site.rule.kind == "fence" and site.routine
         if versions and has_new_names(versions[0]):
             return ()
-        if versions and has_new_names(versions[-1]) and can_guard:
+        if versions and has_new_names(versions[-1]) and site.rule.kind == "fence":
+            self._require_own_guard(site)
             return (VERSION_GUARD,)
         if versions:
-            message = "the new names need OpenCL C 2.0, and this kernel is built as OpenCL C 1.x"
+            message = "the new names need OpenCL C 2.0, and a build of this kernel is OpenCL C 1.x"
             raise Blocked(site.name, "cl-version", message, "Build it with -cl-std=CL2.0 first.")
         message = "the new names need OpenCL C 2.0, and the host's build options do not show it"
         remedy = (
@@ -105,6 +106,22 @@ class Conditions:
             "--cl-std any, fences are updated behind a guard that keeps 1.x working."
         )
         raise Blocked(site.name, "cl-version", message, remedy)
+
+    def _require_own_guard(self, site: Site) -> None:
+        """A guard at the top of the site's piece has to come before each use of the call."""
+        piece, routine = site.piece, site.routine
+        if not routine:
+            message = "this is only part of a kernel, so it has no place for a version guard"
+            raise Blocked(site.name, "kernel-fragment", message, "Edit it by hand.")
+        # In a macro's argument, a line that starts with `#define` defines a macro of the host.
+        line = piece.source[: piece.file_offset(routine.name.start)].rpartition(b"\n")[2]
+        if not (piece.parts and routine.is_macro and line.lstrip().startswith(b"#")):
+            return
+        for other in self._finder.corpus.matching(re.compile(re.escape(routine.name.text))):
+            outline = outline_of(other)
+            if other.parts and routine.name.text in outline.named.keys() - outline.routines.keys():
+                message = f"another string uses `{routine.name.label}`, and would lack the guard"
+                raise Blocked(site.name, "kernel-fragment", message, "Edit it by hand.")
 
     def _require_flags(self, site: Site) -> None:
         values = possible_flags(self._finder.corpus, site.argument(site.rule.flags_argument))

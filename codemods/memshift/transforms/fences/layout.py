@@ -51,7 +51,10 @@ def preamble_edit(piece: Piece, preamble: bytes, users: Sequence[int]) -> list[S
         return []
     (place, _), data = _top(piece, users), piece.text.data
     if piece.parts:  # the text that a host puts before it may not end its line
-        return [Splice(place, place, b"\n" + preamble)]
+        blank = re.match(rb"[ \t]*\r?\n", data)
+        return [
+            Splice(blank.end(), blank.end(), preamble) if blank else Splice(0, 0, b"\n" + preamble)
+        ]
     above = b"\n" * bool(place and data[piece.text.line_start(place - 1) : place].strip())
     below = b"\n" * bool(data[place : piece.text.line_end(place)].strip())
     return [Splice(place, place, above + preamble + below)]

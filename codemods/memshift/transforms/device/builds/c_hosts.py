@@ -18,7 +18,9 @@ from memshift.transforms.device.syntax import (
 )
 from memshift.transforms.device.tokens import Token, texts
 
-_BUILDERS = re.compile(rb"clBuildProgram|clCompileProgram|cl::|namespace cl\b|compute::program")
+_BUILDERS = re.compile(
+    rb"clBuildProgram|clCompileProgram|cl::Program|namespace cl\b|compute::program"
+)
 _BINDINGS = ("cl.hpp", "cl2.hpp", "opencl.hpp")
 _OPTIONS_ARGUMENT = 3
 _MOST_HELPERS = 16
@@ -28,8 +30,7 @@ _COMPILED = frozenset({b"clCreateProgramWithBinary", b"clCreateProgramWithIL"})
 
 def c_builds(corpus: Corpus) -> Iterator[Build]:
     for piece in corpus.matching(_BUILDERS):
-        # A copy of the bindings builds only what its callers ask for.
-        if piece.parts or posixpath.basename(piece.path) in _BINDINGS:
+        if piece.parts or _is_bindings(piece):
             continue
         for call, options in _calls(corpus, piece):
             routine = routine_of(call)
@@ -37,6 +38,11 @@ def c_builds(corpus: Corpus) -> Iterator[Build]:
             written = b"\0".join(string_value(literal.spelling) for literal in literals)
             versions = _versions(corpus, options, call, set())
             yield Build(piece.path, versions, written, routine.name.text if routine else b"")
+
+
+def _is_bindings(piece: Piece) -> bool:
+    """A copy of them builds only what its callers ask for."""
+    return posixpath.basename(piece.path) in _BINDINGS
 
 
 def _calls(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, list[Token]]]:
@@ -78,7 +84,7 @@ def _is_compiled(corpus: Corpus, program: Sequence[Token]) -> bool:
 def _versions(
     corpus: Corpus, options: Sequence[Token], call: Token, seen: set[tuple[Token, bytes]]
 ) -> Versions:
-    tokens = feeding(corpus, options)
+    tokens = [token for token in feeding(corpus, options) if not _is_bindings(token.piece)]
     if literals := [token for token in tokens if b"-cl-std=" in token.spelling]:
         if any(_is_conditional(t, call) or _is_replaced(corpus, t, tokens) for t in literals):
             return frozenset({ANY})
