@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from app.sample import FILES, write
 from harness import snapshot
 from memshift.core.native import library_command
 from memshift.frontend import flatten
+from platforms.windows import run_in_wine
 from runtime.targets import LIKE_MSVC
 from wine import wine_environment
 
@@ -62,12 +64,34 @@ def root(tmp_path):
     return write(tmp_path.resolve() / "my wäves", FILES)
 
 
-def test_a_database_a_build_and_a_test(root, memshift):
+def test_scan_diff_apply_and_undo_on_the_wave_editor(tmp_path, memshift):
+    root = shutil.copytree(CHECKOUT / "examples/wave_editor", tmp_path.resolve() / "wave éditor")
+    before = snapshot(root)
+    assert b"convertible: Wave.wData" in memshift(root, "scan")
+    patched = shutil.copytree(root, tmp_path / "patched")
+    subprocess.run(
+        ["git", "apply"], cwd=patched, input=memshift(root, "diff", status=1), check=True
+    )
+    report = json.loads(memshift(root, "apply", "--format=json"))
+    assert report["verification"]["compiled"] >= 4
+    assert [note["code"] for note in report["notes"]] == ["not-compiled"]  # for macOS
+    assert snapshot(root) == snapshot(patched) != before
+
+    (patched / "win/..\\include\\Wave.H").symlink_to("../include/wave.h")  # as Windows finds it
+    sources = [*patched.glob("src/*"), patched / "win/ShowWave.c"]
+    flags = [f"-I{patched}/include", "-DWAVE_NAME_LENGTH=32", "-lstdc++"]
+    assert run_in_wine(tmp_path, *sources, *flags).endswith("sum 4500\noffset in its page 0\n")
+
+    assert b"Restored 6 files" in memshift(root, "undo")
+    assert snapshot(root) == before
+
+
+def test_a_moved_database_a_build_and_a_test(root, memshift):
     (root / "inc").mkdir()
     (root / "shapes.h").rename(root / "inc/Shapes.h")
-    top = on_windows(root)
+    top = "C:\\old place"
     entries = [
-        {"directory": top.lower(), "file": name, "arguments": ["gcc", f"-I{top}\\inc", "-c", name]}
+        {"directory": top, "file": name, "command": f'gcc -I"{top}\\inc" -c {name}'}
         for name in ("main.c", "wave.c")
     ]
     compiler = on_windows(PREFIX / "Library/mingw-w64/bin/gcc.exe")
@@ -76,7 +100,8 @@ def test_a_database_a_build_and_a_test(root, memshift):
     commands = ["--build", "build.cmd", "--test", "app.exe", "--no-leaks"]
     report = json.loads(memshift(root, "apply", "--array", "wave.data", *commands, "--format=json"))
     assert report["files"] == ["inc/Shapes.h", "main.c", "wave.c"]
-    assert (report["verification"]["compiled"], report["notes"]) == (2, [])
+    assert report["verification"]["compiled"] == 2
+    assert [note["code"] for note in report["notes"]] == ["moved-database"]
     assert not list(root.glob("*.exe"))
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from memshift.core.model import Unit
 from memshift.project.command_line import (
@@ -55,10 +56,15 @@ def cross_target(compiler: str) -> str:
     return cross[1] if cross else ""
 
 
-def parse_flags(unit: Unit) -> tuple[str, ...]:
+def flags_for_another_compiler(unit: Unit) -> tuple[str, ...]:
+    """C17 adds nothing to C11, and gcc before 8 does not know its name."""
+    return parse_flags(replace(unit, stand_ins=(), system_flags=()), "-std=gnu11")
+
+
+def parse_flags(unit: Unit, c_standard: str = "-std=gnu17") -> tuple[str, ...]:
     """What bears on preprocessing and layout, with absolute paths and no file to compile."""
     is_cxx = unit.language == "c++"
-    standard = "-std=gnu++17" if is_cxx else "-std=gnu17"
+    standard = "-std=gnu++17" if is_cxx else c_standard
     flags = ["-x", unit.source_language]
     if target := cross_target(unit.arguments[0]):
         flags.append(f"--target={target}")

@@ -12,7 +12,7 @@ from memshift.core.resources import RULES_DIR
 from memshift.core.toolchain import on_path
 from memshift.project.command_line import parse_arguments
 from memshift.project.compilers import locate_compiler, own_compiler
-from memshift.project.flags import cross_target, parse_flags
+from memshift.project.flags import cross_target, flags_for_another_compiler, parse_flags
 
 NAMES: Mapping[Platform, str] = {"windows": "Windows", "macos": "macOS"}
 _HOSTS: Mapping[str, Platform] = {"win32": "windows", "darwin": "macos"}
@@ -155,6 +155,6 @@ def for_any_target(flags: Sequence[str]) -> Iterator[str]:
 
 def retargeted(unit: Unit, platform: Platform, compiler: Sequence[str] = ()) -> Unit:
     """With only the flags that any compiler takes, and that make it load nothing."""
-    flags = for_any_target(parse_flags(replace(unit, stand_ins=(), system_flags=())))
+    flags = for_any_target(flags_for_another_compiler(unit))
     arguments = (*(compiler or own_compiler(unit.language)), *flags)
     return replace(unit, arguments=arguments, platform=platform, listed=False)

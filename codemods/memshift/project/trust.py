@@ -11,7 +11,7 @@ from memshift.project.command_line import parse_arguments
 from memshift.project.compilers import own_compiler, with_system_flags
 from memshift.project.cuda import dialect_of, with_own_compiler
 from memshift.project.database import find_database
-from memshift.project.flags import parse_flags
+from memshift.project.flags import flags_for_another_compiler
 from memshift.project.model import Project
 from memshift.project.options import Options
 from memshift.project.settings import Settings
@@ -76,7 +76,7 @@ def _command(project: Project, unit: Unit) -> Iterator[str]:
         return
     yield from own_compiler(unit.language)
     # The parser's flags are a list of what is kept, so -fplugin, -B and -wrapper are gone.
-    for option, value, words in parse_arguments(parse_flags(replace(unit, system_flags=()))):
+    for option, value, words in parse_arguments(flags_for_another_compiler(unit)):
         # gcc hands a value on as a word of its own, and `@FILE` is then read for more flags.
         if not _DROPPED.fullmatch(option) and not value.startswith(("@", "-")):
             yield from words
