@@ -59,3 +59,19 @@ def test_a_block_that_the_library_gets_stays(scan, helpers, statements):
 )
 def test_a_block_that_is_only_looked_at_moves(scan, statements):
     assert codes(scan, "", statements) == set()
+
+
+def test_another_name_for_a_described_function_does_not_return_the_block(scan):
+    text = """#include <stdlib.h>
+#define plan_of fftwf_plan_r2r_1d
+float *samples;
+int main(void) {
+    samples = malloc(64);
+#ifdef WITH_FFTW
+    struct absent *fft = 0;
+    fft->plan = plan_of(16, samples, samples, KIND, 0);
+#endif
+    free(samples);
+}
+"""
+    assert scan({"main.c": text}, "--memory", "usm")["main"] == set()

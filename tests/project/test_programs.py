@@ -97,6 +97,12 @@ def test_a_program_has_what_it_calls_whatever_the_build_seems_to_say(root):
     assert not programs.are_apart("a_work.c", "b.c")
 
 
+def test_a_variable_with_the_name_of_a_function_is_no_call(root):
+    naming = {"b_work.c": "void b_work(void) { int a_work = 0; }\n"}
+    programs = programs_of(root, {**SOURCES, **naming, "Makefile": BUILDS["Makefile"]})
+    assert programs.are_apart("a_work.c", "b.c")
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -121,3 +127,10 @@ def test_a_path_leaves_out_only_the_programs_that_share_nothing(root, text, is_n
     project = programs_of(root, files, "a.c").needed_for_scope()
     others = {"b.c", "b_work.c"} if is_needed else set()
     assert {unit.path for unit in project.units} == {"a.c", "a_work.c", "common.c", *others}
+
+
+def test_a_function_that_a_programs_header_defines_is_its_own(root):
+    own = {"b_work.c": '#include "b.h"\nvoid b_work(void) { a_work(); }\n'}
+    own["b.h"] = "#ifndef B_H\n#define B_H\nvoid a_work(void) {}\n#endif\n"
+    programs = programs_of(root, {**SOURCES, **own, "Makefile": BUILDS["Makefile"]})
+    assert programs.are_apart("a_work.c", "b.c")

@@ -132,13 +132,20 @@ class Programs:
         pending = list(sources)
         for path in pending:
             for name in self._tree[path].words & definers.keys():
-                if definers[name].isdisjoint(pending):
+                if definers[name].isdisjoint(pending) and self._is_imported(path, name):
                     pending += (p for p in definers[name] if not self._is_certain(p, b"main"))
         return set(pending)
 
+    def _is_imported(self, path: str, name: bytes) -> bool:
+        """It may be a header's own function, or a variable with the name of another's."""
+        texts = [self._tree[p] for p in self._tree.included_by(path) if name in self._tree[p].words]
+        following = (t.token_at(at + len(name)).text for t in texts for at in t.occurrences(name))
+        return b"(" in following and not any(self._is_certain(t.path, name) for t in texts)
+
     def _is_certain(self, path: str, function: bytes) -> bool:
         offsets = self._defined(path).get(function, ())
-        return any(not self._tree.branches_at(path, offset) for offset in offsets)
+        around = (self._tree.branches_at(path, offset) for offset in offsets)
+        return any(all(map(self._tree.is_guard, branches)) for branches in around)
 
     @cached_property
     def _heeds_rivals(self) -> bool:

@@ -154,7 +154,8 @@ class TokenFlow:
                 yield from self._in_macro(macro, word, value.is_array)
             if name in macro.words:
                 yield call
-        if macros:
+        reachable = self._tree.macros.reachable_from(name) if macros else ()
+        if any(macro.parameters is not None for macro in reachable):
             yield value._replace(text=call.text, token=call.callee)  # it may expand to the pointer
 
     def _in_macro(self, macro: Macro, word: bytes, is_array: bool) -> Iterator[_Value]:
