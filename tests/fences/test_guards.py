@@ -7,7 +7,7 @@ import pytest
 from app.sample import write
 from device.devices import applied, scanned
 from fences.test_fences import BARRIER, GLOBAL, LEGACY, LOCAL, UPDATED, opencl
-from fences.test_hosts import V2, builds
+from fences.test_hosts import V2, builds, python
 from harness import memshift
 
 ANY = ["--cl-std", "any"]
@@ -68,6 +68,12 @@ CHOOSERS = {
     "conditional": {"h.c": builds(f'n ? {V2} : ""')},
     "computed": {"h.c": builds("o", 'char o[99]; sprintf(o, "-cl-std=CL%d.0", n);')},
     "replaced": {"h.c": builds("o", f'char *o = {V2}; if (n) o = "";')},
+    "cleared": {"h.cpp": builds("o.c_str()", f"S o = {V2}; if (n) o.clear();")},
+    "table": {"h.c": builds("o[n]", f'char *o[] = {{"", {V2}}};')},
+    "conditional_variable": {"h.c": builds("n ? o : 0", f"char *o = {V2};")},
+    "appended_at_times": {"h.c": builds("o", f"char o[99], *v = {V2}; if (n) strcat(o, v);")},
+    "make": {"Makefile": "ifdef NEW\nF = -cl-std=CL2.0\nendif\nk.bc: k.cl\n\tclang $(F) -c $<\n"},
+    "python": python(f"o = []\nif new: o = [{V2}]\nprogram.build(o)"),
     "two_loaders": {"a.c": builds(V2, 'load("k.cl");'), "b.c": builds("0", 'load("k.cl");', "b")},
 }
 

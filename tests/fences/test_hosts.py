@@ -27,6 +27,13 @@ OLD_SOMEWHERE = {
     "constructor": {"m.cpp": "auto load(C &c, S s) { return cl::Program(c, s, true); }"},
     "constructed_variable": {"m.cpp": "using namespace cl;\nvoid f() { Program p(c, s, true); }"},
     "method": {"m.cpp": "void f(cl::Program &p) { p.build(); }"},
+    "method_of_a_global": {
+        "m.cpp": '#include "m.h"\nvoid f() { p.build(); }',
+        "m.h": "cl::Program p;",
+    },
+    "loaded_library": {"m.c": builds("NULL").replace("clBuild", "pclBuild")},
+    "helper_of_an_sdk": {"m.c": 'int main(void) { sdk_build("k.cl"); }'},
+    "any_compiler": {"Makefile": "k.bc: k.cl\n\t$(CC) -c -emit-llvm k.cl\n"},
     "pyopencl": python("program.build()"),
     "pyopencl_parameter": python(f"options = [{V2}]\ndef make(options): program.build(options)"),
     "rust": {"main.rs": 'use ocl::ProQue;\nfn main() { ProQue::builder().src("k.cl").build(); }'},
@@ -43,6 +50,8 @@ NEW_EVERYWHERE = {
     "pyopencl": python(f"program.build(options=[{V2}])"),
     "pyopencl_variable": python(f'o = [{V2}]\no += ["-w"]\nprogram.build(o)'),
     "makefile": {"Makefile": "F = -cl-std=CL2.0\n%.bc: %.cl\n\tclang $(F) -c $<\n"},
+    "pyopencl_member": python(f'self.o = {V2}\nprogram.build(self.o + " -w")'),
+    "only_a_prerequisite": {"Makefile": "app: svm.c k.cl\n\tclang $< -o $@\n"} | ELSEWHERE,
     "embedded_by_make": {"Makefile": "k.h: k.cl\n\txxd -i $< >$@\n"} | ELSEWHERE,
     "cached_binary": {
         "c.c": builds("NULL", "P q; q = clCreateProgramWithBinary(c);").replace("(p,", "(q,")

@@ -39,6 +39,7 @@ REFUSED = {
         f"{MERGE}{ORDERED} if (n) {{ {DEVICE_FENCE} }} announce(count + 1);", ANNOUNCE
     ),
     "computed_flag": cuda(f"{MARKED}atomicAdd(count, 1); *done = p[1];"),
+    "moved_pointer": cuda(f"{MARKED}atomicAdd(count, 1); count++; atomicExch(count, 1);"),
     "alias": cuda(f"{MARKED}atomicAdd(count, 1); auto flag = done; *flag = 1;"),
     "cast": cuda(f"{MARKED}atomicAdd(count, 1); *reinterpret_cast<volatile int *>(p) = 1;"),
     "typedef": in_cuda(

@@ -73,7 +73,7 @@ def _add_kernel_rules(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("device code").add_argument
     add("--fences", action="store_true", help="update fence calls, and apply their markers")
     add("--respell", action="store_true", help="--fences, and also rename pure aliases")
-    add("--cl-std", metavar="VERSION", help="how the host builds OpenCL kernels, such as CL2.0")
+    add("--cl-std", metavar="VERSION", help="how the host builds OpenCL: CL2.0, say, or any")
     add("--pack-local", action="store_true", help="fuse each kernel's local arguments into one")
     add(
         "--show-instructions",

@@ -9,11 +9,10 @@ from memshift.transforms.device.outline import routine_of
 from memshift.transforms.device.syntax import (
     declaration_of,
     expression_from,
-    statement_end,
-    statement_start,
 )
 from memshift.transforms.device.tokens import Token
 
+_REPLACING = (b"assign", b"clear", b"erase", b"replace", b"resize", b"swap")
 _FILLS = re.compile(rb"printf|cat|cpy")
 
 
@@ -53,10 +52,12 @@ def writes_of(corpus: Corpus, name: Token) -> Iterator[Write]:
             yield Write(token, following.inside(), True)
         elif following.text == b"=":
             yield Write(token, expression_from(following.next), True)
-        elif following.text in (b"+=", b"<<", b".") and statement_start(token).parent:
-            rest = list(following.through(statement_end(statement_start(token))))
-            if following.text != b"." or following.next.text in (b"append", b"assign", b"insert"):
-                yield Write(token, rest, following.next.text == b"assign")
+        elif following.text in (b"+=", b"<<"):
+            yield Write(token, expression_from(following.next), False)
+        elif following.text == b"." and following.next.text in (b"append", *_REPLACING):
+            yield Write(
+                token, expression_from(following.next.next), following.next.text in _REPLACING
+            )
 
 
 def feeding(corpus: Corpus, expression: Sequence[Token]) -> list[Token]:

@@ -11,6 +11,8 @@ from memshift.transforms.device.syntax import (
     opens_statement,
     postfix_end,
     statement_start,
+    type_before,
+    type_words,
 )
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 from memshift.transforms.fences.accesses import Access, Accesses
@@ -139,7 +141,10 @@ def _is_same_object(access: Access, atomic: Site) -> bool:
         mine, theirs = (site.argument(0) for site in (access.atomic, atomic))
     indices = {token.text for token in theirs if token.is_name} - {atomic.target.text}
     body = atomic.routine.body if atomic.routine else []
-    moves = any(is_written(token) for token in body if token.text in indices)
+    bases = (t for t in body if t.text == atomic.target.text and not type_before(t))
+    pointers = (t for t in bases if b"*" in type_words(t) and postfix_end(t) is t)
+    stepped = (t for t in pointers if t.previous.text != b"*" or t.next.text in (b"++", b"--"))
+    moves = any(map(is_written, (*stepped, *(token for token in body if token.text in indices))))
     return bool(mine) and texts(mine) == texts(theirs) and not moves
 
 

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from memshift.transforms.device.builds.model import ANY, DEFAULT, Build, Versions, versions_in
 from memshift.transforms.device.c_strings import string_value
@@ -18,9 +19,9 @@ from memshift.transforms.device.syntax import (
 )
 from memshift.transforms.device.tokens import Token, texts
 
-_BUILDERS = re.compile(
-    rb"clBuildProgram|clCompileProgram|cl::Program|namespace cl\b|compute::program"
-)
+_BUILDERS = re.compile(rb"BuildProgram|clCompileProgram|Program\b|(?:build|compile)\w* *\(")
+_USES_BINDINGS = re.compile(rb"cl::Program|namespace cl\b|compute::|cl2?\.hpp")
+_BUILD_ARGUMENTS = 6
 _BINDINGS = ("cl.hpp", "cl2.hpp", "opencl.hpp")
 _OPTIONS_ARGUMENT = 3
 _MOST_HELPERS = 16
@@ -47,12 +48,20 @@ def _is_bindings(piece: Piece) -> bool:
 
 def _calls(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, list[Token]]]:
     """Each call that compiles source, with its options."""
+    headers = (corpus.tree[path].data for path in corpus.tree.included_by(piece.path))
+    has_bindings = any(map(corpus.derived(_uses_bindings), headers))
+    if not (has_bindings or re.search(rb"BuildProgram|clCompileProgram", piece.text.code)):
+        return
     named = outline_of(piece).named
-    for name in (*named.get(b"clBuildProgram", ()), *named.get(b"clCompileProgram", ())):
-        arguments = name.next.items() if name.next.text == b"(" else []
-        is_call = len(arguments) > _OPTIONS_ARGUMENT and routine_of(name)
-        if is_call and not _is_compiled(corpus, arguments[0]):
-            yield name, arguments[_OPTIONS_ARGUMENT]
+    # A loader of the library gives its pointers names such as `pclBuildProgram`.
+    for name in (each for word in named if b"BuildProgram" in word for each in named[word]):
+        is_wrapper = name.text != b"clBuildProgram" and corpus.routines(name.text, piece)
+        if len(opener_after(name).items()) == _BUILD_ARGUMENTS and not is_wrapper:
+            yield from _from_source(corpus, name)
+    for name in named.get(b"clCompileProgram", ()):
+        yield from _from_source(corpus, name)
+    if not has_bindings:
+        return
     for word in (b"build", b"compile", b"build_with_source", b"build_with_source_file"):
         for name in named.get(word, ()):
             if name.previous.text in (b".", b"->", b"::") and name.next.text == b"(":
@@ -60,6 +69,17 @@ def _calls(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, list[Token]]]:
     for name in named.get(b"Program", ()):
         if _constructor_builds(name):
             yield name, []
+
+
+def _uses_bindings(_: Corpus) -> Callable[[bytes], bool]:
+    return cache(lambda data: bool(_USES_BINDINGS.search(data)))
+
+
+def _from_source(corpus: Corpus, call: Token) -> Iterator[tuple[Token, list[Token]]]:
+    arguments = opener_after(call).items()
+    is_call = len(arguments) > _OPTIONS_ARGUMENT and routine_of(call)
+    if is_call and not _is_compiled(corpus, arguments[0]):
+        yield call, arguments[_OPTIONS_ARGUMENT]
 
 
 def _constructor_builds(name: Token) -> bool:
@@ -86,7 +106,8 @@ def _versions(
 ) -> Versions:
     tokens = [token for token in feeding(corpus, options) if not _is_bindings(token.piece)]
     if literals := [token for token in tokens if b"-cl-std=" in token.spelling]:
-        if any(_is_conditional(t, call) or _is_replaced(corpus, t, tokens) for t in literals):
+        carriers = [t for t in tokens if not set(literals).isdisjoint(feeding(corpus, [t]))]
+        if any(_is_conditional(t, call) or _is_replaced(corpus, t, tokens) for t in carriers):
             return frozenset({ANY})
         return versions_in(b" ".join(literal.spelling for literal in literals))
     if not any(token.is_name and token.text not in _NULLS for token in without_casts(options)):
@@ -124,7 +145,7 @@ def _is_replaced(corpus: Corpus, literal: Token, tokens: Sequence[Token]) -> boo
 
 
 def _is_conditional(literal: Token, call: Token) -> bool:
-    """Whether the call could be reached without it."""
+    """Whether the call could be reached without a literal, or a name that holds one."""
     piece, first = literal.piece, statement_start(literal)
     shared = piece.branches_at(call.start) if call.piece is piece else []
     if any(branch not in shared for branch in piece.branches_at(literal.start)):
@@ -134,6 +155,8 @@ def _is_conditional(literal: Token, call: Token) -> bool:
         return literal.parent is routine.opener
     if b"?" in texts(first.through(statement_end(first))):
         return True
+    if literal.parent.previous.text == b"=" and len(literal.parent.items()) > 1:
+        return literal.parent.text == b"{"  # one of a table
     if call.next in literal.ancestors():
         return False
     blocks = {*call.ancestors(), routine and routine.first}

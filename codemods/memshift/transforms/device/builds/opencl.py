@@ -58,7 +58,17 @@ def _builds(corpus: Corpus, piece: Piece) -> tuple[list[Build], list[Build]]:
     # A loader that builds nothing hands the text to some other file.
     if own and loaders - {piece.path} <= {build.path for build in own}:
         others = [build for build in others if _is_helper(corpus, build, loaders)]
+    strangers = (path for path in loaders if _builds_elsewhere(corpus, path, every))
+    others += [] if piece.parts else [Build(path, frozenset({None})) for path in strangers]
     return [*own, *([] if piece.parts else script_builds(corpus, piece))], others
+
+
+def _builds_elsewhere(corpus: Corpus, path: str, builds: list[Build]) -> bool:
+    """Whether it is a program that calls none of the project's builds, as with an SDK's helper."""
+    if path not in corpus.tree or any(build.path == path for build in builds):
+        return False
+    words = corpus.tree[path].words
+    return b"main" in words and words.isdisjoint({build.function for build in builds} - {b"main"})
 
 
 def _computes_version(corpus: Corpus) -> bool:

@@ -48,14 +48,17 @@ def _written(options: ast.AST) -> bytes:
     return b"\0".join(each.encode(errors="replace") for each in values if isinstance(each, str))
 
 
-def _versions(module: ast.Module, options: ast.expr) -> Versions:
-    if isinstance(options, ast.Name):
-        return _of_variable(module, options.id)
+def _versions(module: ast.Module, options: ast.expr, follows: bool = True) -> Versions:
     nodes = list(ast.walk(options))
-    if versions := versions_in(_written(options)):
+    names = [ast.unparse(node) for node in nodes if isinstance(node, ast.Name | ast.Attribute)]
+    values = [_of_variable(module, name) if follows else frozenset({None}) for name in names]
+    if isinstance(options, ast.Name | ast.Attribute):
+        return values[0]
+    asking = (each for each in values if each - {None, DEFAULT})
+    if versions := versions_in(_written(options)).union(*asking):
         is_chosen = any(isinstance(node, ast.IfExp | ast.BoolOp | ast.Subscript) for node in nodes)
         return frozenset({ANY}) if is_chosen else versions
-    return frozenset({None if any(isinstance(node, ast.Name) for node in nodes) else DEFAULT})
+    return frozenset({None if names else DEFAULT})
 
 
 def _of_variable(module: ast.Module, name: str) -> Versions:
@@ -63,14 +66,13 @@ def _of_variable(module: ast.Module, name: str) -> Versions:
     found: set[str | None] = set()
     bindings = 0
     for node in ast.walk(module):
-        if isinstance(node, ast.Name) and node.id == name:
-            bindings += isinstance(node.ctx, ast.Store)
+        if isinstance(node, ast.Name | ast.Attribute):
+            bindings += isinstance(node.ctx, ast.Store) and ast.unparse(node) == name
         elif isinstance(node, ast.arg):
             bindings += node.arg == name
         elif isinstance(node, ast.Assign) and name in map(ast.unparse, node.targets):
             bindings -= 1
-            is_alias = isinstance(node.value, ast.Name)
-            found |= {None} if is_alias else _versions(module, node.value)
+            found |= _versions(module, node.value, follows=False)
         elif _extends(node, name):
             bindings -= isinstance(node, ast.AugAssign)
             found |= {ANY} if versions_in(_written(node)) else set()
@@ -81,4 +83,4 @@ def _extends(node: ast.AST, name: str) -> bool:
     if isinstance(node, ast.AugAssign):
         return ast.unparse(node.target) == name
     method = node.func if isinstance(node, ast.Call) else None
-    return isinstance(method, ast.Attribute) and getattr(method.value, "id", "") == name
+    return isinstance(method, ast.Attribute) and ast.unparse(method.value) == name

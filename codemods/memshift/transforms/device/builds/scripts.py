@@ -17,12 +17,15 @@ _RULE = re.compile(rb"(?m)^([^\s=][^\n=]*:[^\n=]*)((?:\n\t.*)+)")
 _ASSIGNMENT = re.compile(
     rb"(?i)\s*(?:(?:set *\(|(?:list|string) *\( *APPEND) *(\w+)|(?:export +)?(\w+) *[:?+]*=)(.*)"
 )
+_IF = re.compile(rb"(?i)\s*if(?:n?eq|n?def)?\b")
+_END_IF = re.compile(rb"(?i)^\s*endif\b|\bfi\s*$")
 _REFERENCE = re.compile(rb"\$[({]?(\w+)[)}]?")
 _OPENCL_COMPILER = re.compile(
-    rb"(?i)-cl-std=|-x *cl\b|(?:clang|\b(?:ocloc|ioc(?:32|64)|aoc|xocc|clspv|poclcc|clcc|openclc))"
+    rb"(?i)-cl-std=|-emit-llvm|-x *cl\b|"
+    rb"(?:clang|\b(?:ocloc|ioc(?:32|64)|aoc|xocc|clspv|poclcc|clcc|openclc))"
     rb"(?!-(?:format|tidy))(?![a-z])|\bv\+\+"
 )
-_SOME_KERNEL = re.compile(rb"[%*)}]\.cl\b|^\.cl\.|\$[({]?\w+[)}]?\.cl\b")
+_SOME_KERNEL = re.compile(rb"[%*)}]\.cl\b|\$[({]?\w+[)}]?\.cl\b")
 _KERNEL_FILE = re.compile(rb"\.cl\b")
 _DEEPEST = 4
 _LONGEST = 1 << 16
@@ -35,16 +38,18 @@ class Script:
 
     @cached_property
     def _lines(self) -> list[bytes]:
-        """A call is one line, and each line of a recipe starts with its rule."""
+        """A call is one line, and a recipe names its inputs."""
         text = _CALL.sub(lambda call: call[0].replace(b"\n", b" "), self.text)
-        text = _RULE.sub(lambda rule: rule[2].replace(b"\n", b"\n" + rule[1]), text)
-        return text.splitlines()
+        return _RULE.sub(_recipe, text).splitlines()
 
     @cached_property
     def variables(self) -> dict[bytes, list[bytes]]:
         found = defaultdict(list)
-        for assignment in filter(None, map(_ASSIGNMENT.match, self._lines)):
-            found[assignment[1] or assignment[2]].append(assignment[3])
+        depth = 0
+        for line in self._lines:
+            depth = max(0, depth + bool(_IF.match(line)) - bool(_END_IF.search(line)))
+            if assignment := _ASSIGNMENT.match(line):
+                found[assignment[1] or assignment[2]] += [assignment[3], *[b""] * (depth > 0)]
         return found
 
     def commands(self) -> Iterator[tuple[bytes, bytes]]:
@@ -69,6 +74,11 @@ class Script:
         folder, name = posixpath.split(self.path)
         is_shared = name.endswith((".mk", ".cmake", ".config", ".props", ".json"))
         return is_shared or not folder or path.startswith(folder + "/")
+
+
+def _recipe(rule: re.Match[bytes]) -> bytes:
+    inputs = [b"%.cl"] if rule[1].startswith(b".cl.") else rule[1].rpartition(b":")[2].split()
+    return re.sub(rb"\$[<^]", lambda m: b" ".join(inputs[: 1 if m[0] == b"$<" else None]), rule[2])
 
 
 def scripts_of(corpus: Corpus) -> list[Script]:
