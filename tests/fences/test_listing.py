@@ -6,7 +6,7 @@ import pytest
 
 from app.sample import write
 from device.devices import CL2, applied, scanned
-from fences.test_fences import BARRIER, LEGACY, UPDATED, cuda
+from fences.test_fences import BARRIER, LEGACY, UPDATED, cuda, opencl
 from harness import memshift
 
 NARROW = " // memshift: scope(device)\n"
@@ -49,6 +49,13 @@ def test_notes_that_say_the_same_are_one(tmp_path):
     body = '__threadfence_system(); asm("membar.sys;");'
     notes = report(tmp_path, cuda(body) | cuda(body, "l.cu"))["notes"]
     assert [note["sites"] for note in notes if note["code"] == "system-fence"] == [4]
+
+
+def test_the_hosts_flags_are_no_news_where_only_kernels_change(tmp_path):
+    host = {"main.c": '#include "version.h"\n', "version.h.in": "", "Makefile": "CFLAGS = -DX\n"}
+    write(tmp_path, opencl(LEGACY) | host)
+    assert "note:" not in memshift(tmp_path, "diff", "--fences", *CL2).stderr
+    assert "note:" in memshift(tmp_path, "diff", "--fences", "--malloc", *CL2).stderr
 
 
 @pytest.mark.parametrize(("struct", "is_polled"), [("Sender", True), ("Peer", False)])

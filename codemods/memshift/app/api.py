@@ -183,8 +183,7 @@ def _survey(project: Project, progress: Progress) -> Result:
 
 def _require_rules(project: Project) -> None:
     settings = project.settings
-    host_rules = settings.arrays or settings.all_arrays or settings.malloc or settings.round_buffers
-    if not (host_rules or settings.kernel_rules):
+    if not (settings.host_rules or settings.kernel_rules):
         raise MemshiftError(
             "no rule was given: pass --array STRUCT.FIELD, --all-arrays, --field STRUCT.FIELD, "
             "--reaching GLOB, --malloc, --fences or --pack-local, or set one in memshift.toml. "

@@ -19,6 +19,7 @@ from memshift.report.result import Failure, Result, Verification
 from memshift.transforms.device.plan import KernelPlan
 
 _INCLUDERS = 4
+_ABOUT_HOST_FLAGS = ("inferred-flags", "ungenerated-header")
 
 
 def described(project: Project, plan: Plan) -> Result:
@@ -91,6 +92,9 @@ def carry_out(
     vendor: VendorRequest | None = None,
 ) -> Result:
     result, settings = described(project, plan), project.settings
+    if not (settings.host_rules or any(change.units for change in plan.changes)):
+        notes = tuple(note for note in result.notes if note.code not in _ABOUT_HOST_FLAGS)
+        result = replace(result, notes=notes)
     passed: tuple[Change, ...] = tuple(chosen)
     failed: outcome.Failed = ()
     if write:  # before a verification that may take minutes

@@ -117,6 +117,10 @@ class Settings:
         return self.for_allocation(path, "", ()) is not None
 
     @property
+    def host_rules(self) -> bool:
+        return bool(self.arrays or self.all_arrays or self.malloc or self.round_buffers)
+
+    @property
     def kernel_rules(self) -> bool:
         """A rule for device code is on anywhere."""
         layers = (self.command_line, self.config, *self.config.paths.values())

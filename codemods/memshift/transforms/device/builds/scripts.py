@@ -44,7 +44,7 @@ class Script:
 
     @cached_property
     def variables(self) -> dict[bytes, list[bytes]]:
-        found = defaultdict(list)
+        found: dict[bytes, list[bytes]] = defaultdict(list)
         depth = 0
         for line in self._lines:
             depth = max(0, depth + bool(_IF.match(line)) - bool(_END_IF.search(line)))
