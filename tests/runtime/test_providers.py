@@ -92,6 +92,11 @@ def test_opencl_takes_the_best_that_all_devices_have(with_fakes, svm, usm, provi
     assert stats_of(done)["provider"] == provider
 
 
+def test_buffers_are_right_on_a_device_that_copies(with_fakes):
+    calls = with_fakes("", "any_opencl_kernel").stdout.split()
+    assert calls == ["clEnqueueUnmapMemObject", "clReleaseMemObject"] * 2
+
+
 @pytest.mark.parametrize("case", cases_of("providers/openmp"))
 def test_openmp_on_the_host_offload_target(c_program, case):
     flags = ["-fopenmp", f"-fopenmp-targets={platform.machine()}-pc-linux-gnu"]

@@ -1,13 +1,13 @@
 /* Finding another copy's core among DLLs, in a section that holds only its pointer, and hearing
  * from the loader when a thread or the process ends. */
 
-/* Microsoft's pragmas want one literal. */
-#if CORE_VERSION == 5
-#define CORE_SECTION ".mshift5"
+#if CORE_VERSION != 5
+#error "put the version in the section's name, which Microsoft's pragma wants spelled out"
 #endif
+#define CORE_SECTION ".mshift5"
 
 #ifdef _MSC_VER
-#pragma section(CORE_SECTION, read, write)
+#pragma section(".mshift5", read, write)
 #pragma section(".CRT$XLB", read)
 #define IN_SECTION(name) __declspec(allocate(name))
 #else

@@ -138,6 +138,19 @@ static void any_opencl_context(void)
     one_chunk();
 }
 
+static void any_opencl_kernel(void)
+{
+    memshift_opencl_data data;
+    CHECK(memshift_use_opencl(&kept) == 0);
+    char *block = memshift_usm_calloc(1, 100);
+    for (char expected = 1; expected < 5; expected += 2) {
+        CHECK(!memshift_opencl_hand_over(&data, block, 100));
+        CHECK(!memshift_opencl_set_arg(NULL, 0, &data) && !memshift_opencl_take_back(NULL, &data));
+        CHECK(block[0]++ == expected);
+    }
+    memshift_free(block);
+}
+
 static void *allocate_once(void *unused)
 {
     memshift_free(memshift_usm_malloc(1));
@@ -155,4 +168,4 @@ TEST_MAIN(CASE(print_provider), CASE(random_operations), CASE(one_chunk), CASE(a
           CASE(handler_younger_than_the_driver), CASE(exit_from_another_thread),
           CASE(main_thread_ends_early), CASE(child_of_a_fork), CASE(threads_race_to_be_first),
           CASE(child_gets_no_block_of_its_parents), CASE(callback_frees), CASE(callback_allocates),
-          CASE(any_opencl_context))
+          CASE(any_opencl_context), CASE(any_opencl_kernel))
