@@ -69,6 +69,12 @@ def test_make(root, built):
     assert_sorts_changes(root, **MAKE)
 
 
+def test_a_cross_compiler_links_its_own_runtime(root):
+    commands = {"build": "make CC='aarch64-linux-gnu-gcc -static'", "test": "qemu-aarch64 app"}
+    verdict = verify(root, {"runtime": RUNTIME, "wrong": WRONG}, **commands)
+    assert outcome(verdict) == {"runtime": None, "wrong": "test-failed"}
+
+
 def test_absolute_paths_in_the_makefile_and_the_command(root):
     write(root, {"Makefile": f"{root}/app: *.c\n\t/usr/bin/gcc -o $@ {root}/main.c {root}/sum.c\n"})
     assert_sorts_changes(root, build=f"make -C {root}", test=f"{root}/app")

@@ -1,6 +1,7 @@
 """Stand-ins for the compilers, which add the runtime to a build that knows nothing of it."""
 
 import os
+import platform
 import re
 import shlex
 import sys
@@ -155,13 +156,28 @@ class Wrappers:
                 "commands": self._commands,
                 "log": self._log,
             }
+            is_cross = _is_cross(wrapper.name)
             script = _SCRIPT.format(
-                libraries=shlex.join(self._link_flags()),
-                sanitizer=LEAK_SANITIZER,
+                libraries=_flags_when_used(compiler)
+                if is_cross
+                else shlex.join(self._link_flags()),
+                sanitizer="" if is_cross else LEAK_SANITIZER,
                 **{name: shlex.quote(str(word)) for name, word in words.items()},
             )
             wrapper.write_bytes(os.fsencode(script))
             wrapper.chmod(0o755)
+
+
+def _is_cross(name: str) -> bool:
+    """Whether a compiler is named for another target than the system's own."""
+    is_own = name.startswith(platform.machine() + "-") and not re.search("mingw|musl", name)
+    return name == "musl-gcc" or (re.match(r"\w+-\w+-[\w-]*[a-z]", name) is not None and not is_own)
+
+
+def _flags_when_used(compiler: str) -> str:
+    """Shell text, since most cross compilers on PATH have no part in the build."""
+    command = shlex.join([sys.executable, "-m", "memshift", "runtime", "--libs"])
+    return f"$(CC={shlex.quote(shlex.quote(compiler))} {command})"
 
 
 def _compilers_on(path: str) -> set[str]:
