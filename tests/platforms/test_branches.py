@@ -123,6 +123,11 @@ def test_unknown_types_of_missing_headers_are_guessed(root, bare_host, name):
     assert "Wave_free(plot->wave)" in added
 
 
+def test_a_guess_that_leaves_no_error_is_used(root, bare_host):
+    body = f"w = malloc({SIZE}); w->wData[0] = (COLORREF)n; free(w);"
+    assert "w->samples[0] = (COLORREF)n" in added_lines(program(root, body))
+
+
 def test_a_name_of_the_projects_is_not_taken_for_a_guess(root, bare_host):
     code = '#include <windows.h>\n#include "generated.h"\nvoid drop(Wave *w) { free(w); }\n'
     assert "unread-code" in refusal(waves(root, {"window.c": code}))

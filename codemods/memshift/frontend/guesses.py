@@ -59,13 +59,12 @@ def read_with_guesses(
         for name in names & tree[path].words
         for offset in tree[path].occurrences(name)
     }
-    # Without an error, all its text would count as read.
-    reading.problems.append(Problem("", 0, plain.problems[0].message))
     return reading
 
 
 def _with_header(request: Request, tree: SourceTree, declarations: str) -> Request:
     text = "#include <objc/NSObject.h>\n" * request.is_objective + declarations + "\n"
+    text += "#error some types have no declaration\n"  # so that only what is understood counts
     flags = (*request.flags[:2], "-include", str(tree.root / _HEADER), *request.flags[2:])
     return replace(request, flags=flags, overlays=(*request.overlays, (_HEADER, text.encode())))
 
@@ -111,6 +110,8 @@ def _by_use(text: SourceText, name: Token, is_type: bool) -> str | None:
     before, after = text.token_before(name.start).text, text.token_at(name.end)
     if _STARTS_A_TYPE.fullmatch(after.text):
         return _AS_NOTHING
+    if before == b":" and not is_type:  # a message's argument
+        return None
     if is_type or after.is_word:
         return _AS_CLASS if before == b"[" else _AS_TYPE
     stars = 0

@@ -142,7 +142,8 @@ def parser_flags(unit: Unit, target: Target) -> tuple[str, ...]:
         flags += () if has_sdk else (*_NOT_LINUX, *_WITHOUT_SDK[platform])
     flags += _ALWAYS[platform or HOST]
     if unit.is_objective:
-        flags += _OBJECTIVE if has_sdk else (*_OBJECTIVE, "-include", "Foundation/Foundation.h")
+        # The stand-in for Metal brings all the others, whatever a file imports and how.
+        flags += _OBJECTIVE if has_sdk else (*_OBJECTIVE, "-include", "Metal/Metal.h")
     return flags
 
 
