@@ -15,7 +15,6 @@ _Source = Literal["object", "tail", "other", "unknown"]
 
 
 def check_offset(subject: Subject) -> None:
-    site = subject.site_of(subject.array)
     for record in subject.variants if subject.array else ():
         if not record.last_field or record.fields[-1].name != subject.array:
             message = f"`{subject.array}` is not the last field in every configuration"
@@ -25,7 +24,7 @@ def check_offset(subject: Subject) -> None:
                 f"`{subject.array}` starts at byte {offset}, so with it on a boundary the struct "
                 f"would lose its own alignment of {record.alignment}"
             )
-            subject.verdicts.block("shifted-alignment", site, message)
+            subject.verdicts.block("shifted-alignment", record.last_field, message)
 
 
 def check_reliance(subject: Subject, graph: Graph, starts: int) -> None:
