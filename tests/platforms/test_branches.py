@@ -150,6 +150,24 @@ def test_what_windows_does_with_a_header_blocks(root, bare_host, body, finding):
     assert finding in refusal(program(root, body))
 
 
+def test_field_offset_and_a_windows_user_data_convert(root, tmp_path):
+    body = f"""
+        w = HeapAlloc(GetProcessHeap(), 0, FIELD_OFFSET(Wave, wData[n]));
+        {USE} printf("%d %d\\n", FIELD_OFFSET(Wave, wData), -1 < FIELD_OFFSET(Wave, wData));
+        if (!n) {{
+            SetWindowLongPtr(NULL, GWLP_USERDATA, (LONG_PTR)wave_new(1));
+            free((void *)GetWindowLongPtr(NULL, GWLP_USERDATA));
+        }}
+        HeapFree(GetProcessHeap(), 0, w);
+    """
+    main = program(root, body, includes="#include <windows.h>") / "main.c"
+    main.write_text(main.read_text() + f"Wave *wave_new(int n) {{ return malloc({SIZE}); }}\n")
+    done = memshift(root, "apply", "-j1", *RENAME)
+    assert done.status == 0, done.text
+    assert "memshift_free((void *)GetWindowLongPtr" in main.read_text()
+    assert run_in_wine(tmp_path, main) == "0 16 1\n"
+
+
 def test_sizes_hold_where_a_long_has_four_bytes(root, tmp_path):
     body = """
         w = malloc(sizeof(Wave) + (n - 1) * sizeof(float));

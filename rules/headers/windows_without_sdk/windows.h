@@ -63,6 +63,7 @@ typedef struct { uintptr_t opaque; } SRWLOCK, CONDITION_VARIABLE;
 struct _OVERLAPPED;
 struct _SECURITY_ATTRIBUTES;
 
+#define GWLP_USERDATA (-21)
 #define HEAP_NO_SERIALIZE 1
 #define HEAP_GENERATE_EXCEPTIONS 4
 #define HEAP_ZERO_MEMORY 8
@@ -93,6 +94,8 @@ BOOL VirtualFree(LPVOID, SIZE_T, DWORD);
 BOOL ReadFile(HANDLE, LPVOID, DWORD, LPDWORD, struct _OVERLAPPED *);
 BOOL WriteFile(HANDLE, LPCVOID, DWORD, LPDWORD, struct _OVERLAPPED *);
 HANDLE CreateThread(struct _SECURITY_ATTRIBUTES *, SIZE_T, DWORD (*)(LPVOID), LPVOID, DWORD, LPDWORD);
+LONG_PTR SetWindowLongPtr(HWND, int, LONG_PTR);
+LONG_PTR GetWindowLongPtr(HWND, int);
 void InitializeCriticalSection(LPCRITICAL_SECTION);
 void DeleteCriticalSection(LPCRITICAL_SECTION);
 void EnterCriticalSection(LPCRITICAL_SECTION);

@@ -7,6 +7,9 @@ from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.payloads import OFFSETOF
 from memshift.transforms.arrays.edits.sums import end_of_sizeof
 
+_CASTS = {b"FIELD_OFFSET": "(LONG)", b"UFIELD_OFFSET": "(DWORD)"}
+"""Windows's names for `offsetof`, each with the cast that it adds."""
+
 
 def rewrite_sizes(context: Context) -> None:
     target = context.target
@@ -84,7 +87,7 @@ def _offset(context: Context, measure: Measure, same_place: list[Measure]) -> No
         return
     text = context.tree[field.spelled_path]
     callee = next(text.enclosing_calls(field.spelled_offset), None)
-    if callee and callee.text in OFFSETOF:
+    if callee and callee.text in (*OFFSETOF, *_CASTS):
         if any(m.parts[:1] == (field,) and m.type != target.type for m in same_place):
             target.block("macro-conflict", field, "one `offsetof` here measures two structs")
         context.spelled(field, target.array.encode())
@@ -116,12 +119,14 @@ def _replace_offsetof(
     field = measure.parts[0]
     home = context.tree[field.spelled_path]
     is_indexed = home.token_at(home.token_at(field.spelled_offset).end).text == b"["
+    cast = _CASTS.get(callee.text, "")
     if closer and len(member) == 1 and len(measure.parts) == 1 and not is_indexed:
-        context.edit(use, text, (callee.start, closer.end), offset, private=private)
+        context.edit(use, text, (callee.start, closer.end), cast + offset, private=private)
         return
     if closer and member[1:] and member[1].text == b"[" and text.closing(member[1]) == member[-1]:
         element = context.style_at(text.path).spaced(context.tail.element_size)
-        context.edit(use, text, (callee.start, member[1].end), f"({offset} + (", private=private)
+        start = f"{cast}({offset} + ("
+        context.edit(use, text, (callee.start, member[1].end), start, private=private)
         context.edit(use, text, (member[-1].start, closer.end), f") * {element})", private=private)
         return
     message = "`offsetof` names a part of one of the array's elements"
