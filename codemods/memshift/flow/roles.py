@@ -92,6 +92,8 @@ class ByteOperation:
     byte: int | None = None
     """The argument that `memset` fills with. None means zero."""
     skips_null: bool = False
+    test: str = ""
+    """A wrapper of `memcmp` returns how the result compares with 0: `==` or `!=`."""
 
 
 LIBRARY_ALLOCATORS = {

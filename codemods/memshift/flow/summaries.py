@@ -20,6 +20,7 @@ from memshift.flow.wrappers.allocators import Allocators
 from memshift.flow.wrappers.byte_operations import byte_operation
 from memshift.flow.wrappers.common import KnownRoles
 from memshift.flow.wrappers.deallocators import deallocator
+from memshift.flow.wrappers.operators import delete_deallocator, new_allocator
 from memshift.flow.wrappers.prefixes import prefix_allocator, prefix_deallocator
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, FunctionAddress, Global, Load, Store, Value
@@ -31,7 +32,7 @@ _Role = TypeVar("_Role", Allocator, Deallocator)
 
 class Summaries:
     def __init__(self, program: Program, reads_prefixes: bool = False) -> None:
-        """With `reads_prefixes`, a wrapper that keeps a prefix counts as declared."""
+        """With `reads_prefixes`, a wrapper with a prefix or a `new` counts as declared."""
         self._reads_prefixes = reads_prefixes
         shipped, own = shipped_roles(), {symbol.name for symbol in program.functions}
         self.program = program
@@ -61,18 +62,23 @@ class Summaries:
                 role = self._declared_allocator(function.name)
             elif function in self.program.functions:
                 role = _common([*map(self._wrappers.role_of, self._plain_bodies(function))])
-                role = role or self._with_prefix(function, prefix_allocator)
+                role = role or self._as_declared(function, prefix_allocator)
+                role = role or self._as_declared(function, new_allocator)
             else:
                 role = LIBRARY_ALLOCATORS.get(libc_name(self.program.library_name(function)))
             self._allocators[function] = role
         return self._allocators[function]
 
-    def _with_prefix(
+    def _as_declared(
         self, function: Symbol, read: Callable[[Program, KnownRoles, Body], _Role | None]
     ) -> _Role | None:
         bodies = self._plain_bodies(function) if self._reads_prefixes else []
         role = read(self.program, self, bodies[0]) if len(bodies) == 1 else None
-        if isinstance(role, Deallocator) and not self._has_prefix_allocator(bodies[0]):
+        if (
+            isinstance(role, Deallocator)
+            and role.prefixed
+            and not self._has_prefix_allocator(bodies[0])
+        ):
             return None  # it steps back for another reason, as `container_of` does
         if role:
             self.declared_names.add(function.name)
@@ -144,8 +150,10 @@ class Summaries:
             yield Deallocator(rule.block, declared=True, size=rule.size)
         elif name in LIBRARY_FREES:
             yield Deallocator(LIBRARY_FREES[name])
-        elif prefixed := self._with_prefix(function, prefix_deallocator):
+        elif prefixed := self._as_declared(function, prefix_deallocator):
             yield prefixed
+        elif deleting := self._as_declared(function, delete_deallocator):
+            yield deleting
         elif bodies:
             for index in range(min(len(body.function.parameters) for body in bodies)):
                 found = (deallocator(self.program, self, body, index) for body in bodies)

@@ -182,6 +182,10 @@ class Types:
             parent = self._clang.getCursorSemanticParent(parent)
         return bool(parent.kind in kinds.CALLABLES)
 
+    def _scope(self, definition: Cursor) -> str | None:
+        """In C, a struct inside another belongs to the file."""
+        return None
+
     def record(self, type_: Type) -> Record | None:
         if not isinstance(type_, Struct) or type_ not in self._definitions:
             return None
@@ -265,4 +269,6 @@ class Types:
             bound=bound,
             element_size=element_size,
             in_function=self._in_function(definition),
+            scope=self._scope(definition),
+            in_class=self._clang.getCursorSemanticParent(definition).kind in kinds.CLASSES,
         )

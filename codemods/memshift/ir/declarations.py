@@ -59,6 +59,13 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     bound: int | None = None
     element_size: int = 0
     in_function: bool = False
+    scope: str | None = None
+    """In a C++ namespace or class: what qualifies its name, as `a::b::`, which may be nothing."""
+    in_class: bool = False
+
+    @property
+    def is_scoped(self) -> bool:
+        return self.scope is not None
 
 
 class Signature(msgspec.Struct, frozen=True, gc=False):

@@ -20,7 +20,10 @@ def byte_operation(roles: KnownRoles, body: Body) -> ByteOperation | None:
         return zeroing_loop(body)
     inner = roles.byte_operation(body.calls[0]) if len(body.calls) == 1 else None
     is_plain = all(isinstance(op, (Cast, Call, Compare, Phi, Return)) for op in function.ops)
-    if not inner or not is_plain or function.result is not VOID:
+    if not inner or not is_plain:
+        return None
+    test = _test_of_result(body, inner) if inner.name == "memcmp" else ""
+    if test is None or (inner.name != "memcmp" and function.result is not VOID):
         return None
     arguments = body.calls[0].arguments
     fills_zero = inner.byte is None or body.constant(arguments[inner.byte]) == 0
@@ -35,4 +38,20 @@ def byte_operation(roles: KnownRoles, body: Body) -> ByteOperation | None:
         return None
     skips_null = inner.skips_null or any(block.condition for block in function.blocks)
     byte = None if fills_zero else passed[-1]
-    return ByteOperation(inner.name, tuple(passed[:count]), passed[count], byte, skips_null)
+    return ByteOperation(inner.name, tuple(passed[:count]), passed[count], byte, skips_null, test)
+
+
+def _test_of_result(body: Body, inner: ByteOperation) -> str | None:
+    """None unless the function returns the comparison's result, or whether that is 0."""
+    result, conditions = body.calls[0].value, {b.condition for b in body.function.blocks} - {0}
+    if len(body.returned) != 1 or not conditions <= {result}:
+        return None
+    op = body.definitions.get(body.plain(body.returned[0]))
+    if body.returned == [result] or inner.test:
+        return inner.test if body.returned == [result] else None
+    if isinstance(op, Compare) and op.operator in ("==", "!="):
+        sides = [each for each in (op.left, op.right) if body.constant(each) != 0]
+        return op.operator if sides == [result] else None
+    ways = zip(op.sources, op.operands, strict=True) if isinstance(op, Phi) else ()
+    outcomes = {(body.finds_null(block, {result}), body.constant(each)) for block, each in ways}
+    return "==" if outcomes == {(True, 1), (False, 0)} else None

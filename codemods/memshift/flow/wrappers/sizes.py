@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memshift.flow.bodies import Body, fold
 from memshift.flow.program import Program
+from memshift.flow.roles import callee_name
 from memshift.ir.ops import Call, Cast, Load, Local, Math, Phi, Size, Value
 from memshift.ir.types import Struct, element_of
 
@@ -87,6 +88,8 @@ class Requests:
 
     def _result(self, call: Call) -> Request | None:
         """Of a helper such as a checked multiplication."""
+        if callee_name(call) == "memshift_sum":  # headroom, which the caller cannot count on
+            return self.of(call.arguments[0])
         callees = self._program.functions.get(call.callee, ()) if call.callee else ()
         if self._given or not call.arguments:
             return None

@@ -169,10 +169,9 @@ class Obstacles:
         scopes, definition = self._scopes, class_.definition
         if scopes.is_instantiated(definition):
             return "it is made from a template"
-        if any(scope.kind == kinds.NAMESPACE for scope in scopes.around(definition)):
-            return "it is defined in a namespace"
-        if (outer := scopes.parent(definition)) and outer.kind in kinds.CLASSES:
-            return "it is defined in another struct"
+        outer = (each for each in scopes.around(definition) if each.kind in kinds.CLASSES)
+        if not all(self._syntax.name(each).isidentifier() for each in outer):
+            return "it is defined in a struct with no name"
         if definition.kind == kinds.CLASS or class_.bases:
             return "it is a class, or has a base class"
         members = self._syntax.children(definition)

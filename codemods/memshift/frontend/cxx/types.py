@@ -18,6 +18,11 @@ class CxxTypes(Types):
         self._scopes = scopes
         self._references: dict[Struct, set[str]] = {}
 
+    def _scope(self, definition: Cursor) -> str | None:
+        around = self._scopes.around(definition)
+        names = [self._syntax.name(each) for each in around if each.kind not in kinds.CALLABLES]
+        return "".join(f"{n}::" for n in reversed(names) if n.isidentifier()) if names else None
+
     def _convert(self, type_: libclang.Type) -> Type:
         if type_.kind in kinds.REFERENCES:
             return pointer_to(self.of(self._clang.getPointeeType(type_)))

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from functools import cached_property
 
-from memshift.core.sites import Site
+from memshift.core.sites import Site, Span
+from memshift.csource.text import Token
 from memshift.csource.tree import SourceTree
 from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
@@ -147,6 +148,8 @@ class Target:
         """Whether the struct's definition comes before a place."""
         if site.path not in self.tree:
             return False
+        if self.is_member and self.is_in_scope(site.path, site.offset):
+            return True  # a method sees the whole of its class
         if (start := self._start_in(site.path)) is not None:
             home = self.record.site
             is_same_use = home.in_macro and (home.path, home.offset) == (site.path, site.offset)
@@ -155,6 +158,26 @@ class Target:
         includers = [p for p in self.tree.texts if site.path in self.tree.included_by(p)]
         outermost = [p for p in includers if p != site.path and p.endswith(".c")]
         return bool(outermost) and all(self._precedes(site.path, unit) for unit in outermost)
+
+    @property
+    def is_member(self) -> bool:
+        return self.record.is_scoped and self.record.in_class
+
+    @cached_property
+    def scope_span(self) -> Span:
+        """The braces around the definition of a C++ struct in a namespace or a class."""
+        site, opened = self.record.site, list[Token]()
+        text = self.tree[site.path]
+        for token in text.tokens(0, site.offset):
+            if token.text == b"{":
+                opened.append(token)
+            elif token.text == b"}":
+                del opened[-1:]
+        closer = text.closing(opened[-1]) if opened else None
+        return (opened[-1].start, closer.start) if closer else (0, 0)
+
+    def is_in_scope(self, path: str, offset: int) -> bool:
+        return path == self.record.site.path and self.scope_span[0] < offset < self.scope_span[1]
 
     def _start_in(self, path: str) -> int | None:
         """Where a file defines the struct, or first includes its definition."""

@@ -13,6 +13,7 @@ from memshift.transforms.arrays.target import Target
 BUILTIN_WORDS = words_of(
     b"char short int long signed unsigned bool float double void const volatile restrict"
 )
+_STANDARD = re.compile(rb"size_t|u?int(\d+|ptr)_t")
 _TAG = re.compile(rb"\b(?:struct|union|enum)\s+\w+")
 _BEFORE_NO_DECLARATOR = (b"struct", b"union", b"enum", b"return", b"case", b"const", b"sizeof")
 
@@ -84,6 +85,8 @@ def may_be_rebound(target: Target, expression: str) -> bool:
     if any(_is_undefined_later(target, word) for word in words):
         return True
     names = {word for word in words if not tree.macros.named(word)}
+    if target.record.is_scoped and any(not _STANDARD.fullmatch(name) for name in names):
+        return True
     layout_uses = target.program.layout_uses
     sites = [use.site for use in layout_uses(Measure, target.type)]
     sites += [use.site for use in layout_uses(Instance, target.type)]

@@ -8,6 +8,7 @@ from memshift.flow.tokens import Target as CallTarget
 from memshift.transforms.arrays.advice import ask_for_allocator
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import check_resize, least_size
+from memshift.transforms.arrays.headroom_calls import headroom_calls
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import is_always_object
 from memshift.transforms.arrays.uses.spans import keeps_old_bytes
@@ -63,7 +64,9 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
         elif role.stores is not None and (role.observes or role.keeps or role.fill is not None):
             message = f"`{name}` does more with the block than store it through its argument"
             yield Diagnostic("custom-allocator", call.site, message)
-        elif role.keeps and role.counts and not role.declared and _may_grow(target, allocation):
+        elif (
+            role.keeps and role.counts and not role.declared and _outgrows_block(target, allocation)
+        ):
             # A header that the allocator holds on to cannot be counted as one size and be another.
             message = f"`{name}` records each object's size, and a small object would grow"
             yield ask_for_allocator(target, allocation.body, call, message)
@@ -78,6 +81,10 @@ def _is_object_or_null(target: Target, allocation: Allocation, value: int) -> bo
     for each in target.usage.allocations.values():
         own |= each.anywhere | each.raw
     return not any(graph.solver[frame.base + value] & ~own for frame in frames)
+
+
+def _outgrows_block(target: Target, allocation: Allocation) -> bool:
+    return _may_grow(target, allocation) and not headroom_calls(target, allocation.role)
 
 
 def _may_grow(target: Target, allocation: Allocation) -> bool:

@@ -22,6 +22,7 @@ from memshift.transforms.arrays.edits.sized_calls import has_twin, stays_in_memb
 from memshift.transforms.arrays.edits.spans import rewrite_spans
 from memshift.transforms.arrays.edits.twin_places import TwinPlaces, define_shared, shared_home
 from memshift.transforms.arrays.edits.wrappers import HEADROOM, twin_text
+from memshift.transforms.arrays.headroom_calls import headroom_calls
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -44,7 +45,7 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
             if not _share_twin(context, call) and (twin := _twin(context, places, call, is_typed)):
                 _redirect(context, call, twin)
     with context.because("covers the header and the array as the one run of bytes that they were"):
-        rewrite_spans(context)
+        rewrite_spans(context, places)
     with context.because("gives the array room of its own"):
         rewrite_rooms(context)
     with context.because("a small object's header can be larger than the size that is counted"):
@@ -69,16 +70,20 @@ def rewrite_calls(context: Context, unread_frees: list[Site]) -> None:
         for conversion in usage.placed:
             _place(context, conversion)
     sites = [call.site for call in (*typed, *usage.spanning, *usage.usable_sizes)]
-    sites += [call.site for each in usage.allocations.values() for call, _ in each.role.prefixed]
+    sites += [call.site for call in _headroom_calls(context)]
     sites += [op.site for op in (*usage.rooms, *usage.deletes)]
     sites += [free.site for free in usage.untyped_frees]
     check_defaults_stay(context, sites + unread_frees)
 
 
+def _headroom_calls(context: Context) -> dict[Call, int | None]:
+    target = context.target
+    roles = (each.role for each in target.usage.allocations.values() if may_grow(target))
+    return dict(pair for role in roles for pair in headroom_calls(target, role))
+
+
 def _add_headroom(context: Context) -> None:
-    roles = (each.role for each in context.target.usage.allocations.values())
-    inner = {pair for role in roles for pair in role.prefixed} if may_grow(context.target) else ()
-    for call, size in inner:
+    for call, size in _headroom_calls(context).items():
         found = (
             None if size is None else context.spelled(call.site, *_spellings(context, call.callee))
         )
@@ -242,7 +247,9 @@ def _redirect(context: Context, call: Call, twin: str) -> None:
         return
     if call.start is None:
         if context.replace_token(call.site, _spellings(context, call.callee), twin):
-            context.pass_last_edit(twin.removeprefix(context.stem + "_") + "_twin", twin)
+            context.pass_last_edit(
+                context.unqualified(twin).removeprefix(context.stem + "_") + "_twin", twin
+            )
         return
     start, site = call.start, call.site
     text = context.tree.texts.get(site.spelled_path)

@@ -14,6 +14,7 @@ from memshift.transforms.arrays.edits.declaration import rewrite_declaration
 from memshift.transforms.arrays.edits.old_layout import place_landmark
 from memshift.transforms.arrays.edits.overridable import check_defaults_stay
 from memshift.transforms.arrays.edits.payloads import rewrite_payload_sizes
+from memshift.transforms.arrays.edits.scopes import check_scope
 from memshift.transforms.arrays.edits.sizes import rewrite_sizes
 from memshift.transforms.arrays.edits.storage import add_storage
 from memshift.transforms.arrays.edits.stored_sizes import undeclared_sizes
@@ -47,6 +48,7 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
         add_storage(context)
     with context.because("the array becomes a pointer"):
         rewrite_declaration(context)
+    check_scope(context)
 
     def shared_name(macro: str, text: Hashable) -> str:
         return context.names.shared(text, macro + ("_OBJECT" if macro.isupper() else "_object"))

@@ -1,5 +1,6 @@
 """What the parts of one struct's rewrite share."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,7 +47,9 @@ class Context:
         self.new_tag = (
             "" if has_typedef or target.record.tag else names.fresh(self.name + "_header")
         )
-        self.spelling = self.name if has_typedef else f"struct {target.record.tag or self.new_tag}"
+        self._scope = target.record.scope or ""
+        own = self.name if has_typedef else target.record.tag or self.new_tag
+        self.spelling = "struct " * (not has_typedef) + self._scope + own
         usage = target.usage
         untyped = usage.untyped_frees or usage.declared_frees or usage.hooked_frees
         self.tracked = bool(untyped) and not target.inline
@@ -98,7 +101,7 @@ class Context:
     def function(self, suffix: str, of_wrapper: bool = False) -> str:
         """A wrapper may be called `alloc`, and its twin is still not that of `malloc`."""
         if (suffix, of_wrapper) not in self._functions:
-            self._functions[suffix, of_wrapper] = self.fresh_function(suffix)
+            self._functions[suffix, of_wrapper] = self._scope + self.fresh_function(suffix)
         return self._functions[suffix, of_wrapper]
 
     def fresh_function(self, suffix: str) -> str:
@@ -116,7 +119,11 @@ class Context:
 
     @cached_property
     def layout(self) -> str:
-        return self.function("layout")
+        return self.function("layout") + "()" * self.target.is_member
+
+    def unqualified(self, code: str) -> str:
+        """For text inside the struct's own namespace or class."""
+        return re.sub(rf"(?<![\w:]){self._scope}", "", code)
 
     @cached_property
     def tail(self) -> Tail:
@@ -161,6 +168,8 @@ class Context:
         if text.directive_at(span[0]) is None and text.directives_in(*span):
             self.target.block("unsupported-use", site, "a directive stands inside the expression")
         self._note_if_quoted(site, text, span)
+        if self._scope and self.target.is_in_scope(text.path, span[0]) and not site.in_macro:
+            new = self.unqualified(new)
         edit = Edit(text.path, *span, new.encode(errors="surrogateescape"))
         self.expansion_edits.append(ExpansionEdit(site, edit, universal, private))
 

@@ -20,6 +20,7 @@ from memshift.transforms.arrays.edits.macro_homes import (
     rewrite_field_in_macro,
 )
 from memshift.transforms.arrays.edits.old_layout import definitions, has_exact_spare, layout_offset
+from memshift.transforms.arrays.edits.scopes import inside_scope, layout_definition
 from memshift.transforms.arrays.edits.tail import MOST_SPARE
 
 FROZEN_SUFFIX = "old_layout"
@@ -62,13 +63,13 @@ def rewrite_declaration(context: Context) -> None:
             elif variants[0].in_function:
                 hoist(context, definition, site, new)
             else:
-                _add_helpers(context, definition, site, new)
+                _add_helpers(context, definition, site, inside_scope(context, definition, new))
 
 
 def _outermost(context: Context, definition: Definition, site: Site) -> tuple[int, Token]:
     """The start and the semicolon of the file-scope declaration that holds the definition."""
     text = context.tree[site.path]
-    for outer in _candidates(context, site):
+    for outer in () if context.target.record.is_scoped else _candidates(context, site):
         if outer.path == site.path and outer.offset < site.offset and not outer.in_macro:
             opener = text.token_at(text.code.find(b"{", outer.offset))
             closer = text.closing(opener) if opener.text == b"{" else None
@@ -134,13 +135,11 @@ def _without_counted_by(context: Context, text: SourceText, start: int, end: int
 
 
 def _helpers(context: Context, site: Site, variants: list[Record], flags: str) -> str:
-    style, offset = context.style_at(site.path), layout_offset(context, variants)
+    offset = layout_offset(context, variants)
     arguments = f"{context.spelling}, {context.field}, {offset}, {_alignment(context, variants)}"
-    layout = (
-        f"static const memshift_layout {context.layout} = MEMSHIFT_LAYOUT({arguments}, {flags});"
-    )
+    layout = layout_definition(context, site, f"MEMSHIFT_LAYOUT({arguments}, {flags})")
     helpers = sorted(context.helpers.values(), key=_is_function)
-    return style.lines(layout) + "".join("\n" * _is_function(each) + each for each in helpers)
+    return layout + "".join("\n" * _is_function(each) + each for each in helpers)
 
 
 def _add_helpers(context: Context, definition: Definition, site: Site, new: str) -> None:

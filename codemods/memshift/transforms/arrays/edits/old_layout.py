@@ -142,7 +142,8 @@ def _define(context: Context, key: str, value: str) -> list[str]:
     if key == "ROOM" or not may_be_rebound(context.target, _OWN.sub(r" \1 ", value)):
         return [f"#define {name} {value}"]
     constant = context.macro(key + "_VALUE")
-    return [f"enum {{ {constant} = {value} }};", f"#define {name} ((size_t){constant})"]
+    qualified = (context.target.record.scope or "") + constant
+    return [f"enum {{ {constant} = {value} }};", f"#define {name} ((size_t){qualified})"]
 
 
 def _condition(context: Context, struct: Site, inside: Site) -> str:

@@ -3,13 +3,14 @@
 import re
 
 from memshift.core.sites import Site
-from memshift.csource.text import SourceText, Token
+from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.layout_uses import Constructed
 from memshift.ir.ops import Call
 from memshift.ir.types import Array, Struct
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.twins import assignment_twin, function_text, library_twin
 
+_ALLOCA = (b"alloca", b"__builtin_alloca")
 _BYTES = rb"(?:(?:un)?signed\s+)?char|(?:std::)?(?:byte|u?int8_t)"
 _NOTHROW = rb"(?:::)?(?:std::)?nothrow"
 _OPERATOR = re.compile(rb"operator\s+(new|delete)\s*(\[\s*\])?(?=\s*\()")
@@ -24,8 +25,8 @@ def rewrite_rooms(context: Context) -> None:
     target, usage = context.target, context.target.usage
     for op in usage.rooms:
         if isinstance(op, Call):
-            names = (b"alloca", b"__builtin_alloca")
-            context.replace_token(op.site, names, _alloca_twin(context))
+            for site in _namings_of_alloca(context, op.site):
+                context.replace_token(site, _ALLOCA, _alloca_twin(context))
         elif target.inline or not _allocate(context, op.site):
             target.block("made-by-new", op.site, "this form of `new` has no twin")
     for use in context.program.layout_uses(Constructed, target.type):
@@ -34,6 +35,24 @@ def rewrite_rooms(context: Context) -> None:
     for call in usage.deletes:
         if not _delete(context, call):
             target.block("freed-by-delete", call.site, "this form of `delete` has no twin")
+
+
+def _namings_of_alloca(context: Context, site: Site) -> list[Site]:
+    """libc's `alloca` is a macro, which hides the place where one of the project's names it."""
+    tree, use = context.tree, context.tree[site.path]
+    words = words_of(use.code[site.offset : use.end_of_calls(site.offset)])
+    if site.spelled_path in tree or b"alloca" in words:
+        return [site]
+    macros = {m for word in words for m in tree.macros.reachable_from(word) if b"alloca" in m.words}
+    places = [
+        Site(site.path, site.offset, macro.path, offset)
+        for macro in macros
+        for offset in tree[macro.path].occurrences(b"alloca", macro.body, macro.end)
+    ]
+    expansions = context.target.index.calls_at[site]
+    is_single = len({macro.name for macro in macros}) == 1 and len(places) == len(macros)
+    is_ours = all(each in context.target.usage.rooms for each in expansions)
+    return sorted(places) if is_single and is_ours else [site]
 
 
 def _alloca_twin(context: Context) -> str:

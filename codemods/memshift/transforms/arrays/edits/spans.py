@@ -1,19 +1,26 @@
 """Twins of the calls that run from a place in the header on into the array."""
 
+from functools import partial
+
+from memshift.csource.style import Style
 from memshift.ir.ops import Call
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.twin_places import TwinPlaces
 from memshift.transforms.arrays.edits.twins import fill_at_twin, function_text
+from memshift.transforms.arrays.uses.spans import DESCRIPTORS
 from memshift.transforms.arrays.verdicts import Spanning
 
 
-def rewrite_spans(context: Context) -> None:
+def rewrite_spans(context: Context, places: TwinPlaces) -> None:
     target = context.target
     for span in sorted(target.usage.spanning.values(), key=lambda each: each.call.site):
         call, name = span.call, context.program.library_name(span.call.callee)
         if any(each not in target.usage.spanning for each in target.index.calls_at[call.site]):
             message = f"one `{name}` here serves this struct and other things"
             target.block("macro-conflict", call.site, message)
-        if name != "memset":
+        if name in DESCRIPTORS:
+            twin = places.define(call, name, partial(_vectored, context, name))
+        elif name != "memset":
             twin = _stream(context, name, span)
         else:
             twin = _fill_from(context, span.member) if span.member else fill_at_twin(context)
@@ -52,6 +59,23 @@ def _stream(context: Context, function: str, span: Spanning) -> str:
     )
     context.helpers[name] = include + function_text(context, style, head, body)
     return name
+
+
+def _vectored(context: Context, function: str, name: str, style: Style) -> str:
+    """Still one system call, so a pipe or a socket sees what it did."""
+    const, old = "const " * (function == "write"), f"{context.layout}.old_offset"
+    array = f"(({const}{context.spelling} *)object)->{context.field}"
+    body = [
+        "struct iovec parts[2];",
+        f"size_t header = size < {old} ? size : {old};",
+        f"parts[0].iov_base = {'(void *)' * bool(const)}object;",
+        "parts[0].iov_len = header;",
+        f"parts[1].iov_base = size > header ? (void *){array} : NULL;",
+        "parts[1].iov_len = size - header;",
+        f"return {function}v(descriptor, parts, 2);",
+    ]
+    head = f"ssize_t {name}(int descriptor, {const}void *object, size_t size)"
+    return "#include <sys/uio.h>\n" + function_text(context, style, head, body)
 
 
 def _fill_from(context: Context, member: str) -> str:

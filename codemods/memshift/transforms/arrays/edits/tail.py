@@ -38,7 +38,8 @@ def bound_of(target: Target, record: Record) -> str:
     closer = text.closing(opener) if opener.text == b"[" else None
     inside = text.code[opener.end : closer.start] if closer else b""
     bound = b" ".join(inside.split())
-    return "" if _is_always_empty(target.tree, bound) else bound.decode(errors="surrogateescape")
+    is_empty = not record.bound and _is_always_empty(target.tree, bound)
+    return "" if is_empty else bound.decode(errors="surrogateescape")
 
 
 def _is_always_empty(tree: SourceTree, name: bytes) -> bool:
@@ -84,6 +85,10 @@ class Tail:
         self.least_spare, self.most_spare = min(spares, default=0), max(spares, default=0)
         self.has_spare = bool(self.most_spare) or self.has_hidden_bound
 
+    @property
+    def is_builtin(self) -> bool:
+        return words_of(self._target.record.fields[-1].spelling.encode()) <= BUILTIN_WORDS
+
     @cached_property
     def element_size(self) -> str:
         target, site = self._target, self._target.record.site
@@ -91,9 +96,8 @@ class Tail:
         span = (definition.opener.end, definition.closer.start) if definition else (0, 0)
         is_nested = re.search(rb"\b(typedef|using)\b|\{", target.tree[site.path].code[slice(*span)])
         array = target.record.fields[-1]
-        is_builtin = words_of(array.spelling.encode()) <= BUILTIN_WORDS
         element = element_spelling(target)
-        is_in_scope = (is_builtin or not is_nested) and not may_be_rebound(target, element)
+        is_in_scope = (self.is_builtin or not is_nested) and not may_be_rebound(target, element)
         if can_be_named(array) and is_in_scope:
             return f"sizeof({element})"
         return f"sizeof((({self._struct} *)0)->{self._field}[0])"

@@ -22,11 +22,12 @@ from memshift.transforms.arrays.edits.twins import (
     function_text,
     library_twin,
 )
+from memshift.transforms.arrays.headroom_calls import headroom_calls
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import TypedFree
 
 HEADROOM = 32
-"""What a wrapper with a prefix adds to each block, so that a header fits where an old size did."""
+"""What a counting wrapper adds to each block, so that a header fits where an old size did."""
 # A twin in a header may be compiled as C++, where the wrapper's own definition is not.
 _CXX_KEYWORDS = ("new", "delete", "this", "class", "template", "private", "public", "try")
 
@@ -243,7 +244,7 @@ class _WrapperTwin:
             given = f"{old} ? {self._from_size(role.clears_from, 'wanted')} : 0"
             header = self._with_size(role, "wanted", {role.clears_from: given})
         is_new = ""
-        if role.prefixed and may_grow(self._context.target):
+        if headroom_calls(self._context.target, role) and may_grow(self._context.target):
             is_new = f"wanted > memshift_sum({asked}, {HEADROOM})"
         elif role.observes and role.keeps:
             is_new = f"wanted > {asked}"
@@ -346,6 +347,7 @@ class _WrapperTwin:
 
     def operating(self, name: str, operation: ByteOperation) -> str:
         self._name_bytes(operation.length)
+        self._own_result = self._own_result.replace("_Bool", "int")
         arguments = [self._names[index] for index in operation.objects]
         if len(arguments) == 1:
             arguments.append("0" if operation.byte is None else self._names[operation.byte])
@@ -355,7 +357,10 @@ class _WrapperTwin:
         guard = f"if ({objects}) " * operation.skips_null
         if operation.name == "explicit_bzero":
             return self._text(name, self._wiping(operation))
-        body = [f"{guard}memshift_object_{function}({listed});"]
+        call = f"memshift_object_{function}({listed})" + f" {operation.test} 0" * bool(
+            operation.test
+        )
+        body = [f"return {call};" if function == "memcmp" else f"{guard}{call};"]
         return self._text(name, [f"(void){self._callee};"] * self._leaves_unused() + body)
 
     def _leaves_unused(self) -> bool:

@@ -64,7 +64,8 @@ def find_relapses(analysis: Analysis) -> Iterator[Relapsed]:
 
 def _settled(struct: ConvertedStruct, target: Target, found: list[Relapse]) -> Relapsed:
     tree, home = target.tree, struct.marker
-    fixer = struct.layout and Fixer(struct, struct.layout, target)
+    is_in_reach = not target.record.is_scoped  # a fix would have to qualify each name
+    fixer = is_in_reach and struct.layout and Fixer(struct, struct.layout, target)
 
     def is_waived(relapse: Relapse) -> bool:
         site = relapse.diagnostic.site

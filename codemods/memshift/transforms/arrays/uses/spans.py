@@ -1,4 +1,4 @@
-"""A fill, an `fwrite` or an `fread` that runs from a known place in the header into the array."""
+"""A fill, a write or a read that runs from a known place in the header into the array."""
 
 from memshift.flow.graph import Frame
 from memshift.flow.uses import Borrow
@@ -9,17 +9,23 @@ from memshift.transforms.arrays.verdicts import Spanning
 from memshift.transforms.diagnostics import trust_marker
 
 STREAMS = ("fwrite", "fread")
+DESCRIPTORS = ("write", "read")
 
 
 def as_spanning(target: Target, use: Borrow) -> Spanning | None:
     frame, call = use.invocation.frame, use.invocation.call
-    if use.name not in (*STREAMS, "memset") or use.index or not use.invocation.is_written:
+    if use.name not in (*STREAMS, *DESCRIPTORS, "memset") or not use.invocation.is_written:
+        return None
+    if use.index != (use.name in DESCRIPTORS):
         return None
     if not (call.callee and target.is_visible_at(call.site) and keeps_old_bytes(target)):
         return None
     if trust_marker(target.tree, call.site):
         return None
-    body, address = frame.body, call.arguments[0]
+    body, address = frame.body, call.arguments[use.index]
+    if use.name in DESCRIPTORS:
+        is_whole = is_always_object(target, frame, address) and _is_posix(target, call.site.path)
+        return Spanning(body, call) if is_whole else None
     op = body.definitions.get(body.plain(address))
     is_measured = target.is_sized_by(body, [call.arguments[index] for index in use.length])
     if isinstance(op, Member) and op.field.owner is target.type:
@@ -30,6 +36,18 @@ def as_spanning(target: Target, use: Borrow) -> Spanning | None:
     is_possible = use.name in STREAMS or call.value not in body.users
     is_offset = is_possible and _is_byte_offset(target, frame, address)
     return Spanning(body, call, has_offset=True) if is_offset else None
+
+
+def _is_posix(target: Target, path: str) -> bool:
+    """Whether every build of a file has `<unistd.h>`, and so `writev` too."""
+    tree = target.tree
+    return any(
+        all(map(tree.is_guard, tree.branches_at(each, directive.start)))
+        for each in tree.included_by(path)
+        if b"<unistd.h>" in tree[each].data
+        for directive in tree[each].directives
+        if b"<unistd.h>" in tree[each].data[directive.start : directive.end]
+    )
 
 
 def _is_byte_offset(target: Target, frame: Frame, address: Value) -> bool:
