@@ -23,6 +23,7 @@ from memshift.transforms.malloc.comparisons import compared_addresses
 from memshift.transforms.malloc.editing import Editing
 from memshift.transforms.malloc.escapes import Escapes
 from memshift.transforms.malloc.family import Family, FamilyUse, blocks_in
+from memshift.transforms.malloc.free_bounds import FreeBounds
 from memshift.transforms.malloc.generated import generated_frees
 from memshift.transforms.malloc.implicit_calls import destructed_members, weak_functions
 from memshift.transforms.malloc.meanings import FAMILY
@@ -112,6 +113,7 @@ class HeapFlow:
         self._slots = Slots(self.graph, self.family, self.unread.called_functions())
         self._types = BlockTypes(self.graph)
         self.strays = Strays(self.graph, self._slots, self._types, lost)
+        self.free_bounds = FreeBounds(analysis, self._slots, self._types, self.strays)
         self.obstacle = cache(self._obstacle)
         self.blockers = cache(self._find_blockers)
 

@@ -99,12 +99,12 @@ class Strays:
                 return True
             if isinstance(op, Load):
                 type_ = op.field.owner if op.field else source.body.types[op.value]
-                if type_ in self._copied_into or (op.field and op.field.in_union):
+                if type_ in self.copied_into or (op.field and op.field.in_union):
                     return True
         return False
 
     @cached_property
-    def _copied_into(self) -> set[Type]:
+    def copied_into(self) -> set[Type]:
         """The types whose pointers `memcpy` may overwrite with the bytes of another type's."""
         graph, bits = self._graph, 0
         for invocation in graph.invocations:

@@ -89,7 +89,8 @@ class Writer:
             is_moved, is_taken = use in self._moved, use.site in self._taken
             blocks = flow.reaching.get(use, 0) & moving
             if not (use.on_runtime or is_taken) and (is_moved or can_follow(use)):
-                blocks |= self._in_doubt_at(use) & fresh & (strict if use.allocates else -1)
+                doubted = self._in_doubt_at(use) & fresh & (strict if use.allocates else -1)
+                blocks |= doubted and doubted & flow.free_bounds.at(use)
             if not is_moved:
                 blocks &= 0 if use.on_runtime else strict if use.allocates else -1
             if blocks and (is_taken or not flow.obstacle(use)):
