@@ -50,7 +50,7 @@ def _reader(project: str) -> tuple[Platform, Callable[[Tree, str], Commands]]:
 
 def _unit(tree: Tree, source: str, flags: Sequence[str], platform: Platform) -> Unit | None:
     path = relative_path(real_path(source), tree.root) if os.path.isfile(source) else None
-    if path not in tree.files or path is None:
+    if path is None or path not in tree.files:
         return None
     given = language_given(flags)
     language = given[0] if given else language_of(path)
@@ -59,4 +59,5 @@ def _unit(tree: Tree, source: str, flags: Sequence[str], platform: Platform) -> 
     options = (word for each in parse_arguments(flags) if each.option for word in each.words)
     arguments = (*own_compiler(language), *options, "-c", str(tree.root / path))
     objective = given[1] if given else is_objective(path)
-    return Unit(path, str(tree.root), arguments, language, False, (), (), platform, objective)
+    folder = str(tree.root)
+    return Unit(path, folder, arguments, language, False, platform=platform, is_objective=objective)

@@ -43,7 +43,7 @@ class Evaluation:
     """Of one project in one configuration: properties, then definitions, then items."""
 
     def __init__(self, file: str, given: Mapping[str, str], root: Path) -> None:
-        self.folder, self._given = os.path.dirname(file), given
+        self.folder, self._given, self._root = os.path.dirname(file), given, root
         self.properties = dict(given)
         self._groups: list[tuple[Element, str]] = []
         self._imported: set[str] = set()
@@ -92,6 +92,7 @@ class Evaluation:
         return [
             found
             for path in paths
+            if "*" not in path or Path(path).is_relative_to(self._root)
             for found in (sorted(glob.glob(path, recursive=True)) if "*" in path else [path])
         ]
 
@@ -130,7 +131,9 @@ class Evaluation:
                 return metadata.get(name, "")
             if name == "msbuildthisfiledirectory":
                 return os.path.join(os.path.dirname(file), "")
-            return self.properties.get(name, os.environ.get(named[1], ""))
+            # The environment says where an SDK is. A project is not told what else it holds.
+            folder = os.environ.get(named[1], "")
+            return self.properties.get(name, folder if os.path.isdir(folder) else "")
 
         value = _REFERENCE.sub(value_of, text.strip())
         return value if len(value) < _LONGEST_VALUE else UNKNOWN
