@@ -287,7 +287,10 @@ def test_what_the_first_release_wrote_is_guarded(tmp_path):
     assert "(&Wave_layout, w, 0, WAVE_OLD_SIZE + (n - 1) *" in (root / "new.c").read_text()
 
 
-@pytest.mark.parametrize("name", ["sentinel_in_a_ring", "loaded_as_a_header_and_the_rest"])
+@pytest.mark.parametrize(
+    "name",
+    ["sentinel_in_a_ring", "loaded_as_a_header_and_the_rest", "collector_counts_a_small_object"],
+)
 def test_what_a_conversion_wrote_or_left_is_no_relapse(tmp_path, name):
     fixtures = Path(__file__).parents[2] / "fixtures"
     text = (fixtures / f"arrays/{name}.c").read_text()

@@ -75,9 +75,15 @@ class Search:
             yield from starmap(Relapse, unfollowed(self._struct, layout, self._target))
         codes = _HAZARDS if self._places_arrays_itself else (*_HAZARDS, *_PLACEMENTS)
         for blocker in self._target.usage.blockers:
-            if blocker.code in codes:
+            if blocker.code in codes and not self._is_wrapped_block(blocker):
                 message = f"{self._name} no longer holds its array, and {blocker.message}"
                 yield Relapse(Diagnostic("old-layout", blocker.site, message))
+
+    def _is_wrapped_block(self, blocker: Diagnostic) -> bool:
+        """With the twins gone, an allocator that only they call seems to make bare blocks."""
+        calls = (call for twin in self._struct.twins for call in twin.calls)
+        wrappers = (body.function for call in calls for body in self._target.definitions(call))
+        return blocker.code == "made-from-buffer" and any(f.holds(blocker.site) for f in wrappers)
 
     def _without_twins(self) -> Iterator[Relapse]:
         """What the conversion would have rewritten, and has no fix."""
