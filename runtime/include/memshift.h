@@ -462,6 +462,66 @@ MEMSHIFT_API unsigned memshift_local_append(size_t * /* total */, size_t /* size
 
 #ifdef __cplusplus
 }
+
+/* ---- Arrays of a type with no destructor: new (memshift_place(128, MEMSHIFT_USM)) float[n] ---- */
+
+extern "C++" {
+#include <exception>
+#include <new>
+
+#if __cplusplus >= 201103L
+#define MEMSHIFT_NOTHROW noexcept
+#else
+#define MEMSHIFT_NOTHROW throw()
+#endif
+
+struct memshift_place {
+    memshift_place(size_t memshift_a, unsigned memshift_f)
+        : memshift_alignment(memshift_a), memshift_flags(memshift_f) {}
+    size_t memshift_alignment;
+    unsigned memshift_flags;
+};
+
+/* A shifted object is on record, so that memshift_delete_array can tell it from C++'s arrays. */
+inline void *operator new[](size_t memshift_n, memshift_place memshift_at,
+                            const std::nothrow_t &) MEMSHIFT_NOTHROW
+{
+    memshift_shift memshift_s = {0, 0, memshift_at.memshift_alignment, memshift_at.memshift_flags};
+    return memshift_shifted_malloc(memshift_n, &memshift_s);
+}
+
+inline void *operator new[](size_t memshift_n, memshift_place memshift_at)
+{
+    if (void *memshift_p = operator new[](memshift_n, memshift_at, std::nothrow))
+        return memshift_p;
+#if defined(__cpp_exceptions) || defined(__EXCEPTIONS) || defined(_CPPUNWIND)
+    throw std::bad_alloc();
+#else
+    std::terminate();
+#endif
+}
+
+/* For when an element's initializer throws. */
+inline void operator delete[](void *memshift_p, memshift_place) MEMSHIFT_NOTHROW
+{
+    memshift_free(memshift_p);
+}
+inline void operator delete[](void *memshift_p, memshift_place,
+                              const std::nothrow_t &) MEMSHIFT_NOTHROW
+{
+    memshift_free(memshift_p);
+}
+
+/* delete[], for an array of either kind. */
+template <typename memshift_type> void memshift_delete_array(memshift_type *memshift_p)
+{
+    void *memshift_block = const_cast<void *>(static_cast<const volatile void *>(memshift_p));
+    if (memshift_unshifted_size(memshift_block, 0) || memshift_usm_contains(memshift_block))
+        memshift_free(memshift_block);
+    else
+        delete[] memshift_p;
+}
+}
 #endif
 
 #endif

@@ -13,6 +13,7 @@ from memshift.csource.mentions import Mention, Mentions
 from memshift.csource.never_built import NeverBuilt
 from memshift.csource.structs import converted_arrays
 from memshift.csource.tree import SourceTree
+from memshift.flow.array_news import ArrayNews
 from memshift.flow.coverage.ahead import pointer_needs, wrapper_needs
 from memshift.flow.coverage.gathering import Gatherer, Unread
 from memshift.flow.coverage.needs import Need
@@ -52,6 +53,15 @@ class Analysis:
         self._readers.close()
 
     @cached_property
+    def _array_news(self) -> ArrayNews | None:
+        """Only a request for data moves them."""
+        settings = self.project.settings
+        is_asked = settings.names_data or settings.names_types
+        is_cxx = any(unit.language != "c" for unit in self.project.units)
+        with_bytes = not (settings.arrays or settings.all_arrays)
+        return ArrayNews(self.tree, with_bytes) if is_asked and is_cxx else None
+
+    @cached_property
     def _gatherer(self) -> Gatherer:
         return Gatherer(self.project, self.tree, self._readers, self.programs, self.never_built)
 
@@ -69,6 +79,9 @@ class Analysis:
         if self._program is None or self._program_size != self._gatherer.ledger.size:
             settings, public = self.project.settings, self.project.public_headers
             readings = list(self.readings.values())
+            readings = (
+                [*map(self._array_news.rewritten, readings)] if self._array_news else readings
+            )
             self._program = Program(
                 readings, settings.functions, settings.roles, public, self._program, self.programs
             )

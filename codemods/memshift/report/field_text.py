@@ -62,7 +62,7 @@ def summary(reports: Sequence[FieldReport], command: str) -> Iterator[str]:
         return
     shareable = sum(each.shareable == "all" for each in reports)
     aligned = sum(each.aligned == "all" for each in reports)
-    verb = "would be" if command == "diff" else "is" if shareable == 1 else "are"
+    verb = "would be" if command == "diff" else "is" if 1 in (shareable, len(reports)) else "are"
     parts = [f"{shareable:,} of {count(len(reports), 'field')} {verb} shareable on every path"]
     parts.append(f"{aligned:,} aligned")
     if blocked := sum(each.status == "blocked" for each in reports):
@@ -75,6 +75,6 @@ def summary(reports: Sequence[FieldReport], command: str) -> Iterator[str]:
 
 def is_movable(report: FieldReport) -> bool:
     """By its origins alone. Who frees them is not looked at until it is asked for."""
-    kinds = {origin.kind for origin in report.origins}
+    kinds = {"libc" if each.name == "new[]" else each.kind for each in report.origins}
     is_on_heap = kinds <= {"libc", "aligned", "usm"} and report.kind in ("field", "global")
     return is_on_heap and bool(kinds) and report.shareable != "all"

@@ -140,6 +140,27 @@ static void by_offset(void)
     free(a.v);
 }
 
+struct wrapped { float *v; };
+static int alloc_into(void **out, size_t n) { *out = malloc(n); return !*out; }
+static void wrapped(void)
+{
+    struct wrapped a;
+    void *name;
+    if (alloc_into((void **)&a.v, BYTES) || alloc_into(&name, 9)) abort();
+    SEE(wrapped, a.v), see("name", name);
+    free(a.v), free(name);
+}
+
+struct carved_table { int n; double **v; };
+static void carved_table(void)
+{
+    struct carved_table *m = malloc(sizeof *m + sizeof(double *));
+    m->v = (double **)(m + 1);
+    m->v[0] = malloc(BYTES);
+    SEE(carved_table, m->v), SEE(carved_table, m->v[0]);
+    free(m->v[0]), free(m);
+}
+
 struct stack { float *v; };
 static void stack(void)
 {
@@ -257,6 +278,6 @@ int main(void)
 {
     copied(), checked(), output(), grown(), rows(), channels(), chosen(), view(), rounded();
     either(), derived(), by_offset(), stack(), small(), table(), mapped(), variadic(), handle();
-    branch(), unread(), kept(), trusted();
+    branch(), unread(), kept(), trusted(), wrapped(), carved_table();
     return 0;
 }

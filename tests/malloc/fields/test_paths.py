@@ -7,6 +7,7 @@ import pytest
 
 SOURCE = (Path(__file__).parent / "paths.c").read_text()
 MOVED = "copied checked output grown rows channels chosen view rounded either derived by_offset"
+MOVED += " wrapped carved_table"
 BLOCKED = {
     "stack": "variable-memory",
     "small": "variable-memory",
@@ -36,7 +37,7 @@ def test_it_moves_on_every_path(moved, name):
     _, applied, seen = moved
     field = applied.fields[f"{name}.v"]
     assert (field["status"], field["shareable"]) == ("converted", "all")
-    assert field["aligned"] == ("some" if name == "view" else "all")
+    assert field["aligned"] == ("some" if name in ("view", "carved_table") else "all")
     assert seen[f"{name}.v"]
 
 

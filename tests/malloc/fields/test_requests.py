@@ -96,6 +96,15 @@ def test_one_blocked_path_holds_the_others_back(project, rule, status):
     assert {"half-moved"} in map(codes, applied.allocations)
 
 
+def test_a_hook_that_no_build_uses_leaves_the_wrapper_its_twin(project):
+    hooked = LIBRARY["dup.c"].replace("void *dup", "#ifndef OWN_DUP\nvoid *dup") + "#endif\n"
+    library = project(LIBRARY | {"dup.c": hooked})
+    assert codes(library.run("diff", "--field=buf.v", *USM).fields["buf.v"]) >= {"shared-wrapper"}
+    library.write("memshift.toml", LIBRARY["memshift.toml"] + 'never_defined = ["OWN_DUP"]\n')
+    assert library.run("apply", "--field=buf.v", *USM).status == 0
+    assert seen_by_a_caller(library) == "110"
+
+
 def test_what_a_caller_supplies_blocks(project):
     wrap = "void buf_wrap(struct buf *b, float *v) { b->v = v; }\nvoid buf_drop"
     applied = project(changed("buf.c", "void buf_drop", wrap)).run("apply", "--field=buf.v", *USM)
@@ -244,6 +253,41 @@ def test_a_stack_array_that_reaches_a_call_blocks_it(project):
     source = DEVICE.replace("upload(device, b);", "upload(device, (float[4]){0});")
     applied = project({"a.c": source}).run("apply", "--reaching=cudaMemcpy", *USM)
     assert (applied.status, applied.files) == (3, [])
+
+
+def test_what_a_kernel_is_launched_with_moves(project):
+    source = """\
+#include <stdlib.h>
+__global__ void scale(float *v) { v[threadIdx.x] *= 2; }
+int main()
+{
+    float *v = (float *)malloc(64), *other = (float *)malloc(64);
+    scale<<<1, 16>>>(v);
+    free(v), free(other);
+}
+"""
+    patch = project({"a.cu": source}).run("diff", "--reaching=scale", *USM).patch
+    assert "*v = (float *)memshift_usm_malloc(64), *other = (float *)malloc(64)" in patch
+
+
+def test_the_rows_of_a_carved_table_are_not_called_aligned(project):
+    source = """\
+#include <stdlib.h>
+struct matrix { double **row, *cell; };
+int main(int n, char **arguments)
+{
+    struct matrix *m = malloc(sizeof *m + n * sizeof(double *) + n * n * sizeof(double));
+    m->row = (double **)(m + 1);
+    m->cell = (double *)(m->row + n);
+    for (int i = 0; i < n; i++) m->row[i] = m->cell + i * n;
+    free(m);
+    return !arguments;
+}
+"""
+    matrices = project({"a.c": source})
+    for report in (matrices.run("apply", "--all-arrays", *USM), matrices.run("scan")):
+        verdicts = {name: (f["shareable"], f["aligned"]) for name, f in report.fields.items()}
+        assert verdicts == {"matrix.row": ("all", "some"), "matrix.cell": ("all", "all")}
 
 
 def test_a_call_that_was_not_read_blocks(project):

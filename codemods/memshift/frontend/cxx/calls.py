@@ -30,6 +30,8 @@ from memshift.ir.types import (
 )
 
 NEW, DELETE = Symbol("operator new"), Symbol("operator delete")
+_DELETES = Symbol("memshift_deletes")
+"""Only marks the place. As one of the runtime's, it does nothing with its argument."""
 _LAUNCHES = ("cudaConfigureCall", "__cudaPushCallConfiguration")
 
 
@@ -307,6 +309,8 @@ class Calls(Objects, ABC):
             self.destroy(value, type_, node)
             if not isinstance(type_, Pointer) and not self.classes.is_standard(type_):
                 self.emit_call(DELETE, [value], VOID, node)
+            else:
+                self.emit_call(_DELETES, [value], VOID, node)
         return NOTHING
 
     def own_heap(self, node: Node) -> Place:

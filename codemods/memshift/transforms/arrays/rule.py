@@ -30,6 +30,7 @@ from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.unread import judge_unread
 from memshift.transforms.diagnostics import findings, trust_notes
 from memshift.transforms.rule import Claim
+from memshift.transforms.struct_names import names_of_records
 
 _C89 = re.compile(r"-ansi\b|-std=(c89|c90|iso9899:199[04])")
 _FOLLOWING = (b"memshift_free", b"memshift_realloc")
@@ -155,7 +156,7 @@ class ArrayRule:
     def _choose(self) -> _Chosen:
         project, tree, analysis = self._project, self._tree, self._analysis
         program = analysis.program
-        names = selection.names_of_records(program, tree)
+        names = names_of_records(program, tree)
         chosen: dict[Struct, tuple[Record, ArrayRequest | None]] = {}
         for request in self._requests:
             found = selection.matches(request, program, names)

@@ -1,7 +1,6 @@
 """Which structs the user's rules mean."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from memshift.core.errors import MemshiftError
@@ -12,33 +11,13 @@ from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.ir.declarations import Record
 from memshift.ir.ops import Call, Math
-from memshift.ir.types import Array, Integer, Pointer, Struct, is_untyped, target_of
+from memshift.ir.types import Array, Integer, Struct, is_untyped, target_of
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
 from memshift.transforms.arrays.edits.declaration import FROZEN_SUFFIX
 from memshift.transforms.arrays.index import Index
 
 _TRAILING = re.compile(rb"\b(\w+)\s*\[\s*[01]?\s*\]\s*;\s*\}")
-
-
-def names_of_records(program: Program, tree: SourceTree) -> dict[Struct, set[str]]:
-    """The tag and typedefs of each of the project's structs."""
-    names = {
-        type_: {type_.name} - {""}
-        for type_, variants in program.records.items()
-        if variants[0].site.path in tree and not variants[0].is_union
-    }
-    by_tag = defaultdict(list)
-    for type_ in names:
-        by_tag[type_.name].append(type_)
-    for name in (name for name in program.names if name.kind == "typedef"):
-        match name.type:
-            case Struct(tag, ""):
-                for type_ in by_tag[tag]:
-                    names[type_].add(name.word)
-            case (Struct() as type_) | Pointer(Struct("") as type_):  # the second's only name
-                names.get(type_, set()).add(name.word)
-    return names
 
 
 def candidates(index: Index, tree: SourceTree) -> list[Record]:

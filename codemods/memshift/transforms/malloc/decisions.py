@@ -7,6 +7,7 @@ from functools import cache
 
 from memshift.core.model import Finding, Placement
 from memshift.core.sites import Site
+from memshift.flow.array_news import NEW
 from memshift.ir.ops import Call
 from memshift.project.placement import least_bytes
 from memshift.transforms.diagnostics import Diagnostic
@@ -39,7 +40,7 @@ class Candidate:
 
     @property
     def is_strict(self) -> bool:
-        return not self.placement.sits_on_libc
+        return self.use.is_new or not self.placement.sits_on_libc
 
     @property
     def blocked(self) -> bool:
@@ -53,7 +54,7 @@ class Decisions:
     def __init__(self, flow: HeapFlow, wishes: Wishes) -> None:
         self.flow, analysis = flow, flow.analysis
         self.requests = Requests(analysis.project, flow.tree, flow.graph, flow.family, wishes)
-        self._held = wishes.held
+        self._wanted, self._held = wishes.wanted, wishes.held
         self.twins = Twins(analysis, flow.family, flow.editing)
         self.is_narrowed = False
         """Some allocations were not asked for, so macros that nothing expands need not change."""
@@ -69,6 +70,9 @@ class Decisions:
         self._keep_alignments()
 
     def _asked(self, use: FamilyUse) -> Iterator[Candidate]:
+        if use.is_new:
+            yield from (Candidate(use, each) for each in filter(None, [self._wanted.get(use.site)]))
+            return
         # An object's allocator stands in a twin that the array rule wrote, whose callers count.
         placement = self.requests.placement_of(use) if use.heap != "object" else None
         calls = {} if placement else self.requests.wrapper_calls(use)
@@ -239,7 +243,8 @@ class Decisions:
 def _reopen_for_usm(uses: list[FamilyUse], wishes: Wishes) -> None:
     """A block of the aligned heap is libc's, so a field can take it on to USM like any other."""
     for use in uses:
-        if use.placement and use.placement.sits_on_libc and use.written != "memshift_aligned_alloc":
+        is_plain = use.written not in (NEW, "memshift_aligned_alloc")
+        if use.placement and use.placement.sits_on_libc and is_plain:
             sites = (use.site, *(step.call.site for chain in use.chains for step in chain.steps))
             if any(each and each.memory == "usm" for each in map(wishes.wanted.get, sites)):
                 use.heap = "libc"

@@ -9,6 +9,7 @@ from memshift.core.model import RENAME, Edit
 from memshift.core.sites import Site, Span
 from memshift.csource.device_code import DeviceCode
 from memshift.csource.tree import SourceTree
+from memshift.flow.array_news import DELETE, NEW
 from memshift.flow.graph import Graph
 from memshift.ir.ops import Local
 from memshift.project.model import Project
@@ -16,6 +17,7 @@ from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.arguments import expanded, reusing_macro
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.family import FamilyUse
+from memshift.transforms.malloc.new_arrays import KEYWORD
 
 
 class Editing:
@@ -69,6 +71,9 @@ class Editing:
         tree = self._tree
         for path, offset in ((site.spelled_path, site.spelled_offset), (site.path, site.offset)):
             token = tree[path].token_at(offset) if path in tree else None
+            if token and names[0] in (NEW, DELETE):
+                found = KEYWORD.match(tree[path].code, offset)
+                return Edit(path, offset, found.end(), found[0], RENAME) if found else None
             if token and token.start == offset and token.text.decode(errors="replace") in names:
                 return Edit(path, tree[path].start_with_std(offset), token.end, token.text, RENAME)
         return None
@@ -80,6 +85,13 @@ class Editing:
 
     def obstacle(self, site: Site, *names: str) -> Diagnostic | None:
         token, name = self.locate(site, *names), names[0]
+        if token is None and name == DELETE:
+            return Diagnostic(
+                "freed-by-delete",
+                site,
+                "`delete` frees it, and not `delete[]`",
+                "Write `delete[]`.",
+            )
         if token is None:
             message = (
                 f"`{name}` has to change here, and is pasted together or spelled by outside code"

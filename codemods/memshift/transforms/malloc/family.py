@@ -8,12 +8,19 @@ from typing import NamedTuple
 from memshift.core.model import Placement
 from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
+from memshift.flow.array_news import DELETE, NEW
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph, Invocation
 from memshift.flow.tokens import Allocation, Target
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call
-from memshift.transforms.malloc.meanings import ALLOCATORS, RELEASES, Meaning, Meanings
+from memshift.transforms.malloc.meanings import (
+    ALLOCATORS,
+    RELEASES,
+    Meaning,
+    Meanings,
+    written_name,
+)
 
 
 class Step(NamedTuple):
@@ -70,6 +77,10 @@ class FamilyUse:
         return self.heap != "libc" or self.written.startswith("memshift_")
 
     @property
+    def is_new(self) -> bool:
+        return self.written == NEW
+
+    @property
     def block_argument(self) -> int:
         return int(self.heap == "object")
 
@@ -110,6 +121,11 @@ class Family:
         for position, use in enumerate(wrapped, len(graph.tokens)):
             use.unseen = 1 << position
             use.blocks |= use.unseen
+        self.new_blocks = union(use.blocks for use in self.uses if use.is_new)
+
+    def takes(self, release: FamilyUse) -> int:
+        """The blocks that a sound program could give it."""
+        return self.new_blocks if release.written == DELETE else ~self.new_blocks
 
     def wrappers(self) -> dict[Symbol, int]:
         """Each, with the bits that stand for its unread calls."""
@@ -131,7 +147,9 @@ class Family:
             return
         if (site, meaning.name) not in self._uses:
             name, heap, placement = meaning
-            use = FamilyUse(site, name, callee.name, function.name, heap, placement, is_address)
+            use = FamilyUse(
+                site, name, written_name(callee), function.name, heap, placement, is_address
+            )
             self._uses[site, name] = use
             self._addresses[callee] += [use] * is_address
 

@@ -16,6 +16,7 @@ from memshift.flow.uses import Escape
 from memshift.ir.ops import Call
 from memshift.ir.types import target_of
 from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc import new_arrays
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.blockers import Blocker, Blockers
 from memshift.transforms.malloc.classify import Lost, Rewrite, verdicts
@@ -71,7 +72,8 @@ def _read_once(analysis: Analysis, blocked: Set[Call]) -> tuple[Family, dict[Nee
     for symbol, unseen in family.wrappers().items():
         word = symbol.name.encode(errors="surrogateescape")
         needs[Need(word, "maybe-object", symbol.path)] |= unseen
-    return None if analysis.cover(needs, holders.macro_sites) else (family, needs)
+    deletes = [new_arrays.DELETES] * bool(family.new_blocks)
+    return None if analysis.cover((*needs, *deletes), holders.macro_sites) else (family, needs)
 
 
 class HeapFlow:
@@ -156,6 +158,7 @@ class HeapFlow:
             *self.unread.blockers,
             *(Blocker(obstacle, blocks) for obstacle, blocks in obstacles if obstacle),
             *self.editing.kept_variables(),
+            *new_arrays.blockers(self.analysis, self.family),
             *replaced_functions(project, self.tree, self.graph),
             *weak_functions(self.tree, self.graph),
             *destructed_members(self.graph, self._slots),
@@ -163,10 +166,14 @@ class HeapFlow:
         ]
 
     def _at_frees_that_stay(self) -> Iterator[Blocker]:
+        broken = {each.path for each, reading in self.analysis.readings.items() if reading.problems}
+        set_aside = set(filter(self.editing.excludes, broken))
         for use in self.family.uses:
-            if use.releases and not use.on_runtime and (obstacle := self.obstacle(use)):
+            is_open = use.releases and not use.on_runtime and use.site.path not in set_aside
+            if is_open and (obstacle := self.obstacle(use)):
                 message = f"{obstacle.message}; the block has left sight, and may come back here"
                 blocks = self.strays.may_reach(use) & ~self.reaching.get(use, 0)
+                blocks &= self.family.takes(use)
                 yield Blocker(obstacle._replace(message=message), blocks, is_guess=True)
         for use, origins, own_blocks in self.generated:
             sites = (each.site for each in origins)

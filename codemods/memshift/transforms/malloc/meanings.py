@@ -7,6 +7,7 @@ from typing import NamedTuple
 from memshift.core.model import Placement
 from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
+from memshift.flow.array_news import NEW
 from memshift.flow.program import Program
 from memshift.ir.declarations import Symbol
 from memshift.transforms.malloc.runtime_names import placement_from
@@ -39,6 +40,9 @@ class Meanings:
         if callee is None:
             return None
         name = self._program.library_name(callee)
+        if name == "malloc" and (place := callee.scope.removeprefix(NEW)):
+            placed = placement_from(b"," + place.encode())
+            return Meaning(name, placed.memory, placed)
         if name in FAMILY:
             return Meaning(name, "libc")
         if ours := _RUNTIME_NAME.fullmatch(name):
@@ -57,3 +61,10 @@ class Meanings:
         if not text or not text.data.startswith(b"MEMSHIFT_ALLOCATORS", site.offset):
             return None
         return placement_from(text.code[site.offset : text.code.find(b")", site.offset)])
+
+
+def written_name(callee: Symbol) -> str:
+    """`new` and `delete` are calls of `malloc` and `free` only to the analysis."""
+    if callee.name in ("malloc", "free") and callee.scope:
+        return NEW if callee.name == "malloc" else callee.scope
+    return callee.name

@@ -33,7 +33,7 @@ def allocation_reports(
         group = groups.get(candidate, [candidate]) if status == "blocked" else []
         why = findings(tree, (blocker for each in group for blocker in each.blockers))
         why += tuple(finding for each in group for finding in each.unreadable)
-        name = call.wrapper if call else use.name
+        name = call.wrapper if call else "new[]" if use.is_new else use.name
         function = call.step.body.function.name if call else use.function
         reports[site, name] = _report(tree, site, function, name, status, why)
     return sorted((*reports.values(), *_unread_sites(decisions)), key=lambda r: (r.path, r.line))

@@ -139,7 +139,8 @@ class MallocRule:
         movers = [
             each
             for each in decisions.candidates
-            if not each.blocked and each.site not in taken and each.use.heap in ("libc", "usm")
+            if not each.blocked and each.site not in taken
+            if each.use.heap in ("libc", "usm") or each.use.is_new
         ]
         movers += [each for each in decisions.pulled_along(movers) if each.site not in taken]
         on_heap = (claim.direct_allocations for claim in claims if claim.header_on_heap)

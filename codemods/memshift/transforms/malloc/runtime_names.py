@@ -29,7 +29,7 @@ def heap_name(placement: Placement) -> str:
     return "mapped" if placement.mapped else placement.memory
 
 
-def _arguments(placement: Placement) -> str:
+def placement_arguments(placement: Placement) -> str:
     alignment = placement.alignment
     flags = {
         "MEMSHIFT_USM": placement.memory == "usm",
@@ -81,7 +81,7 @@ class Families:
     def _define(
         self, path: str, placement: Placement, offsets: list[int]
     ) -> tuple[str, list[Edit]]:
-        text, arguments = self._tree[path], _arguments(placement)
+        text, arguments = self._tree[path], placement_arguments(placement)
         pattern = rb"MEMSHIFT_ALLOCATORS\((\w+), %b\)" % re.escape(arguments.encode())
         if present := re.search(pattern, text.code[: min(offsets)]):
             around = set(self._tree.branches_at(path, present.start()))

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
 
 from memshift.core.model import Edit
 from memshift.core.sites import Site, Span
+from memshift.csource.configurations import needs_one_of
 from memshift.csource.text import SourceText
 from memshift.flow.analysis import Analysis
 from memshift.ir.declarations import Symbol
@@ -116,7 +118,11 @@ class Twins:
         for branch in tree.branches_at(home.path, home.offset):
             is_around = branch.path == site.path and branch.start <= site.offset < branch.end
             is_alike = branch.condition in shared and not branch.earlier
-            if not (is_around or is_alike or tree.is_guard(branch)):
+            otherwise = replace(branch, condition=b"1", earlier=(*branch.earlier, branch))
+            is_sure = not branch.earlier and needs_one_of(
+                otherwise, self._analysis.never_built.names
+            )
+            if not (is_around or is_alike or is_sure or tree.is_guard(branch)):
                 return "only some configurations define it"
         return ""
 
@@ -138,6 +144,8 @@ class Twins:
             head = text.code[_declaration_start(text, offset) : offset]
             is_seen = path in tree.included_by(caller) or caller in tree.included_by(path)
             is_dead = any(branch.dead for branch in tree.branches_at(path, offset))
+            is_dead |= bool(self._analysis.never_built.around(path, offset))
+            is_dead |= not is_seen and self._editing.excludes(path)
             is_meant = not is_dead and (is_seen or not re.search(rb"\bstatic\b", head))
             if is_meant and _RESULT_TYPE.fullmatch(head) and Site.at(path, offset) not in copied:
                 return f"{path}:{text.position(offset)[0]}"

@@ -35,8 +35,9 @@ class UnreadCode:
         """Where it could get at some blocks."""
         self.blockers: list[Blocker] = []
         self.blocks = 0
+        self._apart = cache(self._made_apart_from)
         for unread in analysis.unread(needs):
-            text, blocks = self._tree[unread.path], needs[unread.need]
+            text, blocks = self._tree[unread.path], needs[unread.need] & ~self._apart(unread.path)
             token = text.token_at(unread.offset)
             if unread.dead or _is_harmless(text, token):
                 continue
@@ -49,9 +50,15 @@ class UnreadCode:
                 ends = self._flow.of_mention(text, token, word, word in self._arrays)
             self._block(ends, blocks)
         for text, token, blocks in garbled_mentions(analysis):
-            is_array = token.text in self._arrays
+            is_array, blocks = token.text in self._arrays, blocks & ~self._apart(text.path)
             self._block(self._flow.of_mention(text, token, token.text, is_array), blocks)
         self._follow_results()
+
+    def _made_apart_from(self, path: str) -> int:
+        """The blocks of other programs than a file's."""
+        programs, graph = self._analysis.programs, self._analysis.graph
+        made = graph.allocations.values() if programs.are_several else ()
+        return sum(each.start for each in made if programs.are_apart(each.call.site.path, path))
 
     def _block(self, ends: list[Passed | Stored], blocks: int) -> None:
         self.blockers += (Blocker(each, blocks) for each in map(self._hazard, ends) if each)
@@ -59,7 +66,7 @@ class UnreadCode:
     def _follow_results(self) -> None:
         unseen_results = cache(Held(self._analysis.graph).unseen_results)
         for symbol, call in self._calls:
-            if blocks := unseen_results(symbol):
+            if blocks := unseen_results(symbol) & ~self._apart(call.path):
                 text = self._tree[call.path]
                 self.blocks |= blocks
                 token = text.token_at(call.offset)

@@ -7,10 +7,12 @@ from itertools import pairwise
 from memshift.core.model import RENAME, Edit, IncludeRequest, Placement
 from memshift.core.sites import Site
 from memshift.csource.names import Names
+from memshift.flow.array_news import DELETE, RELEASE
 from memshift.ir.functions import Function
 from memshift.transforms.malloc.decisions import Candidate, Decisions, can_follow
 from memshift.transforms.malloc.family import FamilyUse, union
 from memshift.transforms.malloc.includes import Includes
+from memshift.transforms.malloc.new_arrays import closing_edit, placed_new
 from memshift.transforms.malloc.pieces import Pieces
 from memshift.transforms.malloc.renames import Rename, Renames
 from memshift.transforms.malloc.requests import WrapperCall
@@ -62,7 +64,7 @@ class Writer:
     def _places(self, movers: list[Candidate]) -> Iterator[tuple[str, int, Placement]]:
         in_twins = [(u, m.placement) for m in movers if m.call for u in m.call.routes.values()]
         for use, placement in dict.fromkeys((*self._moved.items(), *in_twins)):
-            if use.heap == "libc":
+            if use.heap == "libc" and not use.is_new:
                 token = self._token(use)
                 yield token.path, token.start, placement
 
@@ -90,6 +92,7 @@ class Writer:
             blocks = flow.reaching.get(use, 0) & moving
             if not (use.on_runtime or is_taken) and (is_moved or can_follow(use)):
                 doubted = self._in_doubt_at(use) & fresh & (strict if use.allocates else -1)
+                doubted &= flow.family.takes(use)
                 blocks |= doubted and doubted & flow.free_bounds.at(use)
             if not is_moved:
                 blocks &= 0 if use.on_runtime else strict if use.allocates else -1
@@ -142,6 +145,10 @@ class Writer:
 
     def _move(self, use: FamilyUse, placement: Placement) -> None:
         token = self._token(use)
+        if use.is_new:
+            name = placed_new(token, placement)
+            self._renames[Rename(use.site, token, name, heap_name(placement))] = None
+            return
         name = self._families.name(use.name, token.path, placement)
         self._renames[Rename(use.site, token, name, heap_name(placement))] = None
         self._define_family(use.site, token.path, placement)
@@ -161,6 +168,10 @@ class Writer:
             return
         self._followed.add(use)
         token, piece = self._token(use), self.pieces[use.site]
+        if use.written == DELETE:
+            self._renames[Rename(use.site, token, f"{RELEASE}(")] = None
+            piece.edits.append(closing_edit(self._tree[token.path], token))
+            return
         self._renames[Rename(use.site, token, FOLLOWERS[use.name])] = None
         piece.edits += self._multiplied(use.name, token)
         for other in self._tied_to(use):
@@ -230,7 +241,7 @@ class Writer:
             if placement and use.heap == "libc" and use.site in calls:
                 name = self._families.name(use.name, token.path, placement)
                 self._define_family(twin, token.path, placement)
-            elif use.releases and not use.on_runtime:
+            elif use.releases and not use.on_runtime and use.written != DELETE:
                 name = FOLLOWERS[use.name]
                 inside += self._multiplied(use.name, token)
             else:

@@ -12,9 +12,10 @@ from memshift.ir.declarations import Record
 from memshift.ir.types import Struct
 from memshift.project.array_requests import ArrayRequest
 from memshift.transforms.arrays.index import Index
-from memshift.transforms.arrays.selection import candidates, names_of_records
+from memshift.transforms.arrays.selection import candidates
 from memshift.transforms.shifted.carving.regions import Carving, find_carvings
 from memshift.transforms.shifted.subject import MALLOC_ALIGNMENT, Subject, Verdicts
+from memshift.transforms.struct_names import names_of_records
 
 
 class Selection:

@@ -108,7 +108,7 @@ class Moves:
         paths = self._surveys.current.paths(subject)
         own = [each for each in paths if each.memory.token and each.reach.tail not in self.tails]
         goal, message = Goal(subject, placement, own), "this allocation is to be left alone"
-        sites = (each.memory.site for each in own if each.origin.kind == "libc")
+        sites = (each.memory.site for each in own if each.origin.kind in ("libc", "new"))
         kept = (each for each in sites if self._settings.for_struct(each.path, ()).keep)
         goal.blockers += findings(self._tree, (Diagnostic("kept", each, message) for each in kept))
         return goal

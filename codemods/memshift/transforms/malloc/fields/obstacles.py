@@ -26,7 +26,9 @@ def obstacle(
     elif wanted.memory == "aligned" and is_aligned:
         return None
     elif origin.kind not in ("usm", wanted.memory):
-        code = ORIGIN_FINDINGS.get(origin.kind, "half-moved")
+        code = ORIGIN_FINDINGS.get(
+            origin.kind, "outside-memory" if origin.kind == "new" else "half-moved"
+        )
         return Diagnostic(code, site, f"it can point at {origin.description}")
     if origin.carved:
         message = f"it can point inside what `{origin.name}` gives, and would not be aligned"

@@ -1,23 +1,21 @@
 """A source, as a verdict describes it: which kind of memory it is, and how that is aligned."""
 
 import re
-from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-import msgspec
-
-from memshift.core.model import Origin, OriginKind
-from memshift.core.resources import RULES_DIR
+from memshift.core.model import Origin, OriginKind, Placement
 from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
+from memshift.flow.array_news import NEW, array_new_at
 from memshift.flow.bodies import Body
 from memshift.flow.roles import callee_name
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Global, Local, Text
 from memshift.ir.types import Array, Pointer, Type, element_of
 from memshift.project.placement import SMALLEST_PAGE, least_bytes
+from memshift.transforms.malloc.fields.makers import kind_made_by
 from memshift.transforms.malloc.fields.network import Network
 from memshift.transforms.malloc.fields.places import Places
 from memshift.transforms.malloc.fields.sources import (
@@ -29,7 +27,8 @@ from memshift.transforms.malloc.fields.sources import (
     Storage,
     Unseen,
 )
-from memshift.transforms.malloc.meanings import Meaning, Meanings
+from memshift.transforms.malloc.meanings import Meaning, Meanings, written_name
+from memshift.transforms.malloc.runtime_names import placement_from
 
 _LIBC_ALIGNMENT = 16
 _MMAP_DESCRIPTOR = 4
@@ -47,12 +46,6 @@ class Memory(NamedTuple):
     """For the malloc family: what a request has to name to move it."""
     is_data: bool = True
     """Not a literal, nor a variable with no array of numbers in it."""
-
-
-@cache
-def _makers() -> Mapping[OriginKind, list[str]]:
-    text = (RULES_DIR / "memory.toml").read_bytes()
-    return msgspec.toml.decode(text, type=dict[OriginKind, list[str]])
 
 
 class Origins:
@@ -89,6 +82,9 @@ class Origins:
         """One for each allocator that a wrapper may get it from."""
         body, call, role = block
         name, meaning = callee_name(call), self._meaning(call.callee)
+        if call.callee and written_name(call.callee) == NEW and meaning:
+            yield _of_new(call.site, meaning.placement)._replace(token=call.site)
+            return
         if meaning:
             asked = None if role.alignment is None else call.arguments[role.alignment]
             yield _on_heap(meaning, name, call.site, call.site, asked and body.constant(asked))
@@ -121,8 +117,7 @@ class Origins:
 
     def _of_result(self, body: Body, call: Call, callee: Symbol | None) -> Memory:
         name = self._program.library_name(callee) or callee_name(call)
-        kinds = (k for k, globs in _makers().items() if any(fnmatchcase(name, g) for g in globs))
-        kind: OriginKind = next(kinds, "outside")
+        kind: OriginKind = kind_made_by(name) or "outside"
         if name.startswith("mmap") and len(call.arguments) > _MMAP_DESCRIPTOR:
             is_anonymous = body.constant(call.arguments[_MMAP_DESCRIPTOR]) is not None
             kind = kind if is_anonymous else "file"
@@ -137,6 +132,8 @@ class Origins:
         if isinstance(op, Global):
             return Memory("static", op.symbol.name, op.site, is_data=is_array)
         text = self._tree.texts.get(op.site.path)
+        if (place := array_new_at(self._tree, op)) is not None:
+            return _of_new(op.site, placement_from(b"," + place) if place else None)
         if text and not op.site.in_macro and text.token_at(op.site.offset).text in (b"new", b"::"):
             return Memory("new", "new", op.site)
         if op.name.startswith(("std::", "operator new")):
@@ -153,6 +150,12 @@ class Origins:
         leaves = self._network.layouts.leaves(element_of(type_))
         data = [leaf for leaf in leaves if not isinstance(leaf.type, Pointer)]
         return any(isinstance(type_, Array) or leaf.is_array for leaf in data)
+
+
+def _of_new(site: Site, placement: Placement | None) -> Memory:
+    if placement:
+        return Memory(placement.memory, "new[]", site, least_bytes(placement.alignment))
+    return Memory("new", "new[]", site)
 
 
 def _on_heap(meaning: Meaning, name: str, site: Site, token: Site, asked: int | None) -> Memory:

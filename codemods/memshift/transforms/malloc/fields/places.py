@@ -37,6 +37,7 @@ from memshift.ir.types import (
     target_of,
 )
 from memshift.transforms.malloc.fields.index import FieldSlot, slot_of
+from memshift.transforms.malloc.fields.makers import kind_made_by
 from memshift.transforms.malloc.fields.network import Network, Slot, Stored
 from memshift.transforms.malloc.fields.tracer import Context, Tracer
 
@@ -109,7 +110,8 @@ class Places(Tracer):
     def slots_at(self, node: Node, type_: Type, found: Callable[[Slot | None], None]) -> None:
         def place_found(place: Hashable) -> None:
             if isinstance(place, Viewed):
-                for slot in self._members(place, type_):
+                # Past its members may lie a table that is carved from its block.
+                for slot in (*self._members(place, type_), *[Elsewhere.BYTES] * place.inside):
                     found(slot)
             elif not isinstance(place, Callee):
                 found(None if place is Elsewhere.OUTSIDE else place)
@@ -165,7 +167,7 @@ class Places(Tracer):
     def _link(self, node: Node, body: Body, value: Value, context: Context) -> None:
         target = target_of(body.types[value])
         if isinstance(target, Struct) and target.path:
-            self._seed(node, Viewed(target))
+            self._seed(node, Elsewhere.BYTES if _is_past(body, value) else Viewed(target))
         elif target or isinstance(body.definitions.get(value), (Cast, Math)):
             super()._link(node, body, value, context)
         elif value not in body.function.constants:
@@ -213,11 +215,20 @@ class Places(Tracer):
         self._take(node, body, (call.arguments[index] for index in kept), ())
 
     def _supplied(self, node: Node, body: Body, call: Call, callee: Symbol | None) -> None:
-        is_room = self._program.library_name(callee) == "alloca"
+        is_room = kind_made_by(self._program.library_name(callee)) == "stack"
         self._seed(node, call if is_room else Elsewhere.OUTSIDE)
 
     def _unseen(self, node: Node, body: Body, value: Value) -> None:
         self._seed(node, Elsewhere.OUTSIDE)
+
+
+def _is_past(body: Body, pointer: Value) -> bool:
+    """As in `(double **)(m + 1)`, which means what follows the object and not another one."""
+    op = body.definitions.get(pointer)
+    if not isinstance(op, Shift) or op.in_array or body.constant(op.amount) != 1:
+        return False
+    users = body.users.get(pointer, ())
+    return any(isinstance(u, Cast) and body.types[u.value] is not VOID_POINTER for u in users)
 
 
 def _variable(op: Local | Global) -> Slot:

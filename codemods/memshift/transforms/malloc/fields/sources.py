@@ -1,6 +1,7 @@
 """Where the memory behind a pointer comes from."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Literal, NamedTuple
 
 from memshift.core.model import Placement
@@ -31,6 +32,9 @@ from memshift.transforms.malloc.fields.places import Elsewhere, Places, addresse
 from memshift.transforms.malloc.fields.tracer import Context, Tracer
 
 _LARGEST_ALIGNMENT = 1 << 30
+_MOST_BIRTHS = 2000
+"""For one subject. Objects that pass through a large program's containers lead to all of it."""
+_NOWHERE = Site.at("", 0)
 
 
 class Block(NamedTuple):
@@ -102,6 +106,8 @@ class Reach(NamedTuple):
     """The trailing array that it is in."""
     is_in_tail: bool = False
     """Past that array's start."""
+    owner: Struct | None = None
+    """The struct of whose objects it is a source."""
 
 
 class Sources(Tracer):
@@ -119,6 +125,7 @@ class Sources(Tracer):
         self._tokens: list[Source | Objects | Tail | Rounded] = []
         self._positions: dict[object, int] = {}
         self._starts = 0
+        self._is_another = cache(self._find_is_another)
         self._settled: set[Node] = set()
         self._objects: dict[Struct, Node] = {}
 
@@ -145,12 +152,12 @@ class Sources(Tracer):
         if isinstance(slot, FieldSlot) and slot in self._payloads:
             self._seed(node, self._payloads[slot])
         elif slot is Elsewhere.OUTSIDE:
-            self._seed(node, Unseen("unknown", "", Site.at("", 0)))
+            self._seed(node, Unseen("unknown", "", _NOWHERE))
         elif is_foreign(self._network, slot):
             assert isinstance(slot, (FieldSlot, Symbol))
             name = slot.name if isinstance(slot, Symbol) else f"{slot.owner.name}.{slot.name}"
             loads = self._network.index.loads.get(slot)
-            self._seed(node, Unseen("outside", name, loads[0][1].site if loads else Site.at("", 0)))
+            self._seed(node, Unseen("outside", name, loads[0][1].site if loads else _NOWHERE))
 
     def _link_op(self, node: Node, body: Body, op: Op, context: Context) -> None:
         match op:
@@ -290,13 +297,21 @@ class Sources(Tracer):
     def reaches(self, root: Node) -> set[Reach]:
         """Of a node that has been expanded."""
         found: set[Reach] = set()
-        start = Reach(Unseen("unknown", "", Site.at("", 0)))
+        start = Reach(Unseen("unknown", "", _NOWHERE))
         pending: list[tuple[Node, Reach, Struct | None]] = [(root, start, None)]
         seen = set(pending)
+        budget = _MOST_BIRTHS
         for node, outer, struct in pending:
+            budget -= self._network.solver[node].bit_count() if struct else 0
+            if struct and budget < 0:
+                record = self._program.record(struct)
+                found.add(
+                    Reach(Unseen("unknown", struct.name, record.site if record else _NOWHERE))
+                )
+                break
             for position in positions(self._network.solver[node]):
                 token, inside = self._tokens[position // 2], bool(position % 2)
-                if struct and not inside and self._is_another(token, struct):
+                if struct and not inside and self._is_another(position // 2, struct):
                     continue
                 here, inner = _within(outer, inside), self._node_of(position // 2)
                 if inner is None:
@@ -307,9 +322,9 @@ class Sources(Tracer):
                     pending.append(step)
         return found
 
-    def _is_another(self, token: Source | Objects | Tail | Rounded, struct: Struct) -> bool:
+    def _find_is_another(self, index: int, struct: Struct) -> bool:
         """A container's `void *` holds all sorts, and an object is no unrelated struct."""
-        match token:
+        match self._tokens[index]:
             case Objects(type_) | Storage(Local(type=type_) | Global(type=type_)):
                 types = {element_of(type_)}
             case Block(body, call, role):
@@ -340,7 +355,7 @@ def _behind(token: object, here: Reach) -> tuple[Reach, Struct | None]:
         case Rounded(_, alignment) if not here.inside:
             return here._replace(inside=True, alignment=alignment), None
         case Objects(struct):
-            return here, struct
+            return here._replace(owner=here.owner or struct), struct
     return here._replace(inside=True), None
 
 

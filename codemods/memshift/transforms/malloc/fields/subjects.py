@@ -64,12 +64,12 @@ class Subjects:
         self.struct_names = names_of_records(self._program, tree, unions=True)
 
     def _fields(self, struct: Struct) -> Iterator[tuple[Record, Field]]:
-        """With those of its anonymous members."""
+        """With those of its members whose types have no name."""
         for record in self._program.records.get(struct, ()):
             for field in record.fields:
                 if field.name.isidentifier():
                     yield record, field
-                elif isinstance(field.type, Struct):
+                if isinstance(field.type, Struct) and not self.struct_names.get(field.type, True):
                     yield from self._fields(field.type)
 
     @cached_property

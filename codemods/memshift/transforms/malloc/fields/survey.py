@@ -9,6 +9,7 @@ from memshift.core.model import Origin, Placement
 from memshift.flow.analysis import Analysis
 from memshift.flow.solver import Node
 from memshift.ir.declarations import Symbol
+from memshift.ir.ops import Shift, Store
 from memshift.ir.types import VOID, VOID_POINTER, Array, Pointer, Type, element_of, target_of
 from memshift.project.placement import least_bytes
 from memshift.transforms.diagnostics import Diagnostic
@@ -20,7 +21,12 @@ from memshift.transforms.malloc.fields.places import Places
 from memshift.transforms.malloc.fields.shifted import ShiftedCalls
 from memshift.transforms.malloc.fields.sources import Payload, Reach, Sources, Tail, Unseen
 from memshift.transforms.malloc.fields.subjects import Subject, Subjects
-from memshift.transforms.malloc.fields.unread import Trail, unread_calls, unread_writes
+from memshift.transforms.malloc.fields.unread import (
+    Trail,
+    unread_calls,
+    unread_writes,
+    unreadable_writes,
+)
 from memshift.transforms.malloc.fields.writes import Writes
 
 
@@ -28,6 +34,8 @@ class Path(NamedTuple):
     reach: Reach
     memory: Memory
     origin: Origin
+    is_own: bool = True
+    """The subject holds it as it was stored: it is no row of a table, and nothing advances it."""
 
     def moved(self, placement: Placement) -> Origin:
         """Once its allocation has moved."""
@@ -62,6 +70,7 @@ class Survey:
         )
         self._origins = Origins(network, self._places, analysis.tree)
         self._roots: dict[Subject, Node] = {}
+        self._rows: dict[Node, Node] = {}
         self._described = cache(self._describe)
         self.paths = cache(self._find_paths)
         self.trail = cache(self._find_trail)
@@ -91,18 +100,19 @@ class Survey:
         """Together, since each round of solving has its price."""
         roots = {each: self._roots.get(each) or self._root(each) for each in subjects}
         self._roots |= roots
-        self._sources.expand(list(roots.values()))
+        self._sources.expand([*roots.values(), *(self._rows[each] for each in roots.values())])
         return list(roots)
 
     def _root(self, subject: Subject) -> Node:
         network, sources, places, slot = self._network, self._sources, self._places, subject.slot
         root, pointer = network.solver.new(), element_of(subject.type)
+        rows = self._rows[root] = network.solver.new()
         for body, value in subject.values:
             network.flow(sources.value(body, value), root)
-            self._add_rows(root, places.value(body, value), body.types[value], set())
+            self._add_rows(rows, places.value(body, value), body.types[value], set())
         if isinstance(pointer, Pointer) and slot:
             network.flow(sources.cell(slot), root)
-            self._add_rows(root, places.cell(slot), pointer, set())
+            self._add_rows(rows, places.cell(slot), pointer, set())
         elif isinstance(slot, FieldSlot):
             network.flow(sources.holding(Tail(slot)), root)
         elif not (slot or subject.values):
@@ -133,18 +143,36 @@ class Survey:
         return [Path(reach, each, self._origins.origin(reach, each)) for each in memories]
 
     def _find_paths(self, subject: Subject) -> list[Path]:
-        reaches = self._sources.reaches(self._roots[subject])
-        paths: Iterator[Path] = (each for reach in reaches for each in self._described(reach))
+        root, is_steady = self._roots[subject], not self._is_advanced(subject)
+        paths: Iterator[Path] = (
+            each._replace(is_own=is_steady and node == root)
+            for node in (root, self._rows[root])
+            for reach in self._sources.reaches(node)
+            for each in self._described(reach)
+        )
         paths = (self._as_shifted(subject, each) for each in paths)
         if subject.kind == "argument":
             paths = filter(_is_host_data, paths)
         return sorted(paths, key=lambda path: (path.origin, path.memory.site))
 
+    def _is_advanced(self, subject: Subject) -> bool:
+        """As by `s->p += n`."""
+        for body, load in self._network.index.loads.get(subject.slot, ()) if subject.slot else ():
+            moved = (op.value for op in body.users.get(load.value, ()) if isinstance(op, Shift))
+            users = (op for value in body.copies(moved) for op in body.users.get(value, ()))
+            if any(
+                isinstance(op, Store) and op.field == load.field and op.base == load.base
+                for op in users
+            ):
+                return True
+        return False
+
     def _as_shifted(self, subject: Subject, path: Path) -> Path:
         source, reach = path.reach.source, path.reach
         if not (isinstance(source, Payload) and source.is_shifted):
             return path
-        if subject.slot in self._aligned or (reach.tail in self._aligned and not reach.is_in_tail):
+        is_region = subject.slot in self._aligned and path.is_own
+        if is_region or (reach.tail in self._aligned and not reach.is_in_tail):
             origin = replace(path.origin, carved=False, alignment=path.memory.alignment)
         else:
             origin = replace(path.origin, alignment=reach.alignment)
@@ -152,12 +180,14 @@ class Survey:
 
     def unread_writes(self, subject: Subject) -> Iterator[Diagnostic]:
         is_table = isinstance(subject.type, Array) or isinstance(target_of(subject.type), Pointer)
-        return unread_writes(
+        yield from unreadable_writes(self._analysis.project, self.trail(subject), subject.site)
+        yield from unread_writes(
             self._analysis, self.trail(subject), self.subjects.struct_names, is_table
         )
 
     def _find_trail(self, subject: Subject) -> Trail:
-        nodes = self._network.behind(self._sources.expand([self._roots[subject]]))
+        root = self._roots[subject]
+        nodes = self._network.behind(self._sources.expand([root, self._rows[root]]))
         keys = self._sources.keys
         blocks = (path.reach.source for path in self.paths(subject))
         return Trail(self._network, [keys[node] for node in nodes if node in keys], blocks)

@@ -11,7 +11,9 @@ from memshift.flow.solver import Node
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Load, Op, Phi, Value
 from memshift.ir.types import Type
+from memshift.project.placement import SMALLEST_PAGE
 from memshift.transforms.malloc.fields.index import slot_of
+from memshift.transforms.malloc.fields.makers import kind_made_by
 from memshift.transforms.malloc.fields.network import (
     Copied,
     Network,
@@ -73,7 +75,7 @@ class Tracer(ABC):
         if node is None:
             node = self._values[key] = self._network.solver.new()
             self.keys[node] = key
-            if value and body.function.constants.get(value) != 0:
+            if value and not _is_sentinel(body.constant(value)):
                 self._network.later(partial(self._link, node, body, value, context))
         return node
 
@@ -171,7 +173,8 @@ class Tracer(ABC):
     def _link_callee(
         self, node: Node, body: Body, call: Call, context: Context, callee: Symbol | None
     ) -> None:
-        definitions = self._program.functions.get(callee, ()) if callee else ()
+        is_own = callee and not kind_made_by(callee.name)
+        definitions = self._program.functions.get(callee, ()) if callee and is_own else ()
         for each in (each for each in definitions if self._program.can_call(body, each)):
             is_apart = len(context) < _DEEPEST_CONTEXT and self._network.returns_argument(each)
             self._take(node, each, each.returned, (*context, (body, call)) if is_apart else ())
@@ -185,3 +188,8 @@ class Tracer(ABC):
                 self._moved(self.value(body, value, context), node)
         else:
             self._supplied(node, body, call, callee)
+
+
+def _is_sentinel(number: int | None) -> bool:
+    """As null or `MAP_FAILED`."""
+    return number is not None and abs(number) < SMALLEST_PAGE

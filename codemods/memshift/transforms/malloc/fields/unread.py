@@ -15,6 +15,7 @@ from memshift.flow.coverage.needs import Need
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Local, Value
 from memshift.ir.types import Struct
+from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.network import Network, Slot
@@ -25,6 +26,8 @@ _CHANGES = re.compile(rb"\s*(?:\+\+|--|[-+]=|=(?!=)(?!\s*(?:0|NULL|nullptr)\s*[;
 _ACCESS_PATH = rb"(?:[\w\s.*(]|->|\[[^][]*\]|\)(?=\s*(?:\.|->)))*"
 _TAKEN = re.compile(rb"(?:(?<![\w\])&])\s*&(?!&)|\*\s*\)\s*&|\+\+|--)%b\Z" % _ACCESS_PATH)
 _DECLARATION = rb"(\w+)(?:[\s*]|\bconst\b)+\b%b\s*[,;)=]"
+_CXX_SUFFIXES = (".cu", ".hip", ".cc", ".cpp", ".cxx")
+_C_LINKAGE = re.compile(rb'extern\s*"C"|BEGIN_DECLS')
 _LONGEST_ACCESS = 120
 
 
@@ -115,11 +118,30 @@ def unread_writes(
         if unread.dead or _is_of_another(text, token, trail.owners.get(need, set()), names):
             continue
         homes = trail.homes.get(need)
-        if homes and all(analysis.programs.are_apart(home, unread.path) for home in homes):
+        if homes and all(_cannot_link(analysis, home, unread.path) for home in homes):
             continue
         if need not in trail.holders or _may_write(tree, text, token, need.word, is_table):
             message = f"code that was not read may give it other memory: {unread.reason}"
             yield Diagnostic("unread-code", Site.at(unread.path, unread.offset), message)
+
+
+def unreadable_writes(project: Project, trail: Trail, site: Site) -> Iterator[Diagnostic]:
+    """In files that are not among the sources, and so have no site of their own."""
+    for file in (each for each in project.unreadable if each.is_c):
+        words = (re.escape(need.word) for need in trail.holders if need.span is None)
+        if any(re.search(rb"\b%b%b" % (word, _CHANGES.pattern), file.text) for word in words):
+            message = f"{file.path} may give it other memory, and {file.cause}"
+            yield Diagnostic("unread-code", site, message, file.remedy)
+
+
+def _cannot_link(analysis: Analysis, home: str, other: str) -> bool:
+    """Whether a file cannot mean a function that `home` defines. C++ has to ask for C's names."""
+    if analysis.programs.are_apart(home, other):
+        return True
+    if not (home.endswith(".c") and other.endswith(_CXX_SUFFIXES)):
+        return False
+    texts = (analysis.tree[path] for path in analysis.tree.included_by(other))
+    return not any(_C_LINKAGE.search(text.data) for text in texts)
 
 
 def _is_of_another(

@@ -91,7 +91,10 @@ class Verdicts:
         claim = self._claims.get(slot) if isinstance(slot, FieldSlot) else None
         if claim and claim.layout == "shifted":
             is_left = path.origin.kind in _NOT_ALLOCATED or path.memory.site in claim.left_alone
-            claim = None if is_left or not path.reach.inside else claim
+            is_object = path.memory.site in claim.own_sites or path.reach.owner is claim.struct
+            claim = claim if is_object and path.reach.inside and not is_left else None
+            if claim and not (path.reach.tail or path.is_own):
+                return Move(claim.change.name, path.moved(claim.placement))
         if claim and (path.reach.tail or claim.layout == "shifted"):
             return Move(claim.change.name, path.in_tail(claim.placement))
         if path.origin.kind in ("libc", "aligned", "new") and path.memory.site in self._moved:

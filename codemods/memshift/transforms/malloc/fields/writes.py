@@ -1,12 +1,22 @@
 """Every way in which the program puts a pointer in a slot."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cache, partial
 
 from memshift.flow.bodies import Body
 from memshift.flow.libraries import is_touched
-from memshift.ir.ops import Call, Global, Local, Value
-from memshift.ir.types import VOID, Array, Code, Pointer, Struct, Type, is_untyped, target_of
+from memshift.ir.ops import Call, Cast, Global, Local, Value
+from memshift.ir.types import (
+    VOID,
+    VOID_POINTER,
+    Array,
+    Code,
+    Pointer,
+    Struct,
+    Type,
+    is_untyped,
+    target_of,
+)
 from memshift.transforms.malloc.fields.index import slot_of
 from memshift.transforms.malloc.fields.network import (
     Copied,
@@ -27,7 +37,10 @@ class Writes:
 
     def add_all(self) -> None:
         network, index = self._network, self._network.index
-        for body, store in index.stores:
+        outputs = set(self._add_wrappers_with_outputs())
+        for body, store in (
+            each for each in index.stores if (each[0], each[1].base) not in outputs
+        ):
             write = Stored(body, store.source, store.site)
             if store.field is None:
                 self._through(body, store.base, self._program.resolve(store.type), write)
@@ -38,13 +51,27 @@ class Writes:
         for body, call in index.library_calls:
             self._add_library_call(body, call)
         for struct, casts in index.casts_to.items():
-            for body, cast in casts if self._pointers(struct) else ():
-                self._add_view(body, cast.operand, struct)
+            if self._pointers(struct):
+                self._add_views(struct, casts)
         for type_, (record, *_) in self._program.records.items():
             members = [each.type for each in record.fields] if record.is_union else []
             for one, other in ((a, b) for a in members for b in members if self._pointers(a)):
                 self._overlay(one, other, False)
                 self._overlay(type_, one, True)
+
+    def _add_wrappers_with_outputs(self) -> Iterator[tuple[Body, Value]]:
+        """Each call of one is an allocation of its own. Yields the parameters that this settles."""
+        program = self._program
+        for symbol, bodies in program.functions.items():
+            types = (bodies[0].types[value] for value in bodies[0].function.parameters)
+            may_be_one = Pointer(VOID_POINTER) in types and symbol not in program.addresses_of
+            role = self._network.summaries.allocator(symbol) if may_be_one else None
+            if role and role.stores is not None:
+                yield from ((body, body.function.parameters[role.stores]) for body in bodies)
+                for body, call in (c for c in program.calls_to.get(symbol, ()) if role.takes(c[1])):
+                    self._through(
+                        body, call.arguments[role.stores], VOID_POINTER, Supplied(body, call)
+                    )
 
     def _through(self, body: Body, address: Value, type_: Type, write: Write) -> None:
         self._places.slots(body, address, type_, partial(self._write, write))
@@ -74,7 +101,7 @@ class Writes:
             given, target = target_of(body.types[argument]), _target_behind(body, argument)
             if role or is_ours or summaries.deallocators(call.callee):
                 if role and role.stores == index:
-                    self._through(body, argument, Pointer(VOID), write)
+                    self._through(body, argument, VOID_POINTER, write)
             elif isinstance(given, Code):
                 self._hand_out(body, argument)
             elif isinstance(target, Struct):
@@ -105,15 +132,18 @@ class Writes:
         self._places.each(self._places.value(body, to), partial(found, True))
         self._places.each(self._places.value(body, source), partial(found, False))
 
-    def _add_view(self, body: Body, pointer: Value, struct: Type) -> None:
+    def _add_views(self, struct: Type, casts: list[tuple[Body, Cast]]) -> None:
         def found(place: Hashable) -> None:
             if isinstance(place, Viewed) and not place.inside:
                 self._overlay(place.struct, struct, False)
 
-        if isinstance(written := _target_behind(body, pointer), Struct):
-            self._overlay(written, struct, True)
-        else:
-            self._places.each(self._places.value(body, pointer), found)
+        untyped = self._network.solver.new()
+        self._places.each(untyped, found)
+        for body, cast in casts:
+            if isinstance(written := _target_behind(body, cast.operand), Struct):
+                self._overlay(written, struct, True)
+            else:
+                self._network.flow(self._places.value(body, cast.operand), untyped)
 
     def _overlay_once(self, one: Type | None, other: Type | None, is_meant: bool) -> None:
         """By way of a `void *`, two structs meet only if their members are named alike."""
