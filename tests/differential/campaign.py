@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from differential.recipe import Recipe
 
 PROGRAMS_A_PROJECT = 20
-LEAST_CONVERTED = 0.9
+LEAST_CONVERTED = {"split": 0.9, "shifted": 0.7, "carved": 0.7}
+"""No shift suits a struct whose offset is odd, or a collector behind a hook."""
 
 
 def projects(seeds, kind="split"):
@@ -27,9 +28,9 @@ def is_converted(verdict):
     return not verdict.refusal and not verdict.fault
 
 
-def converts_enough(verdicts):
+def converts_enough(verdicts, kind="split"):
     ordinary = [verdict for verdict in verdicts if not verdict.recipe.has_hazard]
-    return sum(map(is_converted, ordinary)) >= LEAST_CONVERTED * len(ordinary)
+    return sum(map(is_converted, ordinary)) >= LEAST_CONVERTED[kind] * len(ordinary)
 
 
 def summary(verdicts):

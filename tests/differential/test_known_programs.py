@@ -23,6 +23,7 @@ def verdict_on(toolchain, line):
         "layout.inline allocator.size_classes owner.union_of_objects length=16",
         "layout.inline allocator.embedder configuration.advised length=3 step.resize=150",
         "bound.one allocator.pool configuration.advised project.all_arrays length=1",
+        "layout.shifted_with_room allocator.plugged_in owner.ring_of_bytes length=3",
     ],
 )
 def test_it_converts_and_behaves_as_before(toolchain, line):
@@ -39,6 +40,8 @@ def test_it_converts_and_behaves_as_before(toolchain, line):
         "element.char count.short padding.bit_fields length=33 hazard.name_runs_into_the_array=33",
         "element.row length=1 hazard.member_indexed_in_a_callee=1",
         "placement.metal allocator.plugged_in configuration.advised owner.collector length=1",
+        "layout.carved bound.pointer element.padded_struct formula.carved_sum "
+        "regions.two_in_a_chain length=2 hazard.carved_loop_over_both=1",
     ],
 )
 def test_it_is_not_rewritten_wrongly(toolchain, line):

@@ -67,6 +67,12 @@ CROSSING = {
         "",
         "struct { @ m; double room[3]; } s; @_carve(&s.m, 1); s.m.c[0] = 1;",
     ),
+    "nearly_two": ("", "for (int i = 0; i < 2 * m->n - 1; i++) m->a[i] += 1;"),
+    "header_from_a_region": (
+        "static @ *@_of(void *b, int n) { return (@ *)((char *)b - n * 8 - sizeof(@)); }"
+        "static void *volatile @_kept;",
+        '@_kept = m->b; printf("%d\\n", @_of(@_kept, 3)->n);',
+    ),
     "offset_kept": ("", 'printf("%d\\n", (int)((char *)m->c - (char *)m));'),
     "integer_distance": ("", 'printf("%d\\n", (int)((uintptr_t)m->b - (uintptr_t)m->a));'),
 }

@@ -8,7 +8,7 @@ from memshift.core.model import Placement
 from memshift.core.sites import Span
 from memshift.csource.tree import SourceTree
 
-SUFFIXES = ("shift", "malloc", "calloc", "realloc", "reallocarray")
+SUFFIXES = ("shift", "malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign")
 """Of the names that a marker defines."""
 _MARKER = re.compile(
     rb"\bMEMSHIFT_(SHIFTED|CARVED)\s*\(\s*(\w+)\s*,\s*(?:struct\s+)?(\w+)\s*,\s*(\w+)\s*,"

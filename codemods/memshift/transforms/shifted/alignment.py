@@ -9,7 +9,7 @@ from memshift.flow.uses import Conversion, Rounding, uses
 from memshift.ir.ops import Cast, Load, Math, Member, Shift, Value
 from memshift.ir.types import Floating, Integer, Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.diagnostics import Diagnostic
-from memshift.transforms.shifted.subject import MALLOC_ALIGNMENT, Subject
+from memshift.transforms.shifted.subject import Subject
 
 _Source = Literal["object", "tail", "other", "unknown"]
 
@@ -27,15 +27,17 @@ def check_offset(subject: Subject) -> None:
             subject.verdicts.block("shifted-alignment", record.last_field, message)
 
 
-def check_reliance(subject: Subject, graph: Graph, starts: int) -> None:
-    """`starts` has the first bit of each of its allocations."""
-    offsets = [subject.offset_in(record) | MALLOC_ALIGNMENT for record in subject.variants]
+def check_reliance(subject: Subject, graph: Graph, starts: int, had: int) -> None:
+    """`starts` has the first bit of each of its allocations, which `had` this alignment."""
+    offsets = [subject.offset_in(record) | had for record in subject.variants]
     left = min(offset & -offset for offset in offsets)
-    for diagnostic in _reliances(subject, graph, starts, left) if left < MALLOC_ALIGNMENT else ():
+    for diagnostic in _reliances(subject, graph, starts, left, had) if left < had else ():
         subject.verdicts.doubt(diagnostic)
 
 
-def _reliances(subject: Subject, graph: Graph, starts: int, left: int) -> Iterator[Diagnostic]:
+def _reliances(
+    subject: Subject, graph: Graph, starts: int, left: int, had: int
+) -> Iterator[Diagnostic]:
     lost = f"a shifted object is aligned to only {left} bytes"
     for use in uses(graph, starts | starts << 1):
         if use.frame is None or not isinstance(use, (Rounding, Conversion)):
@@ -47,11 +49,11 @@ def _reliances(subject: Subject, graph: Graph, starts: int, left: int) -> Iterat
         if isinstance(use, Rounding):
             is_start = bits & starts and source != "tail"
             matters = is_start if use.is_remainder else not _is_hash(body, use.op)
-            # More than malloc gave, the code cannot have relied on.
-            if matters and left < use.alignment <= MALLOC_ALIGNMENT and source != "other":
+            # More than the allocator gave, the code cannot have relied on.
+            if matters and left < use.alignment <= had and source != "other":
                 message = f"this takes its address for a multiple of {use.alignment}, and {lost}"
                 yield Diagnostic("shifted-alignment", use.site, message)
-        elif (needed := _alignment_of(graph, use.view.target)) > left:
+        elif (needed := min(had, _alignment_of(graph, use.view.target))) > left:
             is_own = source in ("object", "tail") or (source == "unknown" and bits & starts << 1)
             if is_own and not (source == "tail" and _steps_by(subject, body, value, needed)):
                 message = f"this makes a pointer that needs {needed}-byte alignment, and {lost}"
@@ -117,4 +119,4 @@ def _alignment_of(graph: Graph, type_: Type) -> int:
     if record := graph.program.record(type_):
         return record.alignment
     is_scalar = isinstance(type_, (Integer, Floating, Pointer))
-    return min(graph.layouts.size(type_), MALLOC_ALIGNMENT) if is_scalar else 1
+    return graph.layouts.size(type_) if is_scalar else 1

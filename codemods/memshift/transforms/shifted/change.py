@@ -11,7 +11,7 @@ from memshift.csource.expansion_edits import ExpansionEdit, Respelled, respell
 from memshift.csource.names import Names
 from memshift.flow.bodies import Body
 from memshift.flow.roles import Deallocator, callee_name
-from memshift.ir.ops import Call, Store
+from memshift.ir.ops import Call
 from memshift.ir.types import VOID_POINTER, Pointer
 from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.pieces import Piece
@@ -20,8 +20,8 @@ from memshift.transforms.shifted import deallocators
 from memshift.transforms.shifted.calls import CallEditor
 from memshift.transforms.shifted.definitions import Definitions
 from memshift.transforms.shifted.frees import Frees
-from memshift.transforms.shifted.gaps import Gaps
-from memshift.transforms.shifted.routes import Copied, Enlarged, Renamed, Route
+from memshift.transforms.shifted.gaps import Gaps, Region
+from memshift.transforms.shifted.routes import Copied, Enlarged, Renamed, Route, twin_of
 from memshift.transforms.shifted.subject import Subject
 from memshift.transforms.shifted.wrappers import WrapperCopies
 
@@ -57,8 +57,7 @@ class ChangeWriter:
             for each in routes
         ]
         tasks += [
-            _Task(store.site, body, partial(self._align, store, skipped))
-            for body, store, skipped in gaps.stores
+            _Task(each.store.site, each.body, partial(self._align, each)) for each in gaps.regions
         ]
         tasks += [
             _Task(call.site, body, partial(self._widen, call, length))
@@ -88,7 +87,9 @@ class ChangeWriter:
         editor, call, shift = self._editor, route.allocation.call, f"&{prefix}_shift"
         match route:
             case Renamed(_, use):
-                editor.rename(use.site, (use.written, use.name), f"{prefix}_{use.name}", _PLACES)
+                editor.rename(
+                    use.site, (use.written, use.name), f"{prefix}_{twin_of(use)}", _PLACES
+                )
             case Copied(_, wrapper) if written := editor.written(call):
                 twin = self._copies.name(wrapper.wrapper)
                 editor.rename(call.site, (wrapper.wrapper,), twin, _PLACES)
@@ -122,7 +123,7 @@ class ChangeWriter:
                 self._pieces.append(Piece([], [IncludeRequest(call.site.path, call.site.offset)]))
             elif given is Pointer(self._subject.type):
                 tasks.append(_Task(call.site, body, partial(self._unshift, call, role)))
-            elif call.site in frees.sites:
+            else:
                 message = f"`{callee_name(call)}` is told a size, of this struct or of other things"
                 remedy = "Call it from a function of the project's, and declare that one."
                 self._verdicts.block("unshiftable-allocator", call.site, message, remedy)
@@ -131,20 +132,10 @@ class ChangeWriter:
     def _unshift(self, call: Call, role: Deallocator, prefix: str) -> None:
         deallocators.unshift_arguments(self._editor, call, role, f"&{prefix}_shift")
 
-    def _align(self, store: Store, skipped: int, prefix: str) -> None:
+    def _align(self, region: Region, prefix: str) -> None:
+        _, store, span, skipped = region
         assert store.field
         text = self._tree[store.site.path]
-        name = next(text.occurrences(store.field.name.encode(), store.site.offset), -1)
-        equals = text.token_at(text.token_at(name).end)
-        end = text.token_at(equals.end)
-        while end.text not in (b";", b",", b")", b"}", b""):
-            closer = text.closing(end) if end.text in (b"(", b"[", b"{") else end
-            end = text.token_at((closer or end).end)
-        if store.site.in_macro or name != store.site.offset or equals.text != b"=":
-            message = f"`{store.field.name}` is set by a macro, or by no plain assignment"
-            self._verdicts.block("macro-conflict", store.site, message)
-            return
-        span = text.token_at(equals.end).start, text.token_before(end.start).end
         is_const = "const" in store.field.spelling
         around = f"memshift_region({'(void *)(' * is_const}{{}}{')' * is_const}, {skipped}, "
         cast = "" if text.path.endswith(".c") else f"({store.field.spelling})"

@@ -8,16 +8,18 @@ from memshift.core.model import Placement
 from memshift.core.sites import Site
 from memshift.csource.names import Names
 from memshift.flow.bodies import Body
-from memshift.flow.graph import Graph
-from memshift.flow.roles import Deallocator, callee_name
-from memshift.flow.tokens import Allocation
-from memshift.flow.uses import Escape, Release, Resize, border_uses
+from memshift.flow.graph import Graph, Invocation
+from memshift.flow.roles import Allocator, Deallocator, callee_name
+from memshift.flow.tokens import Allocation, Mark
+from memshift.flow.uses import Escape, border_uses
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call
+from memshift.ir.types import Struct, target_of
 from memshift.transforms.diagnostics import Diagnostic, trusted
 from memshift.transforms.malloc.blockers import MOST_OF_A_CODE
 from memshift.transforms.malloc.decisions import Candidate, Decisions, can_follow
-from memshift.transforms.malloc.family import FamilyUse, union
+from memshift.transforms.malloc.family import FamilyUse, blocks_in, union
+from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.pieces import Dependencies, Piece
 from memshift.transforms.malloc.writer import Writer
 from memshift.transforms.shifted.objects import is_shifted
@@ -51,7 +53,7 @@ def find_frees(
     blocks = union(each.start for each in allocations)
     foreign = union(each.start for each in allocations if is_foreign(graph, each))
     if foreign:
-        _find_declared(subject, graph, foreign, bool(foreign & flow.strays.out_of_sight), frees)
+        _find_declared(subject, flow, foreign, frees)
     inside = _inside(graph, frees.functions)
     reached = {use: held & blocks for use, held in flow.reaching.items() if held & blocks}
     # What a declared deallocator passes on is the block's start again.
@@ -95,29 +97,60 @@ def is_foreign(graph: Graph, allocation: Allocation) -> bool:
     return not graph.summaries.declared_names.isdisjoint(names)
 
 
-def _find_declared(
-    subject: Subject, graph: Graph, blocks: int, is_out_of_sight: bool, frees: Frees
-) -> None:
-    for use in border_uses(graph, graph.tokens.blocks if is_out_of_sight else blocks | blocks << 1):
-        is_seen = graph.solver[use.node] & (blocks | blocks << 1)
-        if not isinstance(use, (Release, Resize)) or not use.role.declared:
-            continue
-        frame, call, callee = use.invocation[:3]
+def _find_declared(subject: Subject, flow: HeapFlow, blocks: int, frees: Frees) -> None:
+    """A block that is stored may also come back by a way that the graph does not show."""
+    graph, may_stray = flow.graph, bool(blocks & flow.strays.blocks)
+    for invocation in graph.invocations:
+        frame, call, callee, arguments = invocation[:4]
         name = callee.name if callee else call.pointer_name
-        if isinstance(use, Resize):
-            message = f"`{name}` may resize its block, and would be given the object's address"
-            if is_seen:
-                subject.verdicts.block("unshiftable-allocator", call.site, message)
+        if name not in graph.summaries.declared_names:
             continue
-        frees.sites |= {call.site} if is_seen else set()
-        if callee in graph.program.functions:
-            frees.functions[callee] = use.role
-        elif use.invocation.is_written and call.callee == callee:
-            frees.calls[call] = frame.body, use.role
-        elif is_seen:
-            message = f"`{name}` is called through a pointer, and is not the project's"
-            remedy = "Store a function of the project's there, which calls it."
+        held = [blocks_in(graph, graph.solver[each.node]) & blocks for each in arguments]
+        allocator = graph.summaries.allocator_at(frame.body, call)
+        if _resizes(frame.body, call, allocator) and any(held):
+            message = f"`{name}` may resize its block, and would be given the object's address"
+            subject.verdicts.block("unshiftable-allocator", call.site, message)
+            continue
+        roles = graph.summaries.deallocators(callee or Symbol(name))
+        if not roles and allocator and allocator.resizes is not None and any(held):
+            message = f"`{name}` frees its block, and is not declared as a deallocator"
+            remedy = (
+                f"Add [deallocators.{name}] to memshift.toml, with `block = {allocator.resizes}`."
+            )
             subject.verdicts.block("custom-allocator", call.site, message, remedy)
+        for role in (each for each in roles if each.argument < len(arguments)):
+            is_ours = callee in graph.program.functions
+            is_murky = may_stray and (is_ours or _may_be_any(subject, graph, invocation, role))
+            if not (held[role.argument] or is_murky):
+                continue
+            frees.sites |= {call.site} if held[role.argument] else set()
+            if callee and is_ours:
+                frees.functions[callee] = role
+            elif invocation.is_written and call.callee == callee:
+                frees.calls[call] = frame.body, role
+            else:
+                message = f"`{name}` is called through a pointer, and is not the project's"
+                remedy = "Store a function of the project's there, which calls it."
+                subject.verdicts.block("custom-allocator", call.site, message, remedy)
+
+
+def _may_be_any(subject: Subject, graph: Graph, invocation: Invocation, role: Deallocator) -> bool:
+    """Whether what a call frees is not known, neither by its blocks nor by another type."""
+    bits, body = graph.solver[invocation.arguments[role.argument].node], invocation.frame.body
+    given = invocation.call.arguments[role.argument :][:1] if invocation.is_written else ()
+    types = [target_of(body.types[body.plain(value)]) for value in given]
+    is_other = any(
+        isinstance(t, Struct) and not graph.layouts.starts_like(subject.type, t) for t in types
+    )
+    is_unknown = bits & graph.tokens.known(Mark.UNTRACKED) or not bits & graph.tokens.blocks
+    return subject.type in types or (bool(is_unknown) and not is_other)
+
+
+def _resizes(body: Body, call: Call, role: Allocator | None) -> bool:
+    """One function may be declared as both, and frees when it is given a size of 0."""
+    if role is None or role.resizes is None:
+        return False
+    return all(body.constant(call.arguments[index]) != 0 for index in role.size)
 
 
 def _inside(graph: Graph, deallocators: dict[Symbol, Deallocator]) -> set[Body]:

@@ -3,14 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
+from memshift.core.sites import Span
+from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
 from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation
 from memshift.flow.uses import Borrow, Resize, border_uses
-from memshift.ir.ops import Call, Load, Local, Phi, Store
+from memshift.ir.ops import Call, Load, Local, Math, Phi, Shift, Store, Value
 from memshift.ir.types import Pointer
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.family import union
@@ -23,12 +26,21 @@ from memshift.transforms.shifted.objects import PLACE, Objects
 from memshift.transforms.shifted.subject import Subject, Verdicts
 
 
+class Region(NamedTuple):
+    """An assignment whose address has to move up to a boundary."""
+
+    body: Body
+    store: Store
+    span: Span
+    skipped: int
+    """The boundaries to skip, for the gaps that the address does not include."""
+
+
 @dataclass
 class Gaps:
     count: int = 0
     """How many alignments they take at most."""
-    stores: list[tuple[Body, Store, int]] = field(default_factory=list)
-    """Each with the boundaries to skip, for the gaps that its address does not include."""
+    regions: list[Region] = field(default_factory=list)
     spanning: list[tuple[Body, Call, int]] = field(default_factory=list)
     """Fills and copies of all the regions, each with the argument that is its length."""
 
@@ -45,6 +57,7 @@ def plan_gaps(subject: Subject, objects: Objects, flow: HeapFlow, verdicts: Verd
     if not verdicts.blocked:
         _check_lengths(carving, totals, addends, verdicts)
     _check_allocations(subject, objects, flow, verdicts)
+    _check_ways_back(subject, flow.graph, verdicts)
     gaps = _skips(carving, verdicts)
     crossings = Crossings(carving, totals, flow.graph.summaries)
     for diagnostic in crossings.find():
@@ -128,6 +141,36 @@ def _check_allocations(
             verdicts.doubt(Diagnostic("shared-region", carve.store.site, message))
 
 
+def _check_ways_back(subject: Subject, graph: Graph, verdicts: Verdicts) -> None:
+    """Only from a region that no gap precedes is the header still found by subtraction."""
+    most = subject.record.size - subject.is_later(subject.fields[0])
+    for view in (each for each in graph.views if each.target is subject.type and each.frame):
+        assert view.frame
+        body, value = view.frame.body, view.source.node - view.frame.base
+        if not 0 < value < len(body.types):
+            continue
+        after = body.users.get(view.op.value, ()) if view.op else ()  # as in `(T *)data - 1`
+        for end in (value, *(op.value for op in after if isinstance(op, Shift))):
+            if (distance := _distance_back(body, end)) is None or distance > most:
+                message = "this steps back to the header, from where a gap may now lie between"
+                verdicts.doubt(Diagnostic("shared-region", view.site, message))
+
+
+def _distance_back(body: Body, value: Value) -> int | None:
+    """How many bytes are subtracted on the way to an address. None if that varies."""
+    match op := body.definitions.get(body.plain(value)):
+        case Shift():
+            base, amount, stride = op.base, body.constant(op.amount), op.stride
+        case Math(operator="-"):
+            base, amount, stride = op.left, body.constant(op.right), -1
+        case _:
+            return 0
+    rest = _distance_back(body, base)
+    return (
+        None if rest is None or (amount is None and stride < 0) else rest - (amount or 0) * stride
+    )
+
+
 def _has_room(graph: Graph, carve: Carve, allocations: list[Allocation]) -> bool:
     body, calls = (
         carve.body,
@@ -174,16 +217,30 @@ def _skips(carving: Carving, verdicts: Verdicts) -> Gaps:
         ahead = {each: max(0, most - skipped[name]) for each, most in beyond.items()}
         beyond = {each: skipped[name] + 1 + most for each, most in ahead.items()} | {name: 0}
     gaps.count = beyond[OBJECT]
-    for carve in (each for each in carving.carves if each.name in later):
-        if _may_be_null(carve):
-            message = f"`{carve.name}` is carved here on some paths only"
-            verdicts.block("shared-region", carve.store.site, message)
-        source = carve.body.definitions.get(carve.body.plain(carve.store.source))
-        if not (isinstance(source, Call) and callee_name(source) == "memshift_region"):
-            gaps.stores.append((carve.body, carve.store, skipped[carve.name]))
+    for body, store, name, _, _ in (each for each in carving.carves if each.name in later):
+        source = body.definitions.get(body.plain(store.source))
+        if isinstance(source, Call) and callee_name(source) == "memshift_region":
+            if body.constant(source.arguments[1]) != skipped[name]:
+                message = f"`{name}` has to skip {skipped[name]} boundaries, as the regions are now"
+                verdicts.block("shared-region", store.site, message)
+        elif isinstance(source, Phi) and 0 in map(body.constant, source.operands):
+            verdicts.block("shared-region", store.site, f"`{name}` is carved on some paths only")
+        elif span := _assigned(verdicts.tree[store.site.path], store, name):
+            gaps.regions.append(Region(body, store, span, skipped[name]))
+        else:
+            message = f"`{name}` is set by a macro, or by no plain assignment"
+            verdicts.block("macro-conflict", store.site, message)
     return gaps
 
 
-def _may_be_null(carve: Carve) -> bool:
-    source = carve.body.definitions.get(carve.body.plain(carve.store.source))
-    return isinstance(source, Phi) and 0 in map(carve.body.constant, source.operands)
+def _assigned(text: SourceText, store: Store, name: str) -> Span | None:
+    """The right side of `name = ...`."""
+    written = text.token_at(store.site.offset)
+    equals = text.token_at(written.end)
+    if store.site.in_macro or (written.text, equals.text) != (name.encode(), b"="):
+        return None
+    end = text.token_at(equals.end)
+    while end.text not in (b";", b",", b")", b"}", b""):
+        closer = text.closing(end) if end.text in (b"(", b"[", b"{") else end
+        end = text.token_at((closer or end).end)
+    return text.token_at(equals.end).start, text.token_before(end.start).end

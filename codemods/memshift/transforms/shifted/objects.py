@@ -11,10 +11,11 @@ from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph, View
 from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
-from memshift.flow.tokens import Allocation
+from memshift.flow.tokens import Allocation, Mark
 from memshift.ir.layout_uses import Instance
 from memshift.ir.ops import Call, Global, Local, Math, Op, Shift, Size, Text, Value
-from memshift.ir.types import Integer, Struct, Type, is_untyped, target_of
+from memshift.ir.types import VOID_POINTER, Integer, Struct, Type, is_untyped, target_of
+from memshift.transforms.arrays.index import Index
 from memshift.transforms.malloc.family import union
 from memshift.transforms.shifted.subject import Subject
 
@@ -50,7 +51,7 @@ def constant_size(allocation: Allocation) -> int | None:
 
 class ObjectFinder:
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+        self._graph, self._index = graph, Index(graph.program)
 
     @cached_property
     def views(self) -> dict[Type, list[View]]:
@@ -78,7 +79,9 @@ class ObjectFinder:
         graph, type_, found = self._graph, subject.type, Objects()
         viewed, direct = 0, dict[Allocation, None]()
         for view in self.views.get(type_, ()):
-            viewed |= graph.solver[view.source.node]
+            viewed |= (bits := graph.solver[view.source.node])
+            if view.source.type is VOID_POINTER and bits & graph.tokens.known(Mark.BUFFER):
+                found.others[view.site] = "an object that is made from a buffer"
             if view.frame and view.op and not self._is_custom(subject, view, view.frame, found):
                 for frame, op in self._origins(view.frame, view.source.node, type_):
                     if isinstance(op, Call) and op in graph.allocations:
@@ -107,6 +110,8 @@ class ObjectFinder:
         for instance in graph.program.layout_uses(Instance, type_) if subject.array else ():
             if instance.is_definition:
                 found.others[instance.site] = instance.what
+        for record in self._index.embedders(type_) if subject.array else ():
+            found.others[record.site] = "a member of another struct"
         found.allocations.sort(key=lambda each: each.call.site)
         return found
 

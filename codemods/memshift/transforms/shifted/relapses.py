@@ -53,7 +53,7 @@ def _fixable(study: Study) -> Iterator[Diagnostic]:
     for edit in edits:
         message = f"this is given a shifted `{name}`, which is not the start of its block"
         yield Diagnostic("libc-free", Site.at(edit.path, edit.start), message, _FIX)
-    for _, store, _ in study.gaps.stores:
+    for _, store, _, _ in study.gaps.regions:
         message = f"this puts a region of `{name}` where it was before there were gaps"
         yield Diagnostic("old-layout", store.site, message, _FIX)
     for _, call, _ in study.gaps.spanning:

@@ -13,15 +13,20 @@ from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation, Mark, Target
 from memshift.ir.ops import Call, Member, Store
 from memshift.ir.types import Integer, Pointer, is_untyped, target_of
+from memshift.project.placement import SMALLEST_PAGE, least_bytes
 from memshift.transforms.malloc.decisions import Decisions
 from memshift.transforms.malloc.family import Chain, FamilyUse
 from memshift.transforms.malloc.requests import WrapperCall
 from memshift.transforms.shifted.objects import Objects, is_shifted, sized_arguments
 from memshift.transforms.shifted.subject import MALLOC_ALIGNMENT, Subject
 
-TWINNED = ("malloc", "calloc", "realloc", "reallocarray")
 _RELEASING = re.compile(r"(?i)free|release|dealloc|dispose|recycle|put")
 _OWN_ALLOCATOR = "Give the struct's objects an allocating function of their own, around `malloc`."
+
+
+def twin_of(use: FamilyUse) -> str:
+    """What the runtime calls a function of libc's, less its prefix."""
+    return "memalign" if use.name == "aligned_alloc" else use.name
 
 
 class Renamed(NamedTuple):
@@ -92,7 +97,7 @@ class Routes:
             return f"its memory comes from `{name}`, which is an allocator of its own"
         if not call.callee:
             return f"its memory comes from the pointer `{name}`"
-        if other := next((use for use in uses if use.name not in TWINNED), None):
+        if other := next((use for use in uses if twin_of(use).endswith("memalign")), None):
             return f"its memory comes from `{other.written}`, which aligns the header"
         if direct := next((use for use in uses if use.site == call.site), None):
             return Renamed(allocation, direct)
@@ -133,6 +138,8 @@ class Routes:
             return holder
         if role.resizes is not None and body.sources(call.arguments[role.resizes]):
             return f"{name} resizes the block, and would not move the object within it"
+        if self.promised(allocation) > least_bytes(subject.placement.alignment):
+            return f"{name} may be asked for a stricter alignment than the array would have"
         if role.stores is not None:
             return f"{name} hands the block back through a parameter"
         if role.copies is not None or role.terminates:
@@ -144,16 +151,13 @@ class Routes:
         types = (b.types[b.function.parameters[i]] for b in self._bodies(call) for i in role.size)
         if any(isinstance(t, Integer) and t.size < self._program.pointer_size for t in types):
             return f"{name} takes a size that is narrower than `size_t`"
-        promised = self._promised(allocation)
-        if promised is None or any(subject.offset_in(r) % promised for r in subject.variants):
-            return f"{name} is asked to align the header, which would then be off that boundary"
         return ""
 
-    def _promised(self, allocation: Allocation) -> int | None:
-        """The alignment beyond malloc's that the call asks for. None if it is not a constant."""
+    def promised(self, allocation: Allocation) -> int:
+        """The alignment that the code may count on. One that is no constant may be a page."""
         body, call, role = allocation.body, allocation.call, allocation.role
         steps = [step for chain in self._chains.get(allocation, ()) for step in chain.steps[-1:]]
-        wanted: list[int | None] = [1]
+        wanted: list[int | None] = [MALLOC_ALIGNMENT]
         for owner, each in steps:
             inner = self._graph.summaries.allocator_at(owner, each)
             if inner and inner.alignment is not None:
@@ -161,8 +165,7 @@ class Routes:
         if role.declared and re.search(r"(?i)align|^_mm_|^mkl_", callee_name(call)):
             others = (value for index, value in enumerate(call.arguments) if index not in role.size)
             wanted += [body.constant(v) for v in others if isinstance(body.types[v], Integer)]
-        most = None if None in wanted else max(filter(None, wanted))
-        return 1 if most and most <= MALLOC_ALIGNMENT else most
+        return max(each or SMALLEST_PAGE for each in wanted)
 
     def _bodies(self, call: Call) -> list[Body]:
         return self._program.functions.get(call.callee, []) if call.callee else []

@@ -21,7 +21,7 @@ from memshift.transforms.shifted.frees import Frees, find_frees, is_foreign
 from memshift.transforms.shifted.gaps import Gaps, plan_gaps
 from memshift.transforms.shifted.objects import ObjectFinder, Objects, constant_size
 from memshift.transforms.shifted.routes import Copied, Renamed, Route, Routes
-from memshift.transforms.shifted.subject import Subject, Verdicts
+from memshift.transforms.shifted.subject import MALLOC_ALIGNMENT, Subject, Verdicts
 from memshift.transforms.shifted.wrappers import WrapperCopies
 
 
@@ -77,13 +77,14 @@ def study_all(
         _check_objects(study, flow)
         if subject.verdicts.blocked and not subject.markers:
             continue  # the rest may be its consequences
-        alignment.check_reliance(subject, flow.graph, blocks)
+        had = max(map(router.promised, allocations), default=MALLOC_ALIGNMENT)
+        alignment.check_reliance(subject, flow.graph, blocks, had)
         # Another struct's realloc will be the runtime's, unless that struct turns out blocked.
         apart = {site for site, use in renamed.items() if not flow.reaching.get(use, 0) & blocks}
         own = {route.allocation.call.site for route in study.routes if isinstance(route, Renamed)}
         study.frees = find_frees(subject, decisions, allocations, taken | apart | own, names)
         _check_frees(study, flow, router, claims)
-        if subject.carving and (subject.had_gaps or any(map(subject.is_later, subject.requests))):
+        if any(map(subject.is_later, subject.fields if subject.had_gaps else subject.requests)):
             gaps = plan_gaps(subject, study.objects, flow, study.later)
             study.gaps = gaps if subject.had_gaps or not study.later.blocked else Gaps()
         if not subject.verdicts.blocked:

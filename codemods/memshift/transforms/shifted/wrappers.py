@@ -17,6 +17,7 @@ from memshift.transforms.malloc.includes import Includes
 from memshift.transforms.malloc.pieces import Piece
 from memshift.transforms.malloc.requests import WrapperCall
 from memshift.transforms.malloc.runtime_names import FOLLOWERS
+from memshift.transforms.shifted.routes import twin_of
 
 _REASON = "a copy of the wrapper, for shifted objects"
 _SHIFT = "const memshift_shift *"
@@ -72,7 +73,7 @@ class WrapperCopies:
             if isinstance(callee, str):
                 token, name = editing.locate(site, callee), self.name(callee)
             else:
-                token, name = editing.token_of(callee), f"memshift_shifted_{callee.name}"
+                token, name = editing.token_of(callee), f"memshift_shifted_{twin_of(callee)}"
             assert token, "a wrapper that allocates through a macro is not copied"
             inside += [replace(token, text=name.encode()), _last_argument(text, token.end, shift)]
         for use in self._decisions.twins.uses_in(function):

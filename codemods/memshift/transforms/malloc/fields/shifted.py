@@ -19,7 +19,7 @@ class ShiftedCalls:
         name = call.callee.name
         is_given = isinstance(last, Global) and "_shifted" in name
         own = last.symbol.name if isinstance(last, Global) and is_given else name
-        prefix, _, suffix = own.rpartition("_")
+        prefix, _, suffix = own.replace("_posix_memalign", "_memalign").rpartition("_")
         marker = self._markers.get(prefix)
         if marker is None or suffix not in SUFFIXES:
             return None

@@ -96,7 +96,7 @@ class Crossings:
             case Load() | Store():
                 type_ = op.type if isinstance(op, Store) else body.types[op.value]
                 if not op.field or op.field.owner is not self._struct:
-                    size = op.field.offset + 1 if op.field else self._layouts.size(type_)
+                    size = self._layouts.size(op.field.owner if op.field else type_)
                     yield from self._reach(values, op, op.base, size)
                 if isinstance(op, Store) and op not in self._stores:
                     is_marker = op.field and op.field.name in self._carving.markers
@@ -130,7 +130,11 @@ class Crossings:
         return end - self._starts[address.root]
 
     def _exceed(self, ends: list[Polynomial], room: Polynomial) -> bool:
-        return all(each.is_positive for each in self._cases(end - room for end in ends))
+        def is_excess(excess: Polynomial) -> bool:
+            varying = excess - excess.with_values(dict.fromkeys(excess.unknowns, ZERO))
+            return excess.is_positive or (varying.is_positive and excess.unknowns <= self._counts)
+
+        return all(map(is_excess, self._cases(end - room for end in ends)))
 
     def _reach(self, values: Values, op: Op, value: Value, size: int) -> Iterator[str]:
         if not (address := self._tracked(values, value)):

@@ -102,7 +102,8 @@ def _carving(program: Program, struct: Struct, stores: _Stores) -> Carving:
     carves = _carves(carving, stores)
     carves = _carves(carving, stores, {carve.name: carve.start for carve in reversed(carves)})
     cursors = _cursors(carving, stores, {carve.store for carve in carves})
-    starts = {carve.name: carve.start for carve in reversed(carves) if carve.name not in cursors}
+    others = cursors | {carve.name for carve in carves if _is_nested(program, carve.store)}
+    starts = {carve.name: carve.start for carve in reversed(carves) if carve.name not in others}
     carving.markers = _only_compared(program, struct, starts.keys())
     starts = {name: start for name, start in starts.items() if name not in carving.markers}
 
@@ -129,6 +130,14 @@ def _carving(program: Program, struct: Struct, stores: _Stores) -> Carving:
             if not address or address.offset or address.root not in starts:
                 carving.strays.append((store, store.field.name))
     return carving
+
+
+def _is_nested(program: Program, store: Store) -> bool:
+    """Whether the field points at one more object of open length, and at no array of data."""
+    pointee = target_of(program.resolve(store.field.type)) if store.field else None
+    record = program.record(pointee)
+    is_open = record is None or (record.last_field is not None and (record.bound or 0) <= 1)
+    return isinstance(pointee, Struct) and is_open
 
 
 def _region_behind(root: str, roots: Mapping[str, str], regions: Set[str]) -> str:
