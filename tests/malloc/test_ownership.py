@@ -76,6 +76,19 @@ def test_what_a_library_can_reach_stays_only_if_its_free_would_crash(scan, files
     assert scan(files)["make"] == set()
 
 
+def test_on_windows_a_free_would_crash_on_the_aligned_heap_too(scan):
+    files = program("lib_read(make());", "#ifdef _MSC_VER\n#endif\n")
+    assert scan(files)["make"] == {"library-may-free"}
+    assert scan({"memshift.toml": 'never_defined = ["_WIN32"]'})["make"] == set()
+
+
+def test_only_a_library_that_is_known_to_resize_holds_the_aligned_heap_back(scan):
+    assert scan(program("lib_data(make());"))["make"] == set()
+    assert scan(library("char *name(void) { return make(); }", ""))["make"] == set()
+    body = "char *line = make(); size_t size = 8; getline(&line, &size, stdin);"
+    assert scan(program(body, "#include <stdio.h>\n"))["make"] == {"library-frees"}
+
+
 @pytest.mark.parametrize("files", FREED_BY_CALLERS.values(), ids=FREED_BY_CALLERS)
 def test_what_callers_may_free_stays(scan, files):
     assert scan(files, *USM)["make"] == {"caller-frees"}

@@ -42,12 +42,10 @@ MOVES = {
     "shown_sometimes": f"{NEW} if (n) show(v); free(v);",
     "second_name_freed": f"{NEW} float *w = v; lend(v); v = 0; free(w);",
 }
-STAYS_IF_FREE_WOULD_CRASH = {
+STAYS = {
     "exits_on_failure": f"{NEW} if (lend(v)) exit(1); MUST(lend(v)); free(v);",
     "helper_exits": f"{NEW} check(lend(v)); free(v);",
     "may_not_return": f"{NEW} if (n) give(v); free(v);",
-}
-STAYS = {
     "never_freed": f"{NEW} lend(v);",
     "freed_if_refused": f"{NEW} if (!lend(v)) free(v);",
     "freed_in_a_branch": f"{NEW} if (!lend(v)) {{ free(v); }}",
@@ -85,7 +83,7 @@ STAYS = {
 def statuses(tmp_path_factory):
     project, library = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("library")
     (library / "library_macros.h").write_text(LIBRARY_MACROS)
-    cases = (MOVES | STAYS_IF_FREE_WOULD_CRASH | STAYS).items()
+    cases = (MOVES | STAYS).items()
     functions = (f"int case_{name}(int n)\n{{\n{body} return n;\n}}\n" for name, body in cases)
     (project / "cases.c").write_text(PRELUDE + "".join(functions))
     command = {"directory": str(project), "file": "cases.c", "command": f"cc -I{library} cases.c"}
@@ -104,10 +102,5 @@ def test_moves(statuses, name):
 
 
 @pytest.mark.parametrize("name", STAYS)
-def test_stays(statuses, name):
-    assert statuses[f"case_{name}"] == ["blocked", "blocked"]
-
-
-@pytest.mark.parametrize("name", STAYS_IF_FREE_WOULD_CRASH)
 def test_moves_only_to_the_aligned_heap(statuses, name):
     assert statuses[f"case_{name}"] == ["convertible", "blocked"]

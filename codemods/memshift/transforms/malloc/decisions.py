@@ -114,8 +114,12 @@ class Decisions:
         flow, blocks, strict = self.flow, candidate.blocks, candidate.is_strict
         candidate.blockers += flow.blockers(strict).of(blocks)
         candidate.blockers += filter(None, [self._held.get(candidate.site)])
-        candidate.unreadable = [each for each, held in flow.unreadable if strict and held & blocks]
+        candidate.unreadable = self._unreadable(blocks, strict)
         return candidate
+
+    def _unreadable(self, blocks: int, strict: bool) -> list[Finding]:
+        found = self.flow.unreadable if self.flow.free_would_crash(strict) else ()
+        return [each for each, held in found if held & blocks]
 
     def _new_part(self, call: WrapperCall, placement: Placement) -> Candidate:
         """A wrapper's twin moves all that the wrapper allocates."""
@@ -134,7 +138,7 @@ class Decisions:
         if use.is_address and (exit_ := flow.allocators_handed_out.get(use.site)):
             message = f"`{use.written}` itself is handed to outside code, through `{exit_.name}`"
             diagnostic = Diagnostic("library-may-free", use.site, message)
-            if strict or exit_.through is None or exit_.way == "argument":
+            if flow.free_would_crash(strict):
                 yield from [diagnostic] * bool(flow.blockers(strict).untrusted(diagnostic, -1))
 
     def _divided(self, whole: Candidate) -> list[Candidate]:
@@ -181,8 +185,7 @@ class Decisions:
         return is_alone and not any(c.site.in_macro or self.twins.obstacle(c) for c in staying)
 
     def _is_blocked(self, blocks: int, strict: bool) -> bool:
-        is_unreadable = strict and any(held & blocks for _, held in self.flow.unreadable)
-        return is_unreadable or bool(self.flow.blockers(strict).blocked & blocks)
+        return bool(self._unreadable(blocks, strict) or self.flow.blockers(strict).blocked & blocks)
 
     def _agree_on_comparisons(self) -> None:
         for name, (uses, site, _) in self.flow.compared.items():

@@ -12,7 +12,6 @@ from memshift.flow.tokens import Typed
 from memshift.ir.declarations import Field
 from memshift.ir.ops import Call, Global, Local, Member, Value
 from memshift.ir.types import Code, Pointer, Struct, Type, is_untyped, target_of
-from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.blockers import Blocker
@@ -38,18 +37,14 @@ class _Members(NamedTuple):
 class Escapes:
     def __init__(
         self,
-        project: Project,
         graph: Graph,
         slots: Slots,
         types: BlockTypes,
         ownership: Ownership,
-        strict: bool,
     ) -> None:
-        """`strict` is for a heap that libc's free would crash on."""
-        self._project, self._graph, self._slots, self._strict = project, graph, slots, strict
-        self._types = types
+        self._graph, self._slots, self._types = graph, slots, types
         self.ownership = ownership
-        self.exports = Exports(graph, slots, self.ownership, strict)
+        self.exports = Exports(graph, slots, self.ownership)
         self._callbacks = Callbacks(graph, slots)
         self._members = cache(self._find_members)
         self._contents = cache(self._find_contents)
@@ -103,7 +98,7 @@ class Escapes:
             if blocks and self.ownership.is_only_lent(frame, value, may_be_stored=is_indirect):
                 blocks = 0
             elif is_indirect:
-                blocks &= self.ownership.loose(frame, value) if self._strict and blocks else 0
+                blocks &= self.ownership.loose(frame, value) if blocks else 0
             else:
                 blocks |= self._slots.behind_unseen_callers(frame, value)
         yield _may_free(exit_, f"{who}, and may take ownership of it", blocks)
@@ -136,7 +131,7 @@ class Escapes:
         for slot, _ in self._parts(*first) if is_told and self._is_shared(type_) else ():
             near |= self.ownership.blocks_at(slot)
         pending, seen = [first], {first}
-        for pair in pending if self._strict else ():
+        for pair in pending:
             blocks, following = self._contents(*pair)
             loose |= blocks
             pending += (fresh := following - seen)
@@ -193,7 +188,7 @@ class Escapes:
             message = f"`{exit_.name}` returns it, and can be called by outside code"
             if frame and isinstance(exit_.value.type, Pointer):
                 yield _may_free(exit_, message, self.ownership.blocks_at(exit_.value.node))
-            elif self._strict:
+            else:
                 yield _may_free(exit_, message, self.exports.result(exit_).blocks)
         elif frame and call.callee is None:
             rule = self._graph.program.rules.of_project(call.pointer_name)
@@ -207,8 +202,6 @@ class Escapes:
 
     def _behind_callback(self, exit_: Exit) -> Iterator[Blocker]:
         """What a function that outside code calls leaves where its arguments point."""
-        if not self._strict:
-            return
         slot = self._graph.memory.current(exit_.value.node)
         for handout in self.exports.outputs(slot):
             if not self.exports.is_exported(handout.frame):
@@ -269,9 +262,8 @@ class Escapes:
             is_direct = slot in self._direct_slots(name)
             blocks = self.ownership.blocks_at(slot) if is_direct else 0
             yield _may_free(exit_, message, blocks)
-            if self._strict:
-                yield from self._left_in(slot, "library-may-free", message, exit_)
-        elif self._strict:
+            yield from self._left_in(slot, "library-may-free", message, exit_)
+        else:
             message = f"callers can reach it from `{name}`, and the project does not free it there"
             yield from self._left_in(slot, "caller-frees", message, exit_)
 
@@ -320,7 +312,7 @@ class Escapes:
 
     def handed_to_outside(self, exit_: Exit, frame: Frame) -> Iterator[Blocker]:
         """A callback's arguments may lead to a library's struct that the project has a copy of."""
-        for value in frame.body.function.parameters if self._strict else ():
+        for value in frame.body.function.parameters:
             target = target_of(frame.body.types[value])
             if target and not is_untyped(target):
                 name = frame.body.function.name

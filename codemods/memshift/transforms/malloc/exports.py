@@ -9,7 +9,7 @@ from memshift.flow.bodies import Body
 from memshift.flow.graph import Exit, Frame, Graph
 from memshift.flow.solver import Node
 from memshift.ir.ops import Load, Local, Math, Store, Value
-from memshift.ir.types import VOID_POINTER, Pointer, Struct, Type, target_of
+from memshift.ir.types import Struct, Type, target_of
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.slots import Slots
@@ -24,8 +24,8 @@ class Handout(NamedTuple):
 
 
 class Exports:
-    def __init__(self, graph: Graph, slots: Slots, ownership: Ownership, strict: bool) -> None:
-        self._graph, self._slots, self._ownership, self._strict = graph, slots, ownership, strict
+    def __init__(self, graph: Graph, slots: Slots, ownership: Ownership) -> None:
+        self._graph, self._slots, self._ownership = graph, slots, ownership
         self.outputs = cache(self._outputs)
         self.result = cache(self._result)
 
@@ -84,7 +84,7 @@ class Exports:
             source = body.definitions.get(body.plain(op.source))
             is_counted = isinstance(source, Math) and source.operator == "-"
             is_unlinked = isinstance(source, Load) and isinstance(target_of(op.type), Struct)
-            if self._strict and (is_counted or (is_unlinked and op.field)):
+            if is_counted or (is_unlinked and op.field):
                 return True
         if any(body.constant(op.source) == 0 for op in self._slots.writes(frame, slot)):
             return True
@@ -98,12 +98,10 @@ class Exports:
     def unfreed(self, handout: Handout) -> int:
         """The blocks that callers have no exported function for."""
         type_, blocks = handout.type, handout.blocks
-        if not blocks or not (self._strict or isinstance(type_, Pointer)):
+        if not blocks:
             return 0
         if isinstance(target_of(type_), Struct) and type_ in self._freed_types:
             return 0
-        if not self._strict:
-            return 0 if {type_, VOID_POINTER} & self._freed_types.keys() else blocks
         if type_ not in self._freed_types:
             return blocks
         blocks &= ~self._handles(type_, blocks)

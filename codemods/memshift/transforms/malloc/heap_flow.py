@@ -15,6 +15,7 @@ from memshift.flow.tokens import Target
 from memshift.flow.uses import Escape
 from memshift.ir.ops import Call
 from memshift.ir.types import target_of
+from memshift.project.windows import builds_for_windows
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc import new_arrays
 from memshift.transforms.malloc.block_types import BlockTypes
@@ -27,6 +28,7 @@ from memshift.transforms.malloc.family import Family, FamilyUse, blocks_in
 from memshift.transforms.malloc.free_bounds import FreeBounds
 from memshift.transforms.malloc.generated import generated_frees
 from memshift.transforms.malloc.implicit_calls import destructed_members, weak_functions
+from memshift.transforms.malloc.linkage import Linkage
 from memshift.transforms.malloc.meanings import FAMILY
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.python_frees import python_frees
@@ -95,6 +97,7 @@ class HeapFlow:
         self.unread = UnreadCode(analysis, self.spellings, self.editing, needs)
         self.compared = compared_addresses(self.graph, self.family)
         self.generated = list(generated_frees(analysis, self.family, self.spellings))
+        self.linkage = Linkage(self.graph, analysis.programs)
         self.reaching: dict[FamilyUse, int] = defaultdict(int)
         """For each free and realloc, the blocks that are seen to get there."""
         self._blockers: list[Blocker] = []
@@ -103,7 +106,8 @@ class HeapFlow:
         for verdict in verdicts(self.graph, self.family):
             match verdict:
                 case Rewrite():
-                    self.reaching[verdict.use] |= verdict.blocks
+                    possible = self.linkage.possible_in(verdict.use.site.path)
+                    self.reaching[verdict.use] |= verdict.blocks & possible
                 case Lost():
                     lost |= verdict.blocks
                 case Blocker():
@@ -117,7 +121,7 @@ class HeapFlow:
         self.strays = Strays(self.graph, self._slots, self._types, lost)
         self.free_bounds = FreeBounds(analysis, self._slots, self._types, self.strays)
         self.obstacle = cache(self._obstacle)
-        self.blockers = cache(self._find_blockers)
+        self._blockers_where = cache(self._find_blockers)
 
     def _obstacle(self, use: FamilyUse) -> Diagnostic | None:
         """Why its token cannot change."""
@@ -130,40 +134,57 @@ class HeapFlow:
             return Diagnostic("compared-allocator", compared.foreign, message)
         return None
 
-    def _find_blockers(self, strict: bool) -> Blockers:
-        """`strict` is for a heap that libc's free would crash on."""
-        project, freed = self.analysis.project, 0
+    def free_would_crash(self, strict: bool) -> bool:
+        """Whether libc's would, on some platform. `strict` is for a heap that is not libc's own."""
+        return strict or self._is_for_windows
+
+    @cached_property
+    def _is_for_windows(self) -> bool:
+        return builds_for_windows(self.analysis.project)
+
+    def blockers(self, strict: bool) -> Blockers:
+        return self._blockers_where(self.free_would_crash(strict))
+
+    def _find_blockers(self, free_would_crash: bool) -> Blockers:
+        scopes, freed = Scopes(self.graph, self.tree), 0
         for use, blocks in self.reaching.items():
             freed |= blocks if use.name == "free" else 0
-        scopes = Scopes(self.graph, self.tree, strict)
-        ownership = Ownership(self.graph, self._slots, scopes, freed, strict)
-        escapes = Escapes(project, self.graph, self._slots, self._types, ownership, strict)
-        blockers = Blockers(self.tree, self.family, scopes)
-        blockers.add((
-            *self._for_any_heap,
-            *(each for exit_ in self._exits for each in escapes.blockers(exit_)),
-            *self._at_functions_handed_out(escapes),
-            *(escapes.in_containers() if strict else ()),
-            *(self._at_frees_that_stay() if strict else ()),
-        ))  # fmt: skip
-        blockers.add(substitutes(self.tree, self.graph, self.family, blockers) if strict else ())
+        ownership = Ownership(self.graph, self._slots, scopes, freed)
+        escapes = Escapes(self.graph, self._slots, self._types, ownership)
+        # Where a stray free is harmless, a resize still loses the alignment.
+        exits = (each for each in self._exits if free_would_crash or each.way == "freed")
+        found = [*self._for_any_heap, *(b for exit_ in exits for b in escapes.blockers(exit_))]
+        if free_would_crash:
+            found += self._of_owners(escapes)
+        else:
+            found = [each for each in found if each.diagnostic.code != "library-may-free"]
+        blockers, possible_in = Blockers(self.tree, self.family, scopes), self.linkage.possible_in
+        blockers.add(
+            each._replace(blocks=each.blocks & possible_in(each.diagnostic.site.path))
+            for each in found
+        )
+        if free_would_crash:
+            blockers.add(substitutes(self.tree, self.graph, self.family, blockers))
         return blockers
 
     @cached_property
     def _for_any_heap(self) -> list[Blocker]:
-        project = self.analysis.project
         obstacles = ((self.obstacle(u), b) for u, b in self.reaching.items() if not u.on_runtime)
         return [
             *self._blockers,
-            *self.unread.blockers,
             *(Blocker(obstacle, blocks) for obstacle, blocks in obstacles if obstacle),
             *self.editing.kept_variables(),
-            *new_arrays.blockers(self.analysis, self.family),
-            *replaced_functions(project, self.tree, self.graph),
+            *replaced_functions(self.analysis.project, self.tree, self.graph),
             *weak_functions(self.tree, self.graph),
-            *destructed_members(self.graph, self._slots),
-            *python_frees(self.graph, self._slots, project.companions),
         ]
+
+    def _of_owners(self, escapes: Escapes) -> Iterator[Blocker]:
+        yield from self.unread.blockers
+        yield from destructed_members(self.graph, self._slots)
+        yield from python_frees(self.graph, self._slots, self.analysis.project.companions)
+        yield from self._at_functions_handed_out(escapes)
+        yield from escapes.in_containers()
+        yield from self._at_frees_that_stay()
 
     def _at_frees_that_stay(self) -> Iterator[Blocker]:
         broken = {each.path for each, reading in self.analysis.readings.items() if reading.problems}

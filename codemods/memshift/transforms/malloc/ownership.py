@@ -13,11 +13,9 @@ from memshift.transforms.malloc.slots import Slots
 class Ownership:
     """A block is *loose* at a place unless the pointer there is one that the project will free."""
 
-    def __init__(
-        self, graph: Graph, slots: Slots, scopes: Scopes, freed: int, strict: bool
-    ) -> None:
+    def __init__(self, graph: Graph, slots: Slots, scopes: Scopes, freed: int) -> None:
         """`freed` are the blocks that reach any free at all."""
-        self._graph, self._slots, self._freed, self._strict = graph, slots, freed, strict
+        self._graph, self._slots, self._freed = graph, slots, freed
         self._scopes = scopes
         self.is_freed = cache(self._is_freed)
         self.loose_in = cache(self._loose_in)
@@ -89,8 +87,6 @@ class Ownership:
     def _is_freed(self, slot: Node) -> bool:
         """Not only to put something else there, or on the way out of a function that failed."""
         pending = list(dict.fromkeys(self._slots.freers.get(slot, ())))
-        if not self._strict:
-            return bool(pending)
         fillers, seen = {frame for frame, _ in self._slots.stores.get(slot, ())}, set(pending)
         for frame in pending:
             if frame in fillers:

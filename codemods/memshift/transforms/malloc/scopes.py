@@ -31,9 +31,8 @@ class _State(NamedTuple):
 
 
 class Scopes:
-    def __init__(self, graph: Graph, tree: SourceTree, strict: bool) -> None:
-        """Unless `strict`, a program that gives up with an error need not free first."""
-        self._graph, self._tree, self._strict = graph, tree, strict
+    def __init__(self, graph: Graph, tree: SourceTree) -> None:
+        self._graph, self._tree = graph, tree
         self._ops: dict[Body, dict[int, list[Op]]] = {}
         self._asked = self._scoped = 0
         self.is_scoped = cache(self._is_scoped)
@@ -57,7 +56,7 @@ class Scopes:
         frees = [op for op in calls if self._frees(op, copies)]
         if not frees or self._is_conditional(call, frees):
             return False
-        if self._strict and any(self._may_be_dead_end(body, op, copies, frees) for op in calls):
+        if any(self._may_be_dead_end(body, op, copies, frees) for op in calls):
             return False
         return self._is_always_freed(body, call)
 
@@ -101,7 +100,7 @@ class Scopes:
         for state, start in pending:
             aliases, is_shared = set(state.aliases), state.is_shared
             for op in ops[state.block][start:]:
-                if isinstance(op, Call) and self._ends_well(body, op, aliases):
+                if isinstance(op, Call) and self._ends_well(op, aliases):
                     break
                 is_shared |= _shares(op, aliases)
                 if op is call or isinstance(op, Return):
@@ -136,14 +135,13 @@ class Scopes:
                     (aliases.add if holds else aliases.discard)(op.value)
             yield _State(block, frozenset(aliases), state.is_shared)
 
-    def _ends_well(self, body: Body, call: Call, aliases: set[Value]) -> bool:
+    def _ends_well(self, call: Call, aliases: set[Value]) -> bool:
         name = self._graph.program.library_name(call.callee)
-        gives_up = name in _EXITS and any(map(body.constant, call.arguments))
-        return self._frees(call, aliases) or name in _CRASHES or (gives_up and not self._strict)
+        return self._frees(call, aliases) or name in _CRASHES
 
     def _may_leave(self, call: Call) -> bool:
         name = self._graph.program.library_name(call.callee)
-        return name in _EXITS or name in _JUMPS or (self._strict and call.callee in self._leaving)
+        return name in _EXITS or name in _JUMPS or call.callee in self._leaving
 
     @cached_property
     def _leaving(self) -> set[Symbol | None]:

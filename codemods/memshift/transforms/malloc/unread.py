@@ -1,4 +1,4 @@
-"""Code that no parse explained, such as CUDA or a grammar, judged by its tokens alone."""
+"""Code that no parse explained, such as a grammar, judged by its tokens alone."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from memshift.core.model import Finding
 from memshift.core.sites import Site
+from memshift.csource.branches import Branch
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.flow.analysis import Analysis
 from memshift.flow.coverage.gathering import Unread
@@ -34,21 +35,24 @@ class UnreadCode:
         self.places: dict[Site, int] = defaultdict(int)
         """Where it could get at some blocks."""
         self.blockers: list[Blocker] = []
+        self.never_built: dict[Branch, int] = defaultdict(int)
+        """The branches that would block these blocks, if they were built."""
         self.blocks = 0
         self._apart = cache(self._made_apart_from)
         for unread in analysis.unread(needs):
             text, blocks = self._tree[unread.path], needs[unread.need] & ~self._apart(unread.path)
             token = text.token_at(unread.offset)
-            if unread.dead or _is_harmless(text, token):
+            if _is_settled(unread) or _is_harmless(text, token):
                 continue
             self.blocks |= blocks
-            self.places[Site.at(text.path, token.start)] |= blocks
+            if not unread.dead:
+                self.places[Site.at(text.path, token.start)] |= blocks
             if unread.need.form == "definition":
                 ends = self._flow.of_parameters(text, token)
             else:
                 word = unread.need.word
                 ends = self._flow.of_mention(text, token, word, word in self._arrays)
-            self._block(ends, blocks)
+            self._block(ends, blocks, unread.never_built)
         for text, token, blocks in garbled_mentions(analysis):
             is_array, blocks = token.text in self._arrays, blocks & ~self._apart(text.path)
             self._block(self._flow.of_mention(text, token, token.text, is_array), blocks)
@@ -60,8 +64,16 @@ class UnreadCode:
         made = graph.allocations.values() if programs.are_several else ()
         return sum(each.start for each in made if programs.are_apart(each.call.site.path, path))
 
-    def _block(self, ends: list[Passed | Stored], blocks: int) -> None:
-        self.blockers += (Blocker(each, blocks) for each in map(self._hazard, ends) if each)
+    def _block(
+        self, ends: list[Passed | Stored], blocks: int, never_built: tuple[Branch, ...] = ()
+    ) -> None:
+        for hazard in filter(None, map(self._hazard, ends)):
+            site = hazard.site
+            if branches := never_built or self._analysis.never_built.around(site.path, site.offset):
+                for branch in branches:
+                    self.never_built[branch] |= blocks
+            elif not self._editing.excludes(site.path):
+                self.blockers.append(Blocker(hazard, blocks))
 
     def _follow_results(self) -> None:
         unseen_results = cache(Held(self._analysis.graph).unseen_results)
@@ -70,19 +82,21 @@ class UnreadCode:
                 text = self._tree[call.path]
                 self.blocks |= blocks
                 token = text.token_at(call.offset)
-                self._block(self._flow.of_mention(text, token, call.need.word, False), blocks)
+                ends = self._flow.of_mention(text, token, call.need.word, False)
+                self._block(ends, blocks, call.never_built)
 
     @cached_property
     def _calls(self) -> list[tuple[Symbol, Unread]]:
         """Where it names one of the project's functions."""
         functions = self._analysis.program.functions
         symbols = {Need(_word(s.name), "maybe-object", s.path): s for s in functions}
-        named = (each for each in self._analysis.unread(symbols) if not each.dead)
+        named = (each for each in self._analysis.unread(symbols) if not _is_settled(each))
         return [(symbols[each.need], each) for each in named]
 
     def called_functions(self) -> set[Symbol]:
         """Those that it names, and those whose calls are broken."""
-        return {symbol for symbol, _ in self._calls} | unlinked_callees(self._analysis)
+        named = {symbol for symbol, call in self._calls if not call.dead}
+        return named | unlinked_callees(self._analysis)
 
     def in_unreadable_files(self) -> Iterator[tuple[Finding, int]]:
         """A free there cannot be rewritten, so whatever the file can name has to stay."""
@@ -177,6 +191,11 @@ class UnreadCode:
     @cached_property
     def _known(self) -> set[tuple[str, Token]]:
         return {(spelling.path, spelling.token) for spelling in self._spellings.all}
+
+
+def _is_settled(unread: Unread) -> bool:
+    """What is never built is still followed, to see whether it would be wrong."""
+    return unread.dead and not unread.never_built
 
 
 def _word(name: str) -> bytes:

@@ -13,7 +13,7 @@ from memshift.transforms.malloc.decisions import Candidate, Decisions, can_follo
 from memshift.transforms.malloc.family import FamilyUse, union
 from memshift.transforms.malloc.includes import Includes
 from memshift.transforms.malloc.new_arrays import closing_edit, placed_new
-from memshift.transforms.malloc.pieces import Pieces
+from memshift.transforms.malloc.pieces import Piece, Pieces
 from memshift.transforms.malloc.renames import Rename, Renames
 from memshift.transforms.malloc.requests import WrapperCall
 from memshift.transforms.malloc.runtime_names import FOLLOWERS, Families, heap_name
@@ -55,6 +55,7 @@ class Writer:
             self._write_allocation(mover)
         self._write_frees(movers)
         self._write_spellings(movers)
+        self._write_guards(movers)
         for twin, definitions in self._twins.items():
             for function in definitions.values():
                 self._write_twin(twin, function)
@@ -85,7 +86,7 @@ class Writer:
     def _write_frees(self, movers: list[Candidate]) -> None:
         flow = self._flow
         moving = union(self.pieces[mover].moves for mover in movers)
-        strict = moving & union(mover.blocks for mover in movers if mover.is_strict)
+        strict = moving & self._fragile(movers)
         fresh = moving & union(m.blocks for m in movers if m.use.heap in ("libc", "object"))
         for use in (use for use in flow.family.uses if use.releases):
             is_moved, is_taken = use in self._moved, use.site in self._taken
@@ -103,8 +104,22 @@ class Writer:
             if use in self._followed:
                 self.pieces[use.site].requires += map(self._follow_origin, origins)
 
+    def _fragile(self, movers: list[Candidate]) -> int:
+        """The blocks that libc's free or realloc would crash on."""
+        return union(m.blocks for m in movers if self._flow.free_would_crash(m.is_strict))
+
+    def _write_guards(self, movers: list[Candidate]) -> None:
+        fragile = self._fragile([mover for mover in movers if mover.use.heap == "libc"])
+        for branch, blocks in self._flow.unread.never_built.items():
+            if blocks & fragile:
+                edits = self._flow.analysis.never_built.guards([branch])
+                self.pieces[branch] = Piece(edits, follows=blocks & fragile)
+
     def _in_doubt_at(self, use: FamilyUse) -> int:
         """The blocks that are not seen to reach a free, and for which it is better changed."""
+        return self._flow.linkage.likely_in(use.site.path) & self._unseen_at(use)
+
+    def _unseen_at(self, use: FamilyUse) -> int:
         strays, unread = self._flow.strays, self._flow.unread.blocks
         if strays.is_local(use):
             return unread if use.site.in_macro else 0
@@ -130,6 +145,7 @@ class Writer:
             blocks = flow.unread.blocks | (
                 flow.strays.blocks if spelling.in_macro and is_open else 0
             )
+            blocks &= flow.linkage.likely_in(spelling.path)
             if blocks & fresh and not flow.editing.is_kept(spelling.path, spelling.start):
                 self._respell(spelling, keep_aligned)
                 self.pieces[spelling].follows = blocks & fresh
