@@ -3,6 +3,7 @@
 import re
 
 from memshift.project.model import Project
+from memshift.project.platforms import HOST
 from memshift.project.tree import VISUAL_STUDIO_SUFFIXES
 
 _IN_BUILD_FILE = re.compile(r"(?m)^[^#\n]*\b(?:WIN32|MSVC|MINGW|Windows_NT|(?<=')windows(?='))\b")
@@ -16,7 +17,12 @@ def builds_for_windows(project: Project) -> bool:
     """Any sign of it counts, unless the user says that `_WIN32` is never defined."""
     if "_WIN32" in project.settings.config.never_defined:
         return False
-    return any(
-        path.endswith(VISUAL_STUDIO_SUFFIXES) or _IN_BUILD_FILE.search(text)
-        for path, text in project.build_files.items()
-    ) or any(map(_IN_SOURCE.search, project.sources.values()))
+    return (
+        any(unit.platform == "windows" for unit in project.units)
+        or HOST == "windows"
+        or any(
+            path.endswith(VISUAL_STUDIO_SUFFIXES) or _IN_BUILD_FILE.search(text)
+            for path, text in project.build_files.items()
+        )
+        or any(map(_IN_SOURCE.search, project.sources.values()))
+    )

@@ -240,7 +240,9 @@ class Decisions:
                 alignment = max((each.alignment for each in wanted), key=least_bytes)
                 size_multiple = max(each.size_multiple for each in wanted)
                 pulled.append(Candidate(use, Placement("aligned", alignment, size_multiple)))
-        return pulled
+        # Given null, one makes a block of its own, which on Windows no stray free may get.
+        is_free = not flow.free_would_crash(False)
+        return [each for each in pulled if is_free or not self._judge(each).blocked]
 
 
 def _reopen_for_usm(uses: list[FamilyUse], wishes: Wishes) -> None:

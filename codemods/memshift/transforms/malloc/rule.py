@@ -167,7 +167,7 @@ class MallocRule:
         for candidate in decisions.candidates:
             reached = (site for site, blocks in releases if blocks & candidate.blocks)
             for site in (candidate.site, *reached):
-                if message := conflict(site, candidate.is_strict):
+                if message := conflict(site, decisions.flow.free_would_crash(candidate.is_strict)):
                     candidate.block("conflicting-change", site, message)
 
     def _join_claims(self, claims: Sequence[Claim], pieces: Pieces) -> None:
