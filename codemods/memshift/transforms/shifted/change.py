@@ -10,6 +10,7 @@ from memshift.core.sites import Site
 from memshift.csource.expansion_edits import ExpansionEdit, Respelled, respell
 from memshift.csource.names import Names
 from memshift.flow.bodies import Body
+from memshift.flow.program import Program
 from memshift.flow.roles import Deallocator, callee_name
 from memshift.ir.ops import Call
 from memshift.ir.types import VOID_POINTER, Pointer
@@ -40,6 +41,10 @@ class _Task(NamedTuple):
     """It is given the prefix of the shift that is defined there."""
 
 
+def _headers_first(task: _Task) -> tuple[bool, Site]:
+    return not Program.is_header(task.site.path), task.site
+
+
 class ChangeWriter:
     """What cannot be rewritten joins the subject's blockers, and then the result is of no use."""
 
@@ -65,7 +70,7 @@ class ChangeWriter:
         ]
         tasks += self._free(frees)
         definitions = Definitions(self._subject, self._tree, self._names, gaps.count)
-        for site, body, write in sorted(tasks, key=lambda task: task.site):
+        for site, body, write in sorted(tasks, key=_headers_first):
             write(definitions.prefix_at(body.function, site))
         edits = [*self._editor.edits, *self._frees_in_macros()]
         macros = respell(edits, self._tree, self._flow.analysis.mentions, self._macro_name)

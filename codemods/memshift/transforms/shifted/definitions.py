@@ -35,11 +35,10 @@ class Definitions:
         ]
 
     def prefix_at(self, function: Function, site: Site) -> str:
-        """Places must come in the order of their files' text."""
+        """Places must come in the order of their files' text, and those in headers first."""
         tree, path = self._tree, site.path
-        around = tree.branches_at(path, site.offset)
-        for each in (e for e in self._defined if e.path == path and e.offset <= site.offset):
-            if set(tree.branches_at(path, each.offset)) <= set(around):
+        for each in self._defined:
+            if self._is_visible(Site.at(each.path, each.offset), site):
                 return each.prefix
         text, subject = tree[path], self._subject
         is_complete = Pointer(subject.type) in function.types
@@ -52,6 +51,7 @@ class Definitions:
         if b"{" in text.code[place:start]:  # it is the first thing in a namespace
             line = text.line_start(start)
             place = start if text.code[line:start].strip() else line
+        place = self._above_branches(path, place)
         seen = {each.prefix for each in self._defined if each.path in tree.viewers(path)}
         known = (each.prefix for each in self._defined if each.prefix not in seen)
         prefix = next(known, None) or self._new_prefix()
@@ -63,6 +63,34 @@ class Definitions:
         self.includes.append(IncludeRequest(path, place))
         self._defined.append(_Defined(path, place, prefix))
         return prefix
+
+    def _is_visible(self, definition: Site, site: Site) -> bool:
+        """Whether every build that compiles a place has seen a definition by then."""
+        tree = self._tree
+
+        def is_certain(path: str, offset: int) -> bool:
+            around = tree.branches_at(site.path, site.offset) if path == site.path else []
+            return all(b in around or tree.is_guard(b) for b in tree.branches_at(path, offset))
+
+        if not is_certain(definition.path, definition.offset):
+            return False
+        if definition.path == site.path:
+            return definition.offset <= site.offset
+        own = [at for at, path in tree.includes[site.path] if path == definition.path]
+        return site.path not in tree.included_by(definition.path) and any(
+            at < site.offset and is_certain(site.path, at) for at in own
+        )
+
+    def _above_branches(self, path: str, place: int) -> int:
+        """Outside the `#if` that a place is in, where the struct is known there."""
+        tree = self._tree
+        branch = next((b for b in tree.branches_at(path, place) if not tree.is_guard(b)), None)
+        if branch is None or not path.endswith(".c"):
+            return place
+        above = (*branch.earlier, branch)[0].directive.start
+        homes = (record.site for record in self._subject.variants)
+        is_known = all(self._is_visible(home, Site.at(path, above)) for home in homes)
+        return above if is_known else place
 
     def _new_prefix(self) -> str:
         for prefix in self._prefixes():
