@@ -312,6 +312,9 @@ MEMSHIFT_API void *memshift_shifted_malloc(size_t, const memshift_shift *);
 MEMSHIFT_API void *memshift_shifted_calloc(size_t, size_t, const memshift_shift *);
 MEMSHIFT_API void *memshift_shifted_realloc(void *, size_t, const memshift_shift *);
 MEMSHIFT_API void *memshift_shifted_reallocarray(void *, size_t, size_t, const memshift_shift *);
+/* The alignment that is asked for goes to the array as well, and not to the header. */
+MEMSHIFT_API void *memshift_shifted_memalign(size_t, size_t, const memshift_shift *);
+MEMSHIFT_API int memshift_shifted_posix_memalign(void **, size_t, size_t, const memshift_shift *);
 
 /* In a block of the program's own allocator: place(allocator(request(size, shift)), shift). */
 MEMSHIFT_API size_t memshift_shifted_request(size_t, const memshift_shift *);
@@ -326,7 +329,7 @@ MEMSHIFT_API void *memshift_region(void *, size_t /* skipped */, const memshift_
 /* The bytes that an object of this size covers, with the gaps between its regions. */
 MEMSHIFT_API size_t memshift_with_gaps(size_t, const memshift_shift *);
 
-/* Each defines prefix_shift, and prefix_malloc ... prefix_reallocarray with libc's signatures.
+/* Each defines prefix_shift, and prefix_malloc and its kin with libc's signatures.
  * Use it at file scope, with no semicolon. */
 #define MEMSHIFT_SHIFTED(prefix, type, array, alignment, flags)                                   \
     MEMSHIFT_DEFINE_SHIFT(prefix, offsetof(type, array), 0, alignment, flags)
@@ -337,6 +340,12 @@ MEMSHIFT_API size_t memshift_with_gaps(size_t, const memshift_shift *);
     static const memshift_shift prefix##_shift = {offset, gaps, alignment, flags};                \
     MEMSHIFT_INLINE void *prefix##_malloc(size_t memshift_n)                                      \
     { return memshift_shifted_malloc(memshift_n, &prefix##_shift); }                              \
+    MEMSHIFT_INLINE void *prefix##_memalign(size_t memshift_a, size_t memshift_n)                 \
+    { return memshift_shifted_memalign(memshift_a, memshift_n, &prefix##_shift); }                \
+    MEMSHIFT_INLINE int prefix##_posix_memalign(void **memshift_p, size_t memshift_a,             \
+                                                size_t memshift_n)                                \
+    { return memshift_shifted_posix_memalign(memshift_p, memshift_a, memshift_n,                  \
+                                             &prefix##_shift); }                                  \
     MEMSHIFT_INLINE void *prefix##_calloc(size_t memshift_k, size_t memshift_n)                   \
     { return memshift_shifted_calloc(memshift_k, memshift_n, &prefix##_shift); }                  \
     MEMSHIFT_INLINE void *prefix##_realloc(void *memshift_p, size_t memshift_n)                   \

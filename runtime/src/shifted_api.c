@@ -21,6 +21,31 @@ void *memshift_shifted_reallocarray(void *object, size_t count, size_t size,
     return core()->shifted_resize(object, memshift_product(count, size), shift);
 }
 
+void *memshift_shifted_memalign(size_t asked, size_t size, const memshift_shift *shift)
+{
+    memshift_shift stricter = *shift;
+    if (asked && !is_power_of_two(asked))
+        return fail_with(EINVAL);
+    if (asked > LARGEST_REQUEST / (shift->memshift_gaps + 1))
+        return fail_with(ENOMEM);
+    stricter.memshift_alignment = larger(asked, shift_alignment(shift));
+    return core()->shifted_allocate(size, &stricter, 0);
+}
+
+int memshift_shifted_posix_memalign(void **result, size_t asked, size_t size,
+                                    const memshift_shift *shift)
+{
+    if (!is_power_of_two(asked) || asked < sizeof(void *))
+        return EINVAL;
+    int saved = errno;
+    void *object = memshift_shifted_memalign(asked, size, shift);
+    errno = saved;
+    if (!object)
+        return ENOMEM;
+    *result = object;
+    return 0;
+}
+
 size_t memshift_shifted_request(size_t size, const memshift_shift *shift)
 {
     return shifted_request(size, shift);

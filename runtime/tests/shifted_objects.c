@@ -78,6 +78,16 @@ static void fits_in_any_allocators_block(void)
     CHECK(memshift_shifted_request(SIZE_MAX - 8, shifts) == SIZE_MAX - 8);
 }
 
+static void a_stricter_alignment_goes_to_the_array(void)
+{
+    void *object = NULL;
+    CHECK(memshift_shifted_posix_memalign(&object, 24, 100, shifts) == EINVAL && !object);
+    CHECK(memshift_shifted_posix_memalign(&object, 2048, 100, shifts) == 0);
+    CHECK(aligned_to((char *)object + shifts->memshift_offset, 2048));
+    memshift_free(object);
+    CHECK_FAILS(memshift_shifted_memalign(3, 100, shifts), EINVAL);
+}
+
 static void regions_start_on_boundaries(void)
 {
     const memshift_shift *shift = &shifts[2];
@@ -90,4 +100,5 @@ static void regions_start_on_boundaries(void)
 }
 
 TEST_MAIN(CASE(allocates_and_frees), CASE(any_realloc_keeps_the_shift),
-          CASE(fits_in_any_allocators_block), CASE(regions_start_on_boundaries))
+          CASE(fits_in_any_allocators_block), CASE(a_stricter_alignment_goes_to_the_array),
+          CASE(regions_start_on_boundaries))

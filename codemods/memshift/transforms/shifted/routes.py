@@ -97,8 +97,6 @@ class Routes:
             return f"its memory comes from `{name}`, which is an allocator of its own"
         if not call.callee:
             return f"its memory comes from the pointer `{name}`"
-        if other := next((use for use in uses if twin_of(use).endswith("memalign")), None):
-            return f"its memory comes from `{other.written}`, which aligns the header"
         if direct := next((use for use in uses if use.site == call.site), None):
             return Renamed(allocation, direct)
         calls = self._decisions.requests.outermost_calls(uses[0])
