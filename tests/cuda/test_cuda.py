@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from harness import memshift, run, runtime_flags
+from memshift.applying.verify.diagnostics import telling_diagnostics
 from project.layout import entry, write, write_database
 
 NVCC = shutil.which("nvcc", path=f"{os.environ['PATH']}:/usr/local/cuda/bin:/opt/cuda-headers/bin")
@@ -196,3 +197,8 @@ int main() {
     patch = memshift(tmp_path, "diff", "-j1", "--reaching", "twice", "--memory", "usm").text
     assert "*x = (float *)memshift_usm_malloc(64), *other = (float *)malloc(8);" in patch
     assert "memshift_free(x), free(other);" in patch
+
+
+def test_verification_reads_the_errors_of_nvcc():
+    (error,) = telling_diagnostics('k.cu(3): error: class "Wave" has no member "data"\n')
+    assert (error.path, error.line, error.is_error) == ("k.cu", 3, True)

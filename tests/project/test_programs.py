@@ -134,3 +134,10 @@ def test_a_function_that_a_programs_header_defines_is_its_own(root):
     own["b.h"] = "#ifndef B_H\n#define B_H\nvoid a_work(void) {}\n#endif\n"
     programs = programs_of(root, {**SOURCES, **own, "Makefile": BUILDS["Makefile"]})
     assert programs.are_apart("a_work.c", "b.c")
+
+
+@pytest.mark.parametrize(("text", "is_kept"), [("", False), ('char *k = "b/step.cl";\n', True)])
+def test_another_programs_kernel_is_left_out_unless_it_is_named(root, text, is_kept):
+    main = "int main(void) {}\n"
+    files = {"a/main.c": text + main, "b/main.c": main, "b/step.cl": ""}
+    assert ("b/step.cl" in programs_of(root, files, "a").needed_for_scope().sources) is is_kept

@@ -84,7 +84,7 @@ def portable_flags(arguments: Iterable[Argument]) -> Iterator[str]:
     for option, value, _ in arguments:
         if standard := _STANDARD.fullmatch(option):
             yield f"-std=c++{standard[1]}"
-        elif not value or re.search(r"[`$;&|<>\\\n]|^[@-]", value):
+        elif not value or re.search(r"[`$;&|<>\\\n]|^[@-]|\".*\s", value):
             continue
         elif option in ("-D", "-U", *INCLUDE_DIR_OPTIONS):
             yield (option if option in ("-D", "-U") else "-I") + value

@@ -1,5 +1,7 @@
 """Which of a project's files are never in one process, because they make different programs."""
 
+import os
+import posixpath
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -67,11 +69,29 @@ class Programs:
             for each in (each for each in files if not each <= kept):
                 if kept & each or any(not functions.isdisjoint(tree[p].words) for p in each):
                     kept |= each
+        kept -= self._strays(kept)
         return replace(
             project,
             sources={path: data for path, data in project.sources.items() if path in kept},
             units=tuple(unit for unit in project.units if unit.path in kept),
         )
+
+    def _strays(self, kept: set[str]) -> set[str]:
+        """Files such as kernels that no unit includes, beside only programs that are left out."""
+        tree, folder = self._tree, posixpath.dirname
+        left = set(map(folder, self._units)) - set(map(folder, self._units & kept))
+        others = {p for p in kept if folder(p) in left and not self._project.in_scope(p)}
+        texts = [*(tree[p].data for p in kept - others), *self._build_texts(left)]
+        return {
+            path
+            for path in others
+            if not any(os.fsencode(posixpath.basename(path)) in text for text in texts)
+            if tree.includers(path) <= others and path not in self._project.public_headers
+        }
+
+    def _build_texts(self, without_folders: set[str]) -> list[bytes]:
+        files = self._project.build_files.items()
+        return [os.fsencode(t) for p, t in files if posixpath.dirname(p) not in without_folders]
 
     def _programs_of(self, path: str) -> frozenset[int]:
         """Empty if it may be in any."""

@@ -13,6 +13,7 @@ _DIAGNOSTIC = re.compile(
     r"(?P<severity>(?:fatal )?error|warning): (?P<message>.*)(?P<excerpt>(?:\n +\d* \|.*)*)",
     re.MULTILINE,
 )
+_OF_NVCC = re.compile(r"^(\S[^\n]*?)\((\d+)\): (?:catastrophic )?(?=error: )", re.MULTILINE)
 # The warnings that a wrong rewrite causes, as gcc and clang name them.
 _TELLING = re.compile(
     r"""
@@ -59,7 +60,7 @@ def telling_diagnostics(output: str) -> list[Diagnostic]:
             found["message"],
             found["excerpt"],
         )
-        for found in _DIAGNOSTIC.finditer(output)
+        for found in _DIAGNOSTIC.finditer(_OF_NVCC.sub(r"\1:\2: ", output))
         if found["severity"] != "warning" or _TELLING.search(found["message"])
     ]
 

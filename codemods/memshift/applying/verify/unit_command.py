@@ -28,9 +28,11 @@ _WANTED_WARNINGS = ("implicit-function-declaration", "incompatible-pointer-types
 
 
 def is_for_parser(unit: Unit) -> bool:
-    """CUDA and HIP need no SDK, and nvcc has no quick way to check a file."""
+    """CUDA and HIP need no SDK. nvcc has no quick check, and hands a file's name to a shell."""
     return bool(dialect_of(unit)) and (
-        "-fsyntax-only" in unit.arguments or not locate_compiler(unit.arguments[0], unit.directory)
+        "-fsyntax-only" in unit.arguments
+        or re.search(r'[`$"\\]', unit.path) is not None
+        or not locate_compiler(unit.arguments[0], unit.directory)
     )
 
 
