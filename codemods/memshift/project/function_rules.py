@@ -71,6 +71,8 @@ class FunctionRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     follows: tuple[Argument, ...] = ()
     """It may touch the bytes behind any pointer that is reachable from these, and store any of
     those pointers there or hand it back, as `readv` and `epoll_wait` do. It frees none."""
+    registers: tuple[Argument, ...] = ()
+    """It registers the memory behind these with a GPU's driver, as `cudaHostRegister` does."""
     keeps: tuple[Keep, ...] = ()
     gives: tuple[Give, ...] = ()
     calls: tuple[Callback, ...] = ()

@@ -10,6 +10,7 @@ from memshift.core.overlaps import conflicts
 from memshift.csource.names import Names
 from memshift.flow.analysis import Analysis
 from memshift.flow.coverage.needs import Need, Needs
+from memshift.flow.tokens import Payload
 from memshift.ir.declarations import Record
 from memshift.ir.ops import Call
 from memshift.ir.types import Struct
@@ -29,6 +30,7 @@ from memshift.transforms.arrays.survey import cost_of, sites_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.unread import judge_unread
 from memshift.transforms.diagnostics import findings, trust_notes
+from memshift.transforms.registration import registrations
 from memshift.transforms.rule import Claim
 from memshift.transforms.struct_names import names_of_records
 
@@ -257,6 +259,12 @@ class ArrayRule:
         for site, what in () if context.placement.sits_on_libc else outside:
             message = f"{what} would have its array outside the heap that was asked for"
             target.block("not-on-heap", site, message)
+        if context.placement.memory == "usm":
+            tokens = target.graph.tokens
+            arrays = tokens.mask(Payload) & tokens.of_split(target.split)
+            for each, bits in registrations(target.graph):
+                if bits & arrays:
+                    target.block(each.code, each.site, each.message)
         rewrite = rewrite_array(context, unread.frees)
         check_cxx(target, renames)
         outcome.notes += mirrors.notes

@@ -12,11 +12,12 @@ from memshift.ir.ops import Call
 from memshift.project.placement import least_bytes
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.blockers import Blocker
-from memshift.transforms.malloc.family import FamilyUse, union
+from memshift.transforms.malloc.family import FamilyUse, blocks_in, union
 from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.requests import Requests, Wishes, WrapperCall
 from memshift.transforms.malloc.runtime_names import is_built_in
 from memshift.transforms.malloc.twins import Twins
+from memshift.transforms.registration import registrations
 
 
 @dataclass(eq=False)
@@ -61,6 +62,7 @@ class Decisions:
         self.left_behind: dict[FamilyUse, list[Candidate]] = {}
         """For an allocation in a wrapper: the calls that must get a twin which stays with libc."""
         self._part = cache(self._new_part)
+        self._registrations = registrations(flow.graph)
         _reopen_for_usm(flow.family.uses, wishes)
         asked = [each for use in flow.family.uses if use.allocates for each in self._asked(use)]
         asked = [each for each in asked if each.is_strict or not _aligns_itself(each.use)]
@@ -114,6 +116,10 @@ class Decisions:
         flow, blocks, strict = self.flow, candidate.blocks, candidate.is_strict
         candidate.blockers += flow.blockers(strict).of(blocks)
         candidate.blockers += filter(None, [self._held.get(candidate.site)])
+        if candidate.placement.memory == "usm":
+            candidate.blockers += (
+                each for each, bits in self._registrations if blocks_in(flow.graph, bits) & blocks
+            )
         candidate.unreadable = self._unreadable(blocks, strict)
         return candidate
 

@@ -10,10 +10,11 @@ from memshift.flow.coverage.needs import Need
 from memshift.flow.tokens import Allocation
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.decisions import Decisions
-from memshift.transforms.malloc.family import union
+from memshift.transforms.malloc.family import blocks_in, union
 from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.pieces import Piece
 from memshift.transforms.malloc.requests import Wishes
+from memshift.transforms.registration import registrations
 from memshift.transforms.rule import Claim
 from memshift.transforms.shifted import alignment
 from memshift.transforms.shifted.change import ChangeWriter, Rewrite
@@ -75,6 +76,9 @@ def study_all(
         subject, allocations = study.subject, study.objects.allocations
         blocks = union(each.start for each in allocations)
         _check_objects(study, flow)
+        for each, bits in registrations(flow.graph) if subject.placement.memory == "usm" else ():
+            if blocks_in(flow.graph, bits) & blocks:
+                subject.verdicts.block(each.code, each.site, each.message)
         if subject.verdicts.blocked and not subject.markers:
             continue  # the rest may be its consequences
         had = max(map(router.promised, allocations), default=MALLOC_ALIGNMENT)
