@@ -9,9 +9,10 @@ from wine import wine_environment
 
 MINGW = "x86_64-w64-mingw32-gcc"
 CLANG_FOR_MINGW = [CLANG, "--target=x86_64-w64-mingw32", "-fuse-ld=lld"]
+_FOR_MSVC = C_TESTS / "platforms" / "like_msvc"
 LIKE_MSVC = [
     *["clang-cl-19", "/W4", "/WX", "/GS-", "/Zl", "/clang:-fgnuc-version=12"],
-    *["-imsvc", "/usr/x86_64-w64-mingw32/include", f"/FI{C_TESTS / 'platforms' / 'like_msvc.h'}"],
+    *["-imsvc", "/usr/x86_64-w64-mingw32/include", "-imsvc", _FOR_MSVC, "/FIforced.h"],
 ]
 ZIG = Path(find_spec("ziglang").origin).parent
 
