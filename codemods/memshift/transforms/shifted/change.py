@@ -9,6 +9,7 @@ from memshift.core.model import IncludeRequest
 from memshift.core.sites import Site
 from memshift.csource.expansion_edits import ExpansionEdit, Respelled, respell
 from memshift.csource.names import Names
+from memshift.flow.array_news import DELETE
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.flow.roles import Deallocator, callee_name
@@ -160,7 +161,7 @@ class ChangeWriter:
         own = {each.site for each in self._editor.edits}
         for use in flow.family.uses if places else ():
             is_beside = (use.site.path, use.site.offset) in places and use.site not in own
-            if not is_beside or not use.releases or use.on_runtime:
+            if not is_beside or not use.releases or use.on_runtime or use.written == DELETE:
                 continue
             if obstacle := flow.obstacle(use):
                 self._verdicts.blockers[obstacle] = None

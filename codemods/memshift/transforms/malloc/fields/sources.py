@@ -32,8 +32,8 @@ from memshift.transforms.malloc.fields.places import Elsewhere, Places, addresse
 from memshift.transforms.malloc.fields.tracer import Context, Tracer
 
 _LARGEST_ALIGNMENT = 1 << 30
-_MOST_BIRTHS = 2000
-"""For one subject. Objects that pass through a large program's containers lead to all of it."""
+_MOST_BIRTHS, _MOST_IN_A_SURVEY = 2000, 200
+"""For one subject. What passes through a large program's containers leads to all of it."""
 _NOWHERE = Site.at("", 0)
 
 
@@ -294,22 +294,18 @@ class Sources(Tracer):
                 return token.node
         return None
 
-    def reaches(self, root: Node) -> set[Reach]:
-        """Of a node that has been expanded."""
+    def reaches(self, root: Node, is_whole: bool) -> set[Reach]:
+        """Of a node that has been expanded. One that is unknown stands for any that are cut off."""
         found: set[Reach] = set()
         start = Reach(Unseen("unknown", "", _NOWHERE))
         pending: list[tuple[Node, Reach, Struct | None]] = [(root, start, None)]
         seen = set(pending)
-        budget = _MOST_BIRTHS
+        budget = _MOST_BIRTHS if is_whole else _MOST_IN_A_SURVEY
         for node, outer, struct in pending:
-            budget -= self._network.solver[node].bit_count() if struct else 0
-            if struct and budget < 0:
-                record = self._program.record(struct)
-                found.add(
-                    Reach(Unseen("unknown", struct.name, record.site if record else _NOWHERE))
-                )
-                break
-            for position in positions(self._network.solver[node]):
+            bits, is_counted = self._network.solver[node], bool(struct or not is_whole)
+            for position in positions(bits):
+                if (budget := budget - is_counted) < 0 and is_counted:
+                    return found | {start}
                 token, inside = self._tokens[position // 2], bool(position % 2)
                 if struct and not inside and self._is_another(position // 2, struct):
                     continue

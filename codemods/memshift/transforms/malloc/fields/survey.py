@@ -143,17 +143,20 @@ class Survey:
         return [Path(reach, each, self._origins.origin(reach, each)) for each in memories]
 
     def _find_paths(self, subject: Subject) -> list[Path]:
+        is_whole = subject.named or self._analysis.project.settings.moves_sites
         root, is_steady = self._roots[subject], not self._is_advanced(subject)
         paths: Iterator[Path] = (
             each._replace(is_own=is_steady and node == root)
             for node in (root, self._rows[root])
-            for reach in self._sources.reaches(node)
+            for reach in self._sources.reaches(node, is_whole)
             for each in self._described(reach)
         )
         paths = (self._as_shifted(subject, each) for each in paths)
         if subject.kind == "argument":
             paths = filter(_is_host_data, paths)
-        return sorted(paths, key=lambda path: (path.origin, path.memory.site))
+        return sorted(
+            paths, key=lambda path: (path.memory.site, path.memory.name, path.reach.inside)
+        )
 
     def _is_advanced(self, subject: Subject) -> bool:
         """As by `s->p += n`."""
