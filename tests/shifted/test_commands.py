@@ -154,3 +154,14 @@ def test_the_verdict_holds_before_and_after(root):
     assert verdicts("apply", "-j1", *rules, "--memory", "usm") == everywhere
     later = ("shareable on every path, aligned on no path", "Pair.right")
     assert verdicts("scan", "-j1") == [*everywhere, later]
+
+
+@pytest.mark.parametrize(
+    "name", ["declared_pool", "carved_in_many_styles.c", "wrappers_in_usm.c", "shared_macros.c"]
+)
+def test_check_passes_what_was_just_shifted(tmp_path, name):
+    fixture = Fixture.read(FIXTURES / "shifted" / name)
+    fixture.write(tmp_path)
+    assert memshift(tmp_path, "apply", "-j1", *fixture.expectation[1]).status == 0
+    checked = memshift(tmp_path, "check", "-j1")
+    assert checked.status == 0, checked.text
