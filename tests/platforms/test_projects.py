@@ -183,7 +183,7 @@ def test_one_apply_migrates_the_wave_editor(root, tmp_path):
     on_windows = list(objects(["x86_64-w64-mingw32-gcc", f"-I{root}"], "windows"))
     assert run_in_wine(tmp_path, *on_windows, "-lstdc++", runtime=()) == expected
 
-    zig = [ZIG / "zig", "cc", "--target=aarch64-macos", "-idirafter", STAND_INS]
+    zig = [ZIG / "zig", "c++", "--target=aarch64-macos", "-idirafter", STAND_INS]
     on_macos = b"".join(path.read_bytes() for path in objects(zig, "macos"))
     assert b"newBufferWithBytesNoCopy:length:options:deallocator:" in on_macos
     assert b"Wave_layout" in on_macos
