@@ -18,7 +18,7 @@ BANNER = "/* Generated from release.spec. Do not edit. */\n"
 
 
 def test_a_free_in_a_file_that_cannot_be_read_keeps_what_the_file_names(scan):
-    sites = scan({"main.c": MAIN, "release.c": RELEASE.encode("utf-16")}, *USM)
+    sites = scan({"main.c": MAIN, "release.c": RELEASE.encode("utf-32")}, *USM)
     assert (sites["make"], sites["local"]) == ({"unread-code"}, set())
 
 

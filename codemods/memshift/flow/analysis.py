@@ -40,7 +40,7 @@ class Analysis:
         self._readers = Readers(tree, project.settings.jobs, project.settings.cache)
         self._program: Program | None = None
         self._program_size = 0
-        self._wrappers_read: Program | None = None
+        self._read_ahead_for: Program | None = None
         self._linker: Linker | None = None
         self._split_types: Mapping[Struct, Set[str]] = {}
         self._viewers: dict[str, list[tuple[int, Unit]]] | None = None
@@ -121,12 +121,13 @@ class Analysis:
             self._linker = Linker(program, self._split_types, not self.project.settings.malloc)
         return self._linker.graph
 
-    def read_wrappers(self) -> None:
-        if self._wrappers_read is not self.program:
+    def read_ahead(self) -> None:
+        """What would else turn up after the first solve, and cost a second."""
+        if self._read_ahead_for is not self.program:
             self.cover_text(wrapper_needs(self.program, self.tree))
             if self.project.settings.malloc:
                 self._read_all_pointers()
-            self._wrappers_read = self.program
+            self._read_ahead_for = self.program
 
     def _read_all_pointers(self) -> None:
         """Nearly any may hold a block, and a large program takes longer to solve than to read."""

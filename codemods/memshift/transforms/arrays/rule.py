@@ -86,7 +86,7 @@ class ArrayRule:
             if not analysis.cover_text(needs | missing_definitions(analysis.program)):
                 break
         if chosen:
-            analysis.read_wrappers()
+            analysis.read_ahead()
         self._split(self._choose())
 
     def _split(self, chosen: _Chosen) -> list[Target]:

@@ -33,7 +33,7 @@ class MallocRule:
         self._known: Decisions | None = None
         self._known_for: object = None
         read_the_family(analysis)  # before any rule has the program solved
-        analysis.read_wrappers()
+        analysis.read_ahead()
         self.moves = Moves(analysis, surveys)
         self.moved: dict[Site, tuple[Change, Placement]] = {}
         """Once planned: by each call, the change that moves all its blocks, and where to."""

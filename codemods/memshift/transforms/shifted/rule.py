@@ -60,7 +60,7 @@ class ShiftRule:
     def read_for(self, subjects: Sequence[Subject]) -> HeapFlow:
         """The subjects have to be chosen anew afterwards."""
         self._analysis.cover(need for subject in subjects for need in needs_of(subject))
-        self._analysis.read_wrappers()
+        self._analysis.read_ahead()
         return HeapFlow(self._analysis)
 
     def plan(self, earlier: Outcome) -> Outcome:
