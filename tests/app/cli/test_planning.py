@@ -81,7 +81,8 @@ def test_a_second_apply_says_that_the_work_was_done_before(root):
     again = run(root, "apply", "-j1", "--array", "Wave.data")
     assert again.status == 0
     assert ": already converted: Wave.data\n" in again.text
-    assert again.text.endswith("1 trailing array is already converted.\nNothing to change.\n")
+    assert "1 trailing array is already converted.\n" in again.text
+    assert again.text.endswith("1 aligned.\nNothing to change.\n")
 
 
 def test_the_summary_finds_a_structs_table_under_any_of_its_names(root):

@@ -343,3 +343,9 @@ def test_a_trailing_array_is_judged_before_and_after_and_drawn(project):
         assert (len(report.fields), verdicts) == (2, {("all", "all")})
     page = waves.read("r.html")
     assert "double, at 8" in page and "double, aligned to 128" in page
+
+
+def test_a_blocked_array_has_its_verdict_too(project):
+    source = WAVE.replace("    free(w);", "    view.at = w[1].data;\n    free(w);")
+    applied = project({"a.c": source}).run("apply", "--array=wave.data")
+    assert (applied.status, applied.fields["wave.data"]["aligned"]) == (3, "none")

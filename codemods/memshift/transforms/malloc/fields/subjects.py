@@ -179,17 +179,19 @@ class Subjects:
                 return any(body.constant(call.arguments[index]) is None for index in role.size)
         return False
 
+    def slots(self, owner: str, name: str) -> list[FieldSlot]:
+        return [
+            slot
+            for slot, (struct, _, _) in self._all_fields.items()
+            if fnmatchcase(slot.name, name)
+            if any(fnmatchcase(each, owner) for each in self.struct_names[struct])
+        ]
+
     def named(self, request: str) -> list[Subject]:
         """A name with no dot is a global's."""
         owner, _, name = request.rpartition(".")
         if owner:
-            slots = [
-                slot
-                for slot, (struct, _, _) in self._all_fields.items()
-                if fnmatchcase(slot.name, name)
-                if any(fnmatchcase(each, owner) for each in self.struct_names[struct])
-            ]
-            found = [self.of_field(slot, named=True) for slot in slots]
+            found = [self.of_field(slot, named=True) for slot in self.slots(owner, name)]
         else:
             symbols = (each for each in self._index.globals if fnmatchcase(each.name, name))
             found = [each for symbol in symbols if (each := self._of_global(symbol, named=True))]

@@ -45,7 +45,8 @@ class Verdicts:
     def plans(self, everything: bool) -> list[FieldPlan]:
         """Of all bulk data, or of what the rules were asked for."""
 
-        if not (everything or self._claims or self._project.settings.malloc):
+        settings = self._project.settings
+        if not (everything or self._claims or settings.arrays or settings.malloc):
             return []
 
         def promising(survey: Survey) -> list[Subject]:
@@ -61,8 +62,17 @@ class Verdicts:
         chosen = [each for each in others if everything or self._is_asked(survey, each)]
         chosen = [each for each in chosen if self._project.in_scope(each.site.path)]
         listed = {each.slot for each in (*survey.named, *chosen)}
-        claimed = survey.of_fields([slot for slot in self._claims if slot not in listed])
-        return [*survey.named, *chosen, *claimed]
+        requests = self._project.settings.arrays
+        arrays = (
+            slot for each in requests for slot in survey.subjects.slots(each.struct, each.field)
+        )
+        asked = dict.fromkeys((*self._claims, *arrays))
+        claimed = survey.of_fields([slot for slot in asked if slot not in listed])
+        return [
+            *survey.named,
+            *chosen,
+            *(s for s in claimed if self._project.in_scope(s.site.path)),
+        ]
 
     def _is_asked(self, survey: Survey, subject: Subject) -> bool:
         if subject.key in self._goals or any(
