@@ -7,7 +7,7 @@ import pytest
 from app.sample import write
 from device.devices import applied, scanned
 from fences.test_fences import BARRIER, GLOBAL, LEGACY, LOCAL, UPDATED, opencl
-from fences.test_hosts import V2, builds, python
+from fences.test_hosts import NEW, V2, builds, python
 from harness import memshift
 
 ANY = ["--cl-std", "any"]
@@ -74,6 +74,29 @@ CHOOSERS = {
     "appended_at_times": {"h.c": builds("o", f"char o[99], *v = {V2}; if (n) strcat(o, v);")},
     "make": {"Makefile": "ifdef NEW\nF = -cl-std=CL2.0\nendif\nk.bc: k.cl\n\tclang $(F) -c $<\n"},
     "python": python(f"o = []\nif new: o = [{V2}]\nprogram.build(o)"),
+    "set_elsewhere": {"h.c": f"char o[99]; void on(void) {{ strcat(o, {V2}); }}" + builds("o")},
+    "table_of_structs": {"h.c": builds("t[n].o", f'Job t[] = {{{{"a", {V2}}}, {{"b", ""}}}};')},
+    "member": {"h.c": builds("g.o", f'Job g = {{{V2}}}; if (n) g.o = "";')},
+    "lent": {"h.c": builds("o", f"char *o = {V2}; adapt(&o);")},
+    "picked": {"h.c": builds(f'pick(n, {V2}, "")')},
+    "extern": {
+        "h.c": f"char *o = {V2};" + builds("o"),
+        "probe.c": 'extern char *o;\nvoid probe(void) { o = ""; }',
+    },
+    "overridden": {
+        "h.c": builds("o", f'char o[99]; sprintf(o, {V2} " %s", given);')
+        + 'int main(void) { build(load("k.cl"), "-cl-std=CL1.2", 0); }'
+    },
+    "python_table": python(f'o = {{"AMD": {V2}}}\nprogram.build(o.get(vendor, ""))'),
+    "python_pop": python(f"o = [{V2}]\nif old: o.pop()\nprogram.build(o)"),
+    "element": {"h.c": builds("o[n]", f'char *o[2]; o[0] = ""; o[1] = {V2};')},
+    "skipped": {"h.c": builds("o", f'char *o = ""; if (n) goto go; o = {V2}; go:')},
+    "python_attribute": python(f"self.o = [{V2}]\nother.o = []\nprogram.build(self.o)"),
+    "python_lent": python(f"def fit(x): x.clear()\no = [{V2}]\nfit(o)\nprogram.build(o)"),
+    "one_target": {"Makefile": "F = -cl-std=CL2.0\nb: F =\na b: k.cl\n\tclang $(F) -c $<\n"},
+    "cmake": {
+        "CMakeLists.txt": "add_custom_command(COMMAND clang $<$<BOOL:A>:-cl-std=CL2.0> k.cl)"
+    },
     "two_loaders": {"a.c": builds(V2, 'load("k.cl");'), "b.c": builds("0", 'load("k.cl");', "b")},
 }
 
@@ -82,6 +105,36 @@ CHOOSERS = {
 def test_a_host_that_builds_it_both_ways_gets_the_guard_unasked(tmp_path, name):
     patch = memshift(write(tmp_path, opencl(LEGACY) | CHOOSERS[name]), "diff", "--fences").text
     assert GUARD in patch.replace("\n+", "\n")
+
+
+def test_the_guard_starts_a_line_after_the_text_that_comes_first(tmp_path):
+    files = {"k.cl": f"{BODY}\n", "a.cl": "typedef int T;", "h.c": 'char *f[] = {"a.cl", "k.cl"};'}
+    after = applied(tmp_path, files, "--fences", *ANY).files
+    assert_each_version_has_its_fence(after["a.cl"] + after["k.cl"])
+
+
+@pytest.mark.parametrize(("end", "outcome"), [("", "kernel-fragment"), (" + '\\n'", NEW)])
+def test_no_guard_goes_where_the_host_drops_line_breaks(tmp_path, end, outcome):
+    host = f'S load() {{ ifstream f("k.cl"); S s, l; while (getline(f, l)) s += l{end}; }}'
+    assert scanned(tmp_path, opencl(LEGACY) | {"h.cpp": host}, *ANY) == [outcome]
+
+
+LOSERS = {
+    "sed": {"Makefile": "%.inc: %.cl\n\tsed 's/.*/\"&\"/' $< >$@\n"},
+    "few_lines": {"h.c": 'void f() { F f = fopen("k.cl"); while (n < 8) fgets(l[n++], 999, f); }'},
+    "patched": python('text = text.replace("mem_fence(", "barrier(")'),
+}
+
+
+@pytest.mark.parametrize("name", LOSERS)
+def test_text_that_the_host_would_garble_stays(tmp_path, name):
+    assert scanned(tmp_path, opencl(LEGACY) | LOSERS[name], *ANY)[0] == "kernel-fragment"
+
+
+def test_cxx_for_opencl_keeps_the_new_call(tmp_path):
+    make = "".join(f"{v}: k.cl\n\tclang -cl-std={v} -c k.cl\n" for v in ("CL1.2", "CLC++"))
+    text = applied(tmp_path, {"k.cl": f"{BODY}\n", "Makefile": make}, "--fences").files["k.cl"]
+    assert "mem_fence" not in compiled(text, "CLC++")
 
 
 def test_an_alias_is_not_worth_a_guard(tmp_path):
@@ -95,13 +148,25 @@ def scope_of_fence(source, *features):
 
 
 def test_a_device_without_an_optional_scope_gets_the_widest_that_it_has(tmp_path):
-    files = opencl(f"mem_fence({GLOBAL}); // memshift: scope(system)\n    atomic_xchg(p + 1, 1);")
+    flag = "atomic_store_explicit(count, 1, memory_order_relaxed, memory_scope_work_group);"
+    files = opencl(f"mem_fence({GLOBAL}); // memshift: scope(system)\n    {flag}")
     text = applied(tmp_path, files, "--fences", "--cl-std", "CL3.0").files["k.cl"]
     device, system = "__opencl_c_atomic_scope_device", "__opencl_c_atomic_scope_all_devices"
     assert text.count("#if") == 1
     assert scope_of_fence(text) == "group"
     assert scope_of_fence(text, device) == "device"
     assert scope_of_fence(text, device, system) == "system"
+
+
+def test_a_scope_is_guarded_where_the_version_is_unknown(tmp_path):
+    fence = f"atomic_work_item_fence({GLOBAL}, memory_order_release, %s)"
+    files = opencl(fence % "memory_scope_work_group" + "; // memshift: scope(device)")
+    assert scanned(tmp_path, files) == [fence % "MEMSHIFT_DEVICE_OR_GROUP_SCOPE"]
+
+
+def test_a_legacy_atomic_never_falls_back_to_one_work_group(tmp_path):
+    files = opencl("atomic_inc(p); // memshift: scope(device)")
+    assert scanned(tmp_path, files, "--cl-std", "CL3.0") == ["fence-scope"]
 
 
 def test_narrowing_needs_no_guard(tmp_path):

@@ -41,6 +41,12 @@ OLD_SOMEWHERE = {
     "pattern_rule": {"Makefile": "CL = clang\n%.bc: %.cl\n\t$(CL) -c -emit-llvm $<\n"},
     "cmake": {"CMakeLists.txt": "add_custom_command(OUTPUT k.spv\n  COMMAND clspv\n  k.cl)\n"},
     "shell": {"make.sh": 'for f in *.cl; do\n  clang -x cl -c "$f"\ndone\n'},
+    "computed_name": {
+        "a.c": builds(V2, 'load("k.cl");', "main"),
+        "b.c": builds("NULL", 'sprintf(f, "%s.cl", given);', "main"),
+    },
+    "library_in_a_module": {"m.c": 'void filter(void) { sdk_build("k.cl"); }'},
+    "sdk_beside_a_build": {"m.c": builds(V2, 'if (n) sdk_build("k.cl");', "main")},
     "shared_helper": {
         "main.c": builds(V2, 'load("k.cl");', "main"),
         "util.c": builds("NULL", name="helper"),
@@ -88,6 +94,8 @@ SPACED = NEW.replace(LOCAL, "SPACE")
         (DEFAULT, "-D SPACE=0", "fence-flags"),
         (DEFAULT, "-DSPACE=%d", "fence-flags"),
         ("", f"-DSPACE={LOCAL}", SPACED),
+        (DEFAULT, '-w"; s = "#define SPACE 0\\n', "fence-flags"),
+        (DEFAULT, "-Dmem_fence=barrier", "own-fence"),
     ],
 )
 def test_a_default_gives_way_to_the_host(tmp_path, before, option, outcome):
@@ -139,6 +147,44 @@ def test_a_length_that_cannot_follow_blocks(tmp_path, lines, outcome):
     assert scanned(tmp_path, host_with(lines), *CL2) == [outcome] * 2
 
 
+COPY = 'snprintf(b, sizeof b, "#define N 4\\n%s", {});'
+COPIES = {
+    "macro": f'#define TEXT "{KERNEL}"\nvoid f() {{ char b[@]; {COPY.format("TEXT")} }}',
+    "stringified": f"#define S(x) #x\nchar *s = S({KERNEL});\n"
+    f"void f() {{ char b[@]; {COPY.format('s')} }}",
+    "helper": f'void g(char *t) {{ char b[@]; {COPY.format("t")} }}\nvoid f() {{ g("{KERNEL}"); }}',
+    "heap": f'char *s = "{KERNEL}";\nvoid f() {{ char *b = malloc(@); strcpy(b, s); }}',
+    "initializer": f'#define TEXT "{KERNEL}"\nchar b[@] = TEXT;',
+}
+
+
+@pytest.mark.parametrize("name", COPIES)
+@pytest.mark.parametrize(("room", "outcome"), [("128", "kernel-fragment"), ("4096", NEW)])
+def test_a_string_has_to_fit_the_hosts_buffer(tmp_path, name, room, outcome):
+    assert scanned(tmp_path, {"h.c": COPIES[name].replace("@", room)}, *CL2) == [outcome] * 2
+
+
+def test_a_buffer_that_is_measured_grows_with_the_string(tmp_path):
+    files = host_with("char *b = malloc(strlen(source) + 1); strcpy(b, source);")
+    assert scanned(tmp_path, files, *CL2) == [NEW] * 2
+
+
+def test_a_string_is_built_by_each_file_that_links_to_it(tmp_path):
+    files = {
+        "a.c": f'char *source = "{KERNEL}";\n' + builds(V2, "use(source);"),
+        "b.c": "extern char *source;\n" + builds("0", 'use(source, "b.cl");', "main"),
+    }
+    assert "__OPENCL_C_VERSION__" in memshift(write(tmp_path, files), "diff", "--fences").text
+
+
+def test_a_file_has_to_fit_a_helpers_buffer(tmp_path):
+    files = {
+        "h.c": 'void f(void) { slurp("k.cl"); }',
+        "u.c": 'char b[128];\nvoid slurp(char *name) { fread(b, 1, n, fopen(name, "r")); }',
+    }
+    assert scanned(tmp_path, opencl(LEGACY) | files, *CL2) == ["kernel-fragment"]
+
+
 @pytest.mark.parametrize(("room", "outcome"), [(128, "kernel-fragment"), (4096, NEW)])
 def test_a_file_has_to_fit_the_hosts_buffer(tmp_path, room, outcome):
     host = f'void f(void) {{ char b[{room}]; fread(b, 1, sizeof b, fopen("k.cl", "r")); }}'
@@ -151,6 +197,8 @@ NO_HEADER = {
     "cupy": {"run.py": 'import cupy\ncupy.RawModule(code=open("k.cu").read())\n'},
     "old_gpu": {"Makefile": "NVCCFLAGS = -gencode arch=compute_52,code=sm_52 -arch=sm_80\n"},
     "old_gpu_in_cmake": {"CMakeLists.txt": 'set(CMAKE_CUDA_ARCHITECTURES "75;50")\n'},
+    "old_gpu_in_a_variable": {"Makefile": "SM ?= 52\nk: k.cu\n\tnvcc -arch=sm_$(SM) k.cu\n"},
+    "old_gpu_in_setup": {"setup.py": 'setup(extra_compile_args={"nvcc": ["-arch=sm_52"]})\n'},
     "hip": {"Makefile": "k: k.cu\n\thipcc k.cu\n"},
 }
 
@@ -159,6 +207,32 @@ NO_HEADER = {
 def test_no_header_is_added_that_a_build_lacks(tmp_path, name):
     files = cuda("__threadfence();") | NO_HEADER[name]
     assert scanned(tmp_path, files, "--respell") == ["gpu-build"]
+
+
+MERGED = "__threadfence(); // memshift: merge\n    atomicAdd(count, 1);"
+WIDENED = "__threadfence(); // memshift: scope(system)\n    atomicInc(count, 1);"
+BOTH = "#ifdef AMD\n#include <hip/hip_runtime.h>\n#else\n#include <cuda_runtime.h>\n#endif\n"
+NO_ATOMIC = {
+    "old_gpu": cuda(WIDENED) | {"Makefile": "k: k.cu\n\tnvcc -arch=sm_52 k.cu\n"},
+    "hip": cuda(WIDENED, "k.hip"),
+    "clang": cuda(MERGED) | {"Makefile": "k: k.cu\n\tclang++ --cuda-gpu-arch=sm_80 k.cu\n"},
+    "both_vendors": cuda(MERGED, after=BOTH),
+}
+
+
+@pytest.mark.parametrize("name", NO_ATOMIC)
+def test_no_atomic_is_written_that_a_build_lacks(tmp_path, name):
+    assert scanned(tmp_path, NO_ATOMIC[name])[0] == "gpu-build"
+
+
+def test_no_ptx_goes_into_a_format(tmp_path):
+    files = cuda(MERGED.replace("Add", "Inc"), after="int n = %(n)d;") | NO_HEADER["cupy"]
+    assert scanned(tmp_path, files)[0] == "kernel-fragment"
+
+
+def test_the_projects_own_namespace_does_not_hide_the_librarys(tmp_path):
+    files = cuda("__threadfence();", after="namespace mine::cuda {}")
+    assert scanned(tmp_path, files, "--respell")[0].count("::cuda::") == 3
 
 
 def test_a_file_with_host_code_is_not_taken_for_nvrtcs(tmp_path):

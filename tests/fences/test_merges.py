@@ -19,6 +19,7 @@ def in_cuda(body, before=""):
     return {name: f"{before}\n{text}" for name, text in cuda(body).items()}
 
 
+LINKED = {"a.cu": f"__device__ void arrive(unsigned *n) {{\n{MARKED}atomicAdd(n, 1); }}"}
 REFUSED = {
     "seq_cst_fence": opencl(MERGE.replace("acq_rel", "seq_cst") + ORDERED),
     "hidden_order": opencl(MERGE.replace("memory_order_acq_rel", "n") + ORDERED),
@@ -59,9 +60,27 @@ REFUSED = {
     "store_buffering": cuda(f"*done = 1;\n{MARKED}atomicAdd(count, 1); if (done[1]) p[1] = 2;"),
     "shared_counter": cuda(f"__shared__ int mine;\n{MARKED}atomicAdd(&mine, 1);"),
     "ptx_that_does_more": cuda(PTX_MARKED % "membar.gl; bar.sync 0;" + "atomicAdd(count, 1);"),
+    "condition_in_a_macro": in_cuda(
+        f"{MARKED}LEADER n = atomicAdd(count, 1);", "#define LEADER if (!threadIdx.x)"
+    ),
+    "asserted_atomic": cuda(f"{MARKED}assert(atomicAdd(count, 1) < 8);"),
+    "order_in_a_macro": opencl(
+        MERGE.replace("memory_order_acq_rel", "RELEASE") + ORDERED,
+        "#define RELEASE memory_order_seq_cst",
+    ),
+    "floating_flag": in_cuda(
+        f"{MARKED}atomicAdd(count, 1); *flag = READY;", "__device__ volatile float *flag;"
+    ),
+    "floating_spin": in_cuda(
+        f"do {{ v = *flag; }} while (!v);\n{MARKED}atomicAdd(count, 1);",
+        "__device__ volatile float *flag;",
+    ),
+    "unseen_method": cuda(f"{MARKED}atomicAdd(count, 1); gate.release();"),
+    "caller_in_another_file": LINKED | cuda("arrive(count); *done = 1;"),
     "fewer_threads": cuda(f"{MARKED}if (threadIdx.x == 0) atomicInc(count, 8);"),
 }
 MERGED = {
+    "caller_in_another_file": LINKED | cuda("arrive(count);"),
     "plain_helpers": opencl(
         f"{MERGE}{ORDERED} p[1] = twice(min(n, 2));", "int twice(int n) { return 2 * n; }"
     ),

@@ -18,7 +18,7 @@ from memshift.transforms.device.c_strings import (
     template_pieces,
 )
 from memshift.transforms.device.other_files import read_other_hosts, read_scripts
-from memshift.transforms.device.outline import Routine, outline_of
+from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.piece import Language, Piece
 from memshift.transforms.device.syntax import opener_after, type_before
 from memshift.transforms.device.text import KernelText
@@ -44,6 +44,7 @@ class Corpus:
         self.pieces_in = cache(self._pieces_in)
         self.visible = cache(self._visible)
         self.routines = cache(self._routines)
+        self.definitions = cache(self._definitions)
         self._derived: dict[object, object] = {}
 
     def derived(self, build: Callable[["Corpus"], _T]) -> _T:
@@ -177,6 +178,12 @@ class Corpus:
         pieces = (piece for piece in self.visible(seen_from) if name in piece.text.data)
         return [routine for piece in pieces for routine in outline_of(piece).routines.get(name, [])]
 
+    def _definitions(self, name: bytes) -> list[Routine]:
+        """In any file, since the linker joins them."""
+        head = re.compile(rb"%b\s*\([^;{}]*\{" % re.escape(name))
+        paths = [p for p, t in self.tree.texts.items() if name in t.words and head.search(t.data)]
+        return [each for p in paths for each in outline_of(self.file(p)).routines.get(name, [])]
+
     def macros(self, name: Token) -> list[Routine]:
         return [routine for routine in self.routines(name.text, name.piece) if routine.is_macro]
 
@@ -194,6 +201,16 @@ class Corpus:
             and (not routine.opener or opener_after(token))
             and (routine.is_macro or not type_before(token))
         ]
+
+    def linked_uses(self, routine: Routine) -> list[Token]:
+        """The same, and the calls in other pieces that have no such function of their own."""
+        name, home = routine.name.text, routine.name.piece
+        if routine.is_macro or routine.is_kernel or b"static" in routine.qualifiers:
+            return self.uses(routine)
+        pieces = self.matching(re.compile(re.escape(name)))
+        others = (p for p in pieces if p.language == home.language and not self.routines(name, p))
+        calls = (t for t in self.mentions(name, others) if opener_after(t) and routine_of(t))
+        return [*self.uses(routine), *calls]
 
     def reached_from(self, routines: Iterable[Routine]) -> list[Routine]:
         """These, and all that they could call or expand."""

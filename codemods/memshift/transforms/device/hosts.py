@@ -7,7 +7,11 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece
+from memshift.transforms.device.sources import linked_files, mentions_of
+from memshift.transforms.device.syntax import statement_start, type_before
+from memshift.transforms.device.tokens import NOTHING, Token
 
 
 def holders_of(corpus: Corpus, piece: Piece) -> set[str]:
@@ -34,10 +38,48 @@ def _remembered(corpus: Corpus) -> Callable[[Piece], set[str]]:
 
 def _loaders(corpus: Corpus, piece: Piece) -> set[str]:
     if piece.parts:
-        return holders_of(corpus, piece)
+        name = variable_of(corpus, piece)
+        linked = linked_files(corpus, name) if name and not routine_of(name) else set()
+        return holders_of(corpus, piece) | linked
     pattern = file_names(corpus, piece)
     namers = (p for p in corpus.matching(pattern) if p.language != "opencl" and not p.parts)
     return {host.path for host in namers if _names_outside_includes(host, pattern)}
+
+
+def literal_of(corpus: Corpus, piece: Piece) -> Token:
+    """The host's token at which a string starts. False in other languages."""
+    if piece.path not in corpus.tree:
+        return NOTHING
+    outline, start = outline_of(corpus.file(piece.path)), piece.file_offset(0)
+    routine = outline.routine_at(start)
+    tokens = routine.body if routine and routine.is_macro else outline.tokens
+    return next((token for token in reversed(tokens) if token.start <= start), NOTHING)
+
+
+def variable_of(corpus: Corpus, piece: Piece) -> Token:
+    """The variable or macro whose value a string is."""
+    literal = literal_of(corpus, piece)
+    routine = routine_of(literal) if literal else None
+    if routine and routine.is_macro:
+        return routine.name
+    before = list(statement_start(literal).through(literal)) if literal else []
+    names = (t for t in before if t.is_name and (t.next.text in (b"=", b"[") or type_before(t)))
+    return next(names, NOTHING)
+
+
+def handles_of(corpus: Corpus, piece: Piece) -> list[Token]:
+    """Each token of a C or C++ host that stands for the piece, or for its file's name."""
+    hosts = [corpus.file(path) for path in sorted(loaders_of(corpus, piece)) if path in corpus.tree]
+    if not piece.parts:
+        pattern = file_names(corpus, piece)
+        named = (same for host in hosts for same in outline_of(host).named.items())
+        literals = (token for text, same in named if text.endswith(b'"') for token in same)
+        return [literal for literal in literals if pattern.search(literal.spelling)]
+    name = variable_of(corpus, piece)
+    routine = routine_of(name) if name else None
+    is_local = routine and not routine.is_macro
+    uses = mentions_of(corpus, name) if is_local else corpus.mentions(name.text, hosts)
+    return list(filter(None, (literal_of(corpus, piece), *uses)))
 
 
 def other_loaders_of(corpus: Corpus, piece: Piece) -> set[str]:

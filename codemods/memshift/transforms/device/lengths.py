@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 
 from memshift.core.model import Edit
+from memshift.transforms.device.buffers import tight_buffer
 from memshift.transforms.device.changes import Blocked, where
 from memshift.transforms.device.constants import value_of
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.hosts import loaders_of
-from memshift.transforms.device.outline import outline_of, routine_of
+from memshift.transforms.device.hosts import literal_of, variable_of
+from memshift.transforms.device.outline import routine_of
 from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.sources import feeding, mentions_of
-from memshift.transforms.device.syntax import base_name, statement_start, type_before
+from memshift.transforms.device.syntax import statement_start, type_before
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 
 _SIZE_NAME = re.compile(rb"(?i)len|size(?!_t)|bytes")
-_READERS = {b"fread": slice(1, 3), b"read": slice(-1, None)}
 _CREATE = b"clCreateProgramWithSource"
 _CREATE_ARGUMENTS = 5
 
@@ -25,51 +25,26 @@ def length_edits(corpus: Corpus, place: Token, growth: int) -> list[Edit]:
     piece = place.piece
     if piece.language in ("c", "c++"):
         return []
-    if not piece.parts:
-        for reader in _short_reads(corpus, piece, growth):
-            raise _stale(
-                place, f"the host reads too few bytes for the new text, at {where(reader)}"
-            )
-        return []
-    if piece.path not in corpus.tree:
+    if buffer := tight_buffer(corpus, piece, growth):
+        message = f"the new text may not fit the host's buffer, at {where(buffer)}"
+        raise Blocked(place, "kernel-fragment", message, "Enlarge it, or have it measure the text.")
+    if not piece.parts or piece.path not in corpus.tree:
         return []
     edits = []
     for number, call in dict(_written_lengths(corpus, piece)).items():
         if not (call and _is_whole(corpus, piece, number) and _only_feeds(corpus, number, call)):
-            raise _stale(place, f"the host seems to give this string's length, at {where(number)}")
+            message = f"the host seems to give this string's length, at {where(number)}"
+            raise Blocked(place, "kernel-fragment", message, "Have the host measure the text.")
         # This holds whichever of the piece's changes go in.
         text, reason = b"0 /* up to the NUL */", "the kernel's length changes"
         edits.append(Edit(number.piece.path, number.start, number.end, text, reason))
     return edits
 
 
-def _stale(place: Token, message: str) -> Blocked:
-    return Blocked(place, "kernel-fragment", message, "Have the host measure the text.")
-
-
-def _short_reads(corpus: Corpus, piece: Piece, growth: int) -> Iterator[Token]:
-    size = len(piece.text.data)
-    for word, counts in _READERS.items():
-        for call in corpus.mentions(word, map(corpus.file, sorted(loaders_of(corpus, piece)))):
-            limits = (_byte_count(corpus, each) for each in call.next.items()[counts])
-            if any(size <= limit <= size + growth for limit in limits if limit):
-                yield call
-
-
-def _byte_count(corpus: Corpus, count: list[Token]) -> int | None:
-    if texts(count[:1]) != [b"sizeof"]:
-        return value_of(corpus, count)
-    mentions = mentions_of(corpus, base_name(count[1:])) if base_name(count[1:]) else []
-    arrays = (token for token in mentions if token.next.text == b"[" and type_before(token))
-    return next((value_of(corpus, array.next.inside()) for array in arrays), None)
-
-
 def _written_lengths(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, Token]]:
     """Each number that may be the string's length, with the call that takes it as just that."""
     host = corpus.file(piece.path)
-    start = piece.file_offset(0)
-    literal = next((t for t in reversed(outline_of(host).tokens) if t.start <= start), NOTHING)
-    holder = _holder(host, literal, start)
+    literal, holder = literal_of(corpus, piece), variable_of(corpus, piece)
     users = corpus.matching(re.compile(re.escape(holder.text))) if holder else ()
     is_local = holder and (routine := routine_of(holder)) and not routine.is_macro
     hosts = [host] if is_local else list(dict.fromkeys([host, *(p for p in users if not p.parts)]))
@@ -88,16 +63,6 @@ def _written_lengths(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, Toke
             if holder.text in texts(strings) or literal in strings:
                 is_single = texts(arguments[1]) == [b"1"]
                 yield from ((n, call if is_single else NOTHING) for n in _constants(lengths))
-
-
-def _holder(host: Piece, literal: Token, start: int) -> Token:
-    """The variable or macro whose value the string is."""
-    routine = outline_of(host).routine_at(start)
-    if routine and routine.is_macro:
-        return routine.name
-    before = list(statement_start(literal).through(literal)) if literal else []
-    names = (t for t in before if t.is_name and (t.next.text in (b"=", b"[") or type_before(t)))
-    return next(names, NOTHING)
 
 
 def _constants(tokens: list[Token]) -> Iterator[Token]:

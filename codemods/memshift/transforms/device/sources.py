@@ -7,12 +7,15 @@ from typing import NamedTuple
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import routine_of
 from memshift.transforms.device.syntax import (
+    call_around,
     declaration_of,
     expression_from,
+    postfix_end,
 )
-from memshift.transforms.device.tokens import Token
+from memshift.transforms.device.tokens import Token, texts
 
-_REPLACING = (b"assign", b"clear", b"erase", b"replace", b"resize", b"swap")
+_APPENDING = re.compile(rb"append|insert|push_back|emplace_back")
+_READING = re.compile(rb"c_str|data|size|length|empty|r?find\w*|compare|c?begin|c?end|reserve")
 _FILLS = re.compile(rb"printf|cat|cpy")
 
 
@@ -35,29 +38,58 @@ def mentions_of(corpus: Corpus, name: Token) -> list[Token]:
         tokens = corpus.mentions(name.text, [name.piece])
         tokens = [token for token in tokens if declaration.start <= token.start < routine.last.end]
         return [token for token in tokens if declaration_of(token) is declaration]
-    pieces = map(corpus.file, sorted(corpus.tree.included_by(name.piece.path)))
+    paths = corpus.tree.included_by(name.piece.path) | linked_files(corpus, name)
+    pieces = map(corpus.file, sorted(paths))
     tokens = corpus.mentions(name.text, pieces)
     return [t for t in tokens if not ((other := declaration_of(t)) and routine_of(other))]
 
 
+def linked_files(corpus: Corpus, name: Token) -> set[str]:
+    """Those that share a global through an `extern`."""
+    pattern = re.compile(rb"extern\b[^;(){}]*\b%b\b" % re.escape(name.text))
+    files = corpus.tree.texts
+    declaring = (p for p in corpus.derived(_with_externs) if name.text in files[p].words)
+    shared = {path for path in declaring if pattern.search(files[path].data)}
+    seeing = shared.union(*map(corpus.includers, shared))
+    return {path for path in seeing if name.text in files[path].words}
+
+
+def _with_externs(corpus: Corpus) -> list[str]:
+    return [path for path, text in corpus.tree.texts.items() if b"extern" in text.data]
+
+
 def writes_of(corpus: Corpus, name: Token) -> Iterator[Write]:
     for token in mentions_of(corpus, name):
-        following = token.next
-        while following.text == b"[" and following.partner:
-            following = following.partner.next
-        callee = token.parent.previous.text
+        last = postfix_end(token)
+        following, callee = last.next, token.parent.previous.text
         if token.previous.text == b"(" and _FILLS.search(callee):
             yield Write(token, token.parent.inside()[1:], b"cat" not in callee)
+        elif following.text == b"(" and last.previous.text in (b".", b"->"):
+            is_getter = last.text == b"str" and not following.inside()
+            if not (is_getter or _READING.fullmatch(last.text)):
+                yield Write(token, expression_from(following), not _APPENDING.fullmatch(last.text))
         elif following.text in (b"(", b"{"):
             yield Write(token, following.inside(), True)
         elif following.text == b"=":
             yield Write(token, expression_from(following.next), True)
         elif following.text in (b"+=", b"<<"):
             yield Write(token, expression_from(following.next), False)
-        elif following.text == b"." and following.next.text in (b"append", *_REPLACING):
-            yield Write(
-                token, expression_from(following.next.next), following.next.text in _REPLACING
-            )
+        elif _is_lent(corpus, token):
+            yield Write(token, [], True)
+
+
+def _is_lent(corpus: Corpus, name: Token) -> bool:
+    """Whether other code gets a way to change it."""
+    if name.previous.text == b"&":
+        return name.previous.previous.text in (b"(", b",", b"=")
+    callee, index = call_around(name)
+    if not callee.is_name or name.previous.text not in (b"(", b","):
+        return False
+    routines = corpus.routines(callee.text, name.piece)
+    taken = (texts(each) for routine in routines for each in routine.parameters[index:][:1])
+    return callee.text == b"memset" or any(
+        b"const" not in words and (b"*" in words or b"&" in words) for words in taken
+    )
 
 
 def feeding(corpus: Corpus, expression: Sequence[Token]) -> list[Token]:

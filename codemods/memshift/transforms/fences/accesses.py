@@ -27,6 +27,7 @@ from memshift.transforms.fences.volatility import Volatility, volatility_in
 _MEMORY_INSTRUCTION = re.compile(rb"(?:\b|\\[nt])(?:(?:ld|st|atom|red)\.(?!shared)|global_|flat_)")
 _ATOMIC_CALL = re.compile(
     rb"(?i).*atom.*|load|store|exchange|fetch_\w+|compare_exchange\w*|test_and_set|wait|__st\w\w"
+    rb"|(?:\w*_)?(?:post|signal|notify|arrive|acquire|release|lock|unlock)(?:_\w*)?"
 )
 _HARMLESS = re.compile(
     rb"if|for|while|switch|return|sizeof|alignof|vec_step|decltype|typeof|\w+_cast|__attribute__"

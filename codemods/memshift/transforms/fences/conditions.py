@@ -10,13 +10,19 @@ from memshift.project.fence_rules import Successor
 from memshift.transforms.device.builds.cuda import gpu_build
 from memshift.transforms.device.builds.model import has_new_names
 from memshift.transforms.device.builds.opencl import cl_versions
-from memshift.transforms.device.changes import Blocked, require_room
+from memshift.transforms.device.changes import Blocked
+from memshift.transforms.device.handling import require_unsought
 from memshift.transforms.device.outline import outline_of
 from memshift.transforms.fences.flags import UNKNOWN, possible_flags
-from memshift.transforms.fences.guards import VERSION_GUARD
+from memshift.transforms.fences.guards import version_guard
 from memshift.transforms.fences.layout import includes
+from memshift.transforms.fences.ordering import takes_no_order
 from memshift.transforms.fences.sites import Site, SiteFinder
 from memshift.transforms.fences.spelling import Spelling
+
+_BY_HAND = "Leave it, or change it by hand."
+_SCOPES_SINCE = 60
+_OWN_NAMESPACE = re.compile(rb"namespace\s+(?:\w+\s*::\s*)*cuda\b")
 
 
 class Conditions:
@@ -37,19 +43,22 @@ class Conditions:
             raise Blocked(site.name, "fence-not-called", message, remedy)
 
     def require_whole_kernel(self, site: Site) -> None:
+        if site.piece.language not in ("c", "c++"):
+            require_unsought(self._finder.corpus, site.name)
         if not site.piece.parts or self._options(site.piece.path).allow_unverified:
             return
         if not site.routine or site.piece.is_assembled:
             message = "this string is only part of a kernel, so no compiler can check a change"
             remedy = "If it ends up in a kernel as it stands, pass --allow-unverified."
             raise Blocked(site.name, "kernel-fragment", message, remedy)
-        require_room(site.name)
 
     def allowed(self, site: Site, spelling: Spelling) -> Spelling:
         """With a guard, where only some builds have the new name."""
         if spelling.name and (own := self._finder.own_definition(spelling.name, site.piece)):
             message = f"the project defines `{spelling.name}` itself, so no call is given that name"
             raise Blocked(own, "own-fence", message, "Remove the definition, if it is a stopgap.")
+        if site.is_atomic and takes_no_order(site) and spelling.name.endswith("_system"):
+            self._require_system_atomic(site, spelling.name)
         if not (successor := spelling.successor):
             return spelling
         self._require_compiler(site, successor)
@@ -59,7 +68,27 @@ class Conditions:
             if site.rule.kind == "fence":
                 self._require_flags(site)
             return replace(spelling, preambles=guards)
-        return spelling
+        return self._past_own_namespace(site, spelling) if successor.header else spelling
+
+    def _past_own_namespace(self, site: Site, spelling: Spelling) -> Spelling:
+        pieces = self._finder.corpus.visible(site.piece)
+        if not any(_OWN_NAMESPACE.search(piece.text.code) for piece in pieces):
+            return spelling
+        rooted = (s._replace(text=s.text.replace(b"cuda::", b"::cuda::")) for s in spelling.splices)
+        return replace(spelling, splices=tuple(rooted))
+
+    def _require_system_atomic(self, site: Site, name: str) -> None:
+        build = self._gpu_build(site.piece)
+        self._require_gpu(site, f"`{name}`", _SCOPES_SINCE)
+        if site.entry.stem.endswith(("Inc", "Dec")) and build.by_hipcc:
+            raise Blocked(site.name, "gpu-build", f"HIP lacks `{name}`", _BY_HAND)
+
+    def _require_gpu(self, site: Site, name: str, architecture: int) -> None:
+        oldest = self._gpu_build(site.piece).oldest
+        if oldest and oldest < architecture:
+            message = f"the build names sm_{oldest}, and {name} needs a newer GPU"
+            remedy = f"Build for sm_{architecture} and later only."
+            raise Blocked(site.name, "gpu-build", message, remedy)
 
     def _require_compiler(self, site: Site, successor: Successor) -> None:
         if not successor.vendor:
@@ -71,11 +100,12 @@ class Conditions:
             raise Blocked(site.name, "gpu-build", message, "Leave it, or include that yourself.")
         if build.by_hipcc if is_nvidia else build.by_nvcc:
             message = f"the build also names the other vendor's compiler, which lacks {name}"
-            raise Blocked(site.name, "gpu-build", message, "Leave it, or change it by hand.")
-        if is_nvidia and build.oldest and build.oldest < successor.architecture:
-            message = f"the build names sm_{build.oldest}, and {name} needs a newer GPU"
-            remedy = f"Build for sm_{successor.architecture} and later only."
-            raise Blocked(site.name, "gpu-build", message, remedy)
+            raise Blocked(site.name, "gpu-build", message, _BY_HAND)
+        if build.by_clang and successor.name.startswith("__nv_"):
+            message = f"the build compiles CUDA with clang, which lacks {name}"
+            raise Blocked(site.name, "gpu-build", message, _BY_HAND)
+        if is_nvidia:
+            self._require_gpu(site, name, successor.architecture)
 
     def _require_no_fallback(self, site: Site, new_name: str) -> None:
         piece, pattern = site.piece, site.entry.dialect.fallback
@@ -96,7 +126,7 @@ class Conditions:
             return ()
         if versions and has_new_names(versions[-1]) and site.rule.kind == "fence":
             self._require_own_guard(site)
-            return (VERSION_GUARD,)
+            return (version_guard(versions),)
         if versions:
             message = "the new names need OpenCL C 2.0, and a build of this kernel is OpenCL C 1.x"
             raise Blocked(site.name, "cl-version", message, "Build it with -cl-std=CL2.0 first.")

@@ -149,6 +149,12 @@ class Decider:
             splices, guards = with_scope_guard(
                 spelling.splices, place, site.scope, scope, versions(site.piece)
             )
+            if guards and site.is_atomic and site.is_legacy:
+                message = (
+                    f"drivers make `{site.entry.name}` atomic across the device, and its new form "
+                    "is not where OpenCL C 3.0 lacks that scope"
+                )
+                raise Blocked(site.name, "fence-scope", message, "Build it as OpenCL C 2.0.")
             preambles = (*spelling.preambles, *guards * (splices != spelling.splices))
             spelling = replace(spelling, splices=splices, preambles=preambles)
         decision.spellings[site] = spelling

@@ -74,7 +74,7 @@ def _around(
             elif loop in place.ancestors():
                 yield Neighbour(access, is_later)
         if not any(bound.parent is routine.first for bound in ahead):
-            for use in accesses.finder.corpus.uses(routine):
+            for use in accesses.finder.corpus.linked_uses(routine):
                 end = opener_after(use).partner or use
                 yield from _around(accesses, fence, use, end, (is_later,), seen)
 
@@ -82,7 +82,9 @@ def _around(
 def _placed(accesses: Accesses, routine: Routine, but: Token) -> Iterator[tuple[Token, Access]]:
     """A helper's accesses stand where it is called."""
     corpus = accesses.finder.corpus
-    yield from ((access.place, access) for access in accesses.of(routine))
+    yield from (
+        (access.place, access) for access in accesses.of(routine) if access.place is not but
+    )
     for name in (token for token in routine.body if token.is_name and token is not but):
         for helper in corpus.reached_from(corpus.routines(name.text, name.piece)):
             yield from ((name, access) for access in accesses.of(helper))
@@ -151,8 +153,13 @@ def _is_same_object(access: Access, atomic: Site) -> bool:
 def _stores_constant(access: Access) -> bool:
     following = postfix_end(access.target).next
     value = expression_from(following.next) if following.text == b"=" else []
-    return bool(value) and not any(token.is_name for token in value)
+    return bool(value) and not any(t.is_name and not t.text.isupper() for t in value)
 
 
 def _is_awaited(access: Access) -> bool:
-    return any(opener.previous.text in (b"while", b"if") for opener in access.place.ancestors())
+    """Whether it is tested, or read anew in each round of a loop that may wait for it."""
+    heads = (each.previous for each in access.place.ancestors())
+    return any(
+        head.text in (b"while", b"if", b"do") or head.partner.previous.text == b"while"
+        for head in heads
+    )

@@ -88,7 +88,7 @@ def _sources(corpus: Corpus, name: Token) -> Iterator[Sequence[Token]]:
     if routine and is_parameter(name):
         index = routine.parameter_names.index(name.text)
         yield from [[]] * routine.is_kernel
-        for use in corpus.uses(routine):
+        for use in corpus.linked_uses(routine):
             yield next(iter(opener_after(use).items()[index:]), [])
     elif macros := corpus.macros(name):
         yield from ([] if macro.opener else macro.body for macro in macros)

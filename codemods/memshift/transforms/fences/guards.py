@@ -11,7 +11,6 @@ from memshift.transforms.device.tokens import Token, written
 
 # It is the same in every piece, since a host may join them. `mem_fence` does for all three orders.
 _OLD_FENCE = b"atomic_work_item_fence(flags, order, scope) mem_fence(flags)"
-VERSION_GUARD = b"#if __OPENCL_C_VERSION__ < 200\n#define %b\n#endif\n" % _OLD_FENCE
 
 _SCOPE_MACRO = re.compile(rb"MEMSHIFT_(DEVICE|SYSTEM)_OR_(GROUP|DEVICE)_SCOPE")
 _WIDE_SCOPE = re.compile(rb"memory_scope_(?:device|all_(?:svm_)?devices)\b")
@@ -22,6 +21,12 @@ _NAMES = {
     "device": b"memory_scope_device",
     "system": b"memory_scope_all_svm_devices",
 }
+
+
+def version_guard(versions: Sequence[str]) -> bytes:
+    # C++ for OpenCL has the new names, and no version of OpenCL C.
+    in_cxx = b" && !defined(__OPENCL_CPP_VERSION__)" * any("++" in each for each in versions)
+    return b"#if __OPENCL_C_VERSION__ < 200%b\n#define %b\n#endif\n" % (in_cxx, _OLD_FENCE)
 
 
 def is_version_guard(routine: Routine) -> bool:
@@ -45,8 +50,12 @@ def with_scope_guard(
     old = (guarded_scope(place) or (old, old))[1]
     chain = names[names.index(old) if old in names else 0 : names.index(new) + 1][::-1]
     tests = (branch.condition for branch in place.piece.branches_at(place.start))
-    is_optional = len(chain) > 1 and any(map(has_optional_features, versions))
-    if not is_optional or any(re.match(rb"defined\W*%b\W*\Z" % _FEATURES[new], t) for t in tests):
+    is_optional = len(chain) > 1 and (not versions or any(map(has_optional_features, versions)))
+    if (
+        not is_optional
+        or place.piece.language != "opencl"
+        or any(re.match(rb"defined\W*%b\W*\Z" % _FEATURES[new], t) for t in tests)
+    ):
         return tuple(splices), ()
     macro = f"MEMSHIFT_{chain[0]}_OR_{chain[-1]}_SCOPE".upper().encode()
     heads = [b"#if __OPENCL_C_VERSION__ == 200 || defined(%b)" % _FEATURES[new]]

@@ -26,7 +26,7 @@ def hand_off_near(accesses: Accesses, fence: Site) -> Access | None:
         return None
     callers = [fence.routine]
     for routine in callers:
-        users = (routine_of(use) for use in corpus.uses(routine))
+        users = (routine_of(use) for use in corpus.linked_uses(routine))
         callers += dict.fromkeys(user for user in users if user and user not in callers)
 
     def distance(access: Access) -> tuple[bool, int]:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from itertools import islice
 
 from memshift.csource.runtime_include import runtime_include
+from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.handling import may_follow_open_line, require_intact
 from memshift.transforms.device.outline import outline_of
 from memshift.transforms.device.piece import Piece, Splice
 from memshift.transforms.device.syntax import statement_start
 from memshift.transforms.device.text import KernelText
+from memshift.transforms.device.tokens import Token
 
 
 def tidied(text: KernelText, splices: Sequence[Splice]) -> list[Splice]:
@@ -45,17 +48,22 @@ def include_edit(piece: Piece, header: str, users: Sequence[int]) -> list[Splice
     return [Splice(place, place, line.replace(b'"memshift.h"', b"<%b>" % header.encode()))]
 
 
-def preamble_edit(piece: Piece, preamble: bytes, users: Sequence[int]) -> list[Splice]:
+def preamble_edit(
+    corpus: Corpus, call: Token, preamble: bytes, users: Sequence[int]
+) -> list[Splice]:
     """As a paragraph of its own."""
+    piece = call.piece
     if _stands_before(piece, rb"\s+".join(map(re.escape, preamble.split())), min(users)):
         return []
+    require_intact(corpus, call, preamble)
     (place, _), data = _top(piece, users), piece.text.data
     if piece.parts:  # the text that a host puts before it may not end its line
         blank = re.match(rb"[ \t]*\r?\n", data)
         return [
             Splice(blank.end(), blank.end(), preamble) if blank else Splice(0, 0, b"\n" + preamble)
         ]
-    above = b"\n" * bool(place and data[piece.text.line_start(place - 1) : place].strip())
+    line = data[piece.text.line_start(place - 1) : place] if place else b""
+    above = b"\n" * bool(line.strip() if place else may_follow_open_line(corpus, piece))
     below = b"\n" * bool(data[place : piece.text.line_end(place)].strip())
     return [Splice(place, place, above + preamble + below)]
 

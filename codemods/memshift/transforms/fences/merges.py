@@ -14,6 +14,7 @@ from memshift.transforms.fences.sites import Site, SiteFinder
 from memshift.transforms.fences.spelling import is_narrower
 
 _KEEP_IT = "Keep the fence. `scope(device)` alone gives most of the gain."
+_HEADS = (b"if", b"while", b"return")
 _CONDITIONAL = frozenset({b"?", b"&&", b"||", b"for", b"switch", b"else", b"do", b":"})
 
 
@@ -60,7 +61,7 @@ def merge_target(accesses: Accesses, fence: Site) -> Site:
     atomic = next(iter(sites[sites.index(fence) + 1 :]), None)
     if not atomic or not atomic.is_atomic:
         raise _unmergeable(fence, "no atomic follows it")
-    _require_same_threads(fence, atomic)
+    _require_same_threads(finder, fence, atomic)
     name = f"`{atomic.entry.name}`"
     if atomic.rule.kind != "update":
         raise _unmergeable(
@@ -69,6 +70,9 @@ def merge_target(accesses: Accesses, fence: Site) -> Site:
     if atomic.order not in (order_for(fence), "seq_cst") and not takes_no_order(atomic):
         known = f"is {atomic.order}" if atomic.order else "has an order that cannot be read"
         raise _unmergeable(fence, f"{name} {known}, and must be at least {order_for(fence)}")
+    orders = (t for site in (fence, atomic) for t in site.argument(site.rule.order_argument))
+    if macro := next((each for each in orders if finder.corpus.macros(each)), None):
+        raise _unmergeable(fence, f"the macro `{macro.label}` gives an order")
     if _is_for_one_space(atomic) and not _is_for_one_space(fence):
         raise _unmergeable(fence, f"{name} orders only its own address space")
     if atomic.on_local_memory and fence.rule.flags_argument is None and fence.scope != "group":
@@ -107,16 +111,24 @@ def _is_for_one_space(site: Site) -> bool:
     return any(b"one-as" in token.spelling for token in site.scope_tokens)
 
 
-def _require_same_threads(fence: Site, atomic: Site) -> None:
+def _require_same_threads(finder: SiteFinder, fence: Site, atomic: Site) -> None:
     first = next_statement(fence)
     lead = list(first.through(atomic.first))[:-1] if first else []
     in_body = first.text in (b"if", b"while") and first.next not in atomic.name.ancestors()
-    guarded = in_body or not _CONDITIONAL.isdisjoint(texts(lead))
+    macros = finder.corpus.reached_from(each for t in lead for each in finder.corpus.macros(t))
+    hidden = {token.text for macro in macros for token in macro.body}
+    before = atomic.first.previous
+    guarded = (
+        in_body
+        or not _CONDITIONAL.isdisjoint(texts(lead))
+        or not hidden.isdisjoint({*_CONDITIONAL, b"if", b"while", b";"})
+        or (before.is_name and before.text != b"return")
+    )
     leads_there = statement_start(atomic.name) is first or first.text in (b"if", b"while")
     if not first or (guarded and leads_there):
         raise _unmergeable(fence, f"it is not run by the same threads as `{atomic.entry.name}`")
     writes = (t for t in atomic.opener.inside() if t.text in (b"=", b"++", b"--"))
-    calls = (t for t in lead if t.next.text == b"(" and t.is_name and t is not first)
+    calls = (t for t in lead if t.next.text == b"(" and t.is_name and t.text not in _HEADS)
     if (
         statement_start(atomic.name) is not first
         or fence.piece.text.directives_in(first.start, atomic.last.end)

@@ -109,7 +109,7 @@ class FenceRule:
             edits += file_edits(site.name, includes, "the new fence needs this header")
         for preamble in sorted(_preambles(decision)):
             users = [d.site.first.start for d in siblings if preamble in _preambles(d)]
-            added = preamble_edit(piece, preamble, users)
+            added = preamble_edit(self._finder.corpus, site.name, preamble, users)
             splices += added
             edits += self._preamble_edits(site.name, added)
         others = (s for other in siblings for each in other.sites for s in other.splices(each))
@@ -153,10 +153,11 @@ class FenceRule:
         piece, versions = token.piece, self._cl_versions(token.piece)
         plain, old = [scope_constant(dialect, token, scope)], scope_named(dialect, token)
         splices, guards = with_scope_guard(plain, token, old, scope, versions)
-        added = [each for guard in guards for each in preamble_edit(piece, guard, [token.start])]
+        corpus = self._finder.corpus
+        added = [s for guard in guards for s in preamble_edit(corpus, token, guard, [token.start])]
         edits = [*file_edits(token, splices, "sets the asserted scope")]
         edits += self._preamble_edits(token, added)
-        edits += length_edits(self._finder.corpus, token, growth_of([*splices, *added]))
+        edits += length_edits(corpus, token, growth_of([*splices, *added]))
         start = token.start - len(dialect.scope_prefix) * (token.previous.text == b"::")
         check = KernelEdit(piece, (*splices, *added), (start, token.end), dialect.machine, versions)
         return self._add(token, edits, check), splices[0].text.decode()

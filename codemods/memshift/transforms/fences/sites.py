@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from memshift.project.fence_rules import CallRule, Dialect, Scope, shipped_fence_rules
+from memshift.transforms.device.builds.definitions import given_by_option
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.piece import Piece
@@ -227,6 +228,8 @@ class SiteFinder:
             each for each in self.corpus.routines(word, seen_from) if not is_ours(each)
         ]:
             return routines[0].name
+        if given_by_option(self.corpus, word):
+            return next(iter(self.corpus.mentions(word, [seen_from])), NOTHING)
         if name.startswith(("__", OWN_PREFIX)):  # a builtin's prototype stands in for the SDK's
             return NOTHING
         mentions = self.corpus.mentions(word, self.corpus.visible(seen_from))

@@ -12,6 +12,14 @@ _RUN_TIME = re.compile(rb"(?:nv|hip)rtcCreateProgram|jitify|Raw(?:Module|Kernel)
 _HOST_CODE = re.compile(rb"<<<|\bmain\s*\(|\bcuda(?:Malloc|Memcpy|Launch)")
 _NVIDIA_GPU = re.compile(rb"(?:sm|compute)_(\d{2,3})(?!\d)")
 _GPU_LIST = re.compile(rb"(?:CUDA_ARCH\w*|CUDAARCHS|\bSMS)\b[ \t\"':?=]+((?:\d[\w.+-]*[ ;]*)+)")
+_COMPUTED_GPU = re.compile(rb"""(?:sm|compute)_["$%{]|CUDA_ARCH\w*[ \t"':?=]+\$""")
+_NUMBERS = re.compile(
+    rb"""(?im)(?:=|\bin|(?:set|foreach)[ (]+\w+,?)[ "'[(]*((?:\d{2,3}[ ,;"']*)+)(?:$|[])$]|do)"""
+)
+_CLANG = re.compile(rb"--cuda-gpu-arch|--offload-arch=sm|-x *cuda\b|CUDA_COMPILER\b.*clang")
+_HIP_TEST = re.compile(rb"#[ \t]*(?:el)?if.*(?:__HIP|(?:USE|WITH|ENABLE)_(?:ROCM|HIP)\b)")
+_CUDA_HEADER = re.compile(rb"#[ \t]*include[ \t]*[<\"]cuda(?:_runtime\w*)?\.h")
+_BUILD_PROGRAMS = ("setup.py", "build.rs")
 _AMD_GPU = re.compile(rb"\bgfx[0-9]{1,2}[0-9a-f]{2}\b")
 _NVCC = re.compile(rb"(?i)nvcc|CUDA_FLAGS|LANGUAGES?\b[^\n)]*\bCUDA|HIP_PLATFORM\W+nvidia")
 _HIPCC = re.compile(rb"(?i)hipcc|hipify|LANGUAGES?\b[^\n)]*\bHIP")
@@ -26,6 +34,7 @@ class GpuBuild:
     amd_gpu: str | None
     by_nvcc: bool
     by_hipcc: bool
+    by_clang: bool
     options: tuple[bytes, ...]
     """The lines that speak of its compiler."""
 
@@ -34,22 +43,27 @@ def gpu_build(corpus: Corpus, piece: Piece) -> GpuBuild:
     names = file_names(corpus, piece)
     scripts = corpus.derived(scripts_of)
     texts = [_about(s, names) for s in scripts if s.governs(piece.path) or names.search(s.text)]
+    texts += (text for path, text in corpus.other_hosts.items() if path.endswith(_BUILD_PROGRAMS))
+    code = b"\n".join(each.text.data for each in corpus.visible(piece))
     hosts = corpus.derived(_run_time_hosts)
     at_run_time = _is_built_at_run_time(corpus, piece, bool(hosts))
     lines = b"\n".join(texts).splitlines()
     options = tuple(line for line in lines if _NVCC.search(line) or _HIPCC.search(line))
     text = b"\n".join([*texts, *hosts * at_run_time])
-    listed = (number for each in _GPU_LIST.findall(text) for number in re.findall(rb"[\d.]+", each))
+    lists = _GPU_LIST.findall(text) + (_NUMBERS.findall(text) if _COMPUTED_GPU.search(text) else [])
+    listed = (number for each in lists for number in re.findall(rb"[\d.]+", each))
     numbers = [
         int(b"0" + each.replace(b".", b"")) for each in (*_NVIDIA_GPU.findall(text), *listed)
     ]
+    is_hip = piece.language == "hip"
     amd_gpu = _AMD_GPU.search(text)
     return GpuBuild(
         at_run_time,
         oldest=min((number for number in numbers if 10 <= number < 200), default=None),
         amd_gpu=amd_gpu[0].decode() if amd_gpu else None,
-        by_nvcc=any(map(_NVCC.search, options)),
-        by_hipcc=any(map(_HIPCC.search, options)),
+        by_nvcc=any(map(_NVCC.search, options)) or (is_hip and bool(_CUDA_HEADER.search(code))),
+        by_hipcc=any(map(_HIPCC.search, options)) or is_hip or bool(_HIP_TEST.search(code)),
+        by_clang=any(map(_CLANG.search, lines)),
         options=() if at_run_time else options,
     )
 

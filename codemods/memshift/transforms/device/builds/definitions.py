@@ -10,9 +10,10 @@ from memshift.transforms.device.piece import Piece
 from memshift.transforms.device.text import KernelText
 from memshift.transforms.device.tokens import Token
 
-_OPTION = re.compile(rb"""-D(?<![\w-]-D) ?([A-Za-z_]\w*)(?:=([^\s"'\\\0]*))?""")
+_OPTION = re.compile(rb"""-D(?<![\w-]-D)(?:["'], *["']|[ ']?)([A-Za-z_]\w*)(?:=([^\s"'\\\0]*))?""")
 # `defines["WIDTH"] = ...` and `"#define WIDTH %d"`
 _COMPUTED = re.compile(rb"""["'](?:([A-Za-z_]\w*)=?["']|#define +(\w+) *["'%{])""")
+_IN_A_STRING = re.compile(rb"""#define(?:(?<=["']#define)|(?<=\\n#define)) +(\w+) +([^"'\\]+)""")
 _PLAIN_VALUE = re.compile(rb"[\w.+*|()-]+")
 
 
@@ -29,8 +30,10 @@ def given_by_option(corpus: Corpus, name: bytes) -> list[list[Token]]:
 
 
 def given_by_host(corpus: Corpus, name: bytes) -> list[list[Token]]:
-    """The same, and a computed one if a string names it as a table of macros would."""
-    return given_by_option(corpus, name) + [[]] * (name in corpus.derived(_computed))
+    """The same, with each `#define` in a string, and a computed one if a string names it as a
+    table of macros would."""
+    written = [_tokens(value) for value in corpus.derived(_in_strings).get(name, ())]
+    return given_by_option(corpus, name) + written + [[]] * (name in corpus.derived(_computed))
 
 
 def names_given(corpus: Corpus, value: bytes) -> list[bytes]:
@@ -63,6 +66,13 @@ def _options(corpus: Corpus) -> dict[bytes, set[bytes]]:
     for text in (*_texts(corpus), *corpus.scripts.values()):
         for option in _OPTION.finditer(text):
             found[option[1]].add(_value(option))
+    return found
+
+
+def _in_strings(corpus: Corpus) -> dict[bytes, set[bytes]]:
+    found = defaultdict(set)
+    for name, value in (each for text in _texts(corpus) for each in _IN_A_STRING.findall(text)):
+        found[name].add(value)
     return found
 
 

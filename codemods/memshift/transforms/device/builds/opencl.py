@@ -1,7 +1,7 @@
 """The OpenCL C versions that a piece is built as."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from memshift.core.kernel_model import KernelOptions
 from memshift.transforms.device.builds.c_hosts import c_builds
@@ -9,12 +9,14 @@ from memshift.transforms.device.builds.model import ANY, DEFAULT, Build, has_new
 from memshift.transforms.device.builds.other_hosts import other_builds
 from memshift.transforms.device.builds.scripts import script_builds
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.hosts import holders_of, loaders_of, other_loaders_of
+from memshift.transforms.device.hosts import handles_of, holders_of, loaders_of, other_loaders_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece
 
 _EVERY_VERSION = (DEFAULT, "CL2.0", "CL3.0")
 _OPEN_OPTION = re.compile(rb'-cl-std=(?:CL)?["%{]')
-_OWN_KERNEL = re.compile(rb"""\.(?:cl|ocl)["']|kernel\s+void|\bmain\s*\(|__main__""")
+_OWN_KERNEL = re.compile(rb"""\w\.o?cl["']|kernel\s+void""")
+_ANY_KERNEL = re.compile(rb"""(?:%s|[}"'*])\.o?cl["']""")
 
 
 def cl_versions(
@@ -58,17 +60,26 @@ def _builds(corpus: Corpus, piece: Piece) -> tuple[list[Build], list[Build]]:
     # A loader that builds nothing hands the text to some other file.
     if own and loaders - {piece.path} <= {build.path for build in own}:
         others = [build for build in others if _is_helper(corpus, build, loaders)]
-    strangers = (path for path in loaders if _builds_elsewhere(corpus, path, every))
-    others += [] if piece.parts else [Build(path, frozenset({None})) for path in strangers]
+    others += [Build(path, frozenset({None})) for path in _strangers(corpus, piece, every)]
     return [*own, *([] if piece.parts else script_builds(corpus, piece))], others
 
 
-def _builds_elsewhere(corpus: Corpus, path: str, builds: list[Build]) -> bool:
-    """Whether it is a program that calls none of the project's builds, as with an SDK's helper."""
-    if path not in corpus.tree or any(build.path == path for build in builds):
-        return False
-    words = corpus.tree[path].words
-    return b"main" in words and words.isdisjoint({build.function for build in builds} - {b"main"})
+def _strangers(corpus: Corpus, piece: Piece, builds: list[Build]) -> Iterator[str]:
+    """The files that use it and reach none of the project's builds, as with an SDK's helper."""
+    building = {build.path for build in builds}
+    builders = [corpus.tree[path].words for path in building if path in corpus.tree]
+    functions = {build.function for build in builds} - {b"main"}
+    if loaders_of(corpus, piece) <= building:
+        return
+    handles = handles_of(corpus, piece)
+    users = {h.piece.path for h in handles if h.parent.text == b"(" and routine_of(h)}
+    if not piece.parts:
+        users |= {path for path in loaders_of(corpus, piece) if b"main" in corpus.tree[path].words}
+    for path in users - building:
+        own = {each.name.text for each in outline_of(corpus.file(path)).functions}
+        is_called = b"main" not in own and any(own & words for words in builders)
+        if not is_called and corpus.tree[path].words.isdisjoint(functions):
+            yield path
 
 
 def _computes_version(corpus: Corpus) -> bool:
@@ -82,8 +93,12 @@ def _at_run_time(corpus: Corpus) -> list[Build]:
 
 
 def _is_helper(corpus: Corpus, build: Build, loaders: set[str]) -> bool:
-    """Whether it builds what other files hand it."""
+    """Whether it builds what other files hand it, or files whose names it works out."""
     texts = corpus.tree.texts
-    data = texts[build.path].data if build.path in texts else corpus.other_hosts[build.path]
+    if build.path in texts:
+        data = b"\n".join(texts[path].data for path in corpus.tree.included_by(build.path))
+    else:
+        data = corpus.other_hosts[build.path]
     is_called = any(build.function in texts[path].words for path in loaders & texts.keys())
-    return (is_called and build.function != b"main") or not _OWN_KERNEL.search(data)
+    takes_any = _ANY_KERNEL.search(data) or not _OWN_KERNEL.search(data)
+    return (is_called and build.function != b"main") or bool(takes_any)

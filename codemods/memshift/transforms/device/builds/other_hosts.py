@@ -10,6 +10,9 @@ from memshift.transforms.device.corpus import Corpus
 
 _USES_OPENCL = re.compile(rb"(?i:opencl|\bj?ocl\b|clBuildProgram)|-cl-std|\.cl\b|\bcl\.Program")
 _BUILDS = re.compile(rb"(?i)build_?program|program::|ProQue|[.:](?:build!?|compile)\(|Kernel\(")
+_OLD = frozenset({None, DEFAULT})
+_KEEPING = ("append", "extend", "insert", "join", "split", "format", "encode", "list", "str")
+_JOINING = (ast.Constant, ast.List, ast.Tuple, ast.JoinedStr, ast.FormattedValue, ast.Starred)
 _GENERATORS = ("ElementwiseKernel", "ReductionKernel", "GenericScanKernel")
 
 
@@ -35,7 +38,7 @@ def _parsed(text: bytes) -> ast.Module | None:
 def _options(module: ast.Module) -> Iterator[ast.expr]:
     """Of each call that builds."""
     for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
-        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+        name = _callee(call)
         is_method = isinstance(call.func, ast.Attribute) and name in ("build", "compile")
         is_method = is_method and getattr(getattr(call.func, "value", None), "id", "") != "re"
         if is_method or name in _GENERATORS:
@@ -54,33 +57,63 @@ def _versions(module: ast.Module, options: ast.expr, follows: bool = True) -> Ve
     values = [_of_variable(module, name) if follows else frozenset({None}) for name in names]
     if isinstance(options, ast.Name | ast.Attribute):
         return values[0]
-    asking = (each for each in values if each - {None, DEFAULT})
-    if versions := versions_in(_written(options)).union(*asking):
-        is_chosen = any(isinstance(node, ast.IfExp | ast.BoolOp | ast.Subscript) for node in nodes)
+    asking = {name: each for name, each in zip(names, values, strict=True) if each - _OLD}
+    if versions := versions_in(_written(options)).union(*asking.values()):
+        choices = (node for node in nodes if not _keeps_text(node))
+        is_chosen = any(
+            versions_in(_written(node)) or asking.keys() & map(ast.unparse, ast.walk(node))
+            for node in choices
+        )
         return frozenset({ANY}) if is_chosen else versions
     return frozenset({None if names else DEFAULT})
+
+
+def _keeps_text(node: ast.AST) -> bool:
+    """Whether its value has all the text of its operands."""
+    if isinstance(node, ast.Call):
+        return _callee(node) in _KEEPING
+    if isinstance(node, ast.BinOp):
+        return isinstance(node.op, ast.Add | ast.Mod)
+    return isinstance(node, (*_JOINING, ast.Name, ast.Attribute))
+
+
+def _callee(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 def _of_variable(module: ast.Module, name: str) -> Versions:
     """Under any of its assignments. What is added to it later may ask for another version."""
     found: set[str | None] = set()
     bindings = 0
+    changing = {f.name for f in ast.walk(module) if isinstance(f, ast.FunctionDef)} - {"build"}
     for node in ast.walk(module):
         if isinstance(node, ast.Name | ast.Attribute):
-            bindings += isinstance(node.ctx, ast.Store) and ast.unparse(node) == name
+            bindings += isinstance(node.ctx, ast.Store) and _is_named(node, name)
         elif isinstance(node, ast.arg):
             bindings += node.arg == name
-        elif isinstance(node, ast.Assign) and name in map(ast.unparse, node.targets):
+        elif isinstance(node, ast.Assign) and any(_is_named(t, name) for t in node.targets):
             bindings -= 1
             found |= _versions(module, node.value, follows=False)
         elif _extends(node, name):
             bindings -= isinstance(node, ast.AugAssign)
             found |= {ANY} if versions_in(_written(node)) else set()
+            found |= {DEFAULT} if isinstance(node, ast.Call) and not _keeps_text(node) else set()
+        elif isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            found |= {DEFAULT} if _is_named(node.value, name) else set()
+        elif isinstance(node, ast.Call) and _callee(node) in changing:
+            found |= {DEFAULT} if any(_is_named(each, name) for each in node.args) else set()
     return frozenset(found if found and not bindings else {*found, None})
 
 
 def _extends(node: ast.AST, name: str) -> bool:
     if isinstance(node, ast.AugAssign):
-        return ast.unparse(node.target) == name
+        return _is_named(node.target, name)
     method = node.func if isinstance(node, ast.Call) else None
-    return isinstance(method, ast.Attribute) and ast.unparse(method.value) == name
+    return isinstance(method, ast.Attribute) and _is_named(method.value, name)
+
+
+def _is_named(node: ast.AST, name: str) -> bool:
+    """An attribute goes by its own name, whatever its object is called."""
+    if isinstance(node, ast.Attribute):
+        return name.endswith(f".{node.attr}")
+    return isinstance(node, ast.Name) and node.id == name

@@ -17,6 +17,8 @@ _RULE = re.compile(rb"(?m)^([^\s=][^\n=]*:[^\n=]*)((?:\n\t.*)+)")
 _ASSIGNMENT = re.compile(
     rb"(?i)\s*(?:(?:set *\(|(?:list|string) *\( *APPEND) *(\w+)|(?:export +)?(\w+) *[:?+]*=)(.*)"
 )
+_FOR_A_TARGET = re.compile(rb"[^\s=:][^=:]*:[ \t]+(?=\w+ *[:?+]*=)")
+_CHOSEN = re.compile(rb"(?:\$<[$A-Z]|\$\((?:if|filter-out|subst|patsubst) |\$\{\w+:?[-+]).*-cl-std")
 _IF = re.compile(rb"(?i)\s*if(?:n?eq|n?def)?\b")
 _END_IF = re.compile(rb"(?i)^\s*endif\b|\bfi\s*$")
 _REFERENCE = re.compile(rb"\$[({]?(\w+)[)}]?")
@@ -48,8 +50,10 @@ class Script:
         depth = 0
         for line in self._lines:
             depth = max(0, depth + bool(_IF.match(line)) - bool(_END_IF.search(line)))
-            if assignment := _ASSIGNMENT.match(line):
-                found[assignment[1] or assignment[2]] += [assignment[3], *[b""] * (depth > 0)]
+            target = _FOR_A_TARGET.match(line)
+            if assignment := _ASSIGNMENT.match(line, target.end() if target else 0):
+                is_conditional = bool(depth or target)
+                found[assignment[1] or assignment[2]] += [assignment[3], *[b""] * is_conditional]
         return found
 
     def commands(self) -> Iterator[tuple[bytes, bytes]]:
@@ -114,6 +118,6 @@ def _compilations(corpus: Corpus) -> list[tuple[Script, Build]]:
 
 def _versions(command: bytes, certain: bytes) -> Versions:
     versions = versions_in(command)
-    if versions != versions_in(certain):
+    if versions != versions_in(certain) or _CHOSEN.search(command):
         return frozenset({ANY})
     return versions or frozenset({None if b"$(" in command or b"${" in command else DEFAULT})
