@@ -165,3 +165,11 @@ def test_check_passes_what_was_just_shifted(tmp_path, name):
     assert memshift(tmp_path, "apply", "-j1", *fixture.expectation[1]).status == 0
     checked = memshift(tmp_path, "check", "-j1")
     assert checked.status == 0, checked.text
+
+
+def test_an_object_in_a_pool_is_said_to_be_aligned(tmp_path):
+    fixture = Fixture.read(FIXTURES / "shifted/declared_pool")
+    fixture.write(tmp_path)
+    for command in ("apply", "scan"):
+        report = memshift(tmp_path, command, "-j1", *fixture.expectation[1]).text
+        assert "aligned on every path: item.data" in report

@@ -22,6 +22,7 @@ from memshift.ir.ops import (
     Member,
     Op,
     Shift,
+    Size,
     Text,
     Value,
 )
@@ -243,7 +244,8 @@ class Sources(Tracer):
             network, index = self._network, self._network.index
             node = self._objects[struct] = network.solver.new()
             for body, cast in index.casts_to.get(struct, ()):
-                self._take(node, body, [cast.value], ())
+                if not _is_container_of(body, cast, struct):
+                    self._take(node, body, [cast.value], ())
             for _, variable in index.variables.get(struct, ()):
                 self._seed(node, Storage(variable), element_of(variable.type) is not variable.type)
             for member in index.embedded.get(struct, ()):
@@ -353,6 +355,15 @@ def _behind(token: object, here: Reach) -> tuple[Reach, Struct | None]:
         case Objects(struct):
             return here._replace(owner=here.owner or struct), struct
     return here._replace(inside=True), None
+
+
+def _is_container_of(body: Body, cast: Cast, struct: Struct) -> bool:
+    """Stepping back from a member finds an object, and makes none."""
+    step = body.definitions.get(body.plain(cast.operand))
+    amount = body.definitions.get(body.plain(step.amount)) if isinstance(step, Shift) else None
+    if not (isinstance(step, Shift) and step.stride < 0 and isinstance(amount, Size)):
+        return False
+    return amount.measure.type is struct and amount.measure.what.endswith("-offset")
 
 
 def _returns_parameter(body: Body) -> bool:

@@ -102,6 +102,7 @@ class Verdicts:
         if claim and claim.layout == "shifted":
             is_left = path.origin.kind in _NOT_ALLOCATED or path.memory.site in claim.left_alone
             is_object = path.memory.site in claim.own_sites or path.reach.owner is claim.struct
+            is_object |= path.reach.tail is not None
             claim = claim if is_object and path.reach.inside and not is_left else None
             if claim and not (path.reach.tail or path.is_own):
                 return Move(claim.change.name, path.moved(claim.placement))
