@@ -164,6 +164,12 @@ def test_a_string_has_to_fit_the_hosts_buffer(tmp_path, name, room, outcome):
     assert scanned(tmp_path, {"h.c": COPIES[name].replace("@", room)}, *CL2) == [outcome] * 2
 
 
+def test_an_included_string_has_to_fit_too(tmp_path):
+    host = f'char *s =\n#include "k.cl"\n;\nvoid f() {{ char b[128]; {COPY.format("s")} }}'
+    files = {"k.cl": f'R"({KERNEL})"\n', "h.cpp": host}
+    assert scanned(tmp_path, files, *CL2) == ["kernel-fragment"] * 2
+
+
 def test_a_buffer_that_is_measured_grows_with_the_string(tmp_path):
     files = host_with("char *b = malloc(strlen(source) + 1); strcpy(b, source);")
     assert scanned(tmp_path, files, *CL2) == [NEW] * 2
@@ -216,6 +222,7 @@ NO_ATOMIC = {
     "old_gpu": cuda(WIDENED) | {"Makefile": "k: k.cu\n\tnvcc -arch=sm_52 k.cu\n"},
     "hip": cuda(WIDENED, "k.hip"),
     "clang": cuda(MERGED) | {"Makefile": "k: k.cu\n\tclang++ --cuda-gpu-arch=sm_80 k.cu\n"},
+    "old_toolkit": cuda(MERGED) | {"CMakeLists.txt": "find_package(CUDAToolkit 11.4)\n"},
     "both_vendors": cuda(MERGED, after=BOTH),
 }
 

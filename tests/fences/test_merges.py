@@ -77,6 +77,29 @@ REFUSED = {
     ),
     "unseen_method": cuda(f"{MARKED}atomicAdd(count, 1); gate.release();"),
     "caller_in_another_file": LINKED | cuda("arrive(count); *done = 1;"),
+    "local_by_a_macro": opencl(
+        f"NEAR atomic_int *count = 0;\n{MERGE}{ORDERED}", "#define NEAR local"
+    ),
+    "shared_in_the_caller": LINKED | cuda("__shared__ unsigned s; arrive(&s);"),
+    "shared_by_an_alias": cuda(f"__shared__ int s[2]; int *q = s + 1;\n{MARKED}atomicAdd(q, 1);"),
+    "reference": cuda(f"{MARKED}atomicAdd(count, 1); auto &f = *done; f = 1;"),
+    "reference_parameter": in_cuda(
+        f"{MARKED}atomicAdd(count, 1); set(*done);", "template <class T> void set(T &x) { x = 1; }"
+    ),
+    "macro_parameter": in_cuda(f"{MARKED}atomicAdd(count, 1); SET(*done);", "#define SET(x) x = 1"),
+    "read_once": in_cuda(
+        f"while (!READ(p[3])) {{}}\n{MARKED}atomicAdd(count, 1);",
+        "#define READ(x) (*(volatile typeof(x) *)&(x))",
+    ),
+    "destructor": in_cuda(
+        f"Held h{{p}};\n{MARKED}atomicAdd(count, 1);",
+        "struct Held { int *l; ~Held() { atomicExch(l, 0); } };",
+    ),
+    "operator": in_cuda(
+        f"Flag f{{p}};\n{MARKED}atomicAdd(count, 1); f = 1;",
+        "struct Flag { int *l; void operator=(int v) { atomicExch(l, v); } };",
+    ),
+    "load_in_an_argument": cuda(f"while (!atomicAdd(p, 0)) {{}}\n{MARKED}atomicAdd(p, p[5]);"),
     "fewer_threads": cuda(f"{MARKED}if (threadIdx.x == 0) atomicInc(count, 8);"),
 }
 MERGED = {

@@ -65,7 +65,7 @@ def _flow(corpus: Corpus, piece: Piece) -> list[Token]:
 
 
 def _onward(corpus: Corpus, use: Token) -> Iterator[Token]:
-    if type_before(use):
+    if use.is_name and type_before(use):
         return
     for callee, index in _calls_around(use):
         if _NO_TEXT.fullmatch(callee.text):

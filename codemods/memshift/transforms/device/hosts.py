@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from memshift.transforms.device.corpus import Corpus
@@ -79,7 +79,17 @@ def handles_of(corpus: Corpus, piece: Piece) -> list[Token]:
     routine = routine_of(name) if name else None
     is_local = routine and not routine.is_macro
     uses = mentions_of(corpus, name) if is_local else corpus.mentions(name.text, hosts)
-    return list(filter(None, (literal_of(corpus, piece), *uses)))
+    included = () if name else (t for host in hosts for t in _before_includes(corpus, host, piece))
+    return list(filter(None, (literal_of(corpus, piece), *uses, *included)))
+
+
+def _before_includes(corpus: Corpus, host: Piece, piece: Piece) -> Iterator[Token]:
+    """A file that is one string is included where its value goes."""
+    pattern, text = file_names(corpus, piece), host.text
+    for directive in (d for d in text.directives if d.keyword == b"include"):
+        if pattern.search(text.data, directive.start, directive.end):
+            before = (t for t in reversed(outline_of(host).tokens) if t.start < directive.start)
+            yield next(before, NOTHING)
 
 
 def other_loaders_of(corpus: Corpus, piece: Piece) -> set[str]:

@@ -87,7 +87,23 @@ class Accesses:
             if LOCAL.isdisjoint(type_words(start)) and not self._stays_volatile(volatility, token):
                 is_pointer = not words.isdisjoint({b"*", *volatility.aliases})
                 is_used = _is_dereferenced(start, postfix_end(token)) or not is_pointer
-                yield _access(token, words, escapes=not is_used or start.previous.text == b"&")
+                is_lent = start.previous.text == b"&" or self._is_bound(start, postfix_end(token))
+                yield _access(token, words, escapes=not is_used or is_lent)
+
+    def _is_bound(self, first: Token, last: Token) -> bool:
+        """Whether a reference or a macro's parameter comes to stand for it."""
+        first = first.previous if first.previous.text == b"*" else first
+        if last.next.text not in (b")", b",", b";"):
+            return False
+        if first.previous.text == b"=":
+            return first.previous.previous.previous.text in (b"&", b"&&")
+        callee, index = call_around(first)
+        is_whole = callee.is_name and first.previous.text in (b"(", b",")
+        routines = self.finder.corpus.routines(callee.text, first.piece) if is_whole else []
+        return any(
+            each.is_macro or {b"&", b"&&"} & set(texts(next(iter(each.parameters[index:]), [])))
+            for each in routines
+        )
 
     def _stays_volatile(self, volatility: Volatility, name: Token) -> bool:
         """Whether it is only handed to a function, in which its uses show as volatile too."""
@@ -134,7 +150,8 @@ def _through_cast(word: Token) -> Iterator[Access]:
     first = word
     while first.previous.is_name:
         first = first.previous
-    if is_cast(word.parent):
+    is_indirect = word.parent.text == b"(" and word.parent.partner.previous.text in (b"*", b"&")
+    if is_indirect or is_cast(word.parent):
         first, words = word.parent, set(texts(word.parent.inside()))
         operand = expression_from(word.parent.partner.next)
     elif first.previous.text == b"<" and (opener := opener_after(first.previous.previous)):
@@ -144,7 +161,11 @@ def _through_cast(word: Token) -> Iterator[Access]:
         return
     if LOCAL.isdisjoint(words):
         name, routine = base_name(operand) or word, routine_of(word)
-        is_used = first.previous.text == b"*" or first.parent.partner.next.text in (b"[", b"->")
+        is_used = (
+            b"&" in words
+            or first.previous.text == b"*"
+            or first.parent.partner.next.text in (b"[", b"->")
+        )
         # A macro's expansion may be assigned to.
         yield _access(name, words, escapes=not is_used or bool(routine and routine.is_macro))
 

@@ -22,6 +22,7 @@ from memshift.transforms.fences.spelling import Spelling
 
 _BY_HAND = "Leave it, or change it by hand."
 _SCOPES_SINCE = 60
+_NV_ATOMICS_SINCE = (12, 8)
 _OWN_NAMESPACE = re.compile(rb"namespace\s+(?:\w+\s*::\s*)*cuda\b")
 
 
@@ -101,8 +102,9 @@ class Conditions:
         if build.by_hipcc if is_nvidia else build.by_nvcc:
             message = f"the build also names the other vendor's compiler, which lacks {name}"
             raise Blocked(site.name, "gpu-build", message, _BY_HAND)
-        if build.by_clang and successor.name.startswith("__nv_"):
-            message = f"the build compiles CUDA with clang, which lacks {name}"
+        is_old = build.toolkit and build.toolkit < _NV_ATOMICS_SINCE
+        if (build.by_clang or is_old) and successor.name.startswith("__nv_"):
+            message = f"the build names clang or a CUDA before 12.8, which lacks {name}"
             raise Blocked(site.name, "gpu-build", message, _BY_HAND)
         if is_nvidia:
             self._require_gpu(site, name, successor.architecture)

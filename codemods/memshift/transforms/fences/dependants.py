@@ -1,9 +1,12 @@
 """The accesses that a fence orders and the atomic after it would not."""
 
+import re
 from collections.abc import Iterator
+from itertools import pairwise, product
 from typing import NamedTuple
 
-from memshift.transforms.device.outline import Routine, routine_of
+from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.syntax import (
     expression_from,
     is_written,
@@ -20,6 +23,7 @@ from memshift.transforms.fences.sites import Site
 from memshift.transforms.fences.spelling import is_narrower
 
 _LOOPS = frozenset({b"for", b"while", b"do"})
+_IMPLICIT = re.compile(rb"\boperator\b|~\w+\s*\(")
 _BOTH_WAYS = ("acq_rel", "seq_cst")
 
 
@@ -36,15 +40,23 @@ def order_for(fence: Site) -> str:
 def dependant_of(accesses: Accesses, fence: Site, atomic: Site) -> Neighbour | None:
     """In the fence's function, in all that calls it, and in all that those call."""
     around = _around(accesses, fence, fence.first, fence.last, (False, True), set())
-    neighbours = [each for each in around if not _is_same_object(each.access, atomic)]
+    # What the atomic's statement loads comes before the atomic, which so cannot order it.
+    values = {token.text for argument in atomic.arguments[1:] for token in argument}
+    loads = not values.isdisjoint({b"[", b"*", b"->"})
+    neighbours = [
+        each
+        for each in around
+        if not _is_same_object(each.access, atomic)
+        or (loads and not each.is_later and each.access.atomic is not atomic)
+    ]
     if relying := next(filter(_relies, neighbours), None):
         return relying
     # Only a fence keeps a store from passing a later load.
     weak = [each for each in neighbours if _order(each.access) != "seq_cst"]
     if order_for(fence) == "seq_cst" and any(a.writes and not later for a, later in weak):
-        loads = (each for each in weak if each.is_later and each.access.reads)
+        reads = (each for each in weak if each.is_later and each.access.reads)
         return next(
-            (each for each in loads if each.access.atomic or _is_awaited(each.access)), None
+            (each for each in reads if each.access.atomic or _is_awaited(each.access)), None
         )
     return None
 
@@ -88,6 +100,22 @@ def _placed(accesses: Accesses, routine: Routine, but: Token) -> Iterator[tuple[
     for name in (token for token in routine.body if token.is_name and token is not but):
         for helper in corpus.reached_from(corpus.routines(name.text, name.piece)):
             yield from ((name, access) for access in accesses.of(helper))
+    # These run where no name shows it.
+    for helper in corpus.reached_from(_implicit_members(corpus, routine)):
+        yield from product((routine.first, routine.last), accesses.of(helper))
+
+
+def _implicit_members(corpus: Corpus, routine: Routine) -> Iterator[Routine]:
+    """The destructors and operators of the types that it names."""
+    names = set(texts((routine.opener or routine.first).through(routine.last)))
+    for piece in corpus.visible(routine.name.piece):
+        for member in outline_of(piece).functions if _IMPLICIT.search(piece.text.code) else ():
+            head = texts(statement_start(member.name).through(member.name))
+            scope = member.name.parent
+            owner = texts(statement_start(scope).through(scope)) if scope else head
+            types = {word for word, after in pairwise(owner) if after in (b"{", b":", b"::")}
+            if {b"~", b"operator"} & set(head) and types & names and member is not routine:
+                yield member
 
 
 def _stands_in(other: Site, fence: Site) -> bool:

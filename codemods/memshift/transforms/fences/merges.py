@@ -11,6 +11,7 @@ from memshift.transforms.fences.flags import UNKNOWN, possible_flags
 from memshift.transforms.fences.ordering import takes_no_order
 from memshift.transforms.fences.ptx import holds_only_fences
 from memshift.transforms.fences.sites import Site, SiteFinder
+from memshift.transforms.fences.spaces import may_point_to_local
 from memshift.transforms.fences.spelling import is_narrower
 
 _KEEP_IT = "Keep the fence. `scope(device)` alone gives most of the gain."
@@ -75,15 +76,17 @@ def merge_target(accesses: Accesses, fence: Site) -> Site:
         raise _unmergeable(fence, f"the macro `{macro.label}` gives an order")
     if _is_for_one_space(atomic) and not _is_for_one_space(fence):
         raise _unmergeable(fence, f"{name} orders only its own address space")
-    if atomic.on_local_memory and fence.rule.flags_argument is None and fence.scope != "group":
-        raise _unmergeable(fence, f"{name} works on shared memory, which no other block sees")
+    may_be_local = atomic.on_local_memory or may_point_to_local(finder.corpus, atomic.target)
+    if may_be_local and fence.rule.flags_argument is None and fence.scope != "group":
+        raise _unmergeable(fence, f"{name} may work on shared memory, which no other block sees")
     if fence.piece.language in atomic.entry.dialect.no_merge_in:
         raise _unmergeable(fence, f"{atomic.entry.dialect.merge_caveat}")
     if finder.own_definition(atomic.entry.name, atomic.piece):
         raise _unmergeable(fence, f"the project defines {name} itself")
     if fence.rule.flags_argument is not None:
         space = frozenset({"local" if atomic.on_local_memory else "global"})
-        if possible_flags(finder.corpus, fence.argument(fence.rule.flags_argument)) != {space}:
+        flags = possible_flags(finder.corpus, fence.argument(fence.rule.flags_argument))
+        if flags != {space} or may_be_local != atomic.on_local_memory:
             raise _unmergeable(fence, f"it orders other memory than the address space of {name}")
     if dependant := dependant_of(accesses, fence, atomic):
         access, when = dependant.access, "later" if dependant.is_later else "earlier"

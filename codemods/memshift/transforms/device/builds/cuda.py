@@ -19,6 +19,7 @@ _NUMBERS = re.compile(
 _CLANG = re.compile(rb"--cuda-gpu-arch|--offload-arch=sm|-x *cuda\b|CUDA_COMPILER\b.*clang")
 _HIP_TEST = re.compile(rb"#[ \t]*(?:el)?if.*(?:__HIP|(?:USE|WITH|ENABLE)_(?:ROCM|HIP)\b)")
 _CUDA_HEADER = re.compile(rb"#[ \t]*include[ \t]*[<\"]cuda(?:_runtime\w*)?\.h")
+_TOOLKIT = re.compile(rb"(?i)(?:find_package *\( *CUDA\w* +|cuda[-/ ]v?)(\d{1,2})\.(\d)\b")
 _BUILD_PROGRAMS = ("setup.py", "build.rs")
 _AMD_GPU = re.compile(rb"\bgfx[0-9]{1,2}[0-9a-f]{2}\b")
 _NVCC = re.compile(rb"(?i)nvcc|CUDA_FLAGS|LANGUAGES?\b[^\n)]*\bCUDA|HIP_PLATFORM\W+nvidia")
@@ -35,6 +36,8 @@ class GpuBuild:
     by_nvcc: bool
     by_hipcc: bool
     by_clang: bool
+    toolkit: tuple[int, int] | None
+    """The oldest version of CUDA that it names."""
     options: tuple[bytes, ...]
     """The lines that speak of its compiler."""
 
@@ -64,6 +67,7 @@ def gpu_build(corpus: Corpus, piece: Piece) -> GpuBuild:
         by_nvcc=any(map(_NVCC.search, options)) or (is_hip and bool(_CUDA_HEADER.search(code))),
         by_hipcc=any(map(_HIPCC.search, options)) or is_hip or bool(_HIP_TEST.search(code)),
         by_clang=any(map(_CLANG.search, lines)),
+        toolkit=min(((int(a), int(b)) for a, b in _TOOLKIT.findall(text)), default=None),
         options=() if at_run_time else options,
     )
 
