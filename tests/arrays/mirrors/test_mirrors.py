@@ -50,6 +50,8 @@ CONVERTED = {
     "print(CTrace.from_address(lib.trace_new(2)).samples[0])",
     "an_unrelated_attribute": CTYPES
     + "class Song: samples = [1, 2]\nprint(len(Song().samples), trace.samples[0])",
+    "handle_through_a_queue": CTYPES + "import queue\nq = queue.Queue()\nq.put(pointer)\n"
+    "print(lib.trace_sum(q.get()), isinstance(trace, Trace))",
     "cffi_slices_and_arithmetic": CFFI + "print(list(trace.samples[0:3]), (trace.samples + 1)[0])",
 }
 
@@ -78,6 +80,17 @@ BLOCKED = {
     "constant_offset": (USE, CTYPES + f"{FOUR}.from_address(addressof(trace) + 4)"),
     "cast_of_the_header": (USE, CTYPES + "ct.cast(pointer, ct.POINTER(ct.c_float))[1]"),
     "packed_in_python_only": (USE, CTYPES.replace("    _fields_", "    _pack_ = 1\n    _fields_")),
+    "dtype": (USE, CTYPES + "np.dtype(Trace)"),
+    "dtype_of_a_member": (USE, CTYPES + "np.zeros(2, dtype=[('first', type(trace))])"),
+    "dtype_from_the_fields": (USE, CTYPES + "np.dtype(Trace._fields_)"),
+    "as_array_of_the_struct": (USE, CTYPES + "np.ctypeslib.as_array(pointer, (1,))"),
+    "packed_bytes": (INSTANCE, CTYPES + "import struct\nlib.trace_sum(struct.pack('if', 1, 2))"),
+    "bytes_from_a_file": (
+        INSTANCE,
+        CTYPES + "hold(pointer)\nlib.trace_sum(ct.c_char_p(open('t', 'rb').read()[4:]))",
+    ),
+    "numpy_memory": (INSTANCE, CTYPES + "lib.trace_sum(ct.c_void_p(np.zeros(4).ctypes.data))"),
+    "cast_of_bytes": (INSTANCE, CFFI + "ffi.cast('Trace *', np.zeros(4).ctypes.data)"),
     "from_buffer": (INSTANCE, CTYPES + "Trace.from_buffer(bytearray(20))"),
     "constructor": (INSTANCE, CTYPES + "lib.trace_sum(byref(Trace()))"),
     "cast_of_a_buffer": (INSTANCE, CTYPES + "ct.cast(ct.c_buffer(20), ct.POINTER(Trace))"),

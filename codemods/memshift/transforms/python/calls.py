@@ -1,5 +1,6 @@
 """What a call gives, and what it passes to the project's own functions."""
 
+import re
 from collections.abc import Sequence
 
 import libcst as cst
@@ -9,6 +10,7 @@ from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.statements import assign
 from memshift.transforms.python.syntax import argument, parameters_of
 from memshift.transforms.python.values import (
+    BYTES,
     OTHER,
     PYTHON,
     UNKNOWN,
@@ -32,6 +34,9 @@ DEFERRING = {"weakref.finalize": 1, "atexit.register": 0, "functools.partial": 0
 """Each takes a function at this position, and then its arguments."""
 _ONLY_LOOKING = ("print", "repr", "str", "id", "hash", "bool", "isinstance", "hasattr", "len")
 _RETURNING_TEXT = ("textwrap.dedent", "inspect.cleandoc", "str", "string.Template")
+_MAKING_BYTES = re.compile(
+    r"bytes|bytearray|memoryview|open|(?:bytes|struct|numpy|array|mmap|io|base64|zlib|socket)\..*"
+)
 
 
 def call_result(flow: Flow, call: cst.Call) -> Values:
@@ -77,7 +82,7 @@ def _result(flow: Flow, callee: Value, call: cst.Call) -> Values:
             flow.load(path)
     if not _is_known_method(flow, call):
         flow.foreign.hand_out(_given(flow, call))
-        return {callee if isinstance(callee, Unparsed) or callee == UNKNOWN else OTHER}
+        return {callee if isinstance(callee, Unparsed) or callee in (UNKNOWN, BYTES) else OTHER}
     return set()
 
 
@@ -170,7 +175,8 @@ def _outside_result(flow: Flow, name: str, call: cst.Call) -> Values:
             pass_arguments(flow, each, call.args[DEFERRING[name] + 1 :])
     elif name not in _ONLY_LOOKING:
         flow.foreign.hand_out(_given(flow, call))
-    return {OTHER, *(v for v in first if isinstance(v, Text) and name in _RETURNING_TEXT)}
+    texts = (v for v in first if isinstance(v, Text) and name in _RETURNING_TEXT)
+    return {OTHER, *texts, *([BYTES] if _MAKING_BYTES.fullmatch(name) else [])}
 
 
 def _call_back(flow: Flow, name: str, call: cst.Call) -> None:

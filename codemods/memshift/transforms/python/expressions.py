@@ -9,6 +9,7 @@ from memshift.transforms.python.literals import text_of
 from memshift.transforms.python.statements import assign
 from memshift.transforms.python.syntax import only_index
 from memshift.transforms.python.values import (
+    BYTES,
     OTHER,
     Container,
     CType,
@@ -83,7 +84,11 @@ def _subscript(flow: Flow, node: cst.Subscript) -> Values:
     libraries: Values = {owner for owner in owners if isinstance(owner, Library)}
     if index is None:
         slices: Values = {Data(each.type, each.via) for each in owners if isinstance(each, Data)}
-        return slices | {each if isinstance(each, Container | Text) else OTHER for each in owners}
+        return (
+            slices
+            | (owners & {BYTES})
+            | {each if isinstance(each, Container | Text) else OTHER for each in owners}
+        )
     found = containers.items(flow, owners - libraries, containers.key_of(flow, index))
     if libraries:
         for name in flow.texts(index):
@@ -98,7 +103,9 @@ def _binary(flow: Flow, node: cst.BinaryOperation) -> Values:
     if isinstance(node.operator, cst.Modulo):
         operands |= containers.items(flow, set(flow.of_kind(node.right, Container)))
         return {each for each in operands if isinstance(each, Text)} | {OTHER}
-    kept: Values = {each for each in operands if isinstance(each, Text | Container)}
+    kept: Values = {each for each in operands if isinstance(each, Text | Container)} | (
+        operands & {BYTES}
+    )
     # A moved address is no longer the object's, but it is still memory of the same owner.
     addresses = (each for each in operands if isinstance(each, Data) and each.type[0] in "*[")
     moved: Values = {Data("*void", each.via, each.origin) for each in addresses}

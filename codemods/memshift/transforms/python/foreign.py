@@ -12,6 +12,7 @@ from memshift.transforms.python.classes import Classes
 from memshift.transforms.python.store import Store
 from memshift.transforms.python.syntax import Node, argument
 from memshift.transforms.python.values import (
+    BYTES,
     OTHER,
     PYTHON,
     UNKNOWN,
@@ -58,6 +59,12 @@ def outside_value(dotted: str) -> Value:
 
 def array_origin(record: str, field: str) -> str:
     return f"a:{field}:{record}"
+
+
+def origin_of(value: Value) -> str:
+    if isinstance(value, Data):
+        return value.origin
+    return PYTHON if isinstance(value, Text) or value == BYTES else ""
 
 
 class Foreign:
@@ -189,6 +196,8 @@ class Foreign:
         given = self._store.of_kind(argument(call, 0), Data)
         if type_.type == "*void" and given:
             return set(given)
+        if type_.type[0] == "*" and PYTHON in self._origins(argument(call, 0)):
+            return {Data(type_.type, "ctypes", each) for each in self._origins(argument(call, 0))}
         if type_.type[0] == "*":
             return {Data(type_.type, "ctypes", each.origin) for each in given} or {
                 Data(type_.type, "ctypes")
@@ -209,7 +218,7 @@ class Foreign:
 
     def _origins(self, node: Node | None) -> set[str]:
         """What is made from an array's address is a view of its own, and no longer that array."""
-        origins = (v.origin if isinstance(v, Data) else "" for v in self._store.read(node))
+        origins = map(origin_of, self._store.read(node))
         return {"" if origin.startswith("a:") else origin for origin in origins}
 
     def _cast(self, node: Node | None, types: set[str], via: Via) -> Values:
@@ -219,7 +228,8 @@ class Foreign:
             found |= {Data(type_, via, o) for o in self._origins(node) if not keeps_type}
             if keeps_type:
                 found |= {
-                    v if isinstance(v, Data) else Data("*void", via) for v in self._store.read(node)
+                    v if isinstance(v, Data) else Data("*void", via, origin_of(v))
+                    for v in self._store.read(node)
                 }
         return found
 

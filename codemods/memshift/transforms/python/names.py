@@ -7,6 +7,7 @@ from memshift.transforms.python.flow import Flow
 from memshift.transforms.python.foreign import CTYPES_NAMES, outside_value
 from memshift.transforms.python.syntax import Node, Scope
 from memshift.transforms.python.values import (
+    BYTES,
     OTHER,
     UNKNOWN,
     Class,
@@ -105,7 +106,7 @@ def _attribute(flow: Flow, owner: Value, name: str, site: Node) -> Values:
     if owner in (UNKNOWN, OTHER) or isinstance(owner, Unparsed):
         stored = flow.read(("any-attribute", name)) if owner == UNKNOWN else set()
         return flow.foreign.guess_symbol(name, site) or {owner, *stored}
-    return {OTHER}
+    return {BYTES if owner == BYTES else OTHER}
 
 
 def _is_short(dotted: str) -> bool:

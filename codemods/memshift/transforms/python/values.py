@@ -128,6 +128,8 @@ UNKNOWN = Opaque("unknown")
 """It could be anything, a C object too."""
 OTHER = Opaque("other")
 """What outside code returned. It is no C object unless one was handed to outside code."""
+BYTES = Opaque("bytes")
+"""Memory that Python filled, or something around it. It comes with `OTHER`."""
 PYTHON = "python"
 
 Value = (

@@ -26,7 +26,7 @@ def check_array_uses(context: MirrorContext) -> None:
     flow = context.flow
     origins = {array_origin(type_, name): type_ for type_, name in context.arrays.items() if name}
     names = set(context.arrays.values())
-    may_return = any(each.type.lstrip("*") in context.arrays for each in flow.handed_out)
+    may_return = context.is_handed_out
     for node in flow.expressions():
         arrays = [d for d in flow.of_kind(node, Data) if d.origin in origins and d.type[0] == "["]
         is_field = isinstance(node, cst.Attribute) and node.attr.value in names

@@ -23,6 +23,11 @@ class MirrorContext:
     follows_rename: bool = False
     """cffi compiles against the header, so the member's name has to be the C's."""
 
+    @property
+    def is_handed_out(self) -> bool:
+        """Whether outside code was given an object, and so may give it back."""
+        return any(each.type.lstrip("*") in self.arrays for each in self.flow.handed_out)
+
     def fixed_parts(self, node: Node | None, *wrappers: str) -> list[Data]:
         """An expression's values that are the struct, under one of these wrappers."""
         wanted = {wrapper + type_ for wrapper in wrappers for type_ in self.arrays}

@@ -1,17 +1,34 @@
 """What Python does with the object itself: make it, free it, measure it, or read its bytes."""
 
 import re
+from collections.abc import Iterator
 
 import libcst as cst
 
 from memshift.transforms.arrays.mirrors.context import MirrorContext
+from memshift.transforms.python.foreign import origin_of
 from memshift.transforms.python.frees import freed_expressions
-from memshift.transforms.python.syntax import Node, argument, only_index
-from memshift.transforms.python.values import PYTHON, Data, Function, Measure, Member
+from memshift.transforms.python.syntax import Node, argument, only_index, target_of
+from memshift.transforms.python.values import (
+    OTHER,
+    PYTHON,
+    Class,
+    Container,
+    Data,
+    Function,
+    Measure,
+    Member,
+    Symbol,
+)
 
 _ON_BYTES = re.compile(
     r"(?:.*\.)?(?:w?string_at|memmove|memcpy|memset|resize|buffer|bytes|bytearray|memoryview"
-    r"|from_?buffer(?:_copy)?|copy|deepcopy|dumps?|write|readinto|send(?:all)?|unpack(?:_from)?)"
+    r"|from_?buffer(?:_copy)?|copy|deepcopy|dumps?|write|readinto|send(?:all)?|unpack(?:_from)?"
+    r"|pack_into|recv_into|ioctl|BytesIO)|(?:numpy|array|hashlib|zlib|binascii|base64)\..*"
+)
+_ONLY_NAMING_A_TYPE = re.compile(
+    r"(?:ctypes|ffi|typing|functools)\..*|is(?:instance|subclass)|(?:get|set|has)attr|print|repr"
+    r"|super|type"
 )
 
 
@@ -21,6 +38,8 @@ def check_fixed_part_uses(context: MirrorContext) -> None:
     for node in flow.expressions():
         if isinstance(node, cst.Call):
             _check_call(context, node)
+            _check_given_type(context, node)
+            _check_given_memory(context, node)
         elif isinstance(node, cst.Subscript) and _is_past_first(context, node):
             context.block("mirror-use", node, "it is indexed, as if objects lay side by side")
         if node not in settled and isinstance(node, cst.Call | cst.Attribute):
@@ -51,6 +70,9 @@ def _check_measure(context: MirrorContext, node: cst.Call | cst.Attribute) -> No
     else:
         members = flow.of_kind(node.value, Member)
         is_made_here = any(context.arrays.get(each.type) == each.name for each in members)
+        is_read = node.attr.value == "_fields_" and target_of(flow.parent(node)) is not node
+        if is_read and _names_the_struct(context, node.value):
+            context.block("mirror-use", node, "the types of its fields are read")
         if is_made_here and node.attr.value != "offset":
             context.block("mirror-use", node, "the size of the array's field is used")
     if is_made_here and any(_is_ours(context, each) for each in flow.of_kind(node, Measure)):
@@ -105,6 +127,44 @@ def _check_call(context: MirrorContext, call: cst.Call) -> None:
     if is_recast or is_offset or is_field or is_read:
         callee = flow.file(call).code(call.func)
         context.block("mirror-use", call, f"`{callee}` counts on the array following the header")
+
+
+def _names_the_struct(context: MirrorContext, node: Node) -> bool:
+    types = context.flow.foreign.types_in(context.flow.read(node))
+    return any(type_.lstrip("[") in context.arrays for type_ in types)
+
+
+def _check_given_type(context: MirrorContext, call: cst.Call) -> None:
+    """NumPy, or `multiprocessing`, makes a layout of its own from the class."""
+    flow, names = context.flow, context.flow.callees(call)
+    owners = flow.read(call.func.value) if isinstance(call.func, cst.Attribute) else set()
+    is_ours = any(isinstance(each, Function | Class) for each in flow.read(call.func))
+    is_ours |= any(isinstance(each, Container) for each in owners)
+    if is_ours or (names and all(map(_ONLY_NAMING_A_TYPE.fullmatch, names))):
+        return
+    for given in call.args:
+        if any(_names_the_struct(context, node) for node in _with_items(given.value)):
+            callee = flow.file(call).code(call.func)
+            context.block("mirror-use", call, f"`{callee}` is given its type, and so its layout")
+
+
+def _with_items(node: Node) -> Iterator[Node]:
+    yield node
+    for element in node.elements if isinstance(node, cst.List | cst.Tuple) else ():
+        yield from _with_items(element.value)
+
+
+def _check_given_memory(context: MirrorContext, call: cst.Call) -> None:
+    """What outside code returns is one of the C's objects only if it was handed one."""
+    flow, interface = context.flow, context.flow.foreign.interface
+    for function in flow.of_kind(call.func, Symbol):
+        for position, given in enumerate(call.args):
+            if interface.parameter(function.name, position) != "*" + context.struct.type:
+                continue
+            values = flow.read(given.value).difference(context.fixed_parts(given.value, "", "*"))
+            if PYTHON in map(origin_of, values) or (OTHER in values and not context.is_handed_out):
+                message = f"`{function.name}` is given memory that Python laid out, with no array"
+                context.block("mirror-instance", given.value, message)
 
 
 def _calls_own_function(context: MirrorContext, call: cst.Call) -> bool:
