@@ -1,5 +1,4 @@
 import json
-import shlex
 
 import pytest
 
@@ -7,7 +6,8 @@ from app.sample import write
 from applying.verify.trial import shell
 from device.devices import applied
 from end_to_end.waves import CHECKOUT
-from harness import memshift, runtime_flags
+from harness import memshift
+from local_memory.pair import packed, printed, program
 
 FILES = {path.name: path.read_text() for path in (CHECKOUT / "tests/local_memory/tally").iterdir()}
 CREATE = 'cl_kernel kernel = clCreateKernel(program, "tally", NULL);'
@@ -24,8 +24,7 @@ def variant(*pairs):
 
 def on_pocl(root):
     """The checksum, and the span of the addresses that the kernel saw."""
-    flags = shlex.join(flag for some in runtime_flags() for flag in some)
-    command = f"cc -Wall -Wextra -Werror host.c {flags} -lOpenCL -o ../host && ../host"
+    command = "cc -Wall -Wextra -Werror host.c -lOpenCL -o ../host && ../host"
     return tuple(map(int, shell(command, root).split()))
 
 
@@ -98,7 +97,6 @@ BLOCKED = {
     "never_created": variant(('"tally", NULL', '"other", NULL')),
     "variable_reused": variant((SECOND, SECOND + 'kernel = clCreateKernel(program, "b", 0);')),
     "given_to_a_library": variant((SECOND, SECOND + "tune(kernel);")),
-    "address_taken": variant((SECOND, SECOND + "cl_kernel *alias = &kernel;")),
     "conditional": variant((SECOND, "if (scale) " + SECOND)),
     "one_set_again": variant(("clReleaseKernel(kernel);", SECOND)),
     "launched_between": variant((SECOND, SECOND + LAUNCH)),
@@ -132,16 +130,54 @@ kernel void parent(global double *out, uint n)
 
 
 @pytest.mark.parametrize(
-    ("size", "offset", "packed"),
+    ("size", "offset", "total"),
     [("16u", "16", 22), ("n * 8", "((n * 8) + 1) / 2 * 2", None)],
 )
-def test_an_enqueued_block_is_packed_and_compiles(tmp_path, size, offset, packed):
+def test_an_enqueued_block_is_packed_and_compiles(tmp_path, size, offset, total):
     result = applied(tmp_path, {"k.cl": ENQUEUES % size}, "--pack-local")
     assert "^(local void *large) {" in result.files["k.cl"]
     assert f"local void *small = (local char *)large + {offset};" in result.files["k.cl"]
     [block] = result.report["local_memory"]
-    assert ([b["alignment"] for b in block["buffers"]], block["packed_bytes"]) == ([2, 8], packed)
+    assert ([b["alignment"] for b in block["buffers"]], block["packed_bytes"]) == ([2, 8], total)
     shell("clang-19 -cl-std=CL2.0 -target spir64 -Werror -emit-llvm -S -o - k.cl", tmp_path)
+
+
+PARENT = """\
+kernel void @(global int *out)
+{
+    uint n = 3 + (uint)get_global_id(0);
+    enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1),
+        ^(local void *small, local void *large) {
+            local short *s = small;
+            local int4 *v = large;
+            for (int i = 0; i < 3; i++) s[i] = 1 + i, v[i] = 10 * (i + 1);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[0] = s[0] + s[2] + v[0].x + v[2].w;
+        }, 6u, n * 16);
+}
+"""
+ON_DEVICE = """\
+cl_context context;
+cl_device_id device;
+clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
+cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES,
+    CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0};
+clCreateCommandQueueWithProperties(context, device, properties, NULL);
+run(clCreateKernel(p, "@", NULL));
+"""
+
+
+def test_a_packed_block_runs_on_intels_runtime(tmp_path, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", "/opt/intel-opencl/etc/OpenCL/vendors")
+    files = program("parent", ON_DEVICE, kernel=PARENT)
+    header = files["parent/device.h"].replace("VERSION 120", "VERSION 200")
+    files["parent/device.h"] = header.replace(
+        "0, NULL, NULL, NULL, NULL", '0, 0, "-cl-std=CL2.0", 0, 0'
+    )
+    assert packed(tmp_path, [files])["parent"]["status"] == "converted"
+    assert "^(local void *large) {" in (tmp_path / "after/parent/parent.cl").read_text()
+    assert printed(tmp_path / "after/parent") == "44\n"
 
 
 def test_a_size_that_the_child_would_work_out_anew_blocks(tmp_path):

@@ -8,6 +8,7 @@ from functools import cache
 from memshift.core.kernel_model import KernelOptions
 from memshift.core.model import Change, Finding, Plan
 from memshift.csource.tree import SourceTree
+from memshift.flow.analysis import Analysis
 from memshift.project.model import Project
 from memshift.project.tree import is_python
 from memshift.transforms.device.c_strings import language_of_text
@@ -21,7 +22,9 @@ from memshift.transforms.local_memory.rule import LocalMemoryRule
 _FENCE = re.compile(rb"fence|barrier|memshift:")
 
 
-def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bool) -> KernelPlan:
+def with_kernel_rules(
+    project: Project, tree: SourceTree, analysis: Analysis, plan: Plan, survey: bool
+) -> KernelPlan:
     settings = project.settings
 
     @cache
@@ -38,7 +41,7 @@ def with_kernel_rules(project: Project, tree: SourceTree, plan: Plan, survey: bo
     )
     fence_rule = FenceRule(corpus, options, settings.config.kernels, settings.config.fence_calls)
     fences = fence_rule.plan(uses_usm)
-    packing = LocalMemoryRule(corpus, options).plan()
+    packing = LocalMemoryRule(corpus, analysis, options).plan()
     checks = {**fences.changes, **packing.changes}
     changes = [_with_units(project, tree, change, check) for change, check in checks.items()]
     edited = {edit.path: project.sources[edit.path] for c in changes for edit in c.edits}

@@ -53,20 +53,20 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
             survey
         )
         notes = (*analysis.notes(), *outcome.notes, *moved.notes, *rounded.notes)
-    changes = (*(claim.change for claim in moved.claims), *moved.changes, *rounded.changes)
-    # Changes may share one tuple of edits.
-    parts = {id(part): part for change in changes for part in (change.edits, change.includes)}
-    edited = {each.path for part in parts.values() for each in part}
-    margins = margins_of(project.root, edited)
-    plan = Plan(
-        arrays=tuple(outcome.reports),
-        changes=tuple(replace(change, margins=margins) for change in changes),
-        notes=notes,
-        originals={path: whole.sources[path] for path in sorted(edited)},
-        allocations=tuple(moved.allocations),
-    )
-    if whole.settings.kernel_rules or survey:
-        from memshift.app.kernel_planner import with_kernel_rules
+        changes = (*(claim.change for claim in moved.claims), *moved.changes, *rounded.changes)
+        # Changes may share one tuple of edits.
+        parts = {id(part): part for change in changes for part in (change.edits, change.includes)}
+        edited = {each.path for part in parts.values() for each in part}
+        margins = margins_of(project.root, edited)
+        plan = Plan(
+            arrays=tuple(outcome.reports),
+            changes=tuple(replace(change, margins=margins) for change in changes),
+            notes=notes,
+            originals={path: whole.sources[path] for path in sorted(edited)},
+            allocations=tuple(moved.allocations),
+        )
+        if whole.settings.kernel_rules or survey:
+            from memshift.app.kernel_planner import with_kernel_rules
 
-        plan = with_kernel_rules(whole, everything, plan, survey)
+            plan = with_kernel_rules(whole, everything, analysis, plan, survey)
     return replace(plan, fields=tuple(fields))

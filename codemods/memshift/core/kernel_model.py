@@ -65,7 +65,7 @@ class LocalMemoryReport:
     path: str
     line: int
     kind: Literal["kernel", "block"]
-    status: Status
+    status: Status | Literal["unchanged"]
     buffers: tuple[LocalBuffer, ...] = ()
     padded_bytes: int | None = None
     """With each buffer on a 128-byte boundary."""

@@ -55,7 +55,9 @@ def _side_by_side(listing: Instructions) -> Iterator[str]:
 def _kernel(report: LocalMemoryReport) -> Iterator[str]:
     name = f"kernel {report.name}" if report.kind == "kernel" else f"a block in {report.name}"
     yield f"{name} ({len(report.buffers)} local buffers)"
-    if report.padded_bytes is not None and report.packed_bytes is not None:
+    if report.status == "unchanged":
+        yield "packing would save nothing"
+    elif report.padded_bytes is not None and report.packed_bytes is not None:
         lost = report.padded_bytes - report.packed_bytes
         yield (
             f"{report.padded_bytes:,} bytes padded, {report.packed_bytes:,} packed: "
@@ -76,9 +78,3 @@ def summary(result: Result, command: str, count: Callable[[int, str], str]) -> I
         done = verb if command == "apply" else f"can be {verb}"
         rest = f", {blocked:,} blocked" if blocked else ""
         yield f"{changed:,} of {count(len(reports), noun)} {done}{rest}."
-
-
-def needs_runtime(result: Result) -> bool:
-    """A packed kernel's host calls the runtime."""
-    packed = (each for each in result.local_memory if each.change and each.status == "converted")
-    return any(report.kind == "kernel" for report in packed)

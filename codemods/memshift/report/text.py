@@ -210,7 +210,7 @@ def summary_lines(result: Result, command: Command) -> Iterator[str]:
 
 
 def runtime_advice(result: Result) -> Iterator[str]:
-    if result.alignment is not None or kernel_text.needs_runtime(result):
+    if result.alignment is not None:
         yield "The build now needs the flags that `memshift runtime --cflags --libs` prints."
 
 

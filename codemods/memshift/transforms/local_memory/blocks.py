@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 from memshift.core.kernel_model import LocalBuffer
 from memshift.transforms.device.changes import Blocked
-from memshift.transforms.device.constants import alignment_of, value_of
+from memshift.transforms.device.constants import value_of
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import declared_name, outline_of
 from memshift.transforms.device.piece import Piece, Splice
 from memshift.transforms.device.syntax import LOCAL, declaration_of, is_cast, type_before
 from memshift.transforms.device.tokens import NOTHING, Token, texts, written
+from memshift.transforms.local_memory.alignments import needed_alignment
 from memshift.transforms.local_memory.kernels import opening_lines
 
-WIDEST = 128
-"""What a driver aligns a buffer to when it does not know the type."""
 _ARITHMETIC = frozenset(b"+ - * / % << >> ( )".split())
 _REMEDY = "Write the block in the call, and put each size in a variable."
 
@@ -53,22 +52,9 @@ def block_buffers(corpus: Corpus, block: Block) -> list[LocalBuffer]:
     buffers = []
     for parameter, size in zip(block.opener.items(), block.sizes, strict=True):
         name = declared_name(parameter)
-        found = [_alignment_at(corpus, token) for token in body if token.text == name.text]
-        buffers.append(LocalBuffer(name.label, value_of(corpus, size), max(found, default=1)))
+        alignment = needed_alignment(corpus, name, body)
+        buffers.append(LocalBuffer(name.label, value_of(corpus, size), alignment))
     return buffers
-
-
-def _alignment_at(corpus: Corpus, use: Token) -> int:
-    """What the pointer is converted to. Any other use keeps the driver's alignment."""
-    before, type_ = use.previous, []
-    if before.text == b")" and is_cast(before.partner):
-        type_ = before.partner.inside()
-    elif before.text == b"=" and use.next.text in (b";", b","):
-        type_ = type_before(before.previous)
-    star = texts(type_).index(b"*") if texts(type_).count(b"*") == 1 else 0
-    alignment = alignment_of(corpus, type_[:star]) if star else None
-    # Bytes are what a buffer is carved up as, into any type.
-    return alignment.most if alignment and alignment.most > 1 else WIDEST
 
 
 def block_splices(block: Block, buffers: Sequence[LocalBuffer]) -> list[Splice]:

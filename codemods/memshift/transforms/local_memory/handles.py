@@ -1,264 +1,308 @@
-"""Follow a kernel's handle through the host, to each call that sets one of its arguments."""
+"""Which kernels a value of the host may be, and what its other arguments hold, call by call."""
 
-import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
-from memshift.transforms.device.c_strings import string_value
-from memshift.transforms.device.changes import Blocked
-from memshift.transforms.device.constants import meaning_of
-from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import Routine, declared_name, outline_of, routine_of
-from memshift.transforms.device.piece import Piece
-from memshift.transforms.device.syntax import (
-    call_around,
-    declaration_of,
-    expression_from,
-    type_before,
-    without_casts,
-)
-from memshift.transforms.device.tokens import Token, texts, written
+from memshift.core.sites import Site
+from memshift.flow.bodies import Body, fold
+from memshift.flow.program import Program
+from memshift.ir import ops
+from memshift.ir.declarations import Field, Symbol
+from memshift.ir.ops import Call, Value
+from memshift.ir.types import Array, Type, target_of
+from memshift.transforms.local_memory import api
+from memshift.transforms.local_memory.spelling import Spelling
 
-_CREATES = re.compile(
-    rb"clCreateKernel|cl::(?:Kernel|make_kernel)|namespace\s+cl\b|compute::kernel"
-)
-_HARMLESS = re.compile(
-    rb"cl(?:Enqueue(?:NDRangeKernel|Task)|(?:Release|Retain)Kernel|GetKernel\w*Info"
-    rb"|SetKernel(?:ArgSVMPointer|ExecInfo))|if|while|assert"
-)
-_TESTS = (b"==", b"!=", b"!", b"&&", b"||")
-_NULLS = ([b"NULL"], [b"0"], [b"nullptr"])
-_REMEDY = (
-    "Create the kernel with clCreateKernel and its name, into a variable of its own, and set its "
-    "local arguments together with clSetKernelArg."
-)
+Context = tuple[tuple[Body, Call], ...]
+"""The calls that lead to a body, outermost first."""
+_DEEPEST_CONTEXT = 6
+_T = TypeVar("_T")
 
 
-def untraced(place: Token, message: str) -> Blocked:
-    return Blocked(place, "local-caller", message, _REMEDY)
+class Kernel(NamedTuple):
+    name: bytes | None
+    """None if it cannot be read."""
+    path: str
+    """The file that asks for it."""
 
 
-class Hosts:
-    def __init__(self, corpus: Corpus) -> None:
-        self._corpus = corpus
+class Place(NamedTuple):
+    """A variable, or a member of every object of a struct. None stands for any."""
 
-    def mentions(self, name: bytes) -> list[Token]:
-        pieces = self._corpus.matching(re.compile(re.escape(name)))
-        return self._corpus.mentions(name, filter(_is_host, pieces))
+    slot: Hashable
+    offset: int | None
+    context: Context = ()
 
-    def calls_of(self, routine: Routine) -> list[Token]:
-        calls = []
-        for token in self.mentions(routine.name.text):
-            if token is routine.name or (not routine_of(token) and token.next.text == b"("):
-                continue
-            if token.next.text != b"(" or routine.is_macro:
-                raise untraced(token, f"`{token.label}` handles kernels, and is no plain function")
-            calls.append(token)
-        return calls
+
+Atom = Kernel | Place | ops.Text | int | None
+"""None may be anything."""
+Atoms = frozenset[Atom]
+_ANYTHING: Atoms = frozenset({None})
+_Source = Callable[[Context], Atoms]
+
+
+class _Write(NamedTuple):
+    address: Value
+    source: _Source
+    field: Field | None = None
+    fills: bool = False
+    """An initializer, or a library, may write any element from the address of the first."""
+
+
+class _NeedsCaller(Exception):
+    """The answer depends on an argument."""
+
+
+def slot_of(field: Field) -> Hashable:
+    return field.owner, "" if field.in_union else field.name
+
+
+def holds_kernel(type_: Type) -> bool:
+    """Whether a value is a handle, or the address of a handle or of an object around one."""
+    target = target_of(type_)
+    return api.is_handle(type_) or api.is_handle(target) or api.is_wrapper(target)
+
+
+class Handles:
+    def __init__(self, program: Program, spelling: Spelling) -> None:
+        self._program, self._spelling = program, spelling
+        self.bodies = [body for body in program.bodies if any(map(holds_kernel, body.types))]
+        self.globals_read: set[Symbol] = set()
+        """Those whose initial value was taken for their only one."""
+        self.made: set[Kernel] = set()
+        self._variables: dict[Hashable, ops.Local | ops.Global] = {}
+        self._own: dict[Hashable, list[_Source]] = defaultdict(list)
+        """What a function stores in its own variable, which is then told apart by call."""
+        self._stored: dict[Hashable, set[tuple[int | None, str, Atom]]] = defaultdict(set)
+        self._active: set[Hashable] = set()
+        self._solve()
+
+    def cases(self, body: Body, question: Callable[[Context], _T]) -> list[tuple[Context, _T]]:
+        """The answer for each chain of callers that it depends on."""
+        found, pending = [], list[Context]([()])
+        for context in pending:
+            try:
+                found.append((context, question(context)))
+            except _NeedsCaller:
+                outermost = context[0][0] if context else body
+                pending += ((caller, *context) for caller in self._callers(outermost, context))
+        return found
+
+    def _callers(self, body: Body, context: Context) -> Iterator[tuple[Body, Call]]:
+        """A call with no arguments stands for those that cannot be seen."""
+        program, symbol = self._program, body.function.symbol
+        calls = program.calls_to.get(symbol, []) if symbol else []
+        is_hidden = symbol is None or symbol in program.addresses_of or program.is_library
+        is_deep = len(context) >= _DEEPEST_CONTEXT
+        if is_deep or (symbol in program.addresses_of if calls else is_hidden):
+            yield body, Call(ops.NOTHING, 0, None, ops.NOTHING, (), body.function.site)
+        if not is_deep:
+            yield from (each for each in calls if program.can_call(each[0], body))
+
+    def kernels(self, body: Body, value: Value, context: Context) -> set[Kernel]:
+        """One that cannot be followed is any that its program makes."""
+        atoms = self._held(body, value, context) - {0}
+        found = {each for each in atoms if isinstance(each, Kernel)}
+        if found and len(found) == len(atoms):
+            return found
+        path = body.function.site.path
+        found |= {each for each in self.made if not self._are_apart(path, each.path)}
+        return found | ({Kernel(None, path)} if self._program.is_library or not found else set())
+
+    def _are_apart(self, one: str, other: str) -> bool:
+        return bool(self._program.programs and self._program.programs.are_apart(one, other))
+
+    def _solve(self) -> None:
+        shared = []
+        for body in self.bodies:
+            for write in self._writes(body):
+                op = body.definitions.get(write.address)
+                if isinstance(op, ops.Local) and not (write.field or isinstance(op.type, Array)):
+                    self._own[op].append(write.source)
+                else:
+                    shared.append((body, write))
+            for call in body.calls:
+                if api.creates(self._program, body, call):
+                    for _, made in self.cases(body, partial(self._create, body, call)):
+                        self.made |= {each for each in made if isinstance(each, Kernel)}
+        count = -1
+        while count != (count := sum(map(len, self._stored.values()))):
+            for body, write in shared:
+                self.cases(body, partial(self._store, body, write))
+
+    def _writes(self, body: Body) -> Iterator[_Write]:
+        for op in body.function.ops:
+            match op:
+                case ops.Store() if api.is_handle(op.type) and op.source:
+                    fills = self._initializes(body, op.base, op.site)
+                    yield _Write(op.base, partial(self.values, body, op.source), op.field, fills)
+                case ops.Copy() if api.is_wrapper(op.type):
+                    yield _Write(op.target, partial(self._held, body, op.source), None, True)
+                case Call() if op.callee not in self._program.functions:
+                    yield from self._library_writes(body, op)
+
+    def _initializes(self, body: Body, address: Value, site: Site) -> bool:
+        is_direct = isinstance(body.definitions.get(address), ops.Local | ops.Global | ops.Member)
+        return is_direct and not self._spelling.is_assignment(site)
+
+    def _library_writes(self, body: Body, call: Call) -> Iterator[_Write]:
+        name, arguments = api.name_of(call), call.arguments
+        if api.SETS_OBJECT.fullmatch(name):
+            fills = not name.endswith("=")
+            if api.creates(self._program, body, call):
+                yield _Write(arguments[0], partial(self._create, body, call), None, fills)
+            elif len(arguments) > 1:
+                yield _Write(arguments[0], partial(self._held, body, arguments[1]), None, fills)
+        elif not api.READS_KERNEL.fullmatch(name):
+            for value in map(body.plain, arguments):
+                if holds_kernel(body.types[value]) and not api.is_handle(body.types[value]):
+                    yield _Write(value, lambda _: _ANYTHING, None, True)
+
+    def _store(self, body: Body, write: _Write, context: Context) -> None:
+        places = self._places(body, write.address, write.field, context)
+        atoms, path = write.source(context), body.function.site.path
+        for place in places:
+            offset = None if write.fills else place.offset
+            self._stored[place.slot] |= {(offset, path, atom) for atom in atoms}
+
+    def _places(
+        self, body: Body, address: Value, field: Field | None, context: Context
+    ) -> set[Place]:
+        atoms = {Place(slot_of(field), 0)} if field else self.values(body, address, context) - {0}
+        return {each if isinstance(each, Place) else Place(None, None) for each in atoms}
+
+    def _load(self, body: Body, address: Value, field: Field | None, context: Context) -> Atoms:
+        found: set[Atom] = set()
+        path = body.function.site.path
+        for place in self._places(body, address, field, context):
+            found |= _ANYTHING if api.is_in_container(place.slot) or not place.slot else set()
+            for offset, writer, atom in (*self._stored[place.slot], *self._stored[None]):
+                meets = offset == place.offset or None in (offset, place.offset)
+                found |= {atom} if meets and not self._are_apart(path, writer) else set()
+            for source in self._own.get(place.slot, ()):
+                found |= self._once((source, place.context), partial(source, place.context), True)
+        return frozenset(found)
+
+    def _held(self, body: Body, value: Value, context: Context) -> Atoms:
+        if holds_kernel(body.types[value]) and not api.is_handle(body.types[value]):
+            return self._load(body, value, None, context)
+        return self.values(body, value, context)
+
+    def _once(self, key: Hashable, work: Callable[[], Atoms], is_copy: bool) -> Atoms:
+        """A cycle of copies adds nothing, and any other may compute anything."""
+        if key in self._active:
+            return frozenset() if is_copy else _ANYTHING
+        self._active.add(key)
+        try:
+            return work()
+        finally:
+            self._active.remove(key)
+
+    def values(self, body: Body, value: Value, context: Context) -> Atoms:
+        if (number := body.constant(value)) is not None:
+            return frozenset({number})
+        work = partial(self._evaluate, body, value, context)
+        return self._once((body, value, context), work, api.is_handle(body.types[value]))
+
+    def _union(self, body: Body, values: Iterable[Value], context: Context) -> Atoms:
+        sources = {each for value in values for each in _behind_phis(body, value)}
+        return frozenset().union(*(self.values(body, each, context) for each in sources))
+
+    def _evaluate(self, body: Body, value: Value, context: Context) -> Atoms:
+        match op := body.definitions.get(value):
+            case None if (index := body.parameter_index(value)) is not None:
+                if not context:
+                    raise _NeedsCaller
+                caller, call = context[-1]
+                given = call.arguments[index:][:1]
+                return self._union(caller, given, context[:-1]) if given else _ANYTHING
+            case ops.Phi():
+                return self._union(body, [value], context)
+            case ops.Cast():
+                return self.values(body, op.operand, context)
+            case ops.Text():
+                return frozenset({op})
+            case ops.Local() | ops.Global():
+                place = Place(op, 0, context) if isinstance(op, ops.Local) else Place(op.symbol, 0)
+                self._variables[place.slot] = op
+                return frozenset({place})
+            case ops.Member():
+                return frozenset({Place(slot_of(op.field), 0)})
+            case ops.Shift():
+                step = fold("*", self.number(body, op.amount, context), op.stride)
+                places = self._places(body, op.base, None, context)
+                return frozenset(p._replace(offset=fold("+", p.offset, step)) for p in places)
+            case ops.Math():
+                left, right = (self.number(body, each, context) for each in (op.left, op.right))
+                return frozenset({fold(op.operator, left, right)})
+            case ops.Load() if api.is_handle(body.types[value]):
+                return self._load(body, op.base, op.field, context)
+            case ops.Load() if isinstance(variable := body.definitions.get(op.base), ops.Global):
+                if not (op.field or isinstance(variable.type, Array)):
+                    return self._initial(body, variable)
+            case Call():
+                return self._result(body, op, context)
+        return _ANYTHING
+
+    def number(self, body: Body, value: Value, context: Context) -> int | None:
+        atoms = self.values(body, value, context)
+        only = next(iter(atoms)) if len(atoms) == 1 else None
+        return only if isinstance(only, int) else None
+
+    def _result(self, body: Body, call: Call, context: Context) -> Atoms:
+        program, name = self._program, api.name_of(call)
+        if api.creates(program, body, call):
+            return self._create(body, call, context)
+        if call.callee in program.functions and len(context) < 2 * _DEEPEST_CONTEXT:
+            callees = (b for b in program.functions[call.callee] if program.can_call(body, b))
+            inner = (*context, (body, call))
+            if not any(call is each for _, each in context):
+                return frozenset().union(*(self._union(b, b.returned, inner) for b in callees))
+        elif api.GIVES_FIRST_ARGUMENT.fullmatch(name):
+            read = self._held if api.is_handle(body.types[call.value]) else self.values
+            return read(body, call.arguments[0], context)
+        return _ANYTHING
+
+    def _create(self, body: Body, call: Call, context: Context) -> Atoms:
+        given = api.name_argument(body, call)
+        atoms = self.values(body, given, context) if given else _ANYTHING
+        found = set()
+        for atom in atoms:
+            op = self._variables.get(atom.slot) if isinstance(atom, Place) else atom
+            is_whole = not isinstance(atom, Place) or atom.offset == 0
+            if isinstance(op, ops.Text | ops.Local | ops.Global) and is_whole:
+                found.add(Kernel(self._spelling.text_of(op), op.site.path))
+            else:
+                found.add(Kernel(None, (context[0][1] if context else call).site.path))
+        return frozenset(found)
+
+    def _initial(self, body: Body, variable: ops.Global) -> Atoms:
+        """Of a global that is only read."""
+        self.globals_read.add(variable.symbol)
+        every = self._global_writes.get(variable.symbol, ())
+        path = body.function.site.path
+        writes = [(b, op) for b, op in every if not self._are_apart(path, b.function.site.path)]
+        match writes:
+            case [(owner, ops.Store(source=source))] if not owner.function.symbol:
+                return self.values(owner, source, ())
+        return _ANYTHING
 
     @cached_property
-    def _creators(self) -> list[Token]:
-        pieces = [piece for piece in self._corpus.matching(_CREATES) if _is_host(piece)]
-        words = (b"clCreateKernel", b"clCreateKernelsInProgram", b"Kernel", b"KernelFunctor")
-        found = (
-            t for word in (*words, b"make_kernel") for t in self._corpus.mentions(word, pieces)
-        )
-        return [t for t in found if routine_of(t) or t.previous.text in (b"::", b"=")]
-
-    def creations(self, kernel: bytes, paths: set[str] | None) -> Iterator[Token]:
-        """The calls whose result is this kernel: clCreateKernel's, or a helper's around it."""
-        for call in self._creators:
-            if paths is not None and call.piece.path not in paths:
-                continue
-            if call.text != b"clCreateKernel" or call.next.text != b"(":
-                raise untraced(call, f"`{call.label}` may make this kernel, and is not followed")
-            yield from self._creations(call, 1, kernel, ())
-
-    def _creations(
-        self, call: Token, index: int, kernel: bytes, helpers: tuple[Routine, ...]
-    ) -> Iterator[Token]:
-        given = without_casts(next(iter(call.next.items()[index:]), []))
-        while (
-            len(given) == 1 and given[0].is_name and (value := meaning_of(self._corpus, given[0]))
-        ):
-            if value[0].is_name:
-                break
-            given = without_casts(value)
-        helper = routine_of(call)
-        if given and all(token.text[:1] == b'"' for token in given):
-            if b"".join(string_value(token.spelling) for token in given) == kernel:
-                yield call
-        elif (
-            helper
-            and helper not in helpers
-            and texts(given) in ([n] for n in helper.parameter_names)
-        ):
-            inner = helper.parameter_names.index(given[0].text)
-            calls = self.calls_of(helper)
-            made = [
-                c for use in calls for c in self._creations(use, inner, kernel, (*helpers, helper))
-            ]
-            if made and not Handle(self, call, helper).only_returned():
-                raise untraced(
-                    call, f"`{helper.name.label}` does more with a kernel than return it"
-                )
-            yield from made
-        else:
-            raise untraced(call, "the name of the kernel that this call creates cannot be read")
+    def _global_writes(self) -> dict[Symbol, list[tuple[Body, ops.Op]]]:
+        """With any other use of the address than a load."""
+        found: dict[Symbol, list[tuple[Body, ops.Op]]] = defaultdict(list)
+        for body in self._program.bodies:
+            for op in (op for op in body.function.ops if isinstance(op, ops.Global)):
+                users = body.users.get(op.value, ())
+                found[op.symbol] += ((body, u) for u in users if not isinstance(u, ops.Load))
+        return found
 
 
-def _is_host(piece: Piece) -> bool:
-    return not piece.parts and piece.language != "opencl"
-
-
-class Handle:
-    """Names stand for variables: two members of one name count as one, which can only refuse."""
-
-    def __init__(self, hosts: Hosts, creation: Token, helper: Routine | None = None) -> None:
-        self._hosts, self._helper = hosts, helper
-        self.setters: dict[Token, bytes] = {}
-        """Each `clSetKernelArg`, with how it spells the kernel."""
-        self.arrivals: set[Token] = set()
-        """The last token of each expression whose value is this kernel."""
-        self.sources: list[list[Token]] = []
-        """Each expression that is stored in a variable which holds it."""
-        self._followed: set[object] = set()
-        self._is_kept = False
-        self._value(creation, creation.next.partner)
-
-    def only_returned(self) -> bool:
-        return not (self.setters or self._is_kept)
-
-    def _value(self, first: Token, last: Token) -> None:
-        self.arrivals.add(last)
-        before, (callee, index) = first.previous, call_around(first)
-        is_argument = before.text in (b"(", b",") and last.next.text in (b")", b",")
-        if before.text in _TESTS or last.next.text in (*_TESTS, b"?"):
-            return
-        if is_argument and callee.text == b"clSetKernelArg" and not index:
-            self.setters[callee] = written(list(first.through(last)))
-        elif is_argument and _HARMLESS.fullmatch(callee.text):
-            return
-        elif is_argument and before.partner is last.next and not callee.is_name:
-            self._value(before, last.next)
-        elif is_argument and (functions := self._definitions(callee)):
-            self._into_parameter(first, functions, index)
-        elif before.text == b"=" and last.next.text in (b";", b",", b")"):
-            self._into_variable(before)
-        elif before.text == b"return" and (routine := routine_of(first)):
-            self._out_of(routine)
-        else:
-            raise untraced(first, "the kernel is used here in a way that cannot be followed")
-
-    def _definitions(self, callee: Token) -> list[Routine]:
-        pieces = (
-            {token.piece: None for token in self._hosts.mentions(callee.text)} if callee else {}
-        )
-        return [r for piece in pieces for r in outline_of(piece).routines.get(callee.text, [])]
-
-    def _first_time(self, key: object) -> bool:
-        is_new = key not in self._followed
-        self._followed.add(key)
-        return is_new
-
-    def _out_of(self, routine: Routine) -> None:
-        if routine is self._helper or not self._first_time(routine):
-            return
-        self.sources += (expression_from(t.next) for t in routine.body if t.text == b"return")
-        for call in self._hosts.calls_of(routine):
-            self._value(_whole_lvalue(call), call.next.partner)
-
-    def _into_parameter(self, argument: Token, functions: list[Routine], index: int) -> None:
-        for function in (each for each in functions if self._first_time((each, index))):
-            calls = self._hosts.calls_of(function)
-            parameter = declared_name(next(iter(function.parameters[index:]), []))
-            if not parameter or b"&" in texts(function.parameters[index]):
-                raise untraced(
-                    argument, f"`{function.name.label}` takes the kernel, and is not followed"
-                )
-            setters = len(self.setters)
-            self._uses(parameter, [t for t in function.body if t.text == parameter.text], [])
-            if len(self.setters) > setters:  # one that only launches may serve other kernels too
-                self.sources += (items[0] for c in calls if (items := c.next.items()[index:]))
-
-    def _into_variable(self, equals: Token) -> None:
-        name, subscript = equals.previous, []
-        if name.text == b"]":
-            name, subscript = name.partner.previous, name.partner.inside()
-        is_member = name.previous.text in (b".", b"->")
-        is_indirect = _whole_lvalue(name).previous.text == b"*" and not type_before(name)
-        if not name.is_name or is_indirect or (subscript and not _is_constant(subscript)):
-            raise untraced(name, "the kernel is stored in a place that cannot be followed")
-        declaration = declaration_of(name)
-        is_local = not is_member and declaration and routine_of(declaration)
-        if subscript and is_local and declaration.parent.text == b"(":
-            raise untraced(name, "the kernel is stored in an array of the caller's")
-        self._is_kept |= not is_local
-        if not self._first_time((declaration if is_local else name.text, *texts(subscript))):
-            return
-        if is_local:
-            uses = [
-                t
-                for t in outline_of(name.piece).named[name.text]
-                if declaration_of(t) is declaration
-            ]
-            uses = [t for t in uses if t.previous.text not in (b".", b"->")]
-        else:
-            uses = [t for t in self._hosts.mentions(name.text) if not _is_other_local(t)]
-        self._uses(name, uses, subscript)
-        if equals.parent.text == b"(" and equals.parent.previous.text not in (b"if", b"for", b"("):
-            raise untraced(name, "the kernel is stored and used in one expression")
-
-    def _uses(self, name: Token, uses: list[Token], subscript: list[Token]) -> None:
-        for use in uses:
-            last = use.next.partner if subscript and use.next.text == b"[" else use
-            if (
-                use.previous.text not in (b".", b"->")
-                and type_before(use)
-                and last.next.text != b"="
-            ):
-                continue
-            given = use.next.inside() if last is not use else []
-            if _is_other_element(given, subscript) or (given and type_before(use)):
-                continue
-            if last.next.text == b"=":
-                self.sources.append(expression_from(last.next.next))
-                continue
-            setters = len(self.setters)
-            self._value(_whole_lvalue(use), last)
-            if len(self.setters) > setters and texts(given) != texts(subscript):
-                raise untraced(use, f"this may be the kernel in `{name.label}`, or another one")
-
-
-def strangers(handles: list[Handle]) -> Iterator[Token]:
-    """Where something else gets into a variable that holds the kernel."""
-    ours = {token for handle in handles for token in handle.arrivals}
-    for source in (source for handle in handles for source in handle.sources if source):
-        bare = source[1:-1] if source[0].text == b"{" else source
-        if source[-1] not in ours and bare and texts(without_casts(bare)) not in _NULLS:
-            yield source[0]
-
-
-def _is_constant(subscript: list[Token]) -> bool:
-    return len(subscript) == 1 and (subscript[0].text.isdigit() or subscript[0].text.isupper())
-
-
-def _is_other_element(given: list[Token], ours: list[Token]) -> bool:
-    if not _is_constant(given) or texts(given) == texts(ours):
-        return False
-    return given[0].text.isdigit() == ours[0].text.isdigit()
-
-
-def _is_other_local(token: Token) -> bool:
-    declaration = declaration_of(token)
-    is_member = token.previous.text in (b".", b"->")
-    return not is_member and bool(declaration and routine_of(declaration))
-
-
-def _whole_lvalue(name: Token) -> Token:
-    """The `a` of `a[i].b->name`."""
-    while name.previous.text in (b".", b"->", b"::"):
-        name = name.previous.previous
-        while name.text in (b"]", b")") and name.partner:
-            name = name.partner.previous if name.partner.previous.is_name else name.partner
-    return name
+def _behind_phis(body: Body, value: Value) -> list[Value]:
+    found = [value]
+    for each in found:
+        if isinstance(op := body.definitions.get(each), ops.Phi):
+            found += set(op.operands).difference(found)
+    return [each for each in found if not isinstance(body.definitions.get(each), ops.Phi)]

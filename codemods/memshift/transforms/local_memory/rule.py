@@ -1,12 +1,14 @@
 """Each kernel with all its callers, and each block, is one change or one blocker."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from memshift.core.kernel_model import KernelOptions, LocalBuffer, LocalMemoryReport
-from memshift.core.model import Change, Edit, Finding, IncludeRequest
+from memshift.core.model import Change, Edit, Finding
 from memshift.csource.names import Names
+from memshift.flow.analysis import Analysis
 from memshift.transforms.device.builds.model import has_new_names
 from memshift.transforms.device.builds.opencl import cl_versions
 from memshift.transforms.device.changes import (
@@ -17,17 +19,17 @@ from memshift.transforms.device.changes import (
     require_one_text,
     require_room,
 )
-from memshift.transforms.device.constants import value_of
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.hosts import loaders_of
 from memshift.transforms.device.lengths import length_edits
 from memshift.transforms.device.outline import Routine, outline_of, routine_of
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.syntax import statement_start
 from memshift.transforms.device.tokens import Token
 from memshift.transforms.local_memory import blocks, kernels
-from memshift.transforms.local_memory.handles import Handle, Hosts, strangers, untraced
-from memshift.transforms.local_memory.setters import Group, groups_of
+from memshift.transforms.local_memory.callers import Callers
+from memshift.transforms.local_memory.calls import Group, WrittenCall, helper_text, host_edits
+from memshift.transforms.local_memory.hosts import Host, untraced
+from memshift.transforms.local_memory.savings import saves_nothing, totals
 
 _LOCAL = re.compile(rb"(?:\b|__)local\s")
 
@@ -39,11 +41,16 @@ class PackingOutcome:
 
 
 class LocalMemoryRule:
-    def __init__(self, corpus: Corpus, options: Callable[[str], KernelOptions]) -> None:
-        self._corpus, self._options = corpus, options
-        self._hosts = Hosts(corpus)
+    def __init__(
+        self, corpus: Corpus, analysis: Analysis, options: Callable[[str], KernelOptions]
+    ) -> None:
+        self._corpus, self._analysis, self._options = corpus, analysis, options
         self._names = Names(corpus.tree)
         self._outcome = PackingOutcome()
+
+    @cached_property
+    def _host(self) -> Host:
+        return Host(self._analysis, self._corpus)
 
     def plan(self) -> PackingOutcome:
         for piece in self._corpus.matching(_LOCAL, lambda path: self._options(path).pack_local):
@@ -58,21 +65,23 @@ class LocalMemoryRule:
         buffers = kernels.buffers_of(self._corpus, kernel)
         if len(buffers) < 2 or _is_kept(kernel.name):
             return
-        known = [LocalBuffer(b.name.label, None, b.alignment and b.alignment.most) for b in buffers]
+        known = [LocalBuffer(b.name.label, None, b.alignment and b.needs) for b in buffers]
         report = _report(kernel.name, kernel.name.label, known)
         try:
             require_one_text(kernel.name)
             groups = self._groups(kernel, buffers)
-            for at, buffer in enumerate(buffers):
-                setters = (each for group in groups for each in group if each.index == buffer.index)
-                sizes = {value_of(self._corpus, setter.size) for setter in setters}
+            by_index = [sorted(group, key=lambda call: call.index) for group in groups]
+            for at, calls in enumerate(zip(*by_index, strict=True)):
+                sizes = {call.setter.body.constant(call.setter.size) for call in calls}
                 known[at] = replace(known[at], size=sizes.pop() if len(sizes) == 1 else None)
             report = _report(kernel.name, kernel.name.label, known)
             order = kernels.in_packing_order(buffers)
+            if all(saves_nothing(group, order) for group in by_index):
+                self._outcome.reports.append(replace(report, status="unchanged"))
+                return
             splices = list(kernels.kernel_splices(kernel, order))
-            self._add(
-                report, kernel.name, kernel.first, splices, *self._host(kernel, order, groups)
-            )
+            edits = self._host_edits(kernel, order, groups)
+            self._add(report, kernel.name, kernel.first, splices, edits)
         except Blocked as blocked:
             self._report_blocked(report, blocked.finding)
 
@@ -82,9 +91,12 @@ class LocalMemoryRule:
         buffers, routine = blocks.block_buffers(self._corpus, block), routine_of(block.call)
         name = routine.name.label if routine else ""
         report = replace(_report(block.call, name, buffers), kind="block")
+        if report.padded_bytes and report.padded_bytes <= (report.packed_bytes or 0):
+            self._outcome.reports.append(replace(report, status="unchanged"))
+            return
         try:
             splices = blocks.block_splices(block, buffers)
-            self._add(report, block.call, block.opener.partner.next, splices, [], [])
+            self._add(report, block.call, block.opener.partner.next, splices, [])
         except Blocked as blocked:
             self._report_blocked(report, blocked.finding)
 
@@ -97,8 +109,7 @@ class LocalMemoryRule:
         place: Token,
         body: Token,
         splices: Sequence[Splice],
-        host_edits: Sequence[Edit],
-        includes: Sequence[IncludeRequest],
+        in_host: Sequence[Edit],
     ) -> None:
         piece, options = place.piece, self._options(place.piece.path)
         require_one_text(place)
@@ -106,11 +117,11 @@ class LocalMemoryRule:
             require_room(place)
         name = f"pack-local {report.path}:{report.line}:{piece.position(place.start)[1]}"
         lengths = length_edits(self._corpus, place, growth_of(splices))
-        edits = (*file_edits(place, splices, "packs the local buffers"), *host_edits, *lengths)
+        edits = (*file_edits(place, splices, "packs the local buffers"), *in_host, *lengths)
         versions = cl_versions(self._corpus, piece, self._options)
         if report.kind == "block":
             versions = tuple(filter(has_new_names, versions))
-        change = Change(name, report.path, report.line, edits, tuple(includes), rule="local-memory")
+        change = Change(name, report.path, report.line, edits, rule="local-memory")
         probe = (body.end, body.end)
         self._outcome.changes[change] = KernelEdit(
             piece, tuple(splices), probe, cl_versions=versions
@@ -123,18 +134,8 @@ class LocalMemoryRule:
             len(tokens) == 1 or self._corpus.macros(tokens[-1]) for tokens in kernel.parameters
         ):
             raise untraced(name, "a directive or a macro decides which arguments it has")
-        word = re.compile(rb"\b%b\b" % re.escape(name.text))
-        for path in (path for path, text in self._corpus.other_hosts.items() if word.search(text)):
-            raise untraced(name, f"{path} names it, and callers in that language are not followed")
-        paths = self._own_hosts(kernel, word)
-        handles = [Handle(self._hosts, call) for call in self._hosts.creations(name.text, paths)]
-        for stranger in strangers(handles):
-            raise untraced(stranger, "another kernel gets into a variable that holds this one")
-        calls = {call: spelt for handle in handles for call, spelt in handle.setters.items()}
-        groups = groups_of(self._corpus, calls, [buffer.index for buffer in buffers])
-        if not groups:
-            raise untraced(name, "no code was found that creates it and sets its local arguments")
-        for call in (setter.call for group in groups for setter in group):
+        groups = Callers(self._host, kernel, [buffer.index for buffer in buffers]).groups()
+        for call in (each.name for group in groups for each in group):
             if _is_kept(call) or self._options(call.piece.path).keep:
                 message = "this line needs an edit, and is marked `keep` or excluded"
                 raise Blocked(
@@ -142,50 +143,29 @@ class LocalMemoryRule:
                 )
         return groups
 
-    def _own_hosts(self, kernel: Routine, word: re.Pattern[bytes]) -> set[str] | None:
-        """None for all. Kernels of one name are told apart by the files that load them."""
-        corpus, name = self._corpus, kernel.name
-        devices = (piece for piece in corpus.matching(word) if piece.language == "opencl")
-        others = [token for token in corpus.mentions(name.text, devices) if token is not name]
-        others = [token for token in others if token.next.text == b"("]
-        ours = loaders_of(corpus, name.piece)
-        for other in others:
-            theirs = loaders_of(corpus, other.piece)
-            if other.piece in corpus.visible(name.piece) or not (ours and theirs) or ours & theirs:
-                raise untraced(other, "the kernel is declared, defined or called here too")
-        return ours if others else self._without_other_programs(ours)
-
-    def _without_other_programs(self, loaders: set[str]) -> set[str] | None:
-        """If its loaders make the program, other files that make one are about their own."""
-        tree = self._corpus.tree
-        related = set().union(*map(tree.included_by, loaders))
-        makers = {path for path, text in tree.texts.items() if b"clCreateProgramWith" in text.data}
-        return set(tree.texts) - (makers - related) if makers & related else None
-
-    def _host(
+    def _host_edits(
         self, kernel: Routine, order: Sequence[kernels.Buffer], groups: Sequence[Group]
-    ) -> tuple[list[Edit], list[IncludeRequest]]:
+    ) -> list[Edit]:
         helpers: dict[object, str] = {}
         edits: list[Edit] = []
-        includes: list[IncludeRequest] = []
 
-        def helper_for(call: Token) -> str:
-            piece, routine = call.piece, routine_of(call)
+        def helper_for(call: WrittenCall) -> str:
+            piece, routine = call.name.piece, routine_of(call.name)
             assert routine
             first = statement_start(routine.name)
-            key = (piece, first.parent, *map(id, piece.branches_at(first.start)))
+            key = (piece, call.is_method, first.parent, *map(id, piece.branches_at(first.start)))
             if key not in helpers:
                 name = helpers[key] = self._names.fresh(f"{kernel.name.label}_set_local")
                 indent = piece.text.indentation(routine.first.next.start).decode() or "    "
                 start = _above_comment(first)
-                text = kernels.helper_text(name, order, indent)
+                text = helper_text(name, order, indent, call.is_method)
                 edits.append(Edit(piece.path, start, start, text, "lays the local buffers out"))
-                includes.append(IncludeRequest(piece.path, start))
             return helpers[key]
 
-        for group in sorted(groups, key=lambda group: group[0].call.start):
-            edits += list(kernels.host_edits(group, helper_for))
-        return edits, includes
+        distinct = {group[0].name: group for group in groups}.values()
+        for group in sorted(distinct, key=lambda group: group[0].name.start):
+            edits += list(host_edits(group, helper_for))
+        return edits
 
 
 def _above_comment(first: Token) -> int:
@@ -210,13 +190,5 @@ def _report(place: Token, name: str, buffers: Sequence[LocalBuffer]) -> LocalMem
     known = [(b.size, b.alignment) for b in buffers if b.size and b.alignment]
     if len(known) < len(buffers):
         return report
-    padded = _total((size, blocks.WIDEST) for size, _ in known)
-    packed = _total(iter(sorted(known, key=lambda pair: -pair[1])))
+    padded, packed = totals(known)
     return replace(report, padded_bytes=padded, packed_bytes=packed)
-
-
-def _total(buffers: Iterator[tuple[int, int]]) -> int:
-    end = 0
-    for size, alignment in buffers:
-        end += -end % alignment + size
-    return end

@@ -1,0 +1,127 @@
+"""Every call that sizes one kernel's local arguments, in the groups that set them all."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from memshift.core.sites import Site
+from memshift.transforms.device.hosts import loaders_of
+from memshift.transforms.device.outline import Routine
+from memshift.transforms.device.tokens import Token, texts
+from memshift.transforms.local_memory.calls import Group, WrittenCall, written_call
+from memshift.transforms.local_memory.handles import Kernel
+from memshift.transforms.local_memory.hosts import Host, untraced
+from memshift.transforms.local_memory.merging import require_mergeable
+
+
+class Callers:
+    def __init__(self, host: Host, kernel: Routine, local: Collection[int]) -> None:
+        self._host, self._name, self._local = host, kernel.name, local
+        self._loaders = loaders_of(host.corpus, kernel.name.piece)
+        self._rivals = self._loaders_of_namesakes()
+
+    def groups(self) -> list[Group]:
+        """A function that was read in several configurations has a group in each."""
+        self._require_all_seen()
+        runs: dict[object, list[WrittenCall]] = defaultdict(list)
+        for call in sorted(self._calls(), key=lambda call: call.name.start):
+            run = runs[call.setter.body, *texts(call.kernel)]
+            # A macro may expand its argument twice.
+            if not run or (run[-1].name, run[-1].index) != (call.name, call.index):
+                run.append(call)
+        count = len(self._local)
+        groups = [run[at : at + count] for run in runs.values() for at in range(0, len(run), count)]
+        if not groups:
+            message = "no code was found that creates it and sets its local arguments"
+            raise untraced(self._name, message)
+        roles: dict[Token, object] = {}
+        for group in groups:
+            role = [(call.name, call.index) for call in group]
+            if sorted(call.index for call in group) != sorted(self._local):
+                raise untraced(group[0].name, "its local arguments are not all set together here")
+            if any(roles.setdefault(call.name, role) != role for call in group):
+                raise untraced(group[0].name, "which arguments these calls set can vary")
+            require_mergeable(self._host, group)
+        self._require_no_other_reading(groups)
+        return groups
+
+    def _place(self, site: Site) -> Token:
+        return self._host.spelling.token_at(site) or self._name
+
+    def _calls(self) -> Iterator[WrittenCall]:
+        for setter in self._host.setters:
+            for context, case in setter.cases:
+                verdicts = set(map(self._is_ours, case.kernels))
+                if verdicts <= {False} or case.index not in (None, *self._local):
+                    continue
+                place = self._place((context[0][1] if context else setter.call).site)
+                if None in verdicts:
+                    raise untraced(place, "this may be the kernel: its name cannot be read")
+                if any(self._is_ours(k) is False for _, c in setter.cases for k in c.kernels):
+                    raise untraced(place, "this call sizes an argument of other kernels too")
+                if case.index is None or any(c.index != case.index for _, c in setter.cases):
+                    raise untraced(place, "this call may set a local argument, but not always one")
+                yield written_call(self._host, setter, case.index, place)
+
+    def _require_no_other_reading(self, groups: list[Group]) -> None:
+        """The text that changes must mean this kernel in each configuration and instantiation."""
+        ours = {call.setter.call.site: call for group in groups for call in group}
+        for setter in self._host.setters:
+            call = ours.get(setter.call.site)
+            for _, case in setter.cases if call else ():
+                if call and (case.index != call.index or not all(map(self._is_ours, case.kernels))):
+                    raise untraced(call.name, "which argument this call sets can vary")
+
+    def _is_ours(self, kernel: Kernel) -> bool | None:
+        if kernel.name is None:
+            return None if self._may_load(kernel.path) else False
+        if kernel.name != self._name.text or not self._rivals:
+            return kernel.name == self._name.text
+        if kernel.path in self._loaders | self._rivals:
+            return kernel.path in self._loaders
+        if not self._may_load(kernel.path):
+            return False
+        return None if self._is_linked(kernel.path, self._rivals) else True
+
+    def _is_linked(self, path: str, others: set[str]) -> bool:
+        return not all(self._host.analysis.programs.are_apart(path, other) for other in others)
+
+    def _may_load(self, path: str) -> bool:
+        """Only a program that names the kernel's file, or else the kernel, is taken to."""
+        namers = {each.path for each in self._host.handles.made if each.name == self._name.text}
+        known = self._loaders or namers
+        return not known or self._is_linked(path, known)
+
+    def _loaders_of_namesakes(self) -> set[str]:
+        """Kernels of one name are told apart by the files that load them."""
+        corpus, name = self._host.corpus, self._name
+        devices = (p for p in corpus.matching(self._word) if p.language == "opencl")
+        found: set[str] = set()
+        for other in corpus.mentions(name.text, devices):
+            if other is not name and other.next.text == b"(":
+                theirs = loaders_of(corpus, other.piece)
+                is_apart = self._loaders and theirs and not self._loaders & theirs
+                if other.piece in corpus.visible(name.piece) or not is_apart:
+                    raise untraced(other, "the kernel is declared, defined or called here too")
+                found |= theirs
+        return found
+
+    @property
+    def _word(self) -> re.Pattern[bytes]:
+        return re.compile(rb"\b%b\b" % re.escape(self._name.text))
+
+    def _require_all_seen(self) -> None:
+        host, name = self._host, self._name
+        for path in (p for p, text in host.corpus.other_hosts.items() if self._word.search(text)):
+            raise untraced(name, f"{path} names it, and callers in that language are not followed")
+        for path, text in host.corpus.tree.texts.items():
+            is_named = not self._rivals and b'"%b"' % name.text in text.data
+            if path not in host.analysis.tree and (is_named or path in self._loaders):
+                raise untraced(name, f"{path} may call it, and is outside the paths given")
+        for unread in (each for each in host.unread if self._may_load(each.path)):
+            if host.corpus.file(unread.path).language != "opencl":
+                message = f"this may use the kernel, and was not read: {unread.reason}"
+                raise untraced(self._place(Site.at(unread.path, unread.offset)), message)
+        for site, kernels in host.escapes:
+            if any(self._is_ours(kernel) is not False for kernel in kernels):
+                raise untraced(self._place(site), "the kernel goes to code that is not seen")

@@ -1,0 +1,171 @@
+import pytest
+
+from local_memory.pair import BINDINGS, CREATE, KERNEL, A, B, packed, printed, program
+
+RUN = "run(k);\n"
+MAKE = "static void make(cl_program p, const char *name, cl_kernel *made)\n"
+MAKE += "{ *made = clCreateKernel(p, name, NULL); }\n"
+SIZES = "static void sizes(cl_kernel k, size_t n)\n{\n" + A.replace("12", "n") + B + "}\n"
+SET = "static void set(cl_kernel k, int i, size_t n, const void *v)\n"
+SET += "{ CHECK(clSetKernelArg(k, i, n, v)); }\n"
+OTHER = 'cl_kernel other = clCreateKernel(p, "@_2", NULL);\n'
+SIZED = "clSetKernelArg(k, 1, n, NULL);\n"
+GUARD = 'if (error != CL_SUCCESS) { printf("failed"); return 1; }\n'
+
+
+def on(kernel, text):
+    return text.replace("(k", f"({kernel}")
+
+
+PACKED = {
+    "checked": (CREATE + f"CHECK({A[:-2]});\nCHECK({B[:-2]});\n" + RUN,),
+    "guarded": (f"{CREATE}cl_int error = {A}{GUARD}error = {B}{GUARD}{RUN}",),
+    "chained": (f"{CREATE}cl_int error = {A}if (!error) error = {B}{RUN}",),
+    "output": ('cl_kernel k, o;\nmake(p, "@", &k);\nmake(p, "@_2", &o);\n' + A + B + RUN, MAKE),
+    "elements": (
+        'cl_kernel ks[2];\nks[0] = clCreateKernel(p, "@", NULL);\n'
+        'ks[1] = clCreateKernel(p, "@_2", NULL);\n'
+        + on("ks[0]", A + B + RUN)
+        + on("ks[1]", A + "if (argc) " + B + RUN),
+    ),
+    "reused": (CREATE + A + B + RUN + 'k = clCreateKernel(p, "@_2", NULL);\n' + A,),
+    "in_a_function": (CREATE + "sizes(k, 12);\n" + RUN + "sizes(k, 20);\n" + RUN, SIZES),
+    "others_wrapped": (
+        CREATE + OTHER + "set(k, 0, 8, &out);\nset(other, 1, 4, 0);" + A + B + RUN,
+        SET,
+    ),
+    "name_in_a_global": (CREATE.replace('"@"', "name") + A + B + RUN, 'const char *name = "@";'),
+    "name_in_an_array": (CREATE.replace('"@"', "name") + A + B + RUN, 'const char name[] = "@";'),
+    "size_in_memory": (
+        f'{CREATE}size_t n;\nsscanf("12", "%zu", &n);\n{SIZED}cl_int error = {B}{GUARD}{RUN}',
+    ),
+    "size_from_a_function": (
+        CREATE + A.replace("12", "bytes(3)") + B + RUN,
+        "static size_t bytes(int n) { return n * sizeof(int); }",
+    ),
+    "in_each_branch": (
+        f"{CREATE}#ifdef WIDE\n{A.replace('12', '24')}{B}#else\n{A}{B}#endif\n{RUN}",
+    ),
+    "in_a_loop": (f"{CREATE}for (size_t n = 12; n < 20; n += 4) {{\n{SIZED}{B}{RUN}}}",),
+}
+ALL = CREATE + A + B
+RESIZED = CREATE + "size_t n = 12;\n" + SIZED
+BLOCKED = {
+    "resized_by_a_macro": (ALL + "GROW(20);", "#define GROW(s) clSetKernelArg(k, 1, s, NULL)"),
+    "resized_by_a_wrapper": (ALL + "set(k, 1, 20, NULL);", SET),
+    "resized_in_a_branch": (ALL + f"#ifdef WIDE\n{A}#endif",),
+    "wrapped_in_a_branch": (ALL + "#ifdef WIDE\nset(k, 1, 20, NULL);\n#endif", SET),
+    "resized_by_an_alias": (ALL + "cl_kernel *alias = &k;\n" + on("*alias", A),),
+    "resized_by_a_callback": (
+        ALL + "void (*f)(cl_kernel, int, size_t, const void *) = set;\nf(k, 1, 20, 0);",
+        SET,
+    ),
+    "resized_through_void": (ALL + "void *v = &k;\n" + on("*(cl_kernel *)v", A),),
+    "resized_in_a_loop": (ALL + "for (int i = 1; i < argc; i++) clSetKernelArg(k, i, 20, 0);",),
+    "function_is_shared": (CREATE + OTHER + "sizes(k, 12);\nsizes(other, 12);", SIZES),
+    "initialized_array": (
+        CREATE + OTHER + "cl_kernel ks[] = {other, k};\n" + A + B + on("ks[1]", A),
+    ),
+    "size_changed_by_a_macro": (RESIZED + "HALVE(n);\n" + B, "#define HALVE(x) ((x) /= 2)"),
+    "size_named_by_a_macro": (RESIZED + "RESET;\n" + B, "#define RESET n = 4"),
+    "size_changed_by_a_call": (
+        CREATE + SIZED + "f();\n" + B,
+        "size_t n = 12; void f(void) { n = 4; }",
+    ),
+    "size_changed_by_a_pointer": (CREATE + "size_t n = 12, *q = &n;\n" + SIZED + "*q = 4;\n" + B,),
+    "size_read_in": (RESIZED + 'sscanf("4", "%zu", &n);\n' + B,),
+    "size_counts": (CREATE + A.replace("12", "f()") + B, "int n; int f(void) { return n += 12; }"),
+    "size_goes_out_of_scope": (CREATE + "{ size_t n = 12;\n" + SIZED + "}\n" + B, "size_t n = 4;"),
+    "second_in_a_loop": (RESIZED + "for (int i = 0; i < 2; i++) {\n" + B + RUN + "n = 4; }",),
+    "leaves_between": (CREATE + A + "if (argc > 1) return 0;\n" + B,),
+    "launched_by_a_helper": (ALL + A + RUN + B,),
+    "index_under_a_branch": (
+        CREATE
+        + "int i = 1;\n#ifdef SKIP\ni++;\n#endif\n"
+        + (A + B).replace("1, 12", "i++, 12").replace("2, 16", "i++, 16"),
+    ),
+    "index_macro_varies": (
+        CREATE + A.replace("1, 12", "FIRST, 12") + B.replace("2, 16", "3 - FIRST, 16"),
+        "#ifdef SWAP\n#define FIRST 2\n#else\n#define FIRST 1\n#endif",
+    ),
+    "all_created_at_once": (
+        ALL + "cl_kernel ks[2];\nclCreateKernelsInProgram(p, 2, ks, 0);\n" + on("ks[0]", A),
+    ),
+}
+UNCHANGED = {
+    "whole_lines": (CREATE + A.replace("12", "1024") + B,),
+    "multiples": (CREATE + A.replace("12", "argc * 32 * sizeof(int)") + B.replace("16", "argc"),),
+}
+
+
+@pytest.fixture(scope="module")
+def in_c(tmp_path_factory):
+    root = tmp_path_factory.mktemp("hosts")
+    cases = PACKED | BLOCKED | UNCHANGED
+    return root, packed(root, [program(name, *parts) for name, parts in cases.items()])
+
+
+@pytest.mark.parametrize("name", PACKED)
+def test_a_host_is_followed_and_needs_no_runtime(in_c, name):
+    root, reports = in_c
+    assert (reports[name]["status"], reports[name]["blockers"]) == ("converted", [])
+    assert printed(root / "after" / name) == printed(root / "before" / name)
+
+
+@pytest.mark.parametrize("name", BLOCKED)
+def test_a_doubt_about_the_host_blocks(in_c, name):
+    assert [each["code"] for each in in_c[1][name]["blockers"]] == ["local-caller"]
+
+
+@pytest.mark.parametrize("name", UNCHANGED)
+def test_a_kernel_is_left_where_packing_saves_nothing(in_c, name):
+    assert in_c[1][name]["status"] == "unchanged"
+
+
+WRAPPED = """\
+struct Stage {
+    cl::Kernel k;
+    Stage(const cl::Program &program) : k(program, "@_2") {}
+    void size(int n)
+    {
+        cl::LocalSpaceArg second = cl::Local(16);
+        k.setArg(2, second);
+        this->k.setArg(0, cl::Buffer(out, true));
+        k.setArg(1, cl::Local(n * sizeof(int)));
+    }
+};
+static cl::Kernel make(const cl::Program &program, const char *name)
+{
+    return cl::Kernel(program, name);
+}
+"""
+THROUGH_BINDINGS = """\
+cl::Program program(p);
+cl::Kernel k = make(program, "@");
+k.setArg(1, cl::Local(12));
+k.setArg(2, 16, nullptr);
+run(k());
+Stage stage(program);
+stage.size(3);
+run(stage.k());
+
+cl::Kernel copied(program, "copied"), copy;
+copied.setArg(1, cl::Local(12));
+copied.setArg(2, cl::Local(16));
+copy = copied;
+copy.setArg(1, cl::Local(20));
+
+cl::Kernel called(program, "called");
+called.setArg(1, cl::Local(12));
+called.setArg(2, cl::Local(16));
+cl::KernelFunctor<cl::Buffer, cl::LocalSpaceArg, cl::LocalSpaceArg> functor(program, "called");
+cl::CommandQueue commands(queue, true);
+functor(cl::EnqueueArgs(commands, 1), cl::Buffer(out, true), cl::Local(12), cl::Local(16));
+"""
+
+
+def test_the_cxx_bindings_are_followed(tmp_path):
+    kernels = "".join(KERNEL % name for name in ("@", "@_2", "copied", "called"))
+    reports = packed(tmp_path, [program("k", THROUGH_BINDINGS, BINDINGS + WRAPPED, kernels, "cpp")])
+    assert [each["status"] for each in reports.values()] == ["converted"] * 2 + ["blocked"] * 2
+    assert printed(tmp_path / "after/k") == "67\n67\n"
