@@ -38,6 +38,19 @@ def origins(
                 pending.append(pair)
 
 
+def way_back(
+    graph: Graph, start: Frame, value: Value, stops_at: Callable[[Type], bool]
+) -> Iterator[tuple[Frame, Value]]:
+    """The values between a pointer and its origins, but for those of a type to stop at."""
+    pending, seen = [(start, value)], {(start, value)}
+    for frame, each in pending:
+        if not stops_at(frame.body.types[each]):
+            yield frame, each
+            fresh = set(_step(graph, frame, each)[0]) - seen
+            seen |= fresh
+            pending += fresh
+
+
 def _step(
     graph: Graph, frame: Frame, value: Value, only_by_name: bool = False
 ) -> tuple[list[tuple[Frame, Value]], bool]:

@@ -44,6 +44,15 @@ class Index:
         return [body.function for body in self.program.bodies if body.function.needs_cxx]
 
     @cached_property
+    def cxx_symbols(self) -> dict[str, set[Symbol]]:
+        """The project's C++ functions, by name."""
+        found: dict[str, set[Symbol]] = defaultdict(set)
+        for symbol in (*self.program.functions, *self.program.prototypes):
+            if not (symbol.is_c or symbol.is_method):
+                found[symbol.name].add(symbol)
+        return found
+
+    @cached_property
     def names(self) -> dict[Type, list[Name]]:
         """The typedefs and variables whose type involves each struct."""
         found: dict[Type, list[Name]] = defaultdict(list)

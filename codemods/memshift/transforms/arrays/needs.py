@@ -7,9 +7,11 @@ from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.coverage.needs import Need, Needs, Weight, needs_for
 from memshift.flow.graph import Graph
+from memshift.flow.origins import way_back
 from memshift.flow.program import Program
 from memshift.flow.tokens import Fixed
 from memshift.ir.layout_uses import Measure
+from memshift.ir.ops import Member, Shift, Value
 from memshift.ir.types import Type, structs_in
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.variation import is_conditional
@@ -66,6 +68,35 @@ def _add_wrappers(target: Target, needs: Needs) -> None:
             needs.words.update(Need(name.encode(), "layout", path, function.span) for name in names)
 
 
+def _taken_for_objects(target: Target) -> Iterator[tuple[Body, Value]]:
+    """The pointers that twins are given as objects, whatever their type."""
+    usage = target.usage
+    for body, call, operation in usage.whole_object.values():
+        yield from ((body, call.arguments[index]) for index in operation.objects)
+    for span in usage.spanning.values():
+        op = span.body.definitions.get(span.body.plain(span.address))
+        yield span.body, op.base if isinstance(op, (Member, Shift)) else span.address
+    for call, each in usage.allocations.items():
+        places = (each.role.resizes, each.role.copies)
+        yield from ((each.body, call.arguments[index]) for index in places if index is not None)
+
+
+def _other_sources(target: Target) -> Iterator[Need]:
+    """In another branch, a call or a `return` may supply something that is no object."""
+    graph = target.graph
+    ways = (
+        way_back(graph, frame, value, lambda type_: type_ is target.pointer)
+        for body, value in _taken_for_objects(target)
+        for frame in graph.frames_of.get(body, ())
+    )
+    for body, value in {(frame.body, value) for way in ways for frame, value in way}:
+        function, symbol = body.function, body.function.symbol
+        if symbol and symbol.name.isidentifier() and body.parameter_index(value) is not None:
+            yield Need(symbol.name.encode(), "object", symbol.path)
+        if value in body.returned and not (symbol and graph.summaries.allocator(symbol)):
+            yield Need(b"return", "hint", function.site.path, function.span)
+
+
 def _optional_functions(analysis: Analysis, program: Program) -> set[Site]:
     """The uses of macros that name a function in some configuration, and may be null in this."""
     tree = analysis.tree
@@ -106,7 +137,7 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
         needs.sites.update(each.site for each in measures if each.site.in_macro)
         _add_wrappers(target, needs)
         needs.sites.update(functions)
-        needs.words.update(declared_needs(target))
+        needs.words.update(declared_needs(target), _other_sources(target))
         for holder in {each.holder for each in usage.roomy}:
             names = [holder.name, *(f.name for f in graph.program.records[holder][0].fields)]
             needs.words.update(

@@ -16,9 +16,10 @@ from memshift.flow.roles import (
     LIBRARY_ALLOCATORS,
     LIBRARY_BYTE_OPERATIONS,
     LIBRARY_FREES,
+    callee_name,
     libc_name,
 )
-from memshift.ir.declarations import Signature
+from memshift.ir.declarations import Signature, Symbol
 from memshift.ir.ops import Call, Value
 from memshift.ir.types import Pointer, Struct
 from memshift.transforms.arrays.index import Index
@@ -126,6 +127,10 @@ class Target:
 
     def definitions(self, call: Call) -> list[Body]:
         return self.program.functions.get(call.callee, []) if call.callee else []
+
+    def namesakes(self, call: Call) -> set[Symbol]:
+        """The other C++ functions with the callee's name."""
+        return self.index.cxx_symbols.get(callee_name(call), set()) - {call.callee}
 
     def parameters_given(self, call: Call, values: Container[Value]) -> list[tuple[Body, Value]]:
         """Those that a call passes one of these to."""

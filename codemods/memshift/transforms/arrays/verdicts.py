@@ -10,7 +10,7 @@ from memshift.flow.roles import ByteOperation, Deallocator
 from memshift.flow.tokens import Allocation
 from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance, Measure
-from memshift.ir.ops import Call, Cast, Local
+from memshift.ir.ops import Call, Cast, Local, Value
 from memshift.ir.types import Struct
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -62,10 +62,11 @@ class WholeObject(NamedTuple):
 
 
 class Spanning(NamedTuple):
-    """A `memset`, `fwrite` or `fread` that may run from the fixed part into the array."""
+    """A fill, a write or a read that may run from the fixed part into the array."""
 
     body: Body
     call: Call
+    address: Value
     member: str = ""
     """Where it starts, unless that is the object's own start or an offset from there."""
     has_offset: bool = False

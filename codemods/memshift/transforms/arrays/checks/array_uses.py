@@ -26,5 +26,5 @@ def array_uses(target: Target) -> Iterator[tuple[Body, Member | Copy | Call, Val
         is_measured = (has_room or may_gain_room) and length == record.size
         if length is None or length > target.split.fixed_size or is_measured:
             yield from ((body, call, call.arguments[index]) for index in operation.objects)
-    for body, call, *_ in usage.spanning.values():
-        yield body, call, call.arguments[0]
+    for span in usage.spanning.values():
+        yield span.body, span.call, span.address

@@ -77,7 +77,7 @@ class Context:
         self.helpers: dict[str, str] = {}
         """The functions to define beside the struct, by name."""
         self.macros: dict[str, str] = {}
-        self._functions: dict[tuple[str, bool], str] = {}
+        self._functions: dict[tuple[str, str], str] = {}
 
     @contextmanager
     def because(self, reason: str) -> Iterator[None]:
@@ -98,11 +98,11 @@ class Context:
             self.macros[suffix] = self.names.fresh(f"{self.stem.upper()}_{suffix}")
         return self.macros[suffix]
 
-    def function(self, suffix: str, of_wrapper: bool = False) -> str:
-        """A wrapper may be called `alloc`, and its twin is still not that of `malloc`."""
-        if (suffix, of_wrapper) not in self._functions:
-            self._functions[suffix, of_wrapper] = self._scope + self.fresh_function(suffix)
-        return self._functions[suffix, of_wrapper]
+    def function(self, suffix: str, text: str = "") -> str:
+        """A wrapper's twin goes by its nameless text too: a name may be overloaded, or `alloc`."""
+        if (suffix, text) not in self._functions:
+            self._functions[suffix, text] = self._scope + self.fresh_function(suffix)
+        return self._functions[suffix, text]
 
     def fresh_function(self, suffix: str) -> str:
         plain, longer = f"{self.stem}_{suffix}", f"{self.stem}_object_{suffix}"

@@ -76,8 +76,10 @@ class TwinPlaces:
         is_same_macro = (record.site.path, record.site.offset) == (site.path, site.offset)
         wrapper = b"" if macro else callee_name(call).encode()
         is_declared = call.callee and wrapper and self._is_declared_before_struct(wrapper)
+        # The declaration that precedes the struct may be another overload's.
+        is_declared = is_declared and all(each.scope for each in context.target.namesakes(call))
         if is_declared or is_same_macro or record.in_function:
-            name = context.function(suffix, of_wrapper=True)
+            name = context.function(suffix, definition("", context.style))
             context.helpers.setdefault(name, definition(name, context.style))
             return name
         text, style = tree[site.path], context.style_at(site.path)

@@ -94,7 +94,10 @@ class _WrapperTwin:
             for index in range(len(self._types))
         ]
         self._callee = callee_name(call) if call.callee else "function"
-        if any(m.parameters is not None for m in context.tree.macros.named(self._callee.encode())):
+        macros = context.tree.macros.named(self._callee.encode())
+        if context.target.record.is_scoped and context.target.namesakes(call):
+            self._callee = "::" + self._callee
+        if any(macro.parameters is not None for macro in macros):
             self._callee = f"({self._callee})"
         self._callee = hook.name if hook else self._callee
 

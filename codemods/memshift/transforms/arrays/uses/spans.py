@@ -25,17 +25,17 @@ def as_spanning(target: Target, use: Borrow) -> Spanning | None:
     body, address = frame.body, call.arguments[use.index]
     if use.name in DESCRIPTORS:
         is_whole = is_always_object(target, frame, address) and _is_posix(target, call.site.path)
-        return Spanning(body, call) if is_whole else None
+        return Spanning(body, call, address) if is_whole else None
     op = body.definitions.get(body.plain(address))
     is_measured = target.is_sized_by(body, [call.arguments[index] for index in use.length])
     if isinstance(op, Member) and op.field.owner is target.type:
         is_named = op.field.name.isidentifier() and not op.field.trailing
-        return Spanning(body, call, op.field.name) if is_named and is_measured else None
+        return Spanning(body, call, address, op.field.name) if is_named and is_measured else None
     if use.name in STREAMS and is_always_object(target, frame, address):
-        return Spanning(body, call)
+        return Spanning(body, call, address)
     is_possible = use.name in STREAMS or call.value not in body.users
     is_offset = is_possible and _is_byte_offset(target, frame, address)
-    return Spanning(body, call, has_offset=True) if is_offset else None
+    return Spanning(body, call, address, has_offset=True) if is_offset else None
 
 
 def _is_posix(target: Target, path: str) -> bool:
