@@ -97,6 +97,21 @@ CHOOSERS = {
     "cmake": {
         "CMakeLists.txt": "add_custom_command(COMMAND clang $<$<BOOL:A>:-cl-std=CL2.0> k.cl)"
     },
+    "returned": {"h.c": f'char *o(int n) {{ return n ? {V2} : ""; }}' + builds("o(n)")},
+    "constructor": {
+        "h.cpp": f'struct R {{ S o; R(int n) : o(n ? {V2} : "") {{}} {builds("o")} }};'
+    },
+    "member_of_a_header": {
+        "r.h": f"struct R {{ S o = {V2}; }};",
+        "r.cpp": '#include "r.h"\n' + builds("o.c_str()"),
+        "m.cpp": '#include "r.h"\nvoid f(R &r) { r.o = ""; }',
+    },
+    "read_in": {"h.c": builds("o", f"char o[99] = {V2}; fgets(o, 99, f);")},
+    "alias": {"h.c": builds("o", f"char o[99] = {V2}, *q = o; if (n) *q = 0;")},
+    "reference": {"h.cpp": builds("o.c_str()", f"S o = {V2}; auto &q = o; q.clear();")},
+    "redefined": {
+        "h.c": f'#define O {V2}\n#if OLD\n#undef O\n#define O ""\n#endif\n' + builds("O")
+    },
     "two_loaders": {"a.c": builds(V2, 'load("k.cl");'), "b.c": builds("0", 'load("k.cl");', "b")},
 }
 
@@ -121,6 +136,8 @@ def test_no_guard_goes_where_the_host_drops_line_breaks(tmp_path, end, outcome):
 
 LOSERS = {
     "sed": {"Makefile": "%.inc: %.cl\n\tsed 's/.*/\"&\"/' $< >$@\n"},
+    "cmake": {"CMakeLists.txt": 'file(READ k.cl S)\nstring(REPLACE "\\n" " " S "${S}")\n'},
+    "stripped": python('text = " ".join(line.strip() for line in lines)'),
     "few_lines": {"h.c": 'void f() { F f = fopen("k.cl"); while (n < 8) fgets(l[n++], 999, f); }'},
     "patched": python('text = text.replace("mem_fence(", "barrier(")'),
 }

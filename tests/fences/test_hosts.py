@@ -154,6 +154,8 @@ COPIES = {
     f"void f() {{ char b[@]; {COPY.format('s')} }}",
     "helper": f'void g(char *t) {{ char b[@]; {COPY.format("t")} }}\nvoid f() {{ g("{KERNEL}"); }}',
     "heap": f'char *s = "{KERNEL}";\nvoid f() {{ char *b = malloc(@); strcpy(b, s); }}',
+    "algorithm": f'char *s = "{KERNEL}";\nvoid f() {{ char b[@]; copy_n(s, strlen(s), b); }}',
+    "loop": f'char *s = "{KERNEL}";\nvoid f() {{ char b[@]; for (; s[i]; i++) b[i] = s[i]; }}',
     "initializer": f'#define TEXT "{KERNEL}"\nchar b[@] = TEXT;',
 }
 

@@ -72,8 +72,8 @@ def _onward(corpus: Corpus, use: Token) -> Iterator[Token]:
             return
         if type_before(callee):  # a constructor's variable
             yield from mentions_of(corpus, callee)
-        elif _COPY.fullmatch(callee.text) and (target := base_name(callee.next.items()[0])):
-            yield from () if target.text in _NULLS else mentions_of(corpus, target)
+        elif target := _copied_to(callee):
+            yield from mentions_of(corpus, target)
         for function in corpus.definitions(callee.text):
             name = declared_name(next(iter(function.parameters[index:]), []))
             yield from (token for token in function.body if name and token.text == name.text)
@@ -102,15 +102,28 @@ def _assigned(value: Token) -> Token:
 
 def _buffers(corpus: Corpus, use: Token) -> Iterator[Token]:
     """Those that this use copies the text into."""
-    for callee, index in _calls_around(use):
+    for callee, _ in _calls_around(use):
         if _NO_TEXT.fullmatch(callee.text):
             return
-        if index and _COPY.fullmatch(callee.text):
-            target = base_name(callee.next.items()[0])
-            yield from [target] * bool(target and target.text not in _NULLS)
-    target = _assigned(use)
-    if texts(type_before(target)[-1:]) in ([b"char"], [b"const"]) and _dimension(target):
+        if (target := _copied_to(callee)) and target.text != use.text:
+            yield target
+    if use.next.next.text == b"copy" and (target := _copied_to(use.next.next)):
         yield target
+    target = _assigned(use)
+    is_array = texts(type_before(target)[-1:]) in ([b"char"], [b"const"])
+    is_by_byte = not type_before(target) and use.next.text == b"[" and target.text != use.text
+    if (is_array or is_by_byte) and _dimension(target):
+        yield target
+
+
+def _copied_to(callee: Token) -> Token:
+    """The C library takes the buffer first, as a string's `copy` does, and `std::copy` last."""
+    arguments = callee.next.items()
+    is_algorithm = callee.text in (b"copy", b"copy_n")
+    if not (arguments and (is_algorithm or _COPY.fullmatch(callee.text))):
+        return NOTHING
+    target = base_name(arguments[-1 if is_algorithm and callee.previous.text != b"." else 0])
+    return NOTHING if target.text in _NULLS else target
 
 
 def _dimension(name: Token) -> list[Token]:

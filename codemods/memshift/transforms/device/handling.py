@@ -15,8 +15,11 @@ from memshift.transforms.device.tokens import Token, texts
 
 _FORMAT = re.compile(rb"%(?:\(\w+\))?[\d.l]*[dsufgi]\b|%%|\{\{")
 _OPEN_END = re.compile(rb"""[;}] *["']\s*[+,;)]|#define [^"'\\\n]*\w["']""")
-_JOINS = re.compile(rb'\b(?:sed|awk)\b(?!.*\\n).*(?:"&|/"/|\\")|\btr +-d|(?i:file) *\( *STRINGS')
-_SOME_FILE = re.compile(rb"[%*)}]\.c[lu]\b|STRINGS \W*\$\{\w*(?i:kernel|cl)")
+_JOINS = re.compile(
+    rb"""\b(?:sed|awk) (?!.*\\n).*(?:"&|/"/|\\")|\btr +-d.*\\n|(?i:file) *\( *STRINGS"""
+    rb"""|(?i:replace)\W{1,3}["']\\n["'][, ]+["'] ?["']|["'] ?["']\.join\(.*(?:strip|split)"""
+)
+_SOME_FILE = re.compile(rb"[%*)}]\.c[lu]\b")
 _SEARCH = rb"""(?:[Rr]eplace|find|strstr|\.sub)\w*\([^;"'\n]*["'][^"'\n]*\b%b\b"""
 _KERNEL_FILES = (".cl", ".clh", ".ocl", ".cu", ".cuh")
 
@@ -47,12 +50,17 @@ def _line_losers(corpus: Corpus, piece: Piece, added: int) -> Iterator[str]:
         )
         if has_limit or (joins and not piece.text.directives):
             yield where(reader.name)
+    if piece.text.directives:
+        return
     names = file_names(corpus, piece)
-    for script in () if piece.text.directives else corpus.derived(scripts_of):
-        if _JOINS.search(script.text) and script.governs(piece.path):
-            joining = (command for command, _ in script.commands() if _JOINS.search(command))
-            if any(names.search(each) or _SOME_FILE.search(each) for each in joining):
-                yield script.path
+    embedders = {
+        script.path: script.text
+        for script in corpus.derived(scripts_of)
+        if names.search(script.text)
+        or (script.governs(piece.path) and _SOME_FILE.search(script.text))
+    }
+    for path, text in (embedders | _hosts(corpus, piece)).items():
+        yield from [path] * bool(_JOINS.search(text))
 
 
 def require_unsought(corpus: Corpus, call: Token) -> None:

@@ -11,11 +11,14 @@ from memshift.transforms.device.syntax import (
     declaration_of,
     expression_from,
     postfix_end,
+    type_before,
+    type_words,
 )
 from memshift.transforms.device.tokens import Token, texts
 
 _APPENDING = re.compile(rb"append|insert|push_back|emplace_back")
 _READING = re.compile(rb"c_str|data|size|length|empty|r?find\w*|compare|c?begin|c?end|reserve")
+_ONLY_READS = re.compile(rb"(?i)printf|cat|cpy|puts|^str|append|build|compile|sizeof|^cl")
 _FILLS = re.compile(rb"printf|cat|cpy")
 
 
@@ -38,8 +41,11 @@ def mentions_of(corpus: Corpus, name: Token) -> list[Token]:
         tokens = corpus.mentions(name.text, [name.piece])
         tokens = [token for token in tokens if declaration.start <= token.start < routine.last.end]
         return [token for token in tokens if declaration_of(token) is declaration]
-    paths = corpus.tree.included_by(name.piece.path) | linked_files(corpus, name)
-    pieces = map(corpus.file, sorted(paths))
+    seen = corpus.tree.included_by(name.piece.path)
+    shared = (t for t in corpus.mentions(name.text, map(corpus.file, seen)) if not routine_of(t))
+    users = (corpus.includers(token.piece.path) for token in shared if type_before(token))
+    paths = seen.union(linked_files(corpus, name), *users)
+    pieces = (corpus.file(path) for path in sorted(paths) if name.text in corpus.tree[path].words)
     tokens = corpus.mentions(name.text, pieces)
     return [t for t in tokens if not ((other := declaration_of(t)) and routine_of(other))]
 
@@ -82,14 +88,18 @@ def _is_lent(corpus: Corpus, name: Token) -> bool:
     """Whether other code gets a way to change it."""
     if name.previous.text == b"&":
         return name.previous.previous.text in (b"(", b",", b"=")
+    words, is_array = type_words(name), declaration_of(name).next.text == b"["
+    is_open = b"const" not in words and (is_array or b"string" in words)
+    if name.previous.text == b"=" and postfix_end(name) is name:
+        alias = type_words(name.previous.previous)
+        return b"const" not in alias and (b"&" in alias or (is_open and b"*" in alias))
     callee, index = call_around(name)
     if not callee.is_name or name.previous.text not in (b"(", b","):
         return False
-    routines = corpus.routines(callee.text, name.piece)
+    if not (routines := corpus.routines(callee.text, name.piece)):
+        return is_open and not _ONLY_READS.search(callee.text)
     taken = (texts(each) for routine in routines for each in routine.parameters[index:][:1])
-    return callee.text == b"memset" or any(
-        b"const" not in words and (b"*" in words or b"&" in words) for words in taken
-    )
+    return any(b"const" not in words and (b"*" in words or b"&" in words) for words in taken)
 
 
 def feeding(corpus: Corpus, expression: Sequence[Token]) -> list[Token]:

@@ -141,6 +141,9 @@ def _versions(
             literals += fed
             handed += _handed(corpus, fed, use, seen)
         return versions_in(b" ".join(literal.spelling for literal in literals))
+    called = (each for t in tokens if t.next.text == b"(" for each in corpus.definitions(t.text))
+    if any(b"-cl-std=" in token.spelling for routine in called for token in routine.body):
+        return frozenset({ANY})
     if not any(token.is_name and token.text not in _NULLS for token in without_casts(options)):
         return frozenset({DEFAULT})
     found: set[str | None] = set()
@@ -167,8 +170,11 @@ def _handed(
 
 
 def _is_replaced(corpus: Corpus, literal: Token, tokens: Sequence[Token]) -> bool:
-    """Whether a variable that holds it may be given other options instead."""
+    """Whether a variable or a macro that holds it may be given other options instead."""
     for name in {token.text: token for token in tokens if token.is_name}.values():
+        macros = corpus.macros(name)
+        if len(macros) > 1 and any(literal in macro.body for macro in macros):
+            return True
         writes = list(writes_of(corpus, name))
         if any(literal in write.value for write in writes) and any(
             write.replaces
@@ -202,7 +208,17 @@ def _is_conditional(literal: Token, call: Token) -> bool:
     routine = routine_of(literal)
     if routine and literal.start < routine.first.start:  # a default argument, or a member's value
         has_twin = len(outline_of(piece).routines[routine.name.text]) > 1
-        return literal.parent is routine.opener or has_twin
+        is_chosen = any(
+            b"?" in texts(opener.inside())
+            for opener in literal.ancestors()
+            if opener.start > routine.name.start
+        )
+        return (
+            literal.parent is routine.opener
+            or has_twin
+            or is_chosen
+            or _is_one_of_several(literal, call)
+        )
     if b"?" in texts(first.through(statement_end(first))) or _is_one_of_several(literal, call):
         return True
     if call.next in literal.ancestors() or not routine or routine.is_macro:
