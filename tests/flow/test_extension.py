@@ -4,7 +4,7 @@ import pytest
 
 from app.sample import write
 from harness import memshift
-from memshift.flow import analysis, linker, program
+from memshift.flow import analysis, linker
 
 PROGRAM = """\
 #include <stdlib.h>
@@ -64,32 +64,26 @@ def test_an_extended_graph_gives_what_a_new_one_does(tmp_path, monkeypatch, case
 WRAPPED = """\
 #include <stdlib.h>
 struct wave { int n; double data[]; };
-#ifdef ZEROED
-#define GET(size) calloc(size, 1)
-#define DROP(block) keep(block)
+#ifdef STRICT
+#define GET(size) (char *)malloc(size)
 #else
 #define GET(size) malloc(size)
-#define DROP(block) free(block)
 #endif
-void keep(void *);
 static void *get(size_t size) { return GET(size); }
 int main(void)
 {
     struct wave *w = get(sizeof *w + 8);
-    char *name = get(8);
     w->data[0] = 1;
-    DROP(name);
     free(w);
 }
 """
 
 
-def test_a_large_program_is_read_ahead_and_solved_once(tmp_path, monkeypatch):
-    root, solves = write(tmp_path, {"main.c": WRAPPED}), []
-    command = ("scan", "--malloc", "--memory", "usm", "--format", "json")
-    expected = memshift(root, *command)
-    monkeypatch.setattr(program, "LARGE", 0)
-    monkeypatch.setattr(linker, "still_hold", lambda *_: solves.append(1))
-    assert memshift(root, *command) == expected
-    assert b"keep" in expected.stdout
-    assert not solves
+def test_a_wrappers_other_definition_extends_the_graph(tmp_path, monkeypatch):
+    root, held, still_hold = write(tmp_path, {"main.c": WRAPPED}), [], linker.still_hold
+    command = ("diff", "--array", "wave.data", "--format", "json")
+    monkeypatch.setattr(linker, "still_hold", lambda *a: held.append(still_hold(*a)) or held[-1])
+    extended = memshift(root, *command)
+    assert held == [True]
+    monkeypatch.setattr(linker, "still_hold", lambda *_: False)
+    assert memshift(root, *command) == extended

@@ -14,16 +14,16 @@ from memshift.csource.never_built import NeverBuilt
 from memshift.csource.structs import converted_arrays
 from memshift.csource.tree import SourceTree
 from memshift.flow.array_news import ArrayNews
-from memshift.flow.coverage.ahead import pointer_needs, wrapper_needs
 from memshift.flow.coverage.gathering import Gatherer, Unread
 from memshift.flow.coverage.needs import Need
 from memshift.flow.coverage.variants import BuildVariant
+from memshift.flow.coverage.wrapper_needs import wrapper_needs
 from memshift.flow.graph import Graph
 from memshift.flow.linker import Linker
 from memshift.flow.outlines import reached_outlines
 from memshift.flow.program import Program
 from memshift.frontend.pool import Readers
-from memshift.ir.functions import Function, Reading
+from memshift.ir.functions import Reading
 from memshift.ir.types import Struct
 from memshift.project.model import Project
 from memshift.project.programs import Programs
@@ -125,18 +125,7 @@ class Analysis:
         """What would else turn up after the first solve, and cost a second."""
         if self._read_ahead_for is not self.program:
             self.cover_text(wrapper_needs(self.program, self.tree))
-            if self.project.settings.malloc:
-                self._read_all_pointers()
             self._read_ahead_for = self.program
-
-    def _read_all_pointers(self) -> None:
-        """Nearly any may hold a block, and a large program takes longer to solve than to read."""
-        seen: set[Function] = set()
-        while self.program.is_large:
-            fresh = [body for body in self.program.bodies if body.function not in seen]
-            seen.update(body.function for body in fresh)
-            if not self.cover(*pointer_needs(self.program, fresh)):
-                break
 
     def cover(self, needs: Iterable[Need], sites: Iterable[Site] = ()) -> bool:
         """Parse what holds these mentions, without solving. Returns whether the program changed."""
@@ -192,7 +181,7 @@ class Analysis:
             unit
             for each in self.readings
             if each.unit in units and each.path == each.unit.path and not each.as_cxx
-            for unit in self._gatherer.targets.to_verify(each, self.tree)
+            for unit in self._gatherer.targets.to_verify(each)
         ]
         viewers = defaultdict(list)
         for ranked in enumerate(dict.fromkeys((*units, *reconfigured))):

@@ -110,12 +110,14 @@ def _of_make(tree: Tree) -> Iterator[_Listing]:
             if _OBJECT.fullmatch(target) or target.startswith("."):
                 continue
             recipe = makefile.expand(" ".join(makefile.recipes[target]))
-            inner = (needed.get(word, "") for word in text.split() if _OBJECT.fullmatch(word))
+            objects = filter(_OBJECT.fullmatch, dict.fromkeys(text.split()))
+            inner = (needed.get(word, "") for word in objects)
             words = " ".join((text, *inner, recipe.replace("\0", "") if "-o" in recipe else ""))
             is_library = "%" in target or _LIBRARY.search(target) or _LINKS_LIBRARY.search(recipe)
             yield "library" if is_library else "either", _paths(makefile, words)
 
 
 def _paths(makefile: Makefile, text: str) -> list[str]:
-    words = ("*" if "\0" in word else word for word in text.split() if "%" not in word)
+    distinct = dict.fromkeys(text.split())  # each object may list every header
+    words = ("*" if "\0" in word else word for word in distinct if "%" not in word)
     return [posixpath.join(makefile.folder, word) for word in words]

@@ -31,11 +31,6 @@ class Need(NamedTuple):
     """In place of a word: a token that a macro brings, whose other definitions have to be read."""
 
 
-def need_of(holder: Holder, weight: Weight) -> Need:
-    word = holder.word.encode(errors="surrogateescape")
-    return Need(word, weight, holder.path, holder.span, holder.form)
-
-
 class Needs:
     """One key's. Keys share their parts, so going by parts stays linear however many there are."""
 
@@ -78,7 +73,7 @@ def needs_for(
             weights = tuple(["hint" if t is None else weight_of(key, t) for t in by_type])
             if weights not in parts:
                 parts[weights] = frozenset(
-                    need_of(each, weight)
+                    Need(each.word.encode(errors="surrogateescape"), weight, *each[1:4])
                     for weight, alike in zip(weights, by_type.values(), strict=True)
                     for each in alike
                 )

@@ -41,7 +41,7 @@ class Parsing:
         """The macros that have brought errors when defined."""
         self._flags = cache(parse_flags)
         self._parser_flags = cache(parser_flags)
-        self.targets = Targets()
+        self.targets = Targets(tree)
 
     def read_units(self, units: Sequence[Unit]) -> None:
         """Once for each way that matters."""
