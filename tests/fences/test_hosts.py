@@ -185,6 +185,14 @@ def test_a_string_is_built_by_each_file_that_links_to_it(tmp_path):
     assert "__OPENCL_C_VERSION__" in memshift(write(tmp_path, files), "diff", "--fences").text
 
 
+@pytest.mark.parametrize(
+    "room", ["enum { N = 128 };", "constexpr int N = 128;", "#ifndef N\n#define N 128\n#endif"]
+)
+def test_a_buffers_size_may_have_a_name(tmp_path, room):
+    host = f'{room}\nvoid f(char *b) {{ read(open("k.cl"), b, N - 1); }}'
+    assert scanned(tmp_path, opencl(LEGACY) | {"h.cpp": host}, *CL2) == ["kernel-fragment"]
+
+
 def test_a_file_has_to_fit_a_helpers_buffer(tmp_path):
     files = {
         "h.c": 'void f(void) { slurp("k.cl"); }',

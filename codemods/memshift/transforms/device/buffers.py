@@ -170,4 +170,11 @@ def _limits(corpus: Corpus, reader: Routine) -> Iterator[tuple[Token, int]]:
 def _count(corpus: Corpus, count: list[Token]) -> int | None:
     name = base_name(count[1:]) if texts(count[:1]) == [b"sizeof"] else NOTHING
     arrays = (token for token in mentions_of(corpus, name) if type_before(token)) if name else ()
-    return value_of(corpus, next(map(_dimension, arrays), count))
+    size = next(map(_dimension, arrays), count)
+    if (value := value_of(corpus, size)) is not None or not size or not size[0].is_name:
+        return value
+    # An enumerator, a default or one of several, perhaps less one for the NUL.
+    meanings = [macro.body for macro in corpus.macros(size[0])]
+    meanings += (write.value for write in writes_of(corpus, size[0]))
+    is_plain = len(size) == 1 or texts(size[1:]) in ([b"-", b"1"], [b"+", b"1"])
+    return min((value_of(corpus, each) or 0 for each in meanings if is_plain), default=None)
