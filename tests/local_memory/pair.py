@@ -34,10 +34,9 @@ def program(name, main, above="", kernel=KERNEL % "@" + KERNEL % "@_2", suffix="
 
 
 def packed(root, programs):
-    """Each kernel's report, by its name. A copy of the programs stays in `before`."""
+    """Each kernel's report, by its name."""
     files = {path: text for each in programs for path, text in each.items()}
-    write(root / "before", files)
-    outcome = memshift(write(root / "after", files), "apply", "--pack-local", "--format", "json")
+    outcome = memshift(write(root, files), "apply", "--pack-local", "--format", "json")
     assert outcome.status in (0, 3), outcome.text
     return {each["name"]: each for each in json.loads(outcome.stdout)["local_memory"]}
 

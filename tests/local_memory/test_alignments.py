@@ -49,6 +49,6 @@ def test_a_buffer_keeps_the_alignment_of_each_view(viewed, name):
 
 
 def test_the_driver_is_asked_for_that_alignment(viewed):
-    folder = viewed[0] / "after/k_in_a_helper"
+    folder = viewed[0] / "k_in_a_helper"
     assert "uint a_offset, local uint4 *b_aligned" in (folder / "k_in_a_helper.cl").read_text()
     assert printed(folder) == "7\n"

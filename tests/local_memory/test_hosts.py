@@ -46,6 +46,14 @@ PACKED = {
     "in_each_branch": (
         f"{CREATE}#ifdef WIDE\n{A.replace('12', '24')}{B}#else\n{A}{B}#endif\n{RUN}",
     ),
+    "through_a_wrapper": (
+        CREATE + OTHER + "set(other, 1, 4, 0);\nset(k, 1, 12, NULL);\nset(k, 2, 16, NULL);\n" + RUN,
+        SET,
+    ),
+    "through_a_macro": (
+        CREATE + "int i = 1;\nLOCAL(i++, 12);\nLOCAL(i++, 16);\nif (i != 3) return 1;\n" + RUN,
+        "#define LOCAL(i, n) CHECK(clSetKernelArg(k, (i), (n), NULL))",
+    ),
     "in_a_loop": (f"{CREATE}for (size_t n = 12; n < 20; n += 4) {{\n{SIZED}{B}{RUN}}}",),
 }
 ALL = CREATE + A + B
@@ -74,6 +82,21 @@ BLOCKED = {
     ),
     "size_changed_by_a_pointer": (CREATE + "size_t n = 12, *q = &n;\n" + SIZED + "*q = 4;\n" + B,),
     "size_read_in": (RESIZED + 'sscanf("4", "%zu", &n);\n' + B,),
+    "size_from_a_query": (
+        RESIZED + "clGetKernelWorkGroupInfo(k, 0, CL_KERNEL_WORK_GROUP_SIZE, 8, &n, 0);\n" + B,
+    ),
+    "wrapper_adds_up": (
+        CREATE + "set(k, 1, 12, NULL);\nset(k, 2, 16, NULL);",
+        "size_t total;\n" + SET.replace("{ ", "{ total += n; "),
+    ),
+    "macro_adds_up": (
+        CREATE + "size_t total = 0;\nLOCAL(1, 12);\nLOCAL(2, 16);",
+        "#define LOCAL(i, n) do { clSetKernelArg(k, i, n, NULL); total += n; } while (0)",
+    ),
+    "macro_scales": (
+        CREATE + "INTS(1, 3);\nINTS(2, 4);",
+        "#define INTS(i, n) clSetKernelArg(k, i, n * 4, NULL)",
+    ),
     "size_counts": (CREATE + A.replace("12", "f()") + B, "int n; int f(void) { return n += 12; }"),
     "size_goes_out_of_scope": (CREATE + "{ size_t n = 12;\n" + SIZED + "}\n" + B, "size_t n = 4;"),
     "second_in_a_loop": (RESIZED + "for (int i = 0; i < 2; i++) {\n" + B + RUN + "n = 4; }",),
@@ -109,7 +132,7 @@ def in_c(tmp_path_factory):
 def test_a_host_is_followed_and_needs_no_runtime(in_c, name):
     root, reports = in_c
     assert (reports[name]["status"], reports[name]["blockers"]) == ("converted", [])
-    assert printed(root / "after" / name) == printed(root / "before" / name)
+    assert set(printed(root / name).split()) == {"67"}
 
 
 @pytest.mark.parametrize("name", BLOCKED)
@@ -134,9 +157,10 @@ struct Stage {
         k.setArg(1, cl::Local(n * sizeof(int)));
     }
 };
-static cl::Kernel make(const cl::Program &program, const char *name)
+static void shrink(std::vector<int> &items) { items.resize(1); }
+static cl::Kernel make(const cl::Program &program, const std::string &name)
 {
-    return cl::Kernel(program, name);
+    return cl::Kernel(program, name.c_str());
 }
 """
 THROUGH_BINDINGS = """\
@@ -155,6 +179,12 @@ copied.setArg(2, cl::Local(16));
 copy = copied;
 copy.setArg(1, cl::Local(20));
 
+cl::Kernel shrunk(program, "shrunk");
+std::vector<int> items(3);
+shrunk.setArg(1, cl::Local(items.size() * 4));
+shrink(items);
+shrunk.setArg(2, cl::Local(16));
+
 cl::Kernel called(program, "called");
 called.setArg(1, cl::Local(12));
 called.setArg(2, cl::Local(16));
@@ -165,7 +195,16 @@ functor(cl::EnqueueArgs(commands, 1), cl::Buffer(out, true), cl::Local(12), cl::
 
 
 def test_the_cxx_bindings_are_followed(tmp_path):
-    kernels = "".join(KERNEL % name for name in ("@", "@_2", "copied", "called"))
+    kernels = "".join(KERNEL % name for name in ("@", "@_2", "copied", "shrunk", "called"))
     reports = packed(tmp_path, [program("k", THROUGH_BINDINGS, BINDINGS + WRAPPED, kernels, "cpp")])
-    assert [each["status"] for each in reports.values()] == ["converted"] * 2 + ["blocked"] * 2
-    assert printed(tmp_path / "after/k") == "67\n67\n"
+    assert [each["status"] for each in reports.values()] == ["converted"] * 2 + ["blocked"] * 3
+    assert printed(tmp_path / "k") == "67\n67\n"
+
+
+def test_a_kernel_that_the_cxx_library_may_swap_is_any_kernel(tmp_path):
+    main = 'cl::Program program(p);\ncl::Kernel k(program, "@"), other(program, "@_2");\n'
+    main += "k.setArg(1, cl::Local(4));\nk.setArg(2, cl::Local(16));\nstd::swap(k, other);\n"
+    main += "other.setArg(1, cl::Local(12));"
+    assert (
+        packed(tmp_path, [program("k", main, BINDINGS, suffix="cpp")])["k"]["status"] == "blocked"
+    )

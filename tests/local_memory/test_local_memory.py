@@ -176,8 +176,8 @@ def test_a_packed_block_runs_on_intels_runtime(tmp_path, monkeypatch):
         "0, NULL, NULL, NULL, NULL", '0, 0, "-cl-std=CL2.0", 0, 0'
     )
     assert packed(tmp_path, [files])["parent"]["status"] == "converted"
-    assert "^(local void *large) {" in (tmp_path / "after/parent/parent.cl").read_text()
-    assert printed(tmp_path / "after/parent") == "44\n"
+    assert "^(local void *large) {" in (tmp_path / "parent/parent.cl").read_text()
+    assert printed(tmp_path / "parent") == "44\n"
 
 
 def test_a_size_that_the_child_would_work_out_anew_blocks(tmp_path):

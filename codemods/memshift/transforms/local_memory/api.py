@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import NOTHING, Call, Local, Value
+from memshift.ir.ops import NOTHING, Call, Value
 from memshift.ir.types import Struct, Type, target_of
 
 WORDS = (b"clSetKernelArg", b"setArg", b"clCreateKernel", b"clCreateKernelsInProgram", b"cl_kernel")
@@ -70,13 +70,8 @@ def creates(program: Program, body: Body, call: Call) -> bool:
     return name in _CREATES_ALL or is_handle(body.types[call.value])
 
 
-def name_argument(body: Body, call: Call) -> Value:
-    """Of a call that creates a kernel. A temporary `std::string` stands for its text."""
+def name_argument(call: Call) -> Value:
+    """Of a call that creates a kernel."""
     name = name_of(call)
     index = 1 if name == "clCreateKernel" else 2 if SETS_OBJECT.fullmatch(name) else None
-    given = call.arguments[index] if index and index < len(call.arguments) else NOTHING
-    temporary = body.definitions.get(given)
-    if isinstance(temporary, Local) and not temporary.name:
-        builders = (each for each in body.calls if each.site == temporary.site and each.arguments)
-        return next((each.arguments[0] for each in builders), NOTHING)
-    return given
+    return call.arguments[index] if index and index < len(call.arguments) else NOTHING

@@ -8,10 +8,12 @@ from memshift.core.sites import Site
 from memshift.transforms.device.hosts import loaders_of
 from memshift.transforms.device.outline import Routine
 from memshift.transforms.device.tokens import Token, texts
-from memshift.transforms.local_memory.calls import Group, WrittenCall, written_call
-from memshift.transforms.local_memory.handles import Kernel
+from memshift.transforms.local_memory.calls import Group, WrittenCall, call_with, written_call
+from memshift.transforms.local_memory.forwarders import through_function
+from memshift.transforms.local_memory.handles import Context, Kernel
 from memshift.transforms.local_memory.hosts import Host, untraced
 from memshift.transforms.local_memory.merging import require_mergeable
+from memshift.transforms.local_memory.setters import Setter
 
 
 class Callers:
@@ -57,11 +59,26 @@ class Callers:
                 place = self._place((context[0][1] if context else setter.call).site)
                 if None in verdicts:
                     raise untraced(place, "this may be the kernel: its name cannot be read")
+                forwarded = context and through_function(self._host, setter, context, case)
+                if forwarded and case.index is not None and self._is_fixed(setter, context):
+                    yield call_with(self._host, forwarded[0], case.index, forwarded[1])
+                    continue
                 if any(self._is_ours(k) is False for _, c in setter.cases for k in c.kernels):
                     raise untraced(place, "this call sizes an argument of other kernels too")
                 if case.index is None or any(c.index != case.index for _, c in setter.cases):
                     raise untraced(place, "this call may set a local argument, but not always one")
                 yield written_call(self._host, setter, case.index, place)
+
+    def _is_fixed(self, setter: Setter, context: Context) -> bool:
+        """Whether a forwarder's caller always sizes the same argument of this kernel there."""
+        body, call = context[-1]
+        cases = [case for each, case in setter.cases if each and each[-1][1].site == call.site]
+        value = setter.body.parameter_index(setter.body.plain(setter.call.arguments[3]))
+        is_null = setter.body.constant(setter.call.arguments[3]) == 0 or (
+            value is not None and body.constant(call.arguments[value]) == 0
+        )
+        is_ours = all(self._is_ours(kernel) for case in cases for kernel in case.kernels)
+        return is_null and is_ours and len({case.index for case in cases}) == 1
 
     def _require_no_other_reading(self, groups: list[Group]) -> None:
         """The text that changes must mean this kernel in each configuration and instantiation."""

@@ -18,6 +18,8 @@ from memshift.transforms.local_memory.spelling import Spelling
 Context = tuple[tuple[Body, Call], ...]
 """The calls that lead to a body, outermost first."""
 _DEEPEST_CONTEXT = 6
+_WAYS_OF_C_STR = 3
+"""The IR gives it as a choice of the call, the storage, and what the library keeps."""
 _T = TypeVar("_T")
 
 
@@ -135,9 +137,12 @@ class Handles:
     def _writes(self, body: Body) -> Iterator[_Write]:
         for op in body.function.ops:
             match op:
-                case ops.Store() if api.is_handle(op.type) and op.source:
+                case ops.Store() if api.is_handle(op.type):
                     fills = self._initializes(body, op.base, op.site)
                     yield _Write(op.base, partial(self.values, body, op.source), op.field, fills)
+                case ops.Store() if holds_kernel(op.type) and _is_container(body, op.base):
+                    # The C++ library has its address, and may assign to it, as `swap` does.
+                    yield _Write(op.source, lambda _: _ANYTHING, None, True)
                 case ops.Copy() if api.is_wrapper(op.type):
                     yield _Write(op.target, partial(self._held, body, op.source), None, True)
                 case Call() if op.callee not in self._program.functions:
@@ -266,7 +271,7 @@ class Handles:
         return _ANYTHING
 
     def _create(self, body: Body, call: Call, context: Context) -> Atoms:
-        given = api.name_argument(body, call)
+        given = self._string_behind(body, api.name_argument(call))
         atoms = self.values(body, given, context) if given else _ANYTHING
         found = set()
         for atom in atoms:
@@ -277,6 +282,20 @@ class Handles:
             else:
                 found.add(Kernel(None, (context[0][1] if context else call).site.path))
         return frozenset(found)
+
+    def _string_behind(self, body: Body, value: Value) -> Value:
+        """For `name.c_str()`, the address of `name`, which the IR does not pass."""
+        function = body.function
+        for op in map(body.definitions.get, _behind_phis(body, value)):
+            is_text = isinstance(op, Call) and api.name_of(op) == "std::basic_string::c_str"
+            if isinstance(op, Call) and is_text and (name := self._spelling.constant_behind(op)):
+                locals_ = [each for each in function.ops if isinstance(each, ops.Local)]
+                found = [each.value for each in locals_ if each.name == name]
+                named = zip(function.parameter_names, function.parameters, strict=False)
+                found += (parameter for each, parameter in named if each == name)
+                is_only = len(_behind_phis(body, value)) <= _WAYS_OF_C_STR and len(found) == 1
+                return found[0] if is_only else value
+        return value
 
     def _initial(self, body: Body, variable: ops.Global) -> Atoms:
         """Of a global that is only read."""
@@ -298,6 +317,11 @@ class Handles:
                 users = body.users.get(op.value, ())
                 found[op.symbol] += ((body, u) for u in users if not isinstance(u, ops.Load))
         return found
+
+
+def _is_container(body: Body, address: Value) -> bool:
+    op = body.definitions.get(address)
+    return isinstance(op, ops.Global) and api.is_in_container(op.symbol)
 
 
 def _behind_phis(body: Body, value: Value) -> list[Value]:

@@ -6,16 +6,24 @@ from itertools import pairwise
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.ir import ops
-from memshift.ir.ops import Call, Op, Value
+from memshift.ir.ops import Call, Op
 from memshift.ir.types import Integer, Type, target_of
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import routine_of
 from memshift.transforms.device.syntax import call_around, declaration_of, is_written, type_before
 from memshift.transforms.device.tokens import Token, texts
 from memshift.transforms.local_memory import api
-from memshift.transforms.local_memory.calls import EFFECTS, Group, WrittenCall, expanded
-from memshift.transforms.local_memory.handles import slot_of
+from memshift.transforms.local_memory.calls import EFFECTS, Group, WrittenCall
+from memshift.transforms.local_memory.handles import holds_kernel
 from memshift.transforms.local_memory.hosts import Host, untraced
+from memshift.transforms.local_memory.paths import (
+    definitions,
+    path_between,
+    run_together,
+    slot_at,
+    slot_in,
+)
+from memshift.transforms.local_memory.spelling import expanded
 
 _Step = tuple[Body, Op]
 _PURE = (b"sizeof", b"size", b"length", b"min", b"max", b"get", b"at", b"Local")
@@ -26,7 +34,7 @@ def require_mergeable(host: Host, group: Group) -> None:
     if first.name.piece.text.directives_in(first.first.start, last.last.end):
         raise untraced(first.name, "a directive stands between the local arguments")
     for earlier, later in pairwise(group):
-        if not _run_together(body, earlier.setter.call, later.setter.call):
+        if not run_together(body, earlier.setter.call, later.setter.call):
             raise untraced(later.name, "this local argument is not always set with the one before")
     for call in group:
         between = _with_callees(host.program, body, _between(body, call, last))
@@ -34,70 +42,20 @@ def require_mergeable(host: Host, group: Group) -> None:
             raise untraced(call.name, "a kernel may run before all its local arguments are set")
         _require_same_names(host.corpus, call, group)
         _require_same_memory(host.program, call, between)
+        if call is not last and _asks_an_object(host.program, call):
+            _require_same_objects(host, call, last, between)
 
 
 def _may_launch(call: Call) -> bool:
     return not call.callee or bool(api.LAUNCHES.fullmatch(call.callee.name))
 
 
-def _successors(body: Body, block: int) -> list[int]:
-    def is_possible(following: int) -> bool:
-        entry = body.function.blocks[following]
-        known = body.constant(entry.condition) if entry.condition else None
-        return known is None or entry.holds is None or bool(known) == entry.holds
-
-    return list(filter(is_possible, body.successors[block]))
-
-
-def _after(body: Body, start: int, stop: int) -> set[int]:
-    """The blocks that can follow one, up to another."""
-    found = _successors(body, start)
-    for block in found:
-        found += set(_successors(body, block)).difference(found) if block != stop else ()
-    return set(found)
-
-
-def _path(body: Body, start: int, end: int) -> set[int]:
-    """The blocks on the way, both ends included."""
-    inner = _after(body, start, end) - {start} if start != end else set()
-    return {start, end, *(block for block in inner if end in _after(body, block, start))}
-
-
-def _run_together(body: Body, earlier: Call, later: Call) -> bool:
-    """Only the failure of a call that sets an argument may keep the second from running."""
-    if earlier.block == later.block:
-        return True
-    if earlier.block not in (*body.dominators(later.block), 0):
-        return False
-    if later.block in _after(body, later.block, earlier.block):
-        return False
-    path = _path(body, earlier.block, later.block)
-    ways = {each for block in path - {later.block} for each in _successors(body, block)}
-    exits = [body.function.blocks[each] for each in ways - path | ways & {earlier.block}]
-    return all(_tests_a_setter(body, each.condition) for each in exits)
-
-
-def _tests_a_setter(body: Body, condition: Value) -> bool:
-    for op in _definitions(body, [condition]):
-        stores = (s for s in body.function.ops if isinstance(s, ops.Store))
-        alike = [s.source for s in stores if _slot(body, s) == _slot(body, op) is not None]
-        sources = (op, *_definitions(body, alike if isinstance(op, ops.Load) else []))
-        if any(isinstance(each, Call) and api.name_of(each) in api.SETTERS for each in sources):
-            return True
-    return False
-
-
-def _definitions(body: Body, values: Iterable[Value]) -> list[Op]:
-    found = list(dict.fromkeys(values))
-    for value in found:
-        op = body.definitions.get(value)
-        found += set(ops.operands_of(op)).difference(found) if op else ()
-    return [body.definitions[value] for value in found if value in body.definitions]
-
-
 def _between(body: Body, call: WrittenCall, last: WrittenCall) -> list[Op]:
     every, start, end = body.function.ops, call.setter.call, last.setter.call
-    path, (first, final) = _path(body, start.block, end.block), map(every.index, (start, end))
+    path, (first, final) = (
+        path_between(body, start.block, end.block),
+        map(every.index, (start, end)),
+    )
     return [
         op
         for at, op in enumerate(every)
@@ -115,39 +73,21 @@ def _with_callees(program: Program, body: Body, own: Iterable[Op]) -> list[_Step
     return found
 
 
-def _slot(body: Body, op: Op) -> Hashable:
-    """What a load or a store names. None if it goes through a pointer."""
-    if not isinstance(op, ops.Load | ops.Store):
-        return None
-    return slot_of(op.field) if op.field else _slot_at(body, op.base)
-
-
-def _slot_at(body: Body, address: Value) -> Hashable:
-    match op := body.definitions.get(body.plain(address)):
-        case ops.Local():
-            return op
-        case ops.Global():
-            return op.symbol
-        case ops.Member():
-            return slot_of(op.field)
-        case ops.Shift():
-            return _slot_at(body, op.base)
-    return None
+def _own_ops(call: WrittenCall) -> list[Op]:
+    """What ran before the call's own text is in a variable by now, and is not worked out again."""
+    inputs = definitions(call.setter.body, (call.setter.kernel, call.setter.size))
+    sited = (op for op in inputs if not isinstance(op, ops.Phi | ops.Size))
+    return [op for op in sited if call.first.start <= op.site.offset < call.last.end]
 
 
 def _require_same_memory(program: Program, call: WrittenCall, between: list[_Step]) -> None:
-    body, start = call.setter.body, min(t.start for t in (*call.kernel, *call.size))
-    inputs = _definitions(body, (call.setter.call.arguments[0], call.setter.size))
-    # What ran before the call's own text is in a variable by now, and is not worked out again.
-    sited = (op for op in inputs if not isinstance(op, ops.Phi | ops.Size))
-    own = [op for op in sited if start <= op.site.offset < call.last.end]
-    reads = _with_callees(program, body, own)
+    reads = _with_callees(program, call.setter.body, _own_ops(call))
     for owner, op in reads:
-        is_private = isinstance(_slot(owner, op), ops.Local)
+        is_private = isinstance(slot_in(owner, op), ops.Local)
         is_outside = isinstance(op, Call) and op.callee not in program.functions
         if (isinstance(op, ops.Store) and not is_private) or (is_outside and not _is_pure(op)):
             raise untraced(call.name, "this size has an effect, and would move")
-    loads = [(_slot(b, op), b.types[op.value]) for b, op in reads if isinstance(op, ops.Load)]
+    loads = [(slot_in(b, op), b.types[op.value]) for b, op in reads if isinstance(op, ops.Load)]
     for slot, type_ in (write for step in between for write in _writes(program, *step)):
         for read, read_type in loads:
             is_alike = type_ is None or _may_alias(type_, read_type)
@@ -170,19 +110,15 @@ def _may_alias(one: Type, other: Type) -> bool:
 def _writes(program: Program, body: Body, op: Op) -> Iterator[tuple[Hashable, Type | None]]:
     """Each slot, with the type that is stored. None stands for any."""
     if isinstance(op, ops.Store):
-        yield _slot(body, op), op.type
+        yield slot_in(body, op), op.type
     elif isinstance(op, ops.Opaque) or (isinstance(op, ops.Copy) and _is_ours(program, op.type)):
         yield None, None
     elif isinstance(op, Call) and op.callee not in program.functions:
-        name = api.name_of(op)
-        if not (
-            api.READS_KERNEL.fullmatch(name) or name.startswith(("cl::Local", "std::operator"))
-        ):
-            for at, value in enumerate(op.arguments):
-                target = target_of(body.types[body.plain(value)])
-                if target and at not in op.read_only and body.constant(value) is None:
-                    is_whole = _is_ours(program, target)
-                    yield (None, None) if is_whole else (_slot_at(body, value), target)
+        for at, value in enumerate(op.arguments):
+            type_ = body.types[body.plain(value)]
+            is_read = at in op.read_only or holds_kernel(type_) or body.constant(value) is not None
+            if (target := target_of(type_)) and not is_read:
+                yield (None, None) if _is_ours(program, target) else (slot_at(body, value), target)
 
 
 def _is_ours(program: Program, type_: Type) -> bool:
@@ -198,15 +134,8 @@ def _require_same_names(corpus: Corpus, call: WrittenCall, group: Group) -> None
     later = [*call.counter, *(call.last.through(last.last) if call is not last else ())]
     later += last.counter
     reached, names = expanded(corpus, later), {t.text for t in inputs if t.is_name}
-    is_object = call.is_size_object or any(
-        t.previous.text in (b".", b"->") and t.next.text == b"(" for t in inputs
-    )
     for token in (each for each in reached if each.text in names):
-        is_method_call = token.next.text in (b".", b"->") and token.next.next.next.text == b"("
-        is_changed = is_method_call and token.next.next.text not in (*_PURE, b"setArg")
-        if is_written(token) or type_before(token) or (is_object and is_changed) or (
-            _goes_to_a_writer(corpus, token)
-        ):  # fmt: skip
+        if is_written(token) or type_before(token) or _goes_to_a_writer(corpus, token):
             raise untraced(call.name, f"`{token.label}` changes before the last size is set")
     routine = routine_of(last.name)
     scopes = {*last.name.ancestors(), *([routine.opener] if routine else [])}
@@ -215,6 +144,30 @@ def _require_same_names(corpus: Corpus, call: WrittenCall, group: Group) -> None
         is_member = token.previous.text in (b".", b"->")
         if not is_member and scope and scope not in scopes and scope.partner.next not in scopes:
             raise untraced(call.name, f"`{token.label}` is not in scope at the last size")
+
+
+def _asks_an_object(program: Program, call: WrittenCall) -> bool:
+    """The IR does not show what the C++ library keeps in one, such as a vector's length."""
+    callees = (op.callee for op in _own_ops(call) if isinstance(op, Call))
+    is_hidden = any(each and each in program.functions and not each.is_c for each in callees)
+    return call.is_size_object or is_hidden or any(map(_is_method_call, call.size))
+
+
+def _is_method_call(name: Token) -> bool:
+    return name.previous.text in (b".", b"->") and name.next.text == b"("
+
+
+def _require_same_objects(
+    host: Host, call: WrittenCall, last: WrittenCall, between: list[_Step]
+) -> None:
+    later, own = expanded(host.corpus, list(call.last.through(last.last))), _own_ops(last)
+    may_change = any(
+        t.text not in (*_PURE, b"setArg") if _is_method_call(t) else t.text in (b"swap", b"move")
+        for t in later
+    )
+    calls = (op for body, op in between if body is call.setter.body and op not in own)
+    if may_change or any(isinstance(c, Call) and c.callee in host.program.functions for c in calls):
+        raise untraced(call.name, "this size may change before the last one is set")
 
 
 def _goes_to_a_writer(corpus: Corpus, name: Token) -> bool:

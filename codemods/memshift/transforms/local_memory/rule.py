@@ -27,7 +27,8 @@ from memshift.transforms.device.syntax import statement_start
 from memshift.transforms.device.tokens import Token
 from memshift.transforms.local_memory import blocks, kernels
 from memshift.transforms.local_memory.callers import Callers
-from memshift.transforms.local_memory.calls import Group, WrittenCall, helper_text, host_edits
+from memshift.transforms.local_memory.calls import Group, WrittenCall
+from memshift.transforms.local_memory.host_edits import group_edits, helper_text
 from memshift.transforms.local_memory.hosts import Host, untraced
 from memshift.transforms.local_memory.savings import saves_nothing, totals
 
@@ -153,18 +154,24 @@ class LocalMemoryRule:
             piece, routine = call.name.piece, routine_of(call.name)
             assert routine
             first = statement_start(routine.name)
-            key = (piece, call.is_method, first.parent, *map(id, piece.branches_at(first.start)))
+            key = (
+                piece,
+                call.is_method,
+                call.is_forwarded,
+                first.parent,
+                *map(id, piece.branches_at(first.start)),
+            )
             if key not in helpers:
                 name = helpers[key] = self._names.fresh(f"{kernel.name.label}_set_local")
                 indent = piece.text.indentation(routine.first.next.start).decode() or "    "
                 start = _above_comment(first)
-                text = helper_text(name, order, indent, call.is_method)
+                text = helper_text(name, order, indent, call)
                 edits.append(Edit(piece.path, start, start, text, "lays the local buffers out"))
             return helpers[key]
 
         distinct = {group[0].name: group for group in groups}.values()
         for group in sorted(distinct, key=lambda group: group[0].name.start):
-            edits += list(host_edits(group, helper_for))
+            edits += list(group_edits(group, order[0], helper_for(group[-1])))
         return edits
 
 

@@ -27,14 +27,9 @@ class Setter(NamedTuple):
     body: Body
     call: Call
     cases: list[tuple[Context, Case]]
-
-    @property
-    def size(self) -> Value:
-        """As a number, unless it is a `cl::LocalSpaceArg` that was made elsewhere."""
-        given = self.call.arguments[2]
-        op = self.body.definitions.get(given)
-        is_made_here = isinstance(op, Call) and api.name_of(op) in ("cl::Local", "cl::__local")
-        return op.arguments[0] if isinstance(op, Call) and is_made_here else given
+    kernel: Value
+    size: Value
+    """As a number, unless it is a `cl::LocalSpaceArg` that was made elsewhere."""
 
 
 class Escape(NamedTuple):
@@ -50,10 +45,19 @@ def setters_in(handles: Handles) -> Iterator[Setter]:
             name, arguments = api.name_of(call), call.arguments
             sizes = [i for i, value in enumerate(arguments) if api.is_local_size(body.types[value])]
             if name in api.SETTERS and (sizes or len(arguments) == 4):
-                yield Setter(body, call, handles.cases(body, partial(_case, handles, body, call)))
+                cases = handles.cases(body, partial(_case, handles, body, call))
+                yield Setter(body, call, cases, arguments[0], _bytes(body, arguments[2]))
             elif api.CALLS_FUNCTOR.fullmatch(name) and sizes:
-                cases = handles.cases(body, partial(handles.kernels, body, arguments[0]))
-                yield Setter(body, call, [(c, Case(kernels, None, True)) for c, kernels in cases])
+                called = handles.cases(body, partial(handles.kernels, body, arguments[0]))
+                cases = [(context, Case(kernels, None, True)) for context, kernels in called]
+                yield Setter(body, call, cases, arguments[0], ops.NOTHING)
+
+
+def _bytes(body: Body, size: Value) -> Value:
+    op = body.definitions.get(size)
+    if isinstance(op, Call) and api.name_of(op) in ("cl::Local", "cl::__local"):
+        return op.arguments[0]
+    return size
 
 
 def _case(handles: Handles, body: Body, call: Call, context: Context) -> Case:

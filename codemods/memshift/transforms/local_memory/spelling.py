@@ -1,5 +1,7 @@
 """What the IR leaves to the text: the token at a site, and the characters of a string."""
 
+from collections.abc import Sequence
+
 from memshift.core.sites import Site
 from memshift.ir import ops
 from memshift.transforms.device.builds.definitions import is_default
@@ -26,12 +28,18 @@ class Spelling:
         token = self.token_at(site)
         return b"=" in (token.text, postfix_end(token).next.text)
 
+    def constant_behind(self, c_str: ops.Call) -> str:
+        """The `name` of `name.c_str()`, if it is declared const."""
+        token = self.token_at(c_str.site)
+        is_plain = token.next.next.text == b"c_str" and b"const" in type_words(token)
+        return token.label if is_plain else ""
+
     def text_of(self, op: ops.Text | ops.Local | ops.Global) -> bytes | None:
-        """Of a literal, or of a constant array that one initializes."""
+        """Of a literal, or of a constant or a temporary that one initializes."""
         token = self.token_at(Site.at(op.site.spelled_path, op.site.spelled_offset))
         if may_vary(self._corpus, self.token_at(op.site)):
             return None
-        if not isinstance(op, ops.Text):
+        if not isinstance(op, ops.Text) and token.is_name:
             is_constant = token and b"const" in type_words(token)
             token = next(iter(meaning_of(self._corpus, token) if is_constant else ()), NOTHING)
         parts = []
@@ -39,8 +47,23 @@ class Spelling:
             parts.append(string_value(token.spelling))
             token = token.next
         text = b"".join(parts)
-        is_whole = len(text) + 1 == op.size if isinstance(op, ops.Text) else not token.is_name
+        is_whole = (
+            len(text) + 1 == op.size
+            if isinstance(op, ops.Text)
+            else token.text in (b",", b")", b";")
+        )
         return text if parts and is_whole else None
+
+
+def expanded(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
+    """These, and the bodies of the macros that they use."""
+    found, seen = list(tokens), set()
+    for token in found:
+        if token.is_name and token.text not in seen:
+            seen.add(token.text)
+            for macro in corpus.macros(token):
+                found += macro.body
+    return found
 
 
 def may_vary(corpus: Corpus, name: Token) -> bool:
