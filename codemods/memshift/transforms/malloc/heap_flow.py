@@ -176,6 +176,7 @@ class HeapFlow:
             *self.editing.kept_variables(),
             *replaced_functions(self.analysis.project, self.tree, self.graph),
             *weak_functions(self.tree, self.graph),
+            *new_arrays.blockers(self.analysis, self.family),
         ]
 
     def _of_owners(self, escapes: Escapes) -> Iterator[Blocker]:
