@@ -36,6 +36,11 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "walk_with_count": ("", "double *p = m->a; for (int i = 0; i < m->n; i++) *p++ += 1;"),
+    "view_of_one": (
+        "struct @_view { double *at; int count; };",
+        "struct @_view v = {m->b, m->n}; v.at[v.count - 1] = 7;",
+    ),
     "helper_on_one": (SUM, 'printf("%g\\n", @_sum(m->a, m->n) + @_sum(m->b, 3));'),
     "copy_between": ("", "memcpy(m->a, m->b, m->n * sizeof(double));"),
     "clear_all": ("", "memset(m->a, 0, 3 * m->n * sizeof(double));"),
@@ -49,6 +54,12 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "counted_walk": ("", "double *p = m->a; for (int i = 0; i < 2 * m->n; i++) *p++ += 1;"),
+    "counted_down": ("", "double *p = m->a; int left = 3 * m->n; while (left--) *p++ += 1;"),
+    "view_of_two": (
+        "struct @_view { double *at; int count; };",
+        "struct @_view v = {m->a, 2 * m->n}; v.at[v.count - 1] = 7;",
+    ),
     "helper_on_two": (SUM, 'printf("%g\\n", @_sum(m->a, 2 * m->n));'),
     "constant_count": (SUM, 'printf("%g\\n", @_sum(m->a, 6));'),
     "constant_loop": ("", "for (int i = 0; i < 9; i++) m->a[i] += 1;"),

@@ -8,12 +8,25 @@ from memshift.flow.bodies import Body
 from memshift.flow.layouts import Layouts
 from memshift.flow.roles import callee_name
 from memshift.flow.summaries import Summaries
-from memshift.ir.ops import Call, Compare, Copy, Difference, Load, Math, Op, Return, Store, Value
+from memshift.ir.ops import (
+    Call,
+    Compare,
+    Copy,
+    Difference,
+    Load,
+    Math,
+    Op,
+    Phi,
+    Return,
+    Shift,
+    Store,
+    Value,
+)
 from memshift.ir.types import Integer, Pointer, Type, is_untyped, target_of
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
 from memshift.transforms.shifted.carving.regions import Carving
-from memshift.transforms.shifted.carving.values import OBJECT, Address, Values
+from memshift.transforms.shifted.carving.values import OBJECT, Address, Values, entering
 
 _MOST_CALLS = 20_000
 """That are followed into their callee, for one struct."""
@@ -101,6 +114,9 @@ class Crossings:
                 if isinstance(op, Store) and op not in self._stores:
                     is_marker = op.field and op.field.name in self._carving.markers
                     yield from self._reach(values, op, op.source, 0 if is_marker else 1)
+                    yield from self._described(values, op)
+            case Shift():
+                yield from self._walk(values, op)
             case Copy():
                 for value in (op.target, op.source):
                     yield from self._reach(values, op, value, 1)
@@ -142,7 +158,9 @@ class Crossings:
         region, room = self._region(address.root), self._room(address)
         if room is not None:
             ends = values.extremes(address.offset + constant(size), op.block, upper=True)
-            if self._exceed(ends, room) or all(_is_plane(end, room) for end in ends):
+            firsts = values.extremes(address.offset + constant(size), op.block, upper=False)
+            is_beyond = self._exceed(ends, room) or self._exceed(firsts, room)
+            if is_beyond or all(_is_plane(end, room) for end in ends):
                 yield f"this reaches past the end of {region}, into the next region"
         if address.root in self._carving.later:
             starts = values.extremes(address.offset, op.block, upper=False)
@@ -154,7 +172,7 @@ class Crossings:
         sides = [self._tracked(values, value) for value in (op.left, op.right)]
         if 0 in (body.constant(op.left), body.constant(op.right)) or not any(sides):
             return
-        groups = {each and (each.root if each.root in later else OBJECT) for each in sides}
+        groups = {each and self._group(each) for each in sides}
         is_start = any(each and each.root in later and not each.offset for each in sides)
         is_same = isinstance(op, Compare) and op.operator in ("==", "!=")
         is_unknown = None in groups
@@ -196,17 +214,59 @@ class Crossings:
         if any(self._summaries.deallocator_at(call, index) for index in given):
             return
         numbers = [values.number(v) for v in call.arguments if isinstance(body.types[v], Integer)]
-        numbers += [one * other for one, other in combinations(numbers, 2)]
+        last = None if is_entered else _end_of_range(body, call, given)
+        if last is not None and self._group(given[last - 1]) != self._group(given[last]):
+            yield f"`{callee_name(call)}` is given a range from one region to another"
         for index, address in given.items():
             value = call.arguments[index]
-            yield from () if is_entered else self._reach(values, call, value, 1)
-            sizes = {ONE, constant(self._element_size(body.types[body.plain(value)]))}
-            rooms = {self._length(each) for each in given.values()}
-            start = self._starts[address.root] + address.offset
-            counts = set(self._cases(number * size for number in numbers for size in sizes))
-            spans = self._cases(end - start for end in self._ends_beyond(address))
-            if counts.intersection(spans).difference(self._cases(rooms)):
+            yield from () if is_entered else self._reach(values, call, value, int(index != last))
+            lengths_given = self._in_bytes(numbers, body.types[body.plain(value)])
+            if self._is_span(address, lengths_given, given.values()):
                 yield f"`{callee_name(call)}` is given the length of several regions together"
+
+    def _described(self, values: Values, store: Store) -> Iterator[str]:
+        """A view, such as `{m->re, 2 * n}`, hands on an address with its length."""
+        body, address = values.body, self._tracked(values, store.source)
+        if not (address and store.field) or store.field.owner is self._struct:
+            return
+        stores = (op for op in body.function.ops if isinstance(op, Store) and op.field)
+        beside = [op for op in stores if op.field and op.field.owner is store.field.owner]
+        numbers = [values.number(op.source) for op in beside if isinstance(op.type, Integer)]
+        addresses = filter(None, (self._tracked(values, op.source) for op in beside))
+        lengths = self._in_bytes(numbers, body.types[body.plain(store.source)])
+        if self._is_span(address, lengths, addresses):
+            yield f"`{store.field.name}` is stored with the length of several regions together"
+
+    def _walk(self, values: Values, step: Shift) -> Iterator[str]:
+        """As `*p++` does, in a loop that counts with another variable."""
+        body = values.body
+        cursor = body.definitions.get(step.base)
+        if not isinstance(cursor, Phi) or step.value not in cursor.operands:
+            return
+        stride = values.number(step.amount) * constant(step.stride)
+        for address in filter(None, (self._tracked(values, v) for v in entering(cursor))):
+            lengths = [each * stride for each in values.rounds(cursor, step.block)]
+            if self._is_span(address, lengths, [address]):
+                yield f"this steps past the end of {self._region(address.root)}, into the next"
+
+    def _in_bytes(self, numbers: list[Polynomial], pointer: Type) -> list[Polynomial]:
+        """The lengths that some numbers may stand for, beside such a pointer."""
+        products = (one * other for one, other in combinations(numbers, 2))
+        sizes = {ONE, constant(self._element_size(pointer))}
+        return [number * size for number in (*numbers, *products) for size in sizes]
+
+    def _is_span(
+        self, address: Address, lengths: list[Polynomial], beside: Iterable[Address]
+    ) -> bool:
+        """Whether a length ends with a later region, and is that of none of those `beside`."""
+        start = self._starts[address.root] + address.offset
+        spans = self._cases(end - start for end in self._ends_beyond(address))
+        rooms = self._cases(map(self._length, beside))
+        return bool(set(self._cases(lengths)).intersection(spans).difference(rooms))
+
+    def _group(self, address: Address) -> str:
+        """No gap lies between the header and a region that starts right behind it."""
+        return address.root if address.root in self._carving.later else OBJECT
 
     def _element_size(self, pointer: Type) -> int:
         pointee = target_of(pointer)
@@ -258,6 +318,16 @@ class Crossings:
         if not is_done and not values.caller:
             self.spanning[call] = body, operation.length
         return True
+
+
+def _end_of_range(body: Body, call: Call, given: dict[int, Address]) -> int | None:
+    """The second of the two addresses that C++'s algorithms and containers take."""
+    if not given or not callee_name(call).startswith("std::"):
+        return None
+    first = min(given)
+    types = {body.types[value] for value in call.arguments[first : first + 2]}
+    is_pair = first + 1 in given and len(types) == 1
+    return first + 1 if is_pair and (first < 2 or given[first + 1].offset) else None
 
 
 def _is_plane(end: Polynomial, room: Polynomial) -> bool:

@@ -224,9 +224,8 @@ class Values:
     def _merged(self, op: Phi) -> Address | None:
         if (plain := self.body.plain(op.value)) != op.value:
             return self.address(plain)
-        pairs = zip(op.operands, op.sources, strict=True)
-        entering = [v for v, block in pairs if block < op.block and self.body.constant(v) != 0]
-        found = list(dict.fromkeys(map(self.address, filter(None, entering))))
+        starts = (value for value in entering(op) if value and self.body.constant(value) != 0)
+        found = list(dict.fromkeys(map(self.address, starts)))
         if not found or not found[0] or any(not a or a.root != found[0].root for a in found):
             return None
         if len(found) == 1 and not _is_loop(op):
@@ -251,6 +250,17 @@ class Values:
                 forms = [f.with_values({unknown: each}) for f in forms for each in limits] or forms
         return forms[:_MOST_TERMS]
 
+    def rounds(self, variable: Phi, block: int) -> Iterator[Polynomial]:
+        """How often its loop may get to a block, by each counter that the loop has."""
+        for phi in self.body.function.ops:
+            is_beside = isinstance(phi, Phi) and phi.block == variable.block and _is_loop(phi)
+            if is_beside and isinstance(self.body.types[phi.value], Integer):
+                counter = self.number(phi.value)
+                highs = self.extremes(counter, block, upper=True)
+                lows = self.extremes(counter, block, upper=False)
+                yield from highs  # of one that counts down until it is zero
+                yield from (high - low + ONE for high in highs for low in lows)
+
     def _limits(self, phi: Phi, unknown: int, block: int, upper: bool) -> list[Polynomial]:
         counter, found = self.number(phi.value), []
         for condition, holds in self.body.guards(block):
@@ -269,6 +279,11 @@ class Values:
         if all(step and (step < 0) == upper for step in steps):
             found += [each for each, source in pairs if source < phi.block]
         return found
+
+
+def entering(op: Phi) -> list[Value]:
+    """Its operands, less those that come round a loop."""
+    return [value for value, at in zip(op.operands, op.sources, strict=True) if at < op.block]
 
 
 def _is_loop(op: Phi) -> bool:
