@@ -1,6 +1,7 @@
 """The most that can get to a free, even by ways that the graph does not show."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, cached_property
 
 from memshift.flow.analysis import Analysis
@@ -8,9 +9,19 @@ from memshift.flow.bodies import Body
 from memshift.flow.coverage.needs import Need
 from memshift.flow.graph import Frame, View
 from memshift.flow.tokens import Carved, Typed
-from memshift.ir.declarations import Field
+from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import Call, Cast, Load, Member, Store, Value
-from memshift.ir.types import VOID, Floating, Integer, Struct, Type, element_of, is_byte, target_of
+from memshift.ir.types import (
+    VOID,
+    Floating,
+    Integer,
+    Struct,
+    Type,
+    element_of,
+    is_byte,
+    structs_in,
+    target_of,
+)
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.family import FamilyUse, union
 from memshift.transforms.malloc.meanings import FAMILY
@@ -26,6 +37,7 @@ class FreeBounds:
         self._analysis, self._graph = analysis, analysis.graph
         self._slots, self._types, self._strays = slots, types, strays
         self._as_struct, self._is_sealed = cache(self._find_as_struct), cache(self._find_if_sealed)
+        self._is_whole, self._is_known = cache(self._find_if_whole), cache(self._find_if_known)
 
     def at(self, use: FamilyUse) -> int:
         calls = [each for each in use.invocations if each.is_written and each.call.arguments]
@@ -37,28 +49,68 @@ class FreeBounds:
     def _by_type(self, body: Body, value: Value) -> int:
         op = body.definitions.get(value)
         type_ = target_of(body.types[op.operand]) if isinstance(op, Cast) else None
-        return self._as_struct(type_) if isinstance(type_, Struct) else _ANY
+        return self._as_struct(type_) | self._strays.lost if isinstance(type_, Struct) else _ANY
 
     def _find_as_struct(self, struct: Struct) -> int:
-        """Numbers are taken for a struct of such numbers, as a pair of floats is, or by a cast."""
-        kinds = {type(leaf.type) for leaf in self._graph.layouts.leaves(struct)}
-        cast_from = {type(target_of(view.source.type)) for view in self._views.get(struct, ())}
-        unlike = (
-            blocks
-            for kind, blocks in self._numbers.items()
-            if kinds - {kind} and kind not in cast_from
-        )
-        return self._types.seen_as(struct) & ~union(unlike)
+        """An opaque handle may stand for any block, and so may the link of a free list. Numbers
+        are taken for a struct of such numbers, as a pair of floats is, or by a cast."""
+        leaves = self._graph.layouts.leaves(struct)
+        related, views = self._types.seen_as(struct), self._views.get(struct, ())
+        is_only_made = struct not in self._overwritten and all(map(self._is_of_new_block, views))
+        if not (leaves and is_only_made and self._is_private(struct)):
+            return _ANY if not leaves or target_of(leaves[0].type) is struct else related
+        kinds = {type(leaf.type) for leaf in leaves}
+        return related & ~union(bits for kind, bits in self._numbers.items() if kinds - {kind})
 
-    def _is_private(self, struct: Struct, member: str) -> bool:
-        """Whether all the text that can name it, or the member, has been read."""
-        analysis = self._analysis
+    def _is_of_new_block(self, view: View) -> bool:
+        if not (view.frame and view.op and isinstance(view.op, Cast)):
+            return False
+        body = view.frame.body
+        made = map(body.definitions.get, body.sources(view.op.operand))
+        return all(op in self._graph.allocations for op in made)
+
+    def _is_private(self, struct: Struct, member: str = "") -> bool:
+        """Whether all the text that can get at it, or at what embeds it, has been read."""
+        analysis, structs = self._analysis, [struct]
         if struct.path not in analysis.tree or struct.path in analysis.project.public_headers:
             return False
-        words = {struct.name, member, *self._typedefs.get(struct, ())} - {""}
-        encoded = (word.encode(errors="surrogateescape") for word in words)
-        needs = {Need(word, "maybe-object", struct.path) for word in encoded}
-        return all(each.dead for each in analysis.unread(needs))
+        for each in structs:
+            structs += self._embedders.get(each, set()).difference(structs)
+        if not self._beside_unread_code.isdisjoint(structs):
+            return False
+        names = (name for each in structs for name in (each.name, *self._names.get(each, ())))
+        words = {member, *names} - {""}
+        return self._are_read(Need(_word(word), "maybe-object", struct.path) for word in words)
+
+    def _are_read(self, needs: Iterable[Need]) -> bool:
+        return all(each.dead for each in self._analysis.unread(set(needs)))
+
+    def _find_if_whole(self, body: Body) -> bool:
+        """Whether every branch in it has been read."""
+        analysis, function = self._analysis, body.function
+        if function.problem or (path := function.site.path) not in analysis.tree:
+            return not function.problem
+        text = analysis.tree[path]
+        starts = (text.token_at(each.end + 1).start for each in text.directives_in(*function.span))
+        return all(
+            analysis.is_read(path, at) or any(b.dead for b in analysis.tree.branches_at(path, at))
+            for at in starts
+            if not text.directive_at(at)
+        )
+
+    @cached_property
+    def _beside_unread_code(self) -> set[Type]:
+        """The types that a function has at hand, if a part of it has not been read."""
+        partial = (body for body in self._graph.program.bodies if not self._is_whole(body))
+        return {each for body in partial for type_ in set(body.types) for each in structs_in(type_)}
+
+    @cached_property
+    def _embedders(self) -> dict[Type, set[Struct]]:
+        found = defaultdict(set)
+        for outer, records in self._graph.program.records.items():
+            for field in (field for record in records for field in record.fields):
+                found[element_of(field.type)].add(outer)
+        return found
 
     @cached_property
     def _views(self) -> dict[Type, list[View]]:
@@ -108,6 +160,10 @@ class FreeBounds:
             allocation = self._graph.allocations.get(op) if isinstance(op, Call) else None
             if allocation is None:
                 is_new = isinstance(op, Load) and op.field == field
+            elif not all(
+                self._is_known(c.callee) for c in (allocation.call, *allocation.role.inner)
+            ):
+                is_new = False
             elif (old := allocation.role.resizes) is not None:
                 resized = map(body.definitions.get, body.sources(allocation.call.arguments[old]))
                 is_new = all(isinstance(each, Load) and each.field == field for each in resized)
@@ -116,6 +172,13 @@ class FreeBounds:
             if not is_new:
                 return False
         return True
+
+    def _find_if_known(self, callee: Symbol | None) -> bool:
+        """Unread code may set a hook, or give a wrapper another source."""
+        if callee is None or not (bodies := self._graph.program.functions.get(callee)):
+            return callee is not None
+        definition = Need(_word(callee.name), "maybe-object", callee.path, form="definition")
+        return all(map(self._is_whole, bodies)) and self._are_read([definition])
 
     @cached_property
     def _writers(self) -> dict[Field, list[tuple[Body, Store | Member]]]:
@@ -168,8 +231,14 @@ class FreeBounds:
         return seen
 
     @cached_property
-    def _typedefs(self) -> dict[Type, list[str]]:
+    def _names(self) -> dict[Type, list[str]]:
+        """The typedefs and variables that lead to each struct."""
         program, found = self._graph.program, defaultdict(list)
-        for name in (each for each in program.names if each.kind == "typedef"):
-            found[program.resolve(name.type)].append(name.word)
+        for name in program.names:
+            for struct in structs_in(program.resolve(name.type)):
+                found[struct].append(name.word)
         return found
+
+
+def _word(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
