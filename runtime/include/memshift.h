@@ -521,6 +521,25 @@ inline void operator delete[](void *memshift_p, memshift_place,
     memshift_free(memshift_p);
 }
 
+#ifdef __cpp_aligned_new
+/* An over-aligned type keeps its alignment, where that is the stricter one. */
+template <typename... memshift_tag>
+void *operator new[](size_t memshift_n, std::align_val_t memshift_a, memshift_place memshift_at,
+                     const memshift_tag &...memshift_nothrow) noexcept(sizeof...(memshift_tag) > 0)
+{
+    size_t memshift_asked = memshift_at.memshift_alignment;
+    if (static_cast<size_t>(memshift_a) > (memshift_asked == MEMSHIFT_PAGE ? 4096 : memshift_asked))
+        memshift_at.memshift_alignment = static_cast<size_t>(memshift_a);
+    return operator new[](memshift_n, memshift_at, memshift_nothrow...);
+}
+template <typename... memshift_tag>
+void operator delete[](void *memshift_p, std::align_val_t, memshift_place,
+                       const memshift_tag &...) noexcept
+{
+    memshift_free(memshift_p);
+}
+#endif
+
 /* delete[], for an array of either kind. */
 template <typename memshift_type> void memshift_delete_array(memshift_type *memshift_p)
 {
@@ -529,6 +548,12 @@ template <typename memshift_type> void memshift_delete_array(memshift_type *mems
         memshift_free(memshift_block);
     else
         delete[] memshift_p;
+}
+
+/* The same for an object that converts to a pointer. */
+template <typename memshift_type> void memshift_delete_array(memshift_type &memshift_o)
+{
+    memshift_delete_array(+memshift_o);
 }
 }
 #endif

@@ -71,6 +71,8 @@ class LibraryCall:
             return at.converted(at.value(arguments[0]), result, node)
         if is_free and self._name in ("next", "prev") and isinstance(result, Pointer):
             return self._stepped(arguments)
+        if is_free and self._name == "advance" and isinstance(at.type_of(arguments[0]), Pointer):
+            return self._advanced(*arguments)
         self._check_owner(arguments)
         read = [self._argument(parameter, each) for parameter, each in pairs]
         read += [at.value(each) for each in arguments[len(pairs) :]]
@@ -80,10 +82,17 @@ class LibraryCall:
 
     def _stepped(self, arguments: list[Node]) -> Value:
         """A default argument has no value here."""
-        at, stride = self._at, self._stride() * (-1 if self._name == "prev" else 1)
+        at, stride = self._at, self._stride(self._result) * (-1 if self._name == "prev" else 1)
         pointer, *counts = map(at.value, arguments)
         count = next(filter(None, counts), None) or at.out.constant(1, INT)
         return at.shift(self._node, pointer, count, stride, self._node)
+
+    def _advanced(self, pointer: Node, count: Node) -> Value:
+        at, place = self._at, self._at.place(pointer)
+        stride = self._stride(self._clang.getCursorType(pointer.cursor))
+        moved = at.shift(self._node, at.read(place, pointer), at.value(count), stride, pointer)
+        at.write(place, moved, self._node)
+        return NOTHING
 
     def _argument(self, parameter: libclang.Type, node: Node) -> Value:
         """Its value, if the library may read through it. Iterators are always passed by value."""
@@ -196,15 +205,17 @@ class LibraryCall:
         if self._class_name == "array" and target and not slot_type(target):
             inside.append(at.converted(this, result, node))
         for pointer in inside:
-            values.append(at.shift(node, pointer, at.out.new(INT), self._stride(), node))
+            values.append(
+                at.shift(node, pointer, at.out.new(INT), self._stride(self._result), node)
+            )
         return at.either(values, as_value(result), node)
 
     def _returns_a_callback(self, result: Type) -> bool:
         """As `std::invoke`, `std::get` and `std::exchange` do, with an address in an integer."""
         return self._class is None and bool(slot_type(result))
 
-    def _stride(self) -> int:
-        pointee = self._clang.getPointeeType(self._clang.getCanonicalType(self._result))
+    def _stride(self, pointer: libclang.Type) -> int:
+        pointee = self._clang.getPointeeType(self._clang.getCanonicalType(pointer))
         return 1 if pointee.kind == kinds.VOID else max(1, int(self._clang.Type_getSizeOf(pointee)))
 
     def _unbounded(self, read: list[Value], nodes: list[Node]) -> list[Value]:

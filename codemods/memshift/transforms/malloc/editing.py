@@ -17,7 +17,7 @@ from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.arguments import expanded, reusing_macro
 from memshift.transforms.malloc.blockers import Blocker
 from memshift.transforms.malloc.family import FamilyUse
-from memshift.transforms.malloc.new_arrays import KEYWORD
+from memshift.transforms.malloc.new_arrays import KEYWORD, end_of_operand
 
 
 class Editing:
@@ -96,6 +96,9 @@ class Editing:
             message = (
                 f"`{name}` has to change here, and is pasted together or spelled by outside code"
             )
+            return Diagnostic("macro-conflict", site, message)
+        if name == DELETE and not end_of_operand(self._tree[token.path], token):
+            message = "this `delete[]` has to change, and is written apart from its operand"
             return Diagnostic("macro-conflict", site, message)
         if self.is_kept(site.path, site.offset) or self.is_kept(token.path, token.start):
             message = f"this `{name}` would have to change, and is to be left alone"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memshift.core.model import Edit, Placement
+from memshift.core.model import RENAME, Edit, Placement
 from memshift.core.sites import Site
 from memshift.csource.text import SourceText
 from memshift.flow.analysis import Analysis
@@ -18,7 +18,8 @@ from memshift.transforms.malloc.runtime_names import placement_arguments
 KEYWORD = re.compile(rb"(?:::\s*)?(?:new\b(?:\s*\()?|delete\s*\[\s*\] *)")
 """With what goes when it is replaced."""
 DELETES = Need(DELETE.encode(), "object")
-_ENDS = (b";", b",", b")", b"]", b"}", b":", b"")
+_ENDS = (b";", b",", b")", b"]", b"}", b":")
+_ANGLES = {b"<": 1, b">": -1, b">>": -2}
 
 
 def placed_new(token: Edit, placement: Placement) -> str:
@@ -26,13 +27,23 @@ def placed_new(token: Edit, placement: Placement) -> str:
     return f"new ({PLACE}({placement_arguments(placement)}){', ' if has_more else ')'}"
 
 
-def closing_edit(text: SourceText, token: Edit) -> Edit:
-    """After the operand of a `delete[]`."""
-    end = token.end
-    while (following := text.token_at(end)).text not in _ENDS:
-        opens = following.text in (b"(", b"[", b"{")
-        end = ((text.closing(following) if opens else None) or following).end
-    return Edit(token.path, end, end, b")", "frees a block of any heap")
+def end_of_operand(text: SourceText, token: Edit) -> Edit | None:
+    """The last token of a `delete[]`'s operand, as an edit that changes nothing. None if the
+    keyword ends a macro or its argument, or a directive stands between."""
+    last, brackets, angles = None, 0, 0
+    for each in text.tokens(token.start):
+        if each.start < token.end:
+            continue
+        is_scope = each.text == b":" and b"::" in text.code[each.start - 1 : each.end + 1]
+        if not (brackets or angles or is_scope) and each.text in _ENDS:
+            break
+        # Nothing compares with what has no value, so these enclose a template's arguments.
+        angles += 0 if brackets else _ANGLES.get(each.text, 0)
+        brackets += (each.text in (b"(", b"[", b"{")) - (each.text in (b")", b"]", b"}"))
+        last = each
+    if last is None or text.directives_in(token.end, last.end):
+        return None
+    return Edit(token.path, last.start, last.end, last.text, RENAME)
 
 
 def blockers(analysis: Analysis, family: Family) -> Iterator[Blocker]:

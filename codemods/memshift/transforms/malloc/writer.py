@@ -12,7 +12,7 @@ from memshift.ir.functions import Function
 from memshift.transforms.malloc.decisions import Candidate, Decisions, can_follow
 from memshift.transforms.malloc.family import FamilyUse, union
 from memshift.transforms.malloc.includes import Includes
-from memshift.transforms.malloc.new_arrays import closing_edit, placed_new
+from memshift.transforms.malloc.new_arrays import end_of_operand, placed_new
 from memshift.transforms.malloc.pieces import Piece, Pieces
 from memshift.transforms.malloc.renames import Rename, Renames
 from memshift.transforms.malloc.requests import WrapperCall
@@ -185,8 +185,10 @@ class Writer:
         self._followed.add(use)
         token, piece = self._token(use), self.pieces[use.site]
         if use.written == DELETE:
+            last = end_of_operand(self._tree[token.path], token)
+            assert last, "what cannot be enclosed is blocked"
             self._renames[Rename(use.site, token, f"{RELEASE}(")] = None
-            piece.edits.append(closing_edit(self._tree[token.path], token))
+            self._renames[Rename(use.site, last, f"{last.text.decode()})")] = None
             return
         self._renames[Rename(use.site, token, FOLLOWERS[use.name])] = None
         piece.edits += self._multiplied(use.name, token)

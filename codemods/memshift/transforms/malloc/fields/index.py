@@ -1,13 +1,14 @@
 """What tracing looks up in a program, gathered in one pass over its operations."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.ir.declarations import Field, Symbol
-from memshift.ir.ops import Call, Cast, Global, Load, Local, Member, Store
-from memshift.ir.types import Pointer, Struct, Type, element_of, target_of
+from memshift.ir.ops import Call, Cast, Global, Load, Local, Member, Shift, Store, Value
+from memshift.ir.types import VOID, Integer, Pointer, Struct, Type, element_of, target_of
 
 
 class FieldSlot(NamedTuple):
@@ -25,6 +26,8 @@ class Index:
     def __init__(self, program: Program) -> None:
         self.stores: list[tuple[Body, Store]] = []
         """Of pointers that are not null."""
+        self.byte_copies: list[tuple[Body, Value, Value]] = []
+        """To and from where a function copies integers that are parts of something else."""
         self.loads: dict[FieldSlot | Symbol, list[tuple[Body, Load]]] = defaultdict(list)
         """Of pointers, from fields and globals."""
         self.casts_to: dict[Type, list[tuple[Body, Cast]]] = defaultdict(list)
@@ -61,6 +64,8 @@ class Index:
                 case Store():
                     if isinstance(op.type, Pointer) and op.source and constants.get(op.source) != 0:
                         self.stores.append((body, op))
+                    elif isinstance(op.type, Integer) and op.base and not op.field:
+                        self.byte_copies += _byte_copies(body, op)
                 case Cast():
                     target = target_of(types[op.value])
                     if isinstance(target, Struct) and target is not target_of(types[op.operand]):
@@ -74,3 +79,26 @@ class Index:
                         self.globals.setdefault(op.symbol, (body, op))
                     if isinstance(element := element_of(op.type), Struct):
                         self.variables[program.resolve(element)].append((body, op))
+
+
+def _byte_copies(body: Body, store: Store) -> Iterator[tuple[Body, Value, Value]]:
+    load = body.definitions.get(body.plain(store.source))
+    if isinstance(load, Load) and not load.field:
+        for to in _taken_for_integers(body, store.base):
+            yield from ((body, to, each) for each in _taken_for_integers(body, load.base))
+
+
+def _taken_for_integers(body: Body, address: Value) -> Iterator[Value]:
+    """The pointers of other types that an address is worked out from."""
+    pending = [address]
+    for value in pending:
+        for source in body.sources(value, lambda each: _is_generic(body.types[each])):
+            op = body.definitions.get(source)
+            if _is_generic(body.types[source]):
+                yield source
+            elif isinstance(op, Shift) and op.base not in pending:
+                pending.append(op.base)
+
+
+def _is_generic(type_: Type) -> bool:
+    return target_of(type_) is VOID or isinstance(target_of(type_), Pointer)

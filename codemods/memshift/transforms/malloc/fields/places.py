@@ -68,7 +68,7 @@ class Places(Tracer):
         self._places: list[Hashable] = []
         self._bits: dict[Hashable, int] = {}
         self._starts = 0
-        self._members = cache(self._find_members)
+        self.members = cache(self._find_members)
         self._callers: dict[Symbol, list[tuple[Body, Call] | None]] = defaultdict(list)
         """Through pointers. None is outside code."""
         self._waiting: dict[Symbol, list[Callable[[tuple[Body, Call] | None], None]]]
@@ -111,7 +111,7 @@ class Places(Tracer):
         def place_found(place: Hashable) -> None:
             if isinstance(place, Viewed):
                 # Past its members may lie a table that is carved from its block.
-                for slot in (*self._members(place, type_), *[Elsewhere.BYTES] * place.inside):
+                for slot in (*self.members(place, type_), *[Elsewhere.BYTES] * place.inside):
                     found(slot)
             elif not isinstance(place, Callee):
                 found(None if place is Elsewhere.OUTSIDE else place)

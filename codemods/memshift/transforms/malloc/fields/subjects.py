@@ -31,6 +31,7 @@ from memshift.ir.types import (
 from memshift.project.model import Project
 from memshift.transforms.malloc.fields.index import FieldSlot, slot_of
 from memshift.transforms.malloc.fields.network import Network, Stored
+from memshift.transforms.malloc.fields.places import Places, Viewed
 from memshift.transforms.struct_names import names_of_records
 
 Key = tuple[str, Site]
@@ -58,8 +59,11 @@ class Subject:
 
 
 class Subjects:
-    def __init__(self, project: Project, tree: SourceTree, network: Network) -> None:
+    def __init__(
+        self, project: Project, tree: SourceTree, network: Network, places: Places
+    ) -> None:
         self._project, self._tree, self._network = project, tree, network
+        self._places = places
         self._program, self._index = network.program, network.index
         self.struct_names = names_of_records(self._program, tree, unions=True)
 
@@ -229,17 +233,22 @@ class Subjects:
 
     def reaching(self, glob: str) -> Iterator[Subject]:
         """The pointers that these functions are given, and the data in the structs among them."""
+        program = self._program
+
+        def is_meant(symbol: Symbol) -> bool:
+            return fnmatchcase(symbol.name, glob) or fnmatchcase(program.library_name(symbol), glob)
+
         direct = (
-            each
-            for symbol, calls in self._program.calls_to.items()
-            if fnmatchcase(symbol.name, glob)
-            or fnmatchcase(self._program.library_name(symbol), glob)
-            for each in calls
+            c for symbol, calls in program.calls_to.items() if is_meant(symbol) for c in calls
         )
-        indirect = self._index.indirect_calls.items()
-        named = ((body, call) for call, body in indirect if fnmatchcase(call.pointer_name, glob))
+        indirect = (
+            (body, call)
+            for call, body in self._index.indirect_calls.items()
+            if fnmatchcase(call.pointer_name, glob)
+            or any(each and is_meant(each.symbol) for each in self._places.targets[call])
+        )
         arguments: dict[tuple[str, Site], list[tuple[Body, Value]]] = defaultdict(list)
-        for body, call in (*direct, *named):
+        for body, call in (*direct, *indirect):
             if call.site.path not in self._tree or not self._project.in_scope(call.site.path):
                 continue
             for index, argument in enumerate(call.arguments):
@@ -253,12 +262,22 @@ class Subjects:
                     and (self._is_plain(target) or not is_handle)
                 ):
                     arguments[name, call.site].append((body, value))
-                    yield from self._data_in(innermost(body.types[value]), set())
+                    for type_ in self._types_behind(body, value):
+                        yield from self._data_in(type_, set())
         for (name, site), values in arguments.items():
             body, value = values[0]
             yield Subject(
                 name, "argument", site, body.types[value], None, tuple(values), named=True
             )
+
+    def _types_behind(self, body: Body, pointer: Value) -> list[Type]:
+        """A `void *` leads to the structs that it is made from."""
+        if (written := innermost(body.types[pointer])) is not VOID:
+            return [written]
+        places: list[object] = []
+        self._places.each(self._places.value(body, pointer), places.append)
+        self._network.settle()
+        return [each.struct for each in places if isinstance(each, Viewed) and not each.inside]
 
     def _data_in(self, struct: Type, seen: set[Type]) -> Iterator[Subject]:
         seen.add(struct)

@@ -63,7 +63,7 @@ class Survey:
         self._places = Places(network)
         Writes(network, self._places).add_all()
         network.settle()
-        self.subjects = Subjects(analysis.project, analysis.tree, network)
+        self.subjects = Subjects(analysis.project, analysis.tree, network, self._places)
         self._payloads = dict(payloads(analysis.tree, self.subjects.struct_names))
         self._sources = Sources(
             network, self._places, self._payloads, ShiftedCalls(analysis.tree).payload_of

@@ -5,19 +5,23 @@ from functools import cache, partial
 
 from memshift.flow.bodies import Body
 from memshift.flow.libraries import is_touched
+from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Cast, Global, Local, Value
 from memshift.ir.types import (
     VOID,
     VOID_POINTER,
     Array,
     Code,
+    Integer,
     Pointer,
     Struct,
     Type,
+    element_of,
+    is_byte,
     is_untyped,
     target_of,
 )
-from memshift.transforms.malloc.fields.index import slot_of
+from memshift.transforms.malloc.fields.index import FieldSlot, slot_of
 from memshift.transforms.malloc.fields.network import (
     Copied,
     Network,
@@ -50,6 +54,8 @@ class Writes:
                 self._hand_out(body, store.source)
         for body, call in index.library_calls:
             self._add_library_call(body, call)
+        for body, to, source in index.byte_copies:
+            self._add_copy(body, to, source)
         for struct, casts in index.casts_to.items():
             if self._pointers(struct):
                 self._add_views(struct, casts)
@@ -92,7 +98,11 @@ class Writes:
         summaries, rule = self._network.summaries, self._program.rule_for(call.callee)
         role, write = summaries.allocator_at(body, call), Supplied(body, call)
         if rule and rule.copies and max(rule.copies) < len(call.arguments):
-            self._add_copy(body, *(body.plain(call.arguments[i]) for i in rule.copies))
+            to, source = (call.arguments[i] for i in rule.copies)
+            target, number = _target_behind(body, to), _target_behind(body, source)
+            if isinstance(target, Pointer) and isinstance(number, Integer) and not is_byte(number):
+                self._through(body, to, target, write)
+            self._add_copy(body, body.plain(to), body.plain(source))
             return
         is_ours = call.callee.name.startswith("memshift_")
         for index, argument in enumerate(call.arguments):
@@ -110,6 +120,8 @@ class Writes:
                     self._network.write(slot, write)
             elif isinstance(target, Pointer):
                 is_output = isinstance(given, Pointer) and not _is_list(body, argument)
+                # As `read` does. A fill stores no address, and libc's other copies are followed.
+                is_output |= bool(rule and rule.length and not summaries.byte_operation(call))
                 if not rule or (is_output and is_touched(rule, index)):
                     self._through(body, argument, target, write)
 
@@ -122,15 +134,38 @@ class Writes:
         types = [each for each in (one, other) if isinstance(each, Pointer)]
         if not (types or VOID in (one, other)) or not all(map(_may_be_table, (one, other))):
             return
-        buffer = object()
+        buffer, met = object(), (list[Hashable](), list[Hashable]())
 
         def found(is_target: bool, place: Hashable) -> None:
             if not isinstance(place, (Viewed, Callee)):
                 slot, origin = (place, buffer) if is_target else (buffer, place)
                 self._network.write(slot, Copied(origin))
+            if (isinstance(place, Viewed) and place.inside) or self._pointer_in(place):
+                met[is_target].append(place)
+                for other in met[not is_target]:
+                    self._add_member_copy(*((place, other) if is_target else (other, place)))
 
         self._places.each(self._places.value(body, to), partial(found, True))
         self._places.each(self._places.value(body, source), partial(found, False))
+
+    def _add_member_copy(self, to: Hashable, source: Hashable) -> None:
+        """Between a pointer and a place in a struct, as a table of offsets gives it."""
+        if isinstance(to, Viewed) and (type_ := self._pointer_in(source)):
+            for slot in self._places.members(to, type_):
+                self._network.write(slot, Copied(source))
+        elif isinstance(source, Viewed) and (type_ := self._pointer_in(to)):
+            for slot in self._places.members(source, type_):
+                self._network.write(to, Copied(slot))
+
+    def _pointer_in(self, place: Hashable) -> Type | None:
+        """The type of a variable or a field that holds pointers."""
+        if isinstance(place, FieldSlot) and (record := self._program.record(place.owner)):
+            types = [each.type for each in record.fields if slot_of(each) == place]
+        elif isinstance(place, Symbol) and place in self._network.index.globals:
+            types = [self._network.index.globals[place][1].type]
+        else:
+            types = [place.type] if isinstance(place, Local) else []
+        return next((t for t in map(element_of, types) if isinstance(t, Pointer)), None)
 
     def _add_views(self, struct: Type, casts: list[tuple[Body, Cast]]) -> None:
         def found(place: Hashable) -> None:
