@@ -89,6 +89,14 @@ BLOCKED = {
         CREATE + "set(k, 1, 12, NULL);\nset(k, 2, 16, NULL);",
         "size_t total;\n" + SET.replace("{ ", "{ total += n; "),
     ),
+    "wrapper_logs": (
+        CREATE + "set(k, 1, 12, NULL);\nset(k, 2, 16, NULL);",
+        "int loud;\nvoid say(cl_int e) { if (loud) putchar(e); }\n" + SET.replace("CHECK", "say"),
+    ),
+    "wrapper_result_is_used": (
+        CREATE + "set(k, 1, 12);\nreturn set(k, 2, 16);",
+        "int set(cl_kernel k, int i, int n) { clSetKernelArg(k, i, n, NULL); return n; }",
+    ),
     "macro_adds_up": (
         CREATE + "size_t total = 0;\nLOCAL(1, 12);\nLOCAL(2, 16);",
         "#define LOCAL(i, n) do { clSetKernelArg(k, i, n, NULL); total += n; } while (0)",

@@ -71,8 +71,8 @@ def _only_checks(program: Program, body: Body, own: Iterable[Op], setter: Call) 
         if isinstance(op, ops.Store):
             return body.plain(op.source) == setter.value
         callees = program.functions.get(op.callee, ()) if isinstance(op, Call) and op.callee else ()
-        is_told = setter in definitions(body, ops.operands_of(op))
-        return is_told and bool(callees) and all(map(_acts_only_on_failure, callees))
+        told = [at for at, v in enumerate(ops.operands_of(op)) if body.plain(v) == setter.value]
+        return bool(told and callees) and all(_acts_only_on_failure(b, told[0]) for b in callees)
 
     return all(map(is_harmless, own))
 
@@ -83,6 +83,13 @@ def _failures(body: Body, op: Op) -> list[Value]:
     return [test for test, outcome in guards if not (outcome and outcome[1])]
 
 
-def _acts_only_on_failure(body: Body) -> bool:
+def _acts_only_on_failure(body: Body, index: int) -> bool:
+    """Of a function that is given the status as this argument."""
+    status = set(body.function.parameters[index:][:1])
+
+    def tests_status(test: Value) -> bool:
+        operands = (value for op in definitions(body, [test]) for value in ops.operands_of(op))
+        return not status.isdisjoint((test, *operands))
+
     effects = (op for op in body.function.ops if isinstance(op, ops.Store | ops.Opaque | Call))
-    return all(_failures(body, op) for op in effects)
+    return all(any(map(tests_status, _failures(body, op))) for op in effects)

@@ -48,6 +48,9 @@ def group_edits(group: Group, base: Buffer, helper: str) -> Iterator[Edit]:
     *earlier, last = group
     if any(call.name.text != last.name.text for call in earlier):
         raise untraced(last.name, "its local arguments are not all set in the same way")
+    for each in group if last.is_forwarded else ():
+        if not opens_statement(each.first) or each.last.next.text != b";":
+            raise untraced(each.name, f"`{each.name.label}` is no statement of its own here")
     yield from map(_dropped, earlier)
     kernel = b"*" * (last.is_method and last.name.previous.text == b"->") + written(last.kernel)
     sizes = map(_size_text, sorted(group, key=lambda each: each.index))
@@ -66,13 +69,11 @@ def _dropped(call: WrittenCall) -> Edit:
     """It goes, or succeeds where its result is looked at."""
     piece, first, end = call.name.piece, statement_start(call.first), call.last.end
     adds_nothing = first.next.text in (b"|=", b"+=") and first.next.next is call.first
-    is_whole = first is call.first or (adds_nothing and not call.is_forwarded)
+    is_whole = first is call.first or adds_nothing
     if is_whole and call.last.next.text == b";" and call.counter:
         return Edit(piece.path, first.start, end, written(call.counter), _REASON)
     if is_whole and call.last.next.text == b";" and opens_statement(first):
         return Edit(piece.path, *piece.text.removal(first.start, call.last.next.end), b"", _REASON)
-    if call.is_forwarded:
-        raise untraced(call.name, f"`{call.name.label}` is no statement of its own here")
     return Edit(piece.path, call.first.start, end, _counting(call, b"CL_SUCCESS"), _REASON)
 
 
