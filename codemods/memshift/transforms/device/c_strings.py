@@ -24,8 +24,6 @@ _ESCAPE = re.compile(rb"\\(?:\r?\n|[0-7]{1,3}|x[0-9a-fA-F]+|.)|.", re.DOTALL)
 _SIMPLE_ESCAPES = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 # Conditionals and macros may stand between the literals of one string.
 _GLUE = re.compile(rb"(?:\s|\w++(?:\([\w\s,]*\))?|\#[ \t]*(?:if|el|endif)[^\r\n]*+)*+")
-_INTO_BUFFER = re.compile(rb"v?sn?printf(?:_s)?|str[nl]?(?:cpy|cat)(?:_s)?|memcpy")
-_BOUNDED_ARRAY = re.compile(rb"\bchar\s+(?:const\s+)?\w+\s*\[[^\]]*\w[^\]]*\]\s*=\s*\{?\s*\Z")
 _TEMPLATE = re.compile(rb'=[ \t]*"(\r?\n.*?)"[ \t]*;', re.DOTALL)
 _MACRO_CALL = re.compile(rb"\b([A-Za-z_]\w*)\s*\(")
 
@@ -52,14 +50,14 @@ def literal_pieces(text: KernelText) -> Iterator[Piece]:
             parts += [*between(text, before[-1][1], run[0][0]), *_parts(text, run)]
         if language := language_of_text(b"".join(part.text for part in parts)):
             taken.update(run[0] for run in group)
-            piece = Piece.embedded(text.path, text.data, language, parts + closing(parts), False)
+            piece = Piece.embedded(text.path, text.data, language, parts + closing(parts))
             yield replace(piece, is_assembled=True)
     for run in (run for run in runs if run[0] not in taken):
         if not ANY_SIGN.search(text.data, run[0][0], run[-1][1]):
             continue
         parts = list(_parts(text, run))
         if language := language_of_text(b"".join(part.text for part in parts)):
-            yield Piece.embedded(text.path, text.data, language, parts, _has_fixed_room(text, run))
+            yield Piece.embedded(text.path, text.data, language, parts)
 
 
 def stringified_pieces(text: KernelText, stringifies: Callable[[bytes], bool]) -> Iterator[Piece]:
@@ -76,7 +74,7 @@ def stringified_pieces(text: KernelText, stringifies: Callable[[bytes], bool]) -
         language = language_of_text(text.code[start:done])
         if language and b"{" in value:
             part = Part(bytes(value), range(start, done + 1), _stringified)
-            yield Piece.embedded(text.path, text.data, language, [part], False)
+            yield Piece.embedded(text.path, text.data, language, [part])
 
 
 def template_pieces(text: KernelText) -> Iterator[Piece]:
@@ -85,7 +83,7 @@ def template_pieces(text: KernelText) -> Iterator[Piece]:
         start, end = found.span(1)
         if language := language_of_text(found[1]):
             part = Part(text.data[start:end], range(start, end + 1), bytes)
-            yield Piece.embedded(text.path, text.data, language, [part], False)
+            yield Piece.embedded(text.path, text.data, language, [part])
 
 
 def _stringified(text: bytes) -> bytes:
@@ -174,16 +172,3 @@ def _byte(spelling: bytes) -> int | None:
     if spelling[1:2] == b"x" and len(spelling) > 2:
         return int(spelling[2:], 16) & 0xFF
     return _SIMPLE_ESCAPES.get(spelling[1], spelling[1])
-
-
-def _has_fixed_room(text: KernelText, run: Sequence[Span]) -> bool:
-    start = run[0][0]
-    before = text.code[max(0, start - 200) : start]
-    if _BOUNDED_ARRAY.search(before):
-        return True
-    callee = next(text.enclosing_calls(start), None)
-    if callee and _INTO_BUFFER.fullmatch(callee.text):
-        return True
-    holder = re.search(rb"(\w+)\s*(?:\[\s*\])?\s*=\s*\Z", before)
-    copies = rb"\b(?:%b)\s*\([^;]*\b%b\b"
-    return bool(holder and re.search(copies % (_INTO_BUFFER.pattern, holder[1]), text.code))

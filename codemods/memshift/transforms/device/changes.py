@@ -72,13 +72,3 @@ def require_one_text(place: Token) -> None:
             "the host builds this kernel by appending strings, so its text is not known",
             "Write it as one string, or edit it by hand.",
         )
-
-
-def require_room(place: Token) -> None:
-    if place.piece.fixed_room:
-        raise Blocked(
-            place,
-            "kernel-fragment",
-            "the host copies this string into a buffer, which longer text might overflow",
-            "Check the buffer's size, then pass --allow-unverified.",
-        )

@@ -45,17 +45,15 @@ class Piece:
     language: Language
     text: KernelText
     parts: tuple[Part, ...] = ()
-    fixed_room: bool = False
-    """It goes into a buffer whose size the host has chosen."""
     is_assembled: bool = False
     """The host appends it bit by bit, so this is only one text that it may be."""
 
     @classmethod
     def embedded(
-        cls, path: str, source: bytes, language: Language, parts: Sequence[Part], fixed_room: bool
+        cls, path: str, source: bytes, language: Language, parts: Sequence[Part]
     ) -> "Piece":
         text = KernelText(path, b"".join(part.text for part in parts))
-        return cls(path, source, language, text, tuple(parts), fixed_room)
+        return cls(path, source, language, text, tuple(parts))
 
     def derived(self, build: Callable[["Piece"], _T]) -> _T:
         """`build(self)`, worked out once and kept for as long as the piece."""

@@ -17,7 +17,6 @@ from memshift.transforms.device.changes import (
     file_edits,
     growth_of,
     require_one_text,
-    require_room,
 )
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.lengths import length_edits
@@ -112,10 +111,8 @@ class LocalMemoryRule:
         splices: Sequence[Splice],
         in_host: Sequence[Edit],
     ) -> None:
-        piece, options = place.piece, self._options(place.piece.path)
+        piece = place.piece
         require_one_text(place)
-        if not options.allow_unverified:
-            require_room(place)
         name = f"pack-local {report.path}:{report.line}:{piece.position(place.start)[1]}"
         lengths = length_edits(self._corpus, place, growth_of(splices))
         edits = (*file_edits(place, splices, "packs the local buffers"), *in_host, *lengths)

@@ -19,7 +19,7 @@ def pieces_of(file: PythonFile) -> Iterator[Piece]:
             continue
         if language := language_of_text(text_of(node).encode()):
             parts = list(map(_part, runs_of(file, node)))
-            yield Piece.embedded(file.path, file.data, language, parts, fixed_room=False)
+            yield Piece.embedded(file.path, file.data, language, parts)
 
 
 def _part(run: Run) -> Part:
