@@ -59,14 +59,32 @@ class ShiftRule:
 
     def read_for(self, subjects: Sequence[Subject]) -> HeapFlow:
         """The subjects have to be chosen anew afterwards."""
+        self._read_names(subjects)
+        return HeapFlow(self._analysis)
+
+    def _read_names(self, subjects: Sequence[Subject]) -> None:
         self._analysis.cover(need for subject in subjects for need in needs_of(subject))
         self._analysis.read_ahead()
-        return HeapFlow(self._analysis)
+
+    def _flow_for(self, subjects: Sequence[Subject], claims: Sequence[Claim]) -> HeapFlow:
+        """To read all that bears on the heap takes long, so a survey reads for its hopefuls."""
+        if not self._survey or any(any(each.requests.values()) for each in subjects):
+            return self.read_for(subjects)
+        self._read_names(subjects)
+        flow = HeapFlow(self._analysis, reads_on=False)
+        studies = study_all(flow, self._pending(), claims, self._names.copy())
+        hopeful = (s for s in studies if s.is_open_ended and not s.subject.verdicts.blocked)
+        own = {each.call for study in hopeful for each in study.objects.allocations}
+        if not own:
+            return flow
+        others = flow.graph.allocations.keys() - own
+        del flow, studies  # or their graph would outlive the next solve
+        return HeapFlow(self._analysis, blocked=others)
 
     def plan(self, earlier: Outcome) -> Outcome:
         """The array rule's outcome, with this rule's added."""
         outcome = replace(earlier, reports=list(earlier.reports), claims=list(earlier.claims))
-        flow = self.read_for(wanted) if (wanted := self._pending()) else None
+        flow = self._flow_for(wanted, earlier.claims) if (wanted := self._pending()) else None
         for subject in self.selection.subjects():
             done = filter(subject.is_done, subject.requests)
             outcome.reports += (
