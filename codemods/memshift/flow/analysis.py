@@ -27,6 +27,7 @@ from memshift.ir.functions import Reading
 from memshift.ir.types import Struct
 from memshift.project.model import Project
 from memshift.project.programs import Programs
+from memshift.project.windows import builds_for_windows
 
 
 class Analysis:
@@ -51,6 +52,10 @@ class Analysis:
 
     def __exit__(self, *_: object) -> None:
         self._readers.close()
+
+    @cached_property
+    def is_for_windows(self) -> bool:
+        return builds_for_windows(self.project)
 
     @cached_property
     def _array_news(self) -> ArrayNews | None:

@@ -1,19 +1,22 @@
 """Whether a struct's layout, or the names that spell it, can differ from what was read."""
 
 import re
+from collections.abc import Iterator
 
 from memshift.csource.structs import definition_at
 from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 from memshift.ir.declarations import Field, Record
 from memshift.ir.layout_uses import Instance, Measure
-from memshift.ir.types import Pointer, element_of
+from memshift.ir.types import Floating, Integer, Pointer, element_of
 from memshift.transforms.arrays.target import Target
 
 BUILTIN_WORDS = words_of(
     b"char short int long signed unsigned bool float double void const volatile restrict"
 )
 _STANDARD = re.compile(rb"size_t|u?int(\d+|ptr)_t")
+_NARROWER = re.compile(rb"\b(?:long|wchar_t|wint_t|u?int_fast\d+_t)\b")
+_ALWAYS_WIDE = re.compile(rb"\b(?:long long|double|s?size_t|ptrdiff_t|u?int(?:64|ptr|max)_t)\b")
 _TAG = re.compile(rb"\b(?:struct|union|enum)\s+\w+")
 _BEFORE_NO_DECLARATOR = (b"struct", b"union", b"enum", b"return", b"case", b"const", b"sizeof")
 
@@ -45,19 +48,43 @@ def tail_may_vary(target: Target) -> bool:
 
 
 def type_varies(target: Target, field: Field) -> bool:
-    """Whether its type is a macro, or a typedef that `#if` or a macro decides."""
+    """Whether the platform decides its type's size, or a macro does, or `#if` by a typedef."""
     tree = target.tree
     if isinstance(element_of(field.type), Pointer):
         return False
+    if target.analysis.is_for_windows and _differs_on_windows(target, field):
+        return True
     names = words_of(field.spelling.encode()) - BUILTIN_WORDS
     is_macro = field.trailing and any(map(tree.macros.named, words_of(written_element(target))))
     return is_macro or any(
         is_conditional(tree, path, match.start()) or any(map(tree.macros.named, words_of(match[1])))
         for name in names
-        for path in tree.included_by(target.record.site.path)
-        if name in tree[path].data
-        for match in re.finditer(rb"typedef\s([^;{}]*)\b%b\s*;" % re.escape(name), tree[path].code)
+        for path, match in _typedefs(target, name)
     )
+
+
+def _typedefs(target: Target, name: bytes) -> Iterator[tuple[str, re.Match[bytes]]]:
+    """Each with its file. The group is the type that it names."""
+    tree, pattern = target.tree, rb"typedef\s([^;{}]*)\b%b\s*;" % re.escape(name)
+    for path in tree.included_by(target.record.site.path):
+        if name in tree[path].data:
+            yield from ((path, match) for match in re.finditer(pattern, tree[path].code))
+
+
+def _differs_on_windows(target: Target, field: Field) -> bool:
+    """`long`, `wchar_t` and `long double` are narrower there, and bit-fields share less."""
+    element = element_of(field.type)
+    if record := target.program.record(element):
+        return any(_differs_on_windows(target, each) for each in record.fields)
+    if not isinstance(element, (Integer, Floating)):
+        return False
+    spellings = [field.spelling.encode()]
+    for spelling in spellings:
+        named = (match[1] for word in words_of(spelling) for _, match in _typedefs(target, word))
+        spellings += sorted(set(named).difference(spellings))
+    written = b" ".join(spellings)
+    is_wide = element.size >= 8 and not _ALWAYS_WIDE.search(written)
+    return field.bit_field or is_wide or bool(_NARROWER.search(written.replace(b"long long", b"")))
 
 
 def is_conditional(tree: SourceTree, path: str, offset: int) -> bool:

@@ -15,7 +15,6 @@ from memshift.flow.tokens import Target
 from memshift.flow.uses import Escape
 from memshift.ir.ops import Call
 from memshift.ir.types import target_of
-from memshift.project.windows import builds_for_windows
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc import new_arrays
 from memshift.transforms.malloc.block_types import BlockTypes
@@ -136,11 +135,7 @@ class HeapFlow:
 
     def free_would_crash(self, strict: bool) -> bool:
         """Whether libc's would, on some platform. `strict` is for a heap that is not libc's own."""
-        return strict or self._is_for_windows
-
-    @cached_property
-    def _is_for_windows(self) -> bool:
-        return builds_for_windows(self.analysis.project)
+        return strict or self.analysis.is_for_windows
 
     def blockers(self, strict: bool) -> Blockers:
         return self._blockers_where(self.free_would_crash(strict))

@@ -185,10 +185,12 @@ def _alignment(context: Context, variants: list[Record], lines: list[str]) -> st
     names = {name for _, words, _ in optional for name in words}
     *members, array = record.fields
     members = [field for field in members if field.name.encode() not in names]
-    widest = max([array, *members], key=lambda field: (field.alignment, can_be_named(field)))
-    varying = (field for field in members if type_varies(context.target, field))
+    varying = [field for field in members if type_varies(context.target, field)]
+    steady = [field for field in members if field not in varying]
+    choices = [array] * (not (steady and type_varies(context.target, array))) + steady
+    widest = max(choices, key=lambda field: (field.alignment, can_be_named(field)))
     terms = list(map(_alignment_of, (widest, *varying)))
-    if any(field.alignment >= context.target.pointer_size for field in members):
+    if any(field.alignment >= context.target.pointer_size for field in steady):
         # Then the pointer has not raised it.
         is_wide = array.alignment >= 8 and _may_be_wider_than_pointer(array)
         terms = [f"MEMSHIFT_ALIGNOF({context.spelling})", *[_alignment_of(array)] * is_wide]

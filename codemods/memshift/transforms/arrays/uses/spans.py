@@ -1,5 +1,7 @@
 """A fill, a write or a read that runs from a known place in the header into the array."""
 
+import re
+
 from memshift.flow.graph import Frame
 from memshift.flow.uses import Borrow
 from memshift.ir.ops import Member, Shift, Value
@@ -10,6 +12,8 @@ from memshift.transforms.diagnostics import trust_marker
 
 STREAMS = ("fwrite", "fread")
 DESCRIPTORS = ("write", "read")
+_UNISTD = re.compile(rb"<unistd\.h>")
+_NOT_IN_MINGW = re.compile(rb"<(?:sys/(?:uio|socket|wait|mman|ioctl|select)|poll|termios)\.h>")
 
 
 def as_spanning(target: Target, use: Borrow) -> Spanning | None:
@@ -39,14 +43,14 @@ def as_spanning(target: Target, use: Borrow) -> Spanning | None:
 
 
 def _is_posix(target: Target, path: str) -> bool:
-    """Whether every build of a file has `<unistd.h>`, and so `writev` too."""
-    tree = target.tree
+    """Whether every build of a file has `writev`. MinGW has `<unistd.h>` without it."""
+    tree, header = target.tree, _NOT_IN_MINGW if target.analysis.is_for_windows else _UNISTD
     return any(
         all(map(tree.is_guard, tree.branches_at(each, directive.start)))
         for each in tree.included_by(path)
-        if b"<unistd.h>" in tree[each].data
+        if header.search(tree[each].data)
         for directive in tree[each].directives
-        if b"<unistd.h>" in tree[each].data[directive.start : directive.end]
+        if header.search(tree[each].data, directive.start, directive.end)
     )
 
 
