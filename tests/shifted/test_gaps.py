@@ -36,6 +36,11 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "interleaved": (
+        "static void @_mix(@ *m, double *out) {"
+        " for (int i = 0; i < 2 * m->n; i++) out[i] = i % 2 ? m->c[i / 2] : m->a[i / 2]; }",
+        "double out[6]; @_mix(m, out);",
+    ),
     "walk_with_count": ("", "double *p = m->a; for (int i = 0; i < m->n; i++) *p++ += 1;"),
     "view_of_one": (
         "struct @_view { double *at; int count; };",
@@ -54,6 +59,19 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "two_loops": (
+        "",
+        "double *p = m->a; for (int i = 0; i < m->n; i++) *p++ = 1;"
+        " for (int i = 0; i < m->n; i++) *p++ = 2;",
+    ),
+    "running_index": (
+        "",
+        "for (int j = 0, k = 0; j < 2; j++) for (int i = 0; i < m->n; i++) m->a[k++] = 1;",
+    ),
+    "ring_over_two": (
+        "static void @_put(@ *m, int at) { m->a[at % (2 * m->n)] = 7; }",
+        '@_put(m, atoi("4"));',
+    ),
     "counted_walk": ("", "double *p = m->a; for (int i = 0; i < 2 * m->n; i++) *p++ += 1;"),
     "counted_down": ("", "double *p = m->a; int left = 3 * m->n; while (left--) *p++ += 1;"),
     "view_of_two": (

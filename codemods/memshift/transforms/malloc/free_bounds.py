@@ -231,7 +231,7 @@ class FreeBounds:
         return seen
 
     @cached_property
-    def _names(self) -> dict[Type, list[str]]:
+    def _names(self) -> dict[Struct, list[str]]:
         """The typedefs and variables that lead to each struct."""
         program, found = self._graph.program, defaultdict(list)
         for name in program.names:

@@ -1,6 +1,7 @@
 """Code that gets from one region into another, which a gap between them would break."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import combinations, pairwise
 
 from memshift.core.sites import Site
@@ -26,7 +27,8 @@ from memshift.ir.types import Integer, Pointer, Type, is_untyped, target_of
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
 from memshift.transforms.shifted.carving.regions import Carving
-from memshift.transforms.shifted.carving.values import OBJECT, Address, Values, entering
+from memshift.transforms.shifted.carving.values import OBJECT, Address, Values
+from memshift.transforms.shifted.carving.walks import Walks
 
 _MOST_CALLS = 20_000
 """That are followed into their callee, for one struct."""
@@ -47,7 +49,7 @@ class Crossings:
         self._carvers = {carve.body for carve in carving.carves}
         self._counts = {unknown for start in carving.fields.values() for unknown in start.unknowns}
         self._made: list[dict[int, Polynomial]] = []
-        self._calls = 0
+        self._calls, self._walks = 0, cache(Walks)
         self.seen: set[Call] = set()
         self.spanning: dict[Call, tuple[Body, int]] = {}
         """The fills and copies that run to the end of the last region, and do not say so yet."""
@@ -58,6 +60,7 @@ class Crossings:
             is_given = any(body.types[p] is Pointer(self._struct) for p in body.function.parameters)
             self._made = [] if is_given else list(self._objects_made(values))
             yield from self._in(values)
+            yield from () if body in self._carvers else self._taken_as_one(values)
 
     def _objects_made(self, values: Values) -> Iterator[dict[int, Polynomial]]:
         """For each object that a function has made: what the regions' unknowns are there."""
@@ -116,7 +119,7 @@ class Crossings:
                     yield from self._reach(values, op, op.source, 0 if is_marker else 1)
                     yield from self._described(values, op)
             case Shift():
-                yield from self._walk(values, op)
+                yield from self._walk(values, self._walks(values), op)
             case Copy():
                 for value in (op.target, op.source):
                     yield from self._reach(values, op, value, 1)
@@ -237,17 +240,47 @@ class Crossings:
         if self._is_span(address, lengths, addresses):
             yield f"`{store.field.name}` is stored with the length of several regions together"
 
-    def _walk(self, values: Values, step: Shift) -> Iterator[str]:
-        """As `*p++` does, in a loop that counts with another variable."""
-        body = values.body
-        cursor = body.definitions.get(step.base)
-        if not isinstance(cursor, Phi) or step.value not in cursor.operands:
+    def _walk(self, values: Values, walks: Walks, step: Shift) -> Iterator[str]:
+        """As `*p++`, `re[k++]` and `re[k % length]` do."""
+        start, lengths = walks.of(step.base)
+        if not lengths and self._tracked(values, start):
+            index = values.number(step.amount)
+            if values.extremes(index, step.block, upper=True) != [index]:
+                return  # its own limit is known, and is judged where it is used
+            first, counts = walks.of(step.amount)
+            offset = values.number(first) if first and counts else ZERO
+            lengths = [(offset + each) * constant(step.stride) for each in counts]
+        if not lengths or not (address := self._tracked(values, start)):
             return
-        stride = values.number(step.amount) * constant(step.stride)
-        for address in filter(None, (self._tracked(values, v) for v in entering(cursor))):
-            lengths = [each * stride for each in values.rounds(cursor, step.block)]
-            if self._is_span(address, lengths, [address]):
-                yield f"this steps past the end of {self._region(address.root)}, into the next"
+        region, own = self._region(address.root), self._starts[address.root]
+        if self._is_span(address, lengths, [address]):
+            yield f"this steps past the end of {region}, into the next region"
+        earlier = {each for each in self._carving.fields.values() if (own - each).grows}
+        if earlier.intersection(own + address.offset + each for each in lengths):
+            yield f"this steps back from {region}, into the region before it"
+
+    def _taken_as_one(self, values: Values) -> Iterator[Diagnostic]:
+        """A function that counts the elements of several regions, and reads fewer of the fields."""
+        ops, names = values.body.function.ops, list(self._starts)[1:]
+        loads = {
+            op.field.name: op
+            for op in ops
+            if isinstance(op, Load) and op.field and op.field.owner is self._struct
+            if op.field.name in names
+        }
+        counts = {
+            values.number(each) for op in ops for each in _counts_in(values.body, op) if loads
+        }
+        for name, load in loads.items():
+            size = constant(self._element_size(values.body.types[load.value]))
+            lengths = {each * size for each in counts if each.number is None}
+            lengths -= {self._length(Address(each)) for each in loads}
+            for (i, first), (j, last) in combinations(enumerate(names), 2):
+                span = self._starts[last] + self._length(Address(last)) - self._starts[first]
+                is_split = last in self._carving.later and name in (first, last)
+                if is_split and len(loads) <= j - i and span in lengths:
+                    message = f"this function takes `{first}` to `{last}` for one array"
+                    yield Diagnostic("shared-region", load.site, message)
 
     def _in_bytes(self, numbers: list[Polynomial], pointer: Type) -> list[Polynomial]:
         """The lengths that some numbers may stand for, beside such a pointer."""
@@ -318,6 +351,22 @@ class Crossings:
         if not is_done and not values.caller:
             self.spanning[call] = body, operation.length
         return True
+
+
+def _counts_in(body: Body, op: Op) -> Iterator[Value]:
+    """The integers that it takes as a limit, or hands on."""
+    match op:
+        case Compare():
+            operands: Iterable[Value] = (op.left, op.right)
+        case Math(operator="%"):
+            operands = (op.right,)
+        case Store():
+            operands = (op.source,)
+        case Phi():
+            operands = op.operands
+        case _:
+            operands = ()
+    return (each for each in operands if each and isinstance(body.types[each], Integer))
 
 
 def _end_of_range(body: Body, call: Call, given: dict[int, Address]) -> int | None:

@@ -141,7 +141,7 @@ class Values:
                 left, right = self.address(op.left), self.address(op.right)
                 if left and right and left.root == right.root:
                     return left.offset - right.offset
-            case Phi() if _is_loop(op):
+            case Phi() if is_loop(op):
                 unknown = vocabulary.unknowns(self, value)
                 vocabulary.loops[min(unknown.unknowns)] = self, op
                 return unknown
@@ -228,11 +228,11 @@ class Values:
         found = list(dict.fromkeys(map(self.address, starts)))
         if not found or not found[0] or any(not a or a.root != found[0].root for a in found):
             return None
-        if len(found) == 1 and not _is_loop(op):
+        if len(found) == 1 and not is_loop(op):
             return found[0]
         offsets = [each.offset for each in found if each]
         least = next((a for a in offsets if all((b - a).is_never_negative for b in offsets)), ZERO)
-        key = (self.body, op.value) if _is_loop(op) else tuple(offsets)
+        key = (self.body, op.value) if is_loop(op) else tuple(offsets)
         return Address(found[0].root, least + self.vocabulary.unknowns(*key))
 
     def extremes(self, form: Polynomial, block: int, upper: bool) -> list[Polynomial]:
@@ -249,17 +249,6 @@ class Values:
                 limits = owner._limits(phi, unknown, at, rises == upper)
                 forms = [f.with_values({unknown: each}) for f in forms for each in limits] or forms
         return forms[:_MOST_TERMS]
-
-    def rounds(self, variable: Phi, block: int) -> Iterator[Polynomial]:
-        """How often its loop may get to a block, by each counter that the loop has."""
-        for phi in self.body.function.ops:
-            is_beside = isinstance(phi, Phi) and phi.block == variable.block and _is_loop(phi)
-            if is_beside and isinstance(self.body.types[phi.value], Integer):
-                counter = self.number(phi.value)
-                highs = self.extremes(counter, block, upper=True)
-                lows = self.extremes(counter, block, upper=False)
-                yield from highs  # of one that counts down until it is zero
-                yield from (high - low + ONE for high in highs for low in lows)
 
     def _limits(self, phi: Phi, unknown: int, block: int, upper: bool) -> list[Polynomial]:
         counter, found = self.number(phi.value), []
@@ -286,7 +275,7 @@ def entering(op: Phi) -> list[Value]:
     return [value for value, at in zip(op.operands, op.sources, strict=True) if at < op.block]
 
 
-def _is_loop(op: Phi) -> bool:
+def is_loop(op: Phi) -> bool:
     return any(source >= op.block for source in op.sources)
 
 
