@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from memshift.flow.bodies import Body
@@ -84,8 +85,10 @@ class Index:
 def _byte_copies(body: Body, store: Store) -> Iterator[tuple[Body, Value, Value]]:
     load = body.definitions.get(body.plain(store.source))
     if isinstance(load, Load) and not load.field:
-        for to in _taken_for_integers(body, store.base):
-            yield from ((body, to, each) for each in _taken_for_integers(body, load.base))
+        targets, sources = (list(_taken_for_integers(body, op.base)) for op in (store, load))
+        if targets or sources:  # the other side may be a buffer
+            pairs = product(targets or [store.base], sources or [load.base])
+            yield from ((body, *pair) for pair in pairs)
 
 
 def _taken_for_integers(body: Body, address: Value) -> Iterator[Value]:
