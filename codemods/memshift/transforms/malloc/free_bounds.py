@@ -233,7 +233,8 @@ class FreeBounds:
     @cached_property
     def _names(self) -> dict[Struct, list[str]]:
         """The typedefs and variables that lead to each struct."""
-        program, found = self._graph.program, defaultdict(list)
+        program = self._graph.program
+        found: dict[Struct, list[str]] = defaultdict(list)
         for name in program.names:
             for struct in structs_in(program.resolve(name.type)):
                 found[struct].append(name.word)
