@@ -20,6 +20,28 @@ solver: wave.c
 check: solver
 \t./solver
 """
+BUF = """\
+#include <stdlib.h>
+#include "buf.h"
+void buf_init(struct buf *b, size_t n) { b->n = n, b->v = calloc(n, sizeof(float)); }
+#include <string.h>
+static void *dup_bytes(const void *p, size_t n) { return memcpy(malloc(n), p, n); }
+void buf_copy(struct buf *to, const struct buf *from)
+{
+    to->v = dup_bytes(from->v, from->n * sizeof(float));
+}
+int main(void)
+{
+    struct buf a, b;
+    buf_init(&a, 4);
+    a.v[3] = 2;
+    buf_copy(&b, &a);
+    int is_wrong = b.v[3] != 2;
+    free(a.v);
+    free(b.v);
+    return is_wrong;
+}
+"""
 
 
 def block(language, holding=""):
@@ -33,8 +55,8 @@ def example(sign):
 
 
 def typed(commands, folder):
-    """Each command's status. `pip install` has tests of its own."""
-    lines = [line for line in commands.splitlines() if not line.startswith("pip ")]
+    """Each command's status."""
+    lines = commands.splitlines()
     return [subprocess.run(line, shell=True, cwd=folder).returncode for line in lines]
 
 
@@ -51,10 +73,19 @@ def solver(tmp_path):
     return commit(write(tmp_path / "solver", {"wave.c": source, "Makefile": MAKEFILE}))
 
 
-def test_the_first_commands_give_the_diff_shown(solver):
-    assert typed(block("sh", "pip install"), solver) == [0, 1, 0, 0]
+def test_the_first_screen_prints_what_it_shows(tmp_path):
+    header = "#include <stddef.h>\nstruct buf { size_t n; float *v; };\n"
+    write(tmp_path, {"buf.h": header, "buf.c": BUF})
+    # `pip install` has tests of its own.
+    _, _install, *steps = re.split(r"^\$ ", block("console"), flags=re.MULTILINE)
+    for command, _, shown in (step.partition("\n") for step in steps):
+        assert shown in shell(command, tmp_path)
+    shell("MEMSHIFT_PROVIDER=host ./a.out", tmp_path)
+
+
+def test_an_array_is_converted_and_tested(solver):
+    assert typed(block("sh", "--array Wave"), solver) == [1, 0]
     assert set(example("+")) <= set((solver / "wave.c").read_text().splitlines())
-    shell("./a.out", solver)
 
 
 def test_review_apply_and_undo(solver):
