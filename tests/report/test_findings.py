@@ -48,6 +48,12 @@ def test_prose_is_filled_and_code_keeps_its_layout():
     )
 
 
+def test_a_marker_is_not_broken_across_lines():
+    remedy = "word " * 19 + "`//\nmemshift: trust`"
+    entry = Explanation(code="c", title="T", meaning="a", example="", remedy=remedy)
+    assert render_explanation(entry, Style()).endswith("word\n`// memshift: trust`\n")
+
+
 def test_an_unknown_code_suggests_a_near_one():
     with pytest.raises(MemshiftError, match="Did you mean `inferred-flags`"):
         explain("infered_flags")

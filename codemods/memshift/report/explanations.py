@@ -1,5 +1,6 @@
 """Explanations of findings, for the terminal and for the manual."""
 
+import re
 import textwrap
 from collections.abc import Collection
 
@@ -45,6 +46,13 @@ def _wrapped(text: str) -> str:
     return "\n\n".join(
         paragraph
         if any(line.startswith((" ", "```", "- ")) for line in paragraph.split("\n"))
-        else textwrap.fill(paragraph, _WIDTH, break_long_words=False, break_on_hyphens=False)
+        else _filled(paragraph)
         for paragraph in text.split("\n\n")
     )
+
+
+def _filled(paragraph: str) -> str:
+    """A command or a marker stays on one line, so that it can be copied."""
+    joined = re.sub("`[^`]*`", lambda span: "\N{NBSP}".join(span[0].split()), paragraph)
+    filled = textwrap.fill(joined, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return filled.replace("\N{NBSP}", " ")

@@ -106,7 +106,7 @@ def _cost(cost: AlignmentCost) -> str:
     line = f"{about}{cost.bytes_per_object:,} more bytes an object, aligned to {aligned}"
     if cost.doubles_array:
         return f"{line}, and the array's size again, since its allocator counts bytes"
-    return line if cost.layout == "separate" else f"{line} {cost.layout}"
+    return line if cost.layout == "separate" else f"{line}, in the {cost.layout} layout"
 
 
 def _causes(causes: Sequence[Cause], style: Style) -> Iterator[str]:
