@@ -122,7 +122,7 @@ def test_a_makefile_at_the_top_goes_first(root):
 
 
 @pytest.mark.parametrize("text", ["", "<<<<<<< HEAD\n{", "{ objects = (a); }", "\0\xff"])
-@pytest.mark.parametrize("name", ["a.vcxproj", "a.xcodeproj/project.pbxproj"])
+@pytest.mark.parametrize("name", ["a.vcxproj", "A.VCXPROJ", "a.xcodeproj/project.pbxproj"])
 def test_a_damaged_project_gets_a_note(root, name, text):
     project = load_project([write(root, {"memshift.toml": "", "a.c": MAIN, name: text})])
     assert "unread-project" in codes(project)

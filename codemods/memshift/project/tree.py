@@ -56,11 +56,12 @@ class Tree:
     @property
     def visual_studio(self) -> list[str]:
         """Its solutions and projects."""
-        return sorted(p for p in self.others - self.ignored if p.endswith(VISUAL_STUDIO_SUFFIXES))
+        paths = self.others - self.ignored
+        return sorted(path for path in paths if path.lower().endswith(VISUAL_STUDIO_SUFFIXES))
 
     @property
     def vcxprojs(self) -> list[str]:
-        paths = (path for path in self.visual_studio if path.endswith(".vcxproj"))
+        paths = (path for path in self.visual_studio if path.lower().endswith(".vcxproj"))
         return [path for path in paths if not self._is_cmakes(path)]
 
     @property

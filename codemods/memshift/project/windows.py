@@ -21,7 +21,7 @@ def builds_for_windows(project: Project) -> bool:
         any(unit.platform == "windows" for unit in project.units)
         or HOST == "windows"
         or any(
-            path.endswith(VISUAL_STUDIO_SUFFIXES) or _IN_BUILD_FILE.search(text)
+            path.lower().endswith(VISUAL_STUDIO_SUFFIXES) or _IN_BUILD_FILE.search(text)
             for path, text in project.build_files.items()
         )
         or any(map(_IN_SOURCE.search, project.sources.values()))
