@@ -94,3 +94,12 @@ def test_a_container_is_taken_for_a_deallocator_only_if_the_allocator_empties_it
     options = memshift.Options(arrays=["vec.data"], jobs=1)
     (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
     assert ("[deallocators.put]" in blocker.remedy) == bool(reuse)
+
+
+def test_a_struct_that_does_not_parse_is_named(tmp_path):
+    text = "struct plain { char a[SIZE]; int b; };\nstruct wave { char a[SIZE]; double b[]; };\n"
+    (tmp_path / "main.c").write_text(text)
+    notes = memshift.scan(tmp_path, memshift.Options(jobs=1)).notes
+    (note,) = (each for each in notes if each.code == "unread-struct")
+    assert note.line == 2
+    assert "undeclared identifier 'SIZE'" in note.message

@@ -18,6 +18,7 @@ from memshift.project.array_requests import ArrayRequest
 from memshift.project.settings import StructOptions
 from memshift.project.unreadable_mentions import StructNames, unreadable_mentions
 from memshift.transforms.arrays import selection
+from memshift.transforms.arrays.broken import broken_definitions
 from memshift.transforms.arrays.cxx import check_cxx
 from memshift.transforms.arrays.edits.change import rewrite_array
 from memshift.transforms.arrays.edits.context import Context, display_name
@@ -129,6 +130,8 @@ class ArrayRule:
                 name = f"{converted.name}.{converted.old_field}"
                 report = ArrayReport(name, converted.path, line, "converted", named)
                 outcome.reports.append(replace(report, already_converted=True))
+        if self._everything:
+            outcome.notes += findings(self._tree, broken_definitions(analysis))
         outcome.reports.sort(key=lambda report: (report.path, report.line))
         return outcome
 

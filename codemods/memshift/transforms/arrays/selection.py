@@ -17,7 +17,7 @@ from memshift.project.model import Project
 from memshift.transforms.arrays.edits.declaration import FROZEN_SUFFIX
 from memshift.transforms.arrays.index import Index
 
-_TRAILING = re.compile(rb"\b(\w+)\s*\[\s*[01]?\s*\]\s*;\s*\}")
+TRAILING = re.compile(rb"\b(\w+)\s*\[\s*[01]?\s*\]\s*;\s*\}")
 
 
 def candidates(index: Index, tree: SourceTree) -> list[Record]:
@@ -125,6 +125,6 @@ def trailing_arrays_in_text(tree: SourceTree) -> list[tuple[str, int]]:
     return [
         (path, match.start(1))
         for path, text in tree.texts.items()
-        for match in _TRAILING.finditer(text.code)
+        for match in TRAILING.finditer(text.code)
         if not text.directive_at(match.start())
     ]
