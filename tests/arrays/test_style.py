@@ -29,9 +29,9 @@ int main(int count, char **names)
 """
 
 
-def rewritten(folder, clang_format=None):
-    (folder / "src").mkdir()
-    (folder / "src/main.c").write_text(SOURCE)
+def rewritten(folder, clang_format=None, line_end="\n"):
+    (folder / "src").mkdir(parents=True)
+    (folder / "src/main.c").write_text(SOURCE, newline=line_end)
     if clang_format is not None:
         (folder / ".clang-format").write_text(clang_format)
     assert memshift.apply(folder, memshift.Options(arrays="wave.samples", jobs=1)).files
@@ -42,6 +42,11 @@ def test_the_files_own_style_is_followed(tmp_path):
     result = rewritten(tmp_path)
     assert "struct wave *wave_take(size_t bytes, int tag)\n{\n    memshift_pending" in result
     assert max(map(len, result.splitlines())) <= 80
+
+
+def test_old_mac_line_ends_get_the_same_patch(tmp_path):
+    assert rewritten(tmp_path / "cr", line_end="\r") == rewritten(tmp_path / "lf")
+    assert b"\n" not in (tmp_path / "cr/src/main.c").read_bytes()
 
 
 def test_clang_format_comes_before_the_files_own_style(tmp_path):

@@ -30,13 +30,18 @@ CLEAR = "    memset(key->id, 1, length);"
 TRUST = " // memshift: trust"
 
 
-def verdict(root, body, on_member=""):
+def verdict(root, body, on_member="", line_end="\n"):
     """The blockers and the trusted sites."""
-    (root / "main.c").write_text(PROGRAM % (on_member, body))
+    (root / "main.c").write_text(PROGRAM % (on_member, body), newline=line_end)
     result = memshift.diff(root, memshift.Options(arrays=["key.text"], jobs=1))
     blockers = [(each.code, each.line) for each in result.arrays[0].blockers]
     assert bool(result.patch) != bool(blockers)
     return blockers, [note.line for note in result.notes if note.code == "trusted"]
+
+
+def test_a_marker_covers_one_line_where_lines_end_in_cr(tmp_path):
+    found = verdict(tmp_path, f"{COPY}{TRUST}\n{CLEAR}", line_end="\r")
+    assert found[0] == [("member-overrun", FIRST_LINE + 1)]
 
 
 def test_an_unproved_length_blocks(tmp_path):

@@ -4,6 +4,12 @@ import re
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _BARE_LF = re.compile(rb"(?<!\r)\n")
+_BARE_CR = re.compile(rb"\r(?!\r*\n)")
+
+
+def with_lf_ends(source: bytes) -> bytes:
+    """The same offsets, with LF for each bare CR, which ends a line for a compiler too."""
+    return _BARE_CR.sub(b"\n", source) if b"\r" in source else source
 
 
 def with_line_ends_at(source: bytes, offset: int, text: bytes) -> bytes:

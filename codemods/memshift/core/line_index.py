@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from io import BytesIO
 from itertools import accumulate
 
+from memshift.core.line_ends import with_lf_ends
+
 
 def split_lines(source: bytes) -> list[bytes]:
     """Lines as git sees them: only LF ends one."""
@@ -18,7 +20,7 @@ class LineIndex:
 
     def _starts_in(self, path: str) -> list[int]:
         if path not in self._starts:
-            lines = split_lines(self._sources.get(path, b""))
+            lines = split_lines(with_lf_ends(self._sources.get(path, b"")))
             whole = (len(line) for line in lines if line.endswith(b"\n"))
             self._starts[path] = [0, *accumulate(whole)]
         return self._starts[path]

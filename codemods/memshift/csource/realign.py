@@ -47,8 +47,8 @@ def _width(line: bytes) -> int:
 
 
 def _line(text: SourceText, start: int) -> bytes:
-    end = text.data.find(b"\n", start)
-    return text.data[start : end if end >= 0 else None]
+    end = text.lines.find(b"\n", start)
+    return text.lines[start : end if end >= 0 else None]
 
 
 def _edited_lines(text: SourceText, edits: Sequence[Edit]) -> dict[int, Edit]:

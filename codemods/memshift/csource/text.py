@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from memshift.core.line_ends import with_lf_ends
+
 _NOT_CODE = re.compile(
     rb"""/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*|\\\r?\n|\A\xef\xbb\xbf"""
     rb"""|"(?:\\\r\n|\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
@@ -16,7 +18,7 @@ _COMMENT_OR_LITERAL = re.compile(
     re.DOTALL,
 )
 _TOKEN = re.compile(rb"[\w$\x80-\xff]+|->|##|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|\S")
-_DIRECTIVE = re.compile(rb"(?:^|(?<=\r))[ \t\f]*#[ \t]*(\w*)([^\r\n]*)", re.MULTILINE)
+_DIRECTIVE = re.compile(rb"[ \t\f]*#[ \t]*(\w*)([^\r\n]*)")
 _WORDS_ONLY = bytes(c if chr(c).isalnum() or c in b"_$" or c > 127 else 32 for c in range(256))
 _STD = re.compile(rb"\bstd\s*::\s*\Z")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
@@ -62,9 +64,14 @@ class SourceText:
         self.data = data
 
     @cached_property
+    def lines(self) -> bytes:
+        """The same offsets, with an LF at the end of every line."""
+        return with_lf_ends(self.data)
+
+    @cached_property
     def code(self) -> bytes:
         """The same offsets, with comments, line splices and the insides of literals blanked."""
-        return _NOT_CODE.sub(_blank, self.data)
+        return _NOT_CODE.sub(_blank, self.lines)
 
     @cached_property
     def words(self) -> set[bytes]:
@@ -75,8 +82,7 @@ class SourceText:
         code, found = self.code, []
         position = code.find(b"#")
         while position >= 0:
-            line = code.rfind(b"\n", 0, position) + 1
-            match = _DIRECTIVE.match(code, max(line, code.rfind(b"\r", line, position) + 1))
+            match = _DIRECTIVE.match(code, code.rfind(b"\n", 0, position) + 1)
             if match:
                 found.append(Directive(match[1], match.start(), match.start(2), match.end()))
             position = code.find(b"#", match.end() if match else position + 1)
@@ -92,7 +98,7 @@ class SourceText:
         return self.directives[first : bisect_left(self.directives, end, key=lambda d: d.start)]
 
     def line_start(self, offset: int) -> int:
-        return self.data.rfind(b"\n", 0, offset) + 1
+        return self.lines.rfind(b"\n", 0, offset) + 1
 
     def line_end(self, offset: int) -> int:
         """Where the line's terminator starts, past any comment that begins on it."""
@@ -106,7 +112,7 @@ class SourceText:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer(b"\n", self.data))]
+        return [0, *(match.end() for match in re.finditer(b"\n", self.lines))]
 
     @cached_property
     def has_markers(self) -> bool:
@@ -226,7 +232,7 @@ class SourceText:
 
     @cached_property
     def comments(self) -> list[tuple[int, int]]:
-        found = _COMMENT_OR_LITERAL.finditer(self.data)
+        found = _COMMENT_OR_LITERAL.finditer(self.lines)
         return [match.span() for match in found if match[0].startswith(b"/")]
 
     def in_comment(self, offset: int) -> bool:

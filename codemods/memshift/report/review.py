@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from memshift.applying.edits.line_diff import line_diff
+from memshift.core.line_ends import with_lf_ends
 from memshift.core.line_index import LineIndex
 from memshift.core.model import RENAME, Change, Edit
 from memshift.report.terminal import printable
@@ -56,7 +57,7 @@ class Review:
 
 class Reviewer:
     def __init__(self, originals: Mapping[str, bytes]) -> None:
-        self._originals = originals
+        self._originals = {path: with_lf_ends(source) for path, source in originals.items()}
         self._lines = LineIndex(originals)
 
     def review(self, change: Change) -> Review:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar, cast
 
+from memshift.core.line_ends import with_lf_ends
 from memshift.core.model import Edit, Finding, Span
 from memshift.csource.branches import Branch, branches_of
 from memshift.transforms.device.text import KernelText
@@ -105,8 +106,8 @@ class Piece:
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column in the file."""
-        at = self.file_offset(offset)
-        return self.source.count(b"\n", 0, at) + 1, at - self.source.rfind(b"\n", 0, at)
+        at, source = self.file_offset(offset), with_lf_ends(self.source)
+        return source.count(b"\n", 0, at) + 1, at - source.rfind(b"\n", 0, at)
 
     def finding(self, offset: int, code: str, message: str, remedy: str) -> Finding:
         line, column = self.position(offset)

@@ -27,7 +27,7 @@ class KernelText(SourceText):
 
     @cached_property
     def _lexemes(self) -> list[tuple[int, int, str | None]]:
-        found = [(*match.span(), match.lastgroup) for match in _LEXEME.finditer(self.data)]
+        found = [(*match.span(), match.lastgroup) for match in _LEXEME.finditer(self.lines)]
         if not self.holes:
             return found
         outside = (x for x in found if not any(start <= x[0] < end for start, end in self.holes))
@@ -35,7 +35,7 @@ class KernelText(SourceText):
 
     @cached_property
     def code(self) -> bytes:
-        code = bytearray(self.data)
+        code = bytearray(self.lines)
         for start, end, kind in self._lexemes:
             quote = {"string": b'"', "character": b"'"}.get(kind or "", b"")
             code[start:end] = quote + b" " * (end - start - 2 * len(quote)) + quote

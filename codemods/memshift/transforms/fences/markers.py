@@ -70,7 +70,7 @@ def markers_in(piece: Piece) -> Iterator[Marker]:
 
 
 def _marker(piece: Piece, comment: Span, head: re.Match[bytes]) -> Iterator[Marker]:
-    data, position = piece.text.data, head.end()
+    data, position = piece.text.lines, head.end()
     scopes, merge = set(), False
     while clause := _CLAUSE.match(data, position, comment[1]):
         scopes |= {clause[1]} - {None}
