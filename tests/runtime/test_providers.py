@@ -209,9 +209,10 @@ def test_a_free_in_a_stream_callback_calls_no_driver(with_fakes, provider):
     assert "refused" not in with_fakes(provider, "callback_frees").stdout
 
 
-@pytest.mark.parametrize("provider", ["cuda-host", "cuda-managed"])
-def test_an_allocation_in_a_stream_callback_works_and_warns(with_fakes, provider):
-    done = with_fakes(provider, "callback_allocates")
+@pytest.mark.parametrize("provider", ["auto", "cuda-host", "cuda-managed"])
+@pytest.mark.parametrize("case", ["callback_allocates", "callback_allocates_first"])
+def test_an_allocation_in_a_stream_callback_works_and_warns(with_fakes, provider, case):
+    done = with_fakes(provider, case)
     assert "cannot grow inside a stream's callback" in done.stderr
     assert stats_of(done)["live_blocks"] == 0
 

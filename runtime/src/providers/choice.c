@@ -48,6 +48,8 @@ static const provider *open_named(const char *name, const void *argument)
 static const provider *open_automatically(void)
 {
     const provider *opened = open_named("cuda-host", NULL);
+    if (is_driver_barred)
+        return opened;
 #ifdef __linux__
     /* HIP is slow to load, and without AMD's kernel driver it has no device to find. */
     if (!opened && access("/dev/kfd", F_OK) == 0)
@@ -92,6 +94,7 @@ static int use_provider(const char *name, const void *argument)
     const provider *chosen = LOAD_POINTER(chosen_provider);
     if (chosen)
         return keep_choice(chosen, name, argument);
+    is_driver_barred = false;
     const provider *opened = strcmp(name, "auto") == 0     ? open_automatically()
                              : strcmp(name, "opencl") == 0 ? open_for_context(argument)
                                                            : open_named(name, argument);
@@ -106,14 +109,28 @@ static int use_provider(const char *name, const void *argument)
     return 0;
 }
 
+static void *refuse_in_callback(const void *driver, size_t size)
+{
+    (void)driver;
+    (void)size;
+    is_driver_barred = true;
+    return NULL;
+}
+
+/* A driver cannot be opened from its own callback, so the choice is left to a later call. */
+static const provider undecided_provider = {.name = "host", .allocate = refuse_in_callback};
+
 /* Host pages stand in where the driver may no longer be called. */
 static const provider *current_provider(void)
 {
     const provider *chosen = LOAD_POINTER(chosen_provider);
     if (!chosen && !atomic_load(&is_exiting)) {
         const char *name = configured_provider();
-        if (use_provider(name, NULL) == ENODEV)
+        if (use_provider(name, NULL) == ENODEV) {
+            if (is_driver_barred)
+                return &undecided_provider;
             die("cannot use the provider \"%s\": %s", name, provider_error());
+        }
         chosen = LOAD_POINTER(chosen_provider);
     }
     return chosen && provider_is_callable(chosen) ? chosen : &host_provider;

@@ -92,7 +92,12 @@ static void cuda_managed_release(const void *driver, void *allocation, size_t si
 static bool cuda_device_has(const cuda_driver *cuda, int attribute)
 {
     int value;
-    return cuda->cuDeviceGetAttribute(&value, attribute, cuda->device) == 0 && value;
+    return cuda_succeeds(cuda->cuDeviceGetAttribute(&value, attribute, cuda->device)) && value;
+}
+
+static bool cuda_says_ok(const char *function, int status)
+{
+    return cuda_succeeds(status) || driver_says_ok(function, status);
 }
 
 static bool open_cuda(provider *opened, int required_attribute, const char *requirement)
@@ -106,10 +111,12 @@ static bool open_cuda(provider *opened, int required_attribute, const char *requ
            BIND(library, cuda, cuCtxPushCurrent_v2) && BIND(library, cuda, cuCtxPopCurrent_v2) &&
            BIND(library, cuda, cuMemHostRegister_v2) && BIND(library, cuda, cuMemHostUnregister) &&
            BIND(library, cuda, cuMemAllocManaged) && BIND(library, cuda, cuMemFree_v2) &&
-           CALL(cuda, cuInit, 0) && CALL(cuda, cuDeviceGet, &cuda->device, 0) &&
+           CALL(cuda, cuInit, 0) && /* which alone succeeds in a callback */
+           cuda_says_ok("cuDeviceGet", cuda->cuDeviceGet(&cuda->device, 0)) &&
            (cuda_device_has(cuda, required_attribute) ||
             provider_fails("the device cannot use %s", requirement)) &&
-           CALL(cuda, cuDevicePrimaryCtxRetain, &cuda->context, cuda->device) &&
+           cuda_says_ok("cuDevicePrimaryCtxRetain",
+                        cuda->cuDevicePrimaryCtxRetain(&cuda->context, cuda->device)) &&
            keep_driver(opened, cuda, sizeof *cuda);
 }
 

@@ -132,6 +132,18 @@ static void callback_allocates(void)
     CHECK(usm_heap_is_empty());
 }
 
+static void callback_allocates_first(void)
+{
+    enter_callback();
+    char *plain = memshift_usm_malloc(100);
+    leave_callback();
+    char *shared = memshift_usm_malloc(100);
+    CHECK(aligned_to(plain, 128) && !memshift_usm_contains(plain));
+    CHECK(memshift_usm_contains(shared) && !provider_is("host"));
+    memshift_free(plain);
+    memshift_free(shared);
+}
+
 static void any_opencl_context(void)
 {
     CHECK(memshift_use_opencl(&kept) == 0);
@@ -168,4 +180,4 @@ TEST_MAIN(CASE(print_provider), CASE(random_operations), CASE(one_chunk), CASE(a
           CASE(handler_younger_than_the_driver), CASE(exit_from_another_thread),
           CASE(main_thread_ends_early), CASE(child_of_a_fork), CASE(threads_race_to_be_first),
           CASE(child_gets_no_block_of_its_parents), CASE(callback_frees), CASE(callback_allocates),
-          CASE(any_opencl_context), CASE(any_opencl_kernel))
+          CASE(callback_allocates_first), CASE(any_opencl_context), CASE(any_opencl_kernel))

@@ -56,18 +56,24 @@ static void heap_grows_after_the_program_resets_its_context(void)
 
 static void allocate_large_block(void *block) { *(void **)block = memshift_usm_calloc(300, MIB); }
 
-static void a_stream_callback_may_free_and_allocate(void)
+static void a_stream_callback_may_allocate(void)
 {
     void *block;
-    for (size_t round = 1; round <= 2; round++)
-        CHECK(call_on_stream(memshift_free, memshift_usm_malloc(round * 100 * MIB)));
     CHECK(call_on_stream(allocate_large_block, &block) && block && is_zero(block, 300 * MIB));
     CHECK(memshift_usm_contains(block) == is_registered_with_cuda(block));
     memshift_free(block);
+    CHECK(usm_heap_is_empty() && provider_is("cuda-host"));
     kernel_follows_stored_pointers();
+}
+
+static void a_stream_callback_may_free_and_allocate(void)
+{
+    for (size_t round = 1; round <= 2; round++)
+        CHECK(call_on_stream(memshift_free, memshift_usm_malloc(round * 100 * MIB)));
+    a_stream_callback_may_allocate();
 }
 
 TEST_MAIN(CASE(default_provider_is_cuda_host), CASE(kernel_follows_stored_pointers),
           CASE(threads_launch_and_free), CASE(parent_keeps_its_mapping_after_fork),
           CASE(heap_grows_after_the_program_resets_its_context),
-          CASE(a_stream_callback_may_free_and_allocate))
+          CASE(a_stream_callback_may_allocate), CASE(a_stream_callback_may_free_and_allocate))

@@ -29,13 +29,17 @@ static int is_set_to(const char *variable, const char *value)
     return getenv(variable) && strcmp(getenv(variable), value) == 0;
 }
 
+#define REFUSE_IN_CALLBACK()                  \
+    do {                                      \
+        if (getenv("FAKE_IN_CALLBACK")) {     \
+            printf("%s refused\n", __func__); \
+            return CUDA_ERROR_NOT_PERMITTED;  \
+        }                                     \
+    } while (0)
+
 static CUresult record(const char *function, unsigned flags)
 {
     assert(running_in == getpid() && pushed == 1);
-    if (getenv("FAKE_IN_CALLBACK")) {
-        printf("%s refused\n", function);
-        return CUDA_ERROR_NOT_PERMITTED;
-    }
     printf("%s %u\n", function, flags);
     return is_set_to("FAKE_FAILS", function) ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
@@ -52,6 +56,7 @@ CUresult cuInit(unsigned flags)
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
+    REFUSE_IN_CALLBACK();
     *device = 100 + ordinal;
     return CUDA_SUCCESS;
 }
@@ -66,12 +71,14 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     assert(device == 100);
+    REFUSE_IN_CALLBACK();
     *context = (CUcontext)(void *)&primary_context;
     return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPushCurrent(CUcontext context)
 {
+    REFUSE_IN_CALLBACK();
     assert(running_in == getpid() && (void *)context == &primary_context && pushed++ == 0);
     return CUDA_SUCCESS;
 }
