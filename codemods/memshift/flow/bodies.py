@@ -80,6 +80,10 @@ class Body:
         return [op for op in self.function.ops if isinstance(op, Call)]
 
     @cached_property
+    def maths(self) -> list[Math]:
+        return [op for op in self.function.ops if isinstance(op, Math)]
+
+    @cached_property
     def returned(self) -> list[Value]:
         return [op.operand for op in self.function.ops if isinstance(op, Return) and op.operand]
 

@@ -17,6 +17,7 @@ from memshift.ir import ops
 from memshift.ir.types import Type, is_byte, target_of
 from memshift.project.function_rules import FunctionRule
 
+_MAY_ROUND = frozenset({"&", "/", ">>", "%", "-"})
 _LARGEST_ALIGNMENT = 4096
 
 
@@ -154,9 +155,20 @@ def uses(graph: Graph, mask: int) -> Iterator[Use]:
             for op in frame.body.function.ops:
                 yield from _uses_in(graph, frame, op, mask)
     yield from border_uses(graph, mask)
+    yield from conversions(graph, mask)
+
+
+def conversions(graph: Graph, mask: int) -> Iterator[Conversion]:
     for view in graph.views:
-        if solver[view.source.node] & mask:
+        if graph.solver[view.source.node] & mask:
             yield Conversion(view.source.node, view.site, view.frame, view)
+
+
+def roundings(graph: Graph, mask: int) -> Iterator[Rounding]:
+    for frame in graph.frames:
+        for op in frame.body.maths:
+            if op.operator in _MAY_ROUND:
+                yield from (u for u in _uses_in(graph, frame, op, mask) if isinstance(u, Rounding))
 
 
 def border_uses(graph: Graph, mask: int) -> Iterator[Use]:

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from typing import NamedTuple, assert_never
 
 from memshift.flow.graph import Exit, Frame, Graph
-from memshift.flow.origins import origins
+from memshift.flow.origins import Origin, OriginBits
 from memshift.flow.outside import is_undeclared
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Typed
@@ -46,6 +46,7 @@ class Escapes:
         self.ownership = ownership
         self.exports = Exports(graph, slots, self.ownership)
         self._callbacks = Callbacks(graph, slots)
+        self._in_outputs = OriginBits(graph, self._in_output)
         self._members = cache(self._find_members)
         self._contents = cache(self._find_contents)
         self._parts = cache(self._find_parts)
@@ -114,16 +115,16 @@ class Escapes:
                 blocks |= self._members(token.type, is_told=False).loose
         yield _may_free(exit_, f"{who}, and is given something that points at it", blocks)
 
-    def _in_outputs(self, frame: Frame, value: Value) -> int:
+    def _in_output(self, origin: Origin) -> int:
         """If it is the address of one pointer, as in `get(&name)`, that one may be replaced."""
-        graph, blocks = self._graph, 0
-        for source, address, op in origins(graph, frame, frame.base + value):
-            if isinstance(op, (Local, Global, Member)):
-                type_ = graph.program.resolve(op.field.type if isinstance(op, Member) else op.type)
-                cell = graph.memory.existing_cell(source.base + address, type_)
-                if isinstance(type_, Pointer) and cell is not None:
-                    blocks |= self.ownership.blocks_at(cell)
-        return blocks
+        graph, (frame, address, op) = self._graph, origin
+        if not isinstance(op, (Local, Global, Member)):
+            return 0
+        type_ = graph.program.resolve(op.field.type if isinstance(op, Member) else op.type)
+        cell = graph.memory.existing_cell(frame.base + address, type_)
+        if cell is None or not isinstance(type_, Pointer):
+            return 0
+        return self.ownership.blocks_at(cell)
 
     def _find_members(self, type_: Type, is_told: bool) -> _Members:
         graph, near, loose = self._graph, 0, 0

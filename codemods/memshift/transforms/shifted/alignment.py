@@ -5,7 +5,7 @@ from typing import Literal
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
-from memshift.flow.uses import Conversion, Rounding, uses
+from memshift.flow.uses import Conversion, Rounding, conversions, roundings
 from memshift.ir.ops import Cast, Load, Math, Member, Shift, Value
 from memshift.ir.types import Floating, Integer, Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.diagnostics import Diagnostic
@@ -39,14 +39,16 @@ def _reliances(
     subject: Subject, graph: Graph, starts: int, left: int, had: int
 ) -> Iterator[Diagnostic]:
     lost = f"a shifted object is aligned to only {left} bytes"
-    for use in uses(graph, starts | starts << 1):
-        if use.frame is None or not isinstance(use, (Rounding, Conversion)):
+    mask = starts | starts << 1
+    found: list[Rounding | Conversion] = [*roundings(graph, mask), *conversions(graph, mask)]
+    for use in found:
+        if use.frame is None:
             continue
         body, value, bits = use.frame.body, use.node - use.frame.base, graph.solver[use.node]
         if not 0 < value < len(body.types):
             continue
-        source = _source(subject, body, value)
         if isinstance(use, Rounding):
+            source = _source(subject, body, value)
             is_start = bits & starts and source != "tail"
             matters = is_start if use.is_remainder else not _is_hash(body, use.op)
             # More than the allocator gave, the code cannot have relied on.
@@ -54,6 +56,7 @@ def _reliances(
                 message = f"this takes its address for a multiple of {use.alignment}, and {lost}"
                 yield Diagnostic("shifted-alignment", use.site, message)
         elif (needed := min(had, _alignment_of(graph, use.view.target))) > left:
+            source = _source(subject, body, value)
             is_own = source in ("object", "tail") or (source == "unknown" and bits & starts << 1)
             if is_own and not (source == "tail" and _steps_by(subject, body, value, needed)):
                 message = f"this makes a pointer that needs {needed}-byte alignment, and {lost}"

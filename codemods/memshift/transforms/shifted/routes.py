@@ -12,7 +12,7 @@ from memshift.flow.graph import Frame, Graph
 from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation, Mark, Target
 from memshift.ir.ops import Call, Member, Store
-from memshift.ir.types import Integer, Pointer, is_untyped, target_of
+from memshift.ir.types import Integer, Pointer, Type, is_untyped, target_of
 from memshift.project.placement import SMALLEST_PAGE, least_bytes
 from memshift.transforms.malloc.decisions import Decisions
 from memshift.transforms.malloc.family import Chain, FamilyUse
@@ -203,18 +203,25 @@ class Routes:
         message = f"its memory comes from `{name}`, which is more than a wrapper"
         subject.verdicts.block("custom-allocator", call.site, message, self.advice(subject, tables))
 
+    @cached_property
+    def _releases(self) -> dict[Type, list[tuple[Body, Call, int]]]:
+        """By the type that it had, each untyped argument of a call that is named like a free."""
+        found = defaultdict(list)
+        for body in self._program.bodies:
+            for call in (each for each in body.calls if _RELEASING.search(callee_name(each))):
+                for index, value in enumerate(call.arguments):
+                    if is_untyped(target_of(body.types[value])):
+                        found[body.types[body.plain(value)]].append((body, call, index))
+        return found
+
     def advice(self, subject: Subject, tables: list[str]) -> str:
         """The deallocators are a guess: calls that are given an object, and look like a free."""
         frees: dict[str, list[str]] = {}
-        for body in self._program.bodies:
-            for call in (each for each in body.calls if _RELEASING.search(callee_name(each))):
-                types = [(body.types[v], body.types[body.plain(v)]) for v in call.arguments]
-                for index, (given, own) in enumerate(types):
-                    is_block = own is Pointer(subject.type) and is_untyped(target_of(given))
-                    if is_block and not self._graph.summaries.deallocator_at(call, index):
-                        sizes = sized_arguments(self._graph, subject.type, body, call)
-                        keys = [f"block = {index}", *(f"size = {each}" for each in sizes[:1])]
-                        frees[f"[deallocators.{callee_name(call)}]"] = keys
+        for body, call, index in self._releases.get(Pointer(subject.type), ()):
+            if not self._graph.summaries.deallocator_at(call, index):
+                sizes = sized_arguments(self._graph, subject.type, body, call)
+                keys = [f"block = {index}", *(f"size = {each}" for each in sizes[:1])]
+                frees[f"[deallocators.{callee_name(call)}]"] = keys
         lines = [*tables, *(line for head, keys in frees.items() for line in (head, *keys))]
         opening = "Add this to memshift.toml" if lines else ""
         if not frees:
