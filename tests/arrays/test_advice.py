@@ -42,9 +42,9 @@ int main(int argc, char **argv) {
 """
 
 
-def test_a_collector_that_counts_bytes_is_given_its_config(tmp_path):
+def test_an_inline_array_in_a_collector_that_counts_is_given_its_config(tmp_path):
     (tmp_path / "main.c").write_text(PROGRAM)
-    options = memshift.Options(arrays=["text.bytes"], jobs=1)
+    options = memshift.Options(arrays=["text.bytes"], layout="inline", jobs=1)
     (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
     assert blocker.code == "counted-allocation"
     config = blocker.remedy.splitlines()[1:]
@@ -65,7 +65,7 @@ def test_a_call_that_hides_the_size_does_not_take_it_from_the_config(tmp_path):
         "offsetof(struct text, bytes) + object->kind", "(size_t)object->kind"
     )
     (tmp_path / "main.c").write_text(program)
-    options = memshift.Options(arrays=["text.bytes"], jobs=1)
+    options = memshift.Options(arrays=["text.bytes"], layout="inline", jobs=1)
     (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
     assert blocker.remedy.endswith("[deallocators.object_free]\nblock = 0\nsize = 1")
 

@@ -11,4 +11,4 @@ def test_a_variable_index_shows_that_the_array_goes_on(tmp_path):
     (tmp_path / "a.c").write_text(PROGRAM % "i")
     assert "blocked: table.readers" in memshift(tmp_path, "scan", "-j1").text
     (tmp_path / "a.c").write_text(PROGRAM % "0")
-    assert "table.readers" not in memshift(tmp_path, "scan", "-j1").text
+    assert "No trailing array found" in memshift(tmp_path, "scan", "-j1").text

@@ -128,7 +128,7 @@ def test_the_parser_runs_with_a_helper_that_clang_cl_built(root, memshift, tmp_p
     source = Path(flatten.__file__).with_suffix(".c")
     flags = library_command("clang-cl", source, "flatten.dll")[1:]
     link = ["-fuse-ld=lld", "/link", "/noentry", "/usr/x86_64-w64-mingw32/lib/libmsvcrt.a"]
-    clang_cl = [word for word in LIKE_MSVC if not word.startswith(("/FI", "/W"))]
+    clang_cl = [word for word in LIKE_MSVC if not str(word).startswith(("/FI", "/W"))]
     subprocess.run([*clang_cl, *flags, *link], cwd=folder, check=True)
     assert b"w->samples[3]" in memshift(root, "diff", "--array=wave.data=samples", status=1, **own)
 

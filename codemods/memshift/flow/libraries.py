@@ -181,7 +181,8 @@ class Libraries:
                 graph.memory.unify(cell, graph.memory.wild)
                 if target is VOID_POINTER:
                     graph.seed(cell, Mark.OUTSIDE)
-                elif target.target in graph.splits:  # as `cudaMalloc` does in C++
+                elif target.target in graph.splits and not name.startswith("std::"):
+                    # It may make one, as `cudaMalloc` does. An algorithm only moves what it gets.
                     made = Operand(graph.solver.new(), VOID_POINTER)
                     graph.seed(made.node, Mark.BUFFER)
                     graph.assign(made, Operand(cell, target), call.site)
