@@ -59,6 +59,12 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "chosen_half": ("", 'm->a[atoi("1") ? m->n : 0] = 7;'),
+    "in_chunks": (
+        "",
+        "char *p = (char *)m->a; for (size_t left = 2 * m->n * sizeof(double), k; left; left -= k)"
+        " { k = left < 16 ? left : 16; *p = 0; p += k; }",
+    ),
     "two_loops": (
         "",
         "double *p = m->a; for (int i = 0; i < m->n; i++) *p++ = 1;"

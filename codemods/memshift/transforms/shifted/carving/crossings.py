@@ -217,6 +217,12 @@ class Crossings:
         if any(self._summaries.deallocator_at(call, index) for index in given):
             return
         numbers = [values.number(v) for v in call.arguments if isinstance(body.types[v], Integer)]
+        ranges = (body.definitions.get(value) for value in call.arguments[1:2])
+        numbers += [  # as in `std::copy(from, from + count, to)`
+            values.number(op.amount)
+            for op in ranges
+            if isinstance(op, Shift) and callee_name(call).startswith("std::")
+        ]
         last = None if is_entered else _end_of_range(body, call, given)
         if last is not None and self._group(given[last - 1]) != self._group(given[last]):
             yield f"`{callee_name(call)}` is given a range from one region to another"
@@ -243,7 +249,10 @@ class Crossings:
     def _walk(self, values: Values, walks: Walks, step: Shift) -> Iterator[str]:
         """As `*p++`, `re[k++]` and `re[k % length]` do."""
         start, lengths = walks.of(step.base)
-        if not lengths and self._tracked(values, start):
+        if not lengths and (base := self._tracked(values, start)):
+            ends = (base.offset + n * constant(step.stride) for n in walks.choices(step.amount))
+            if self._room(base) in ends:
+                yield f"this may step from {self._region(base.root)} to the next region"
             index = values.number(step.amount)
             if values.extremes(index, step.block, upper=True) != [index]:
                 return  # its own limit is known, and is judged where it is used

@@ -24,14 +24,29 @@ class Walks:
         variable = self._body.definitions.get(self._body.plain(value))
         if isinstance(variable, Math) and variable.operator == "%" and variable.right:
             return NOTHING, [self._values.number(variable.right)]
-        if not isinstance(variable, Phi) or variable not in self._loops:
+        if not (isinstance(variable, Phi) and is_loop(variable) and entering(variable)):
             return value, []
         for each in self._loops:
             self._total(each)
         for _ in self._loops:
             variable = self._outer.get(variable, variable)
         start, distances, _ = self._back(variable.value, None)
-        return start, distances * (start != variable.value)
+        if start != variable.value or isinstance(self._body.types[start], Integer):
+            return start, distances * (start != variable.value)
+        # A cursor that takes uneven steps goes on until a count of bytes is used up.
+        beside = (each for counter in self._counters(variable) for each in entering(counter))
+        return entering(variable)[0], [self._values.number(each) for each in beside if each]
+
+    def choices(self, value: Value) -> list[Polynomial]:
+        """What an offset is where it is not zero, as in `second ? n : 0`."""
+        op = self._body.definitions.get(self._body.plain(value))
+        operands = op.operands if isinstance(op, Phi) and not is_loop(op) else ()
+        numbers = [self._values.number(each) for each in operands if each]
+        return numbers if ZERO in numbers else []
+
+    def _counters(self, variable: Phi) -> list[Phi]:
+        beside = (each for each in self._loops if each.block == variable.block)
+        return [each for each in beside if isinstance(self._body.types[each.value], Integer)]
 
     def _back(self, value: Value, stop: Phi | None) -> tuple[Value, list[Polynomial], list[Phi]]:
         """What a value has been stepped from, by how much, and in which loops."""
@@ -67,10 +82,9 @@ class Walks:
     def _rounds(self, variable: Phi, block: int) -> Iterator[Polynomial]:
         """How often its loop gets to a block, by each counter that the loop has."""
         values = self._values
-        for each in (each for each in self._loops if each.block == variable.block):
-            if isinstance(self._body.types[each.value], Integer):
-                counter = values.number(each.value)
-                highs, lows = (values.extremes(counter, block, upper) for upper in (True, False))
-                # A counter with no lower limit runs until it is zero.
-                lows = [low for low in lows if low != counter] or [ONE]
-                yield from (high - low + ONE for high in highs if high != counter for low in lows)
+        for each in self._counters(variable):
+            counter = values.number(each.value)
+            highs, lows = (values.extremes(counter, block, upper) for upper in (True, False))
+            # A counter with no lower limit runs until it is zero.
+            lows = [low for low in lows if low != counter] or [ONE]
+            yield from (high - low + ONE for high in highs if high != counter for low in lows)
