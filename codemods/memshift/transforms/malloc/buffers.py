@@ -25,7 +25,7 @@ class BufferRule:
             return Proposal()
         makers = [Need(name.encode(), "object") for name in BUFFER_MAKERS]
         analysis.cover((*makers, Need(b"MEMSHIFT_ALLOCATORS", "hint")))
-        family, _ = read_what_matters(analysis)
+        family, *_ = read_what_matters(analysis)
         editing, changes, notes = Editing(project, tree, analysis.graph), [], []
         for buffer in BufferMemory(analysis.graph, tree, family, self._padded, padding).unrounded():
             site = buffer.call.site

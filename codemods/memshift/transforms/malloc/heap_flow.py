@@ -13,6 +13,7 @@ from memshift.flow.coverage.needs import Need
 from memshift.flow.graph import Exit
 from memshift.flow.tokens import Target
 from memshift.flow.uses import Escape
+from memshift.ir.declarations import Field
 from memshift.ir.ops import Call
 from memshift.ir.types import target_of
 from memshift.transforms.diagnostics import Diagnostic
@@ -27,6 +28,7 @@ from memshift.transforms.malloc.family import Family, FamilyUse, blocks_in
 from memshift.transforms.malloc.free_bounds import FreeBounds
 from memshift.transforms.malloc.generated import generated_frees
 from memshift.transforms.malloc.implicit_calls import destructed_members, weak_functions
+from memshift.transforms.malloc.instances import Instances
 from memshift.transforms.malloc.linkage import Linkage
 from memshift.transforms.malloc.meanings import FAMILY
 from memshift.transforms.malloc.ownership import Ownership
@@ -38,17 +40,18 @@ from memshift.transforms.malloc.spellings import Spellings
 from memshift.transforms.malloc.strays import Strays
 from memshift.transforms.malloc.unread import UnreadCode
 
+_Read = tuple[Family, dict[Need, int], dict[Need, set[Field]]]
+
 
 def read_the_family(analysis: Analysis) -> None:
     analysis.cover(Need(name.encode(), "object") for name in FAMILY)
 
 
-def read_what_matters(
-    analysis: Analysis, blocked: Set[Call] = frozenset()
-) -> tuple[Family, dict[Need, int]]:
+def read_what_matters(analysis: Analysis, blocked: Set[Call] = frozenset()) -> _Read:
     """A free anywhere may be the one, so each configuration that has a bearing is read.
 
-    Also returns the names that lead to blocks, each with those blocks.
+    Also returns the names that lead to blocks, each with those blocks, and the names of objects
+    whose members go to outside code.
     """
     read_the_family(analysis)
     while (found := _read_once(analysis, blocked)) is None:
@@ -56,7 +59,7 @@ def read_what_matters(
     return found
 
 
-def _read_once(analysis: Analysis, blocked: Set[Call]) -> tuple[Family, dict[Need, int]] | None:
+def _read_once(analysis: Analysis, blocked: Set[Call]) -> _Read | None:
     """None if more had to be read. Nothing then holds on to the graph, which is large."""
     graph = analysis.graph
     stay = sum(each.anywhere for call, each in graph.allocations.items() if call in blocked)
@@ -74,7 +77,9 @@ def _read_once(analysis: Analysis, blocked: Set[Call]) -> tuple[Family, dict[Nee
         word = symbol.name.encode(errors="surrogateescape")
         needs[Need(word, "maybe-object", symbol.path)] |= unseen
     deletes = [new_arrays.DELETES] * bool(family.new_blocks)
-    return None if analysis.cover((*needs, *deletes), holders.macro_sites) else (family, needs)
+    objects = Instances(graph, Slots(graph, family)).needs()
+    has_grown = analysis.cover((*needs, *deletes), holders.macro_sites)
+    return None if has_grown or analysis.cover_text(objects) else (family, needs, objects)
 
 
 class HeapFlow:
@@ -85,10 +90,10 @@ class HeapFlow:
 
         Nothing more is read for the allocations that are already `blocked`.
         """
-        self.family, needs = (
+        self.family, needs, objects = (
             read_what_matters(analysis, blocked)
             if reads_on
-            else (Family(analysis.graph, analysis.tree), {})
+            else (Family(analysis.graph, analysis.tree), {}, {})
         )
         self.analysis, self.graph, self.tree = analysis, analysis.graph, analysis.tree
         self.editing = Editing(analysis.project, self.tree, self.graph)
@@ -115,7 +120,9 @@ class HeapFlow:
                     self._exits.append(verdict.exit)
                 case _:
                     assert_never(verdict)
-        self._slots = Slots(self.graph, self.family, self.unread.called_functions())
+        unread = (objects[each.need] for each in analysis.unread_text(objects) if not each.dead)
+        members = set[Field]().union(*unread)
+        self._slots = Slots(self.graph, self.family, self.unread.called_functions(), members)
         self._types = BlockTypes(self.graph)
         self.strays = Strays(self.graph, self._slots, self._types, lost)
         self.free_bounds = FreeBounds(analysis, self._slots, self._types, self.strays)

@@ -24,9 +24,14 @@ class Slots:
     """A slot is one of the graph's cells."""
 
     def __init__(
-        self, graph: Graph, family: Family, called_unread: Set[Symbol] = frozenset()
+        self,
+        graph: Graph,
+        family: Family,
+        called_unread: Set[Symbol] = frozenset(),
+        in_unread_objects: Set[Field] = frozenset(),
     ) -> None:
         self._graph, self._family, self._called_unread = graph, family, called_unread
+        self._in_unread_objects = in_unread_objects
         self._stores_in: dict[Body, list[Store]] = {}
         self._origins: dict[tuple[Frame, Value], list[Origin]] = {}
 
@@ -95,13 +100,25 @@ class Slots:
         return dict(found)
 
     def behind_unseen_callers(self, frame: Frame, value: Value, is_address: bool = False) -> int:
-        """A function that unread code calls may find, in a field, what any instance holds."""
-        blocks = 0
+        """A field may hold what it does in any instance, if unread code calls the function that
+        reads it, or has such an object at hand."""
+        return union(
+            blocks
+            for source, field, blocks in self.members_behind(frame, value, is_address)
+            if source in self.orphans or field in self._in_unread_objects
+        )
+
+    def members_behind(
+        self, frame: Frame, value: Value, is_address: bool
+    ) -> Iterator[tuple[Frame, Field, int]]:
+        """Where a pointer is read from a field or its elements, with what any object has there."""
+        starts = self._graph.tokens.starts
         for source, _, op in origins(self._graph, frame, frame.base + value):
-            if isinstance(op, Member if is_address else Load) and source in self.orphans:
-                assert isinstance(op, (Member, Load))
-                blocks |= self._by_field.get(op.field, 0)
-        return blocks & self._graph.tokens.starts
+            if isinstance(op, (Load, Member)) and op.field and isinstance(op, Member) == is_address:
+                yield source, op.field, self._by_field.get(op.field, 0) & starts
+            elif isinstance(op, Load) and not is_address:
+                for field in self._fields_of(source, op.base):
+                    yield source, field, self._by_array.get(field, 0) & starts
 
     @cached_property
     def orphans(self) -> set[Frame]:
@@ -155,6 +172,13 @@ class Slots:
 
     def writes(self, frame: Frame, slot: Node) -> Iterator[Store]:
         return (op for op in self.stores_in(frame.body) if self.of(frame, op) == slot)
+
+
+def stepped_member(body: Body, op: Shift) -> Field | None:
+    """The pointer member from whose address it steps on to others."""
+    member = body.definitions.get(body.plain(op.base))
+    is_pointer = isinstance(member, Member) and isinstance(member.field.type, Pointer)
+    return member.field if isinstance(member, Member) and is_pointer else None
 
 
 def _bases(origin: Origin) -> tuple[Value, ...]:

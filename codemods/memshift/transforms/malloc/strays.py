@@ -6,11 +6,11 @@ from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph, Invocation
 from memshift.flow.libraries import rule_of
 from memshift.flow.tokens import Mark, Typed
-from memshift.ir.ops import Call, Load, Local, Op, Store, Value
+from memshift.ir.ops import Call, Load, Local, Op, Shift, Store, Value
 from memshift.ir.types import Type, is_untyped, target_of
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.family import FamilyUse, blocks_in
-from memshift.transforms.malloc.slots import Slots
+from memshift.transforms.malloc.slots import Slots, stepped_member
 
 _MAKERS = frozenset((
     "asprintf", "vasprintf", "getline", "getdelim", "open_memstream", "scandir", "realpath",
@@ -105,7 +105,8 @@ class Strays:
 
     @cached_property
     def copied_into(self) -> set[Type]:
-        """The types whose pointers `memcpy` may overwrite with the bytes of another type's."""
+        """The types whose pointers `memcpy` may overwrite with the bytes of another type's, and
+        those whose pointers are taken for an array, as in `(&s->x)[i]`."""
         graph, bits = self._graph, 0
         for invocation in graph.invocations:
             rule = rule_of(graph, invocation) if invocation.is_written else None
@@ -115,7 +116,11 @@ class Strays:
                 if to is not source or is_untyped(to):
                     bits |= graph.solver[invocation.arguments[rule.copies[0]].node]
         types = (each.type for each in graph.tokens.among(bits, Typed) if isinstance(each, Typed))
-        return {member for type_ in types for _, member in graph.layouts.members(type_)}
+        found = {member for type_ in types for _, member in graph.layouts.members(type_)}
+        for body in graph.program.bodies:
+            members = (stepped_member(body, op) for op in body.function.ops if type(op) is Shift)
+            found.update(field.owner for field in members if field)
+        return found
 
     def may_reach(self, use: FamilyUse) -> int:
         """The blocks that have left the project's sight, and that could come back at this free."""
