@@ -156,6 +156,20 @@ def test_the_verdict_holds_before_and_after(root):
     assert verdicts("scan", "-j1") == [*everywhere, later]
 
 
+def test_a_view_or_a_packed_object_is_not_said_to_be_aligned(root):
+    later = "Pair view = {1, second(p->left)}; Row *next = (Row *)(r->cell + 1); next->n = view.n;"
+    helper = "static float *second(float *v) { return v + 1; }\nint main"
+    (root / "main.c").write_text(MAIN.replace("/* later */", later).replace("int main", helper))
+    for command in ("apply", "scan"):
+        report = memshift(root, command, *SHIFT_ALL).text
+        verdicts = {name: paths for paths, name in re.findall(r"aligned on (.*): (\S+)", report)}
+        assert verdicts == {
+            "Row.cell": "some paths",
+            "Pair.left": "some paths",
+            "Pair.right": "every path",
+        }
+
+
 @pytest.mark.parametrize(
     "name", ["declared_pool", "carved_in_many_styles.c", "wrappers_in_usm.c", "shared_macros.c"]
 )

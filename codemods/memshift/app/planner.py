@@ -28,7 +28,7 @@ def plan_project(whole: Project, survey: bool = False) -> Plan:
     with Analysis(project, tree) as analysis:
         arrays = malloc = None
         shifts = ShiftRule(analysis, names, survey)
-        surveys = Surveys(analysis, shifts.aligned)
+        surveys = Surveys(analysis, shifts.tails)
         if survey or settings.arrays or settings.all_arrays:
             arrays = ArrayRule(analysis, names, survey, shifts.takes)
             arrays.select()

@@ -15,9 +15,10 @@ from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
 
 Mention = tuple[str, int]
-Form = Literal["any", "member", "definition", "initializer", "cast", "choice"]
+Form = Literal["any", "member", "definition", "initializer", "cast", "choice", "number"]
 """Any mention; one as a field; a function's head; a struct's name before a list in braces; a local
-that is cast to a pointer; or any word that an `#if` inside a statement chooses."""
+that is cast to a pointer; any word that an `#if` inside a statement chooses; or a macro's use, for
+each number that it may stand for."""
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")

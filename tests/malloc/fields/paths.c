@@ -161,6 +161,42 @@ static void carved_table(void)
     free(m->v[0]), free(m);
 }
 
+struct indexed { float *u, *v, *w; };
+static void indexed(void)
+{
+    struct indexed a;
+    for (int i = 0; i < 3; i++) (&a.u)[i] = malloc(BYTES);
+    SEE(indexed, a.v);
+    free(a.u), free(a.v), free(a.w);
+}
+
+#ifdef WITH_HALO
+#define HALO 2
+#else
+#define HALO 0
+#endif
+struct halo { float *v; };
+static void halo(void)
+{
+    float *all = malloc(BYTES);
+    struct halo a = {all + HALO};
+    SEE(halo, a.v);
+    free(all);
+}
+
+struct padded { float *v; };
+static void padded(void)
+{
+    float *all = malloc(BYTES);
+    int pad = 0;
+#ifdef WITH_HALO
+    pad = 2;
+#endif
+    struct padded a = {all + pad};
+    SEE(padded, a.v);
+    free(all);
+}
+
 struct stack { float *v; };
 static void stack(void)
 {
@@ -279,5 +315,6 @@ int main(void)
     copied(), checked(), output(), grown(), rows(), channels(), chosen(), view(), rounded();
     either(), derived(), by_offset(), stack(), small(), table(), mapped(), variadic(), handle();
     branch(), unread(), kept(), trusted(), wrapped(), carved_table();
+    indexed(), halo(), padded();
     return 0;
 }

@@ -7,7 +7,8 @@ import pytest
 
 SOURCE = (Path(__file__).parent / "paths.c").read_text()
 MOVED = "copied checked output grown rows channels chosen view rounded either derived by_offset"
-MOVED += " wrapped carved_table"
+MOVED += " wrapped carved_table indexed halo padded"
+CARVED = ("view", "carved_table", "halo", "padded")
 BLOCKED = {
     "stack": "variable-memory",
     "small": "variable-memory",
@@ -37,7 +38,7 @@ def test_it_moves_on_every_path(moved, name):
     _, applied, seen = moved
     field = applied.fields[f"{name}.v"]
     assert (field["status"], field["shareable"]) == ("converted", "all")
-    assert field["aligned"] == ("some" if name in ("view", "carved_table") else "all")
+    assert field["aligned"] == ("some" if name in CARVED else "all")
     assert seen[f"{name}.v"]
 
 

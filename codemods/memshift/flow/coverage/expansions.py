@@ -49,6 +49,9 @@ class Expansions:
         self._lacks_asserts = cache(lambda unit: "-DNDEBUG" in parse_flags(unit))
 
     def bearing_on(self, place: Mention, need: Need) -> Definitions:
+        if need.form == "number":
+            macros = self._tree.macros.reachable_from(self._tree[place[0]].token_at(place[1]).text)
+            return frozenset(each for each in macros if each.name in self.varying.conditional)
         if need.site:
             return self.replacing(need.site)
         if need.weight == "hint" or need.form not in ("any", "member"):

@@ -18,6 +18,7 @@ from memshift.transforms.arrays.rule import Outcome
 from memshift.transforms.arrays.survey import OWNER_WORDS
 from memshift.transforms.diagnostics import findings, trust_notes
 from memshift.transforms.malloc.fields.index import FieldSlot
+from memshift.transforms.malloc.fields.shifted import Tails
 from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.units import can_include_runtime
 from memshift.transforms.rule import Claim
@@ -48,14 +49,23 @@ class ShiftRule:
         is_possible = self.has_markers or self._analysis.project.settings.shifts
         return is_possible and self.selection.takes(asked)
 
-    def aligned(self) -> set[FieldSlot]:
-        """The arrays and regions that earlier runs have aligned."""
-        return {
+    def tails(self) -> Tails:
+        settings = self._analysis.project.settings
+        if not (self.has_markers or self._survey or settings.arrays or settings.all_arrays):
+            return Tails((), ())
+        aligned = {
             FieldSlot(subject.type, field)
-            for subject in (self.selection.earlier() if self.has_markers else ())
+            for subject in self.selection.earlier()
             for field in subject.fields
             if subject.is_done(field)
         }
+        carves = {
+            (FieldSlot(struct, carve.name), carve.store.site)
+            for struct, carving in self.selection.carvings.items()
+            for carve in carving.carves
+            if not carve.is_in_larger_block
+        }
+        return Tails(aligned, carves)
 
     def read_for(self, subjects: Sequence[Subject]) -> HeapFlow:
         """The subjects have to be chosen anew afterwards."""

@@ -44,12 +44,12 @@ class Selection:
         """Whether it names a carved tail."""
         return any(
             request.field in carving.fields
-            for type_, carving in self._carvings.items()
+            for type_, carving in self.carvings.items()
             if request.struct in self._names[type_] and self._project.in_scope(type_.path)
         )
 
     @cached_property
-    def _carvings(self) -> dict[Struct, Carving]:
+    def carvings(self) -> dict[Struct, Carving]:
         """A struct that has an array, or had one, is aligned by that."""
         named = {request.struct for request in self._settings.arrays}
         everything = self._survey or self._settings.all_arrays
@@ -72,7 +72,7 @@ class Selection:
         return [
             self.subject(type_, markers[0].array)
             for type_, markers in self._markers.items()
-            if markers[0].array or type_ in self._carvings
+            if markers[0].array or type_ in self.carvings
         ]
 
     def _wanted(self) -> Iterator[Subject]:
@@ -90,7 +90,7 @@ class Selection:
             is_named = array and self._requests_for(type_, {array})
             if array and (is_named or type_ in open_ended):
                 yield self._asking(self.subject(type_, array), {array})
-            elif carving := self._carvings.get(type_):
+            elif carving := self.carvings.get(type_):
                 yield self._asking(self.subject(type_, ""), set(carving.fields))
 
     def _requests_for(self, type_: Struct, fields: Set[str]) -> dict[str, ArrayRequest]:
@@ -125,7 +125,7 @@ class Selection:
         if placement.alignment != "page":
             alignments = (placement.alignment, MALLOC_ALIGNMENT, *(r.alignment for r in variants))
             placement = replace(placement, alignment=max(alignments))
-        carving = None if array else self._carvings[type_]
+        carving = None if array else self.carvings[type_]
         verdicts = Verdicts(tree, name)
         subject = Subject(
             variants, name, spelling, words, array, carving, placement, markers, {}, verdicts

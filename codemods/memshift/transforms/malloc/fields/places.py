@@ -40,6 +40,7 @@ from memshift.transforms.malloc.fields.index import FieldSlot, slot_of
 from memshift.transforms.malloc.fields.makers import kind_made_by
 from memshift.transforms.malloc.fields.network import Network, Slot, Stored
 from memshift.transforms.malloc.fields.tracer import Context, Tracer
+from memshift.transforms.malloc.slots import stepped_member
 
 
 class Viewed(NamedTuple):
@@ -184,6 +185,9 @@ class Places(Tracer):
                 self._take(node, body, [op.operand], context)
             case Shift():
                 self._moved(self.value(body, op.base, context), node)
+                if member := stepped_member(body, op):
+                    start = self._bit(Viewed(member.owner))
+                    self._network.solver.seed(node, self._stepped(start) & ~start)
             case Math():
                 for value in addresses_in(body, op):
                     self._moved(self.value(body, value, context), node)

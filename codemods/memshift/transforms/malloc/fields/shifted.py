@@ -1,10 +1,24 @@
 """The allocations that an earlier run has shifted, each with the placement of its marker."""
 
+from collections.abc import Container
+from typing import NamedTuple
+
+from memshift.core.sites import Site
 from memshift.csource.shifts import SUFFIXES, markers_in
 from memshift.csource.tree import SourceTree
 from memshift.flow.bodies import Body
 from memshift.ir.ops import Call, Global
+from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.sources import Payload
+
+
+class Tails(NamedTuple):
+    """What the rule for shifted objects knows of them."""
+
+    aligned: Container[FieldSlot]
+    """The arrays and regions that an earlier run has shifted objects for."""
+    carves: Container[tuple[FieldSlot, Site]]
+    """The assignments that set a field to its region."""
 
 
 class ShiftedCalls:

@@ -1,6 +1,7 @@
 """Where the memory behind a pointer comes from."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -28,7 +29,7 @@ from memshift.ir.ops import (
 )
 from memshift.ir.types import Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.malloc.fields.index import FieldSlot
-from memshift.transforms.malloc.fields.network import Network, Slot
+from memshift.transforms.malloc.fields.network import Network, Slot, Stored, Write
 from memshift.transforms.malloc.fields.places import Elsewhere, Places, addresses_in, is_foreign
 from memshift.transforms.malloc.fields.tracer import Context, Tracer
 
@@ -89,6 +90,13 @@ class Tail(NamedTuple):
     slot: FieldSlot
 
 
+class Region(NamedTuple):
+    """Stands for the sources of the address that a region of a carved tail is given."""
+
+    node: Node
+    slot: FieldSlot
+
+
 class Rounded(NamedTuple):
     """Stands for the sources of an address that is then aligned."""
 
@@ -104,11 +112,14 @@ class Reach(NamedTuple):
     alignment: int = 0
     """What it has been rounded to since."""
     tail: FieldSlot | None = None
-    """The trailing array that it is in."""
+    """The trailing array or the region that it is in."""
     is_in_tail: bool = False
     """Past that array's start."""
-    owner: Struct | None = None
-    """The struct of whose objects it is a source."""
+    is_nested: bool = False
+    """The object that it is in does not start its memory."""
+
+
+_Token = Source | Objects | Tail | Region | Rounded
 
 
 class Sources(Tracer):
@@ -120,22 +131,28 @@ class Sources(Tracer):
         places: Places,
         payloads: Mapping[FieldSlot, Payload],
         shifted: Callable[[Body, Call], Payload | None],
+        carves: Container[tuple[FieldSlot, Site]],
     ) -> None:
         super().__init__(network, places)
-        self._payloads, self._shifted = payloads, shifted
-        self._tokens: list[Source | Objects | Tail | Rounded] = []
+        self._payloads, self._shifted, self._carves = payloads, shifted, carves
+        self._tokens: list[_Token] = []
+        self._parts: dict[Struct, int] = defaultdict(int)
+        """The bits of the places in each struct's objects."""
         self._positions: dict[object, int] = {}
         self._starts = 0
         self._is_another = cache(self._find_is_another)
         self._settled: set[Node] = set()
         self._objects: dict[Struct, Node] = {}
 
-    def _seed(self, node: Node, token: Source | Objects | Tail | Rounded, inside: int = 0) -> None:
+    def _seed(self, node: Node, token: _Token, inside: int = 0) -> None:
         key = (type(token), token.call if isinstance(token, Block) else token)
         if key not in self._positions:
             self._positions[key] = 2 * len(self._tokens)
             self._starts |= 1 << self._positions[key]
             self._tokens.append(token)
+            if isinstance(token, (Objects, Tail, Region)):
+                owner = token.struct if isinstance(token, Objects) else token.slot.owner
+                self._parts[owner] |= 3 << self._positions[key]
         self._network.solver.seed(node, 1 << self._positions[key] + inside)
 
     def _moved(self, source: Node, target: Node) -> None:
@@ -159,6 +176,16 @@ class Sources(Tracer):
             name = slot.name if isinstance(slot, Symbol) else f"{slot.owner.name}.{slot.name}"
             loads = self._network.index.loads.get(slot)
             self._seed(node, Unseen("outside", name, loads[0][1].site if loads else _NOWHERE))
+
+    def _written(self, node: Node, write: Write) -> None:
+        slot = self.keys[node]
+        is_field = isinstance(slot, FieldSlot)
+        if is_field and isinstance(write, Stored) and (slot, write.site) in self._carves:
+            assert isinstance(slot, FieldSlot)
+            self._seed(node, Region(source := self.value(write.body, write.value), slot))
+            self._network.feeders[node].append(source)
+        else:
+            super()._written(node, write)
 
     def _link_op(self, node: Node, body: Body, op: Op, context: Context) -> None:
         match op:
@@ -244,8 +271,11 @@ class Sources(Tracer):
             network, index = self._network, self._network.index
             node = self._objects[struct] = network.solver.new()
             for body, cast in index.casts_to.get(struct, ()):
-                if not _is_container_of(body, cast, struct):
+                if not _steps_back(body, cast):
                     self._take(node, body, [cast.value], ())
+                elif not _is_container_of(body, cast, struct):
+                    source = self.value(body, cast.value)
+                    network.flow(source, node, lambda bits: bits & ~self._parts[struct])
             for _, variable in index.variables.get(struct, ()):
                 self._seed(node, Storage(variable), element_of(variable.type) is not variable.type)
             for member in index.embedded.get(struct, ()):
@@ -292,7 +322,7 @@ class Sources(Tracer):
                 return self._births(token.struct)
             case Tail():
                 return self._births(token.slot.owner)
-            case Rounded():
+            case Region() | Rounded():
                 return token.node
         return None
 
@@ -312,8 +342,10 @@ class Sources(Tracer):
                 if struct and not inside and self._is_another(position // 2, struct):
                     continue
                 here, inner = _within(outer, inside), self._node_of(position // 2)
+                if struct and (inside or isinstance(token, (Tail, Region, Rounded))):
+                    here = here._replace(is_nested=True)
                 if inner is None:
-                    assert not isinstance(token, (Objects, Tail, Rounded))
+                    assert not isinstance(token, (Objects, Tail, Region, Rounded))
                     found.add(here._replace(source=token))
                 elif (step := (inner, *_behind(token, here))) not in seen:
                     seen.add(step)
@@ -350,11 +382,24 @@ def _behind(token: object, here: Reach) -> tuple[Reach, Struct | None]:
             return here._replace(inside=True, tail=slot, is_in_tail=here.inside), slot.owner
         case Tail(slot):
             return here._replace(inside=True), slot.owner
+        case Region(_, slot) if here.tail is None:
+            return here._replace(tail=slot, is_in_tail=here.inside), None
         case Rounded(_, alignment) if not here.inside:
             return here._replace(inside=True, alignment=alignment), None
         case Objects(struct):
-            return here._replace(owner=here.owner or struct), struct
+            return here, struct
     return here._replace(inside=True), None
+
+
+def _steps_back(body: Body, cast: Cast) -> bool:
+    """As `(T *)(data - size)` and `(T *)data - 1` do. From a part of an object, that finds it."""
+
+    def is_back(op: Op | None) -> bool:
+        return isinstance(op, Shift) and op.stride * (body.constant(op.amount) or 1) < 0
+
+    users = body.users.get(cast.value, ())
+    before = body.definitions.get(body.plain(cast.operand))
+    return is_back(before) or (bool(users) and all(map(is_back, users)))
 
 
 def _is_container_of(body: Body, cast: Cast, struct: Struct) -> bool:

@@ -1,15 +1,14 @@
 """The subjects of a program, each with every path by which it gets its memory."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from memshift.core.model import Origin, Placement
 from memshift.flow.analysis import Analysis
 from memshift.flow.solver import Node
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import Shift, Store
 from memshift.ir.types import VOID, VOID_POINTER, Array, Pointer, Type, element_of, target_of
 from memshift.project.placement import least_bytes
 from memshift.transforms.diagnostics import Diagnostic
@@ -18,11 +17,12 @@ from memshift.transforms.malloc.fields.network import Network, Slot
 from memshift.transforms.malloc.fields.origins import Memory, Origins
 from memshift.transforms.malloc.fields.payloads import payloads
 from memshift.transforms.malloc.fields.places import Places
-from memshift.transforms.malloc.fields.shifted import ShiftedCalls
+from memshift.transforms.malloc.fields.shifted import ShiftedCalls, Tails
 from memshift.transforms.malloc.fields.sources import Payload, Reach, Sources, Tail, Unseen
 from memshift.transforms.malloc.fields.subjects import Subject, Subjects
 from memshift.transforms.malloc.fields.unread import (
     Trail,
+    numbers_in,
     unread_calls,
     unread_writes,
     unreadable_writes,
@@ -34,8 +34,6 @@ class Path(NamedTuple):
     reach: Reach
     memory: Memory
     origin: Origin
-    is_own: bool = True
-    """The subject holds it as it was stored: it is no row of a table, and nothing advances it."""
 
     def moved(self, placement: Placement) -> Origin:
         """Once its allocation has moved."""
@@ -56,22 +54,21 @@ class Path(NamedTuple):
 class Survey:
     """Of the program as far as it has been read."""
 
-    def __init__(self, analysis: Analysis, aligned: Container[FieldSlot]) -> None:
-        """`aligned` are the arrays and regions that an earlier run has shifted objects for."""
-        self.program, self._analysis, self._aligned = analysis.program, analysis, aligned
+    def __init__(self, analysis: Analysis, tails: Tails) -> None:
+        self.program, self._analysis, self._tails = analysis.program, analysis, tails
         self._network = network = Network(self.program)
         self._places = Places(network)
         Writes(network, self._places).add_all()
         network.settle()
         self.subjects = Subjects(analysis.project, analysis.tree, network, self._places)
         self._payloads = dict(payloads(analysis.tree, self.subjects.struct_names))
-        self._sources = Sources(
-            network, self._places, self._payloads, ShiftedCalls(analysis.tree).payload_of
-        )
+        shifted = ShiftedCalls(analysis.tree).payload_of
+        self._sources = Sources(network, self._places, self._payloads, shifted, tails.carves)
         self._origins = Origins(network, self._places, analysis.tree)
         self._roots: dict[Subject, Node] = {}
         self._rows: dict[Node, Node] = {}
         self._described = cache(self._describe)
+        self._numbers = cache(partial(numbers_in, analysis.tree))
         self.paths = cache(self._find_paths)
         self.trail = cache(self._find_trail)
 
@@ -144,38 +141,24 @@ class Survey:
 
     def _find_paths(self, subject: Subject) -> list[Path]:
         is_whole = subject.named or self._analysis.project.settings.moves_sites
-        root, is_steady = self._roots[subject], not self._is_advanced(subject)
+        root = self._roots[subject]
         paths: Iterator[Path] = (
-            each._replace(is_own=is_steady and node == root)
+            self._as_shifted(each)
             for node in (root, self._rows[root])
             for reach in self._sources.reaches(node, is_whole)
             for each in self._described(reach)
         )
-        paths = (self._as_shifted(subject, each) for each in paths)
         if subject.kind == "argument":
             paths = filter(_is_host_data, paths)
         return sorted(
             paths, key=lambda path: (path.memory.site, path.memory.name, path.reach.inside)
         )
 
-    def _is_advanced(self, subject: Subject) -> bool:
-        """As by `s->p += n`."""
-        for body, load in self._network.index.loads.get(subject.slot, ()) if subject.slot else ():
-            moved = (op.value for op in body.users.get(load.value, ()) if isinstance(op, Shift))
-            users = (op for value in body.copies(moved) for op in body.users.get(value, ()))
-            if any(
-                isinstance(op, Store) and op.field == load.field and op.base == load.base
-                for op in users
-            ):
-                return True
-        return False
-
-    def _as_shifted(self, subject: Subject, path: Path) -> Path:
+    def _as_shifted(self, path: Path) -> Path:
         source, reach = path.reach.source, path.reach
         if not (isinstance(source, Payload) and source.is_shifted):
             return path
-        is_region = subject.slot in self._aligned and path.is_own
-        if is_region or (reach.tail in self._aligned and not reach.is_in_tail):
+        if reach.tail in self._tails.aligned and not (reach.is_in_tail or reach.is_nested):
             origin = replace(path.origin, carved=False, alignment=path.memory.alignment)
         else:
             origin = replace(path.origin, alignment=reach.alignment)
@@ -193,20 +176,21 @@ class Survey:
         nodes = self._network.behind(self._sources.expand([root, self._rows[root]]))
         keys = self._sources.keys
         blocks = (path.reach.source for path in self.paths(subject))
-        return Trail(self._network, [keys[node] for node in nodes if node in keys], blocks)
+        passed = [keys[node] for node in nodes if node in keys]
+        return Trail(self._network, passed, blocks, self._numbers)
 
 
 class Surveys:
     """Keeps a survey up to date with what the rules have had read."""
 
-    def __init__(self, analysis: Analysis, aligned: Callable[[], Container[FieldSlot]]) -> None:
-        self._analysis, self._aligned = analysis, aligned
+    def __init__(self, analysis: Analysis, tails: Callable[[], Tails]) -> None:
+        self._analysis, self._tails = analysis, tails
         self._survey: Survey | None = None
 
     @property
     def current(self) -> Survey:
         if self._survey is None or self._survey.program is not self._analysis.program:
-            self._survey = Survey(self._analysis, self._aligned())
+            self._survey = Survey(self._analysis, self._tails())
         return self._survey
 
     def read(self, subjects_of: Callable[[Survey], list[Subject]]) -> None:

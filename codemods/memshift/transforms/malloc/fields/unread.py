@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from fnmatch import translate
+from itertools import pairwise
 
 from memshift.core.sites import Site
 from memshift.csource.mentions import Form
@@ -13,7 +14,8 @@ from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.coverage.needs import Need
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import Call, Local, Value
+from memshift.ir.functions import Function
+from memshift.ir.ops import Call, Local, Math, Op, Value
 from memshift.ir.types import Struct
 from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
@@ -35,7 +37,11 @@ class Trail:
     """The names that the pointers of one subject pass through."""
 
     def __init__(
-        self, network: Network, keys: Iterable[Traced | Slot], sources: Iterable[Source]
+        self,
+        network: Network,
+        keys: Iterable[Traced | Slot],
+        sources: Iterable[Source],
+        numbers: Callable[[Function, bool], list[Need]],
     ) -> None:
         self._network = network
         self.holders: set[Need] = set()
@@ -60,6 +66,8 @@ class Trail:
                 self.holders.add(Need(_word(key.name), "object", key.path))
         for body, own in values.items():
             self._add_body(body, own)
+            aligns = any(self._aligns(body, body.definitions.get(each)) for each in own)
+            self.others.update(numbers(body.function, aligns))
         for block in (each for each in sources if isinstance(each, Block)):
             for call in (block.call, *block.role.inner):
                 self._add_wrapper(call)
@@ -96,6 +104,12 @@ class Trail:
             self._add_function(body, function.symbol, "definition")
             self.others.add(Need(b"return", "object", path, span))
 
+    def _aligns(self, body: Body, op: Op | None) -> bool:
+        if isinstance(op, Call):
+            role = self._network.summaries.allocator_at(body, op)
+            return role is not None and role.alignment is not None
+        return isinstance(op, Math) and op.operator == "&"
+
     def _add_function(self, body: Body, symbol: Symbol, form: Form) -> None:
         self.others.add(need := Need(_word(symbol.name), "object", symbol.path, None, form))
         self.homes[need].add(body.function.site.path)
@@ -104,6 +118,23 @@ class Trail:
         for body in self._network.program.functions.get(call.callee, ()) if call.callee else ():
             sources = (each for value in body.returned for each in body.sources(value))
             self._add_body(body, body.copies(sources))
+
+
+def numbers_in(tree: SourceTree, function: Function, aligns: bool) -> list[Need]:
+    """The names that may give an alignment, or an offset that is 0 in only some configurations."""
+    if (path := function.site.path) not in tree:
+        return []
+    text, found = tree[path], []
+    has_branches = bool(text.directives_in(*function.span))
+    for before, token in pairwise(text.tokens(*function.span)):
+        if has_branches and token.is_word and before.text in (b"+", b"+=", b"["):
+            found.append(Need(token.text, "hint", path, function.span))
+        macros = tree.macros.reachable_from(token.text) if tree.macros.named(token.text) else ()
+        values = {tree[m.path].code[m.body : m.end].strip(b"() \t\r\n") for m in macros}
+        numbers = {each for each in values if each[:1].isdigit()}
+        if (b"0" in numbers or (aligns and numbers)) and not text.directive_at(token.start):
+            found.append(Need(b"", "hint", form="number", site=Site.at(path, token.start)))
+    return found
 
 
 def unread_writes(

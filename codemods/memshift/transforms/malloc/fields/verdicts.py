@@ -40,6 +40,8 @@ class Verdicts:
     ) -> None:
         self._project, self._tree, self._surveys = analysis.project, analysis.tree, surveys
         self._claims = {FieldSlot(claim.struct, claim.field): claim for claim in claims}
+        shifted = (claim for claim in claims if claim.layout == "shifted")
+        self._shifting = {site: claim for claim in shifted for site in claim.own_sites}
         self._moved, self._goals = moved, goals
 
     def plans(self, everything: bool) -> list[FieldPlan]:
@@ -75,9 +77,7 @@ class Verdicts:
         ]
 
     def _is_asked(self, survey: Survey, subject: Subject) -> bool:
-        if subject.key in self._goals or any(
-            self._move(subject, each) for each in survey.paths(subject)
-        ):
+        if subject.key in self._goals or any(self._move(each) for each in survey.paths(subject)):
             return True
         element = innermost(subject.type)
         types = {subject.spelling.rstrip("* "), element.name if isinstance(element, Struct) else ""}
@@ -90,24 +90,22 @@ class Verdicts:
     def _promises(self, subject: Subject) -> bool:
         """Only a verdict of "every path" has to be sure that no path is missing."""
         paths, alignment = self._surveys.current.paths(subject), self._alignment(subject)
-        after = [
-            move.origin if (move := self._move(subject, path)) else path.origin for path in paths
-        ]
+        after = [move.origin if (move := self._move(path)) else path.origin for path in paths]
         is_aligned = all(each.alignment >= alignment for each in after)
         return bool(after) and (is_aligned or all(each.shareable for each in after))
 
-    def _move(self, subject: Subject, path: Path) -> Move | None:
-        slot = path.reach.tail or subject.slot
-        claim = self._claims.get(slot) if isinstance(slot, FieldSlot) else None
+    def _move(self, path: Path) -> Move | None:
+        reach, site = path.reach, path.memory.site
+        claim = self._claims.get(reach.tail) if reach.tail else None
         if claim and claim.layout == "shifted":
-            is_left = path.origin.kind in _NOT_ALLOCATED or path.memory.site in claim.left_alone
-            is_object = path.memory.site in claim.own_sites or path.reach.owner is claim.struct
-            is_object |= path.reach.tail is not None
-            claim = claim if is_object and path.reach.inside and not is_left else None
-            if claim and not (path.reach.tail or path.is_own):
-                return Move(claim.change.name, path.moved(claim.placement))
-        if claim and (path.reach.tail or claim.layout == "shifted"):
+            is_left = path.origin.kind in _NOT_ALLOCATED or site in claim.left_alone
+            # The objects of a pool are nested too, and are shifted where they are handed out.
+            claim = None if is_left or (reach.is_nested and claim.left_alone) else claim
+        if claim:
             return Move(claim.change.name, path.in_tail(claim.placement))
+        if claim := self._shifting.get(site):
+            origin = replace(path.origin, kind=claim.placement.memory, alignment=reach.alignment)
+            return Move(claim.change.name, origin)
         if path.origin.kind in ("libc", "aligned", "new") and path.memory.site in self._moved:
             change, placement = self._moved[path.memory.site]
             return Move(change.name, path.moved(placement))
@@ -115,7 +113,7 @@ class Verdicts:
 
     def _plan(self, subject: Subject) -> FieldPlan:
         survey, goal = self._surveys.current, self._goals.get(subject.key)
-        paths = [(path.origin, self._move(subject, path)) for path in survey.paths(subject)]
+        paths = [(path.origin, self._move(path)) for path in survey.paths(subject)]
         if subject.named or self._promises(subject):
             paths += ((each, None) for each in self._unread(subject))
         claim = self._claims.get(subject.slot) if isinstance(subject.slot, FieldSlot) else None

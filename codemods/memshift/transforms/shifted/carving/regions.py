@@ -27,6 +27,12 @@ class Carve(NamedTuple):
     start: Polynomial
     """From the start of the object."""
 
+    @property
+    def is_in_larger_block(self) -> bool:
+        """Whether its function finds the object by arithmetic."""
+        made = map(self.body.definitions.get, self.body.sources(self.store.base))
+        return any(isinstance(op, (Shift, Math)) for op in made)
+
 
 @dataclass(eq=False)
 class Carving:
@@ -222,13 +228,15 @@ def _learn_counts(carving: Carving, stores: _Stores, carvers: set[Body]) -> None
 
 
 def _cursors(carving: Carving, stores: _Stores, carved: set[Store]) -> set[str]:
-    """The fields that move on from where they start, or are set back to a region's start."""
+    """The fields that move on from where they start, and not just in a view of the object."""
     found = set()
     for body, store in stores:
         assert store.field
         if store not in carved and isinstance(store.field.type, Pointer):
-            address = Values(carving.vocabulary, body).address(store.source)
-            if address and address != Address(address.root) and address.root != OBJECT:
+            address = (values := Values(carving.vocabulary, body)).address(store.source)
+            is_moved = address and address != Address(address.root) and address.root != OBJECT
+            is_variable = isinstance(body.definitions.get(body.plain(store.base)), Local)
+            if is_moved and not is_variable and _is_own(values, store):
                 found.add(store.field.name)
     return found
 
