@@ -59,6 +59,19 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "divided_length": (SUM, 'printf("%g\\n", @_sum(m->a, m->n * 4 / 2));'),
+    "accessor_in_a_loop": (
+        "static double @_at(@ *m, int i) { return m->a[i]; }"
+        'static void @_all(@ *m) { for (int i = 0; i < 2 * m->n; i++) printf("%g", @_at(m, i)); }',
+        "@_all(m);",
+    ),
+    "through_a_pointer": (
+        "static void @_last(double *v) { v[5] = 7; }"
+        "static void @_apply(void (*f)(double *), double *v) { f(v); }",
+        "@_apply(@_last, m->a);",
+    ),
+    "past_a_string": ("", "char *s = (char *)m->a; s[strlen(s) + 1] = 1;"),
+    "joined_strings": ("", "char *s = (char *)m->a; s[strlen(s)] = '=';"),
     "chosen_half": ("", 'm->a[atoi("1") ? m->n : 0] = 7;'),
     "in_chunks": (
         "",
@@ -155,3 +168,15 @@ def test_only_the_first_is_aligned(converted, name):
     assert arrays[f"{name}.a"].status == "converted"
     assert {blocker.code for blocker in arrays[f"{name}.c"].blockers} == {"shared-region"}
     assert f"\n{name} 0 48\n" in "\n" + after.stderr
+
+
+@pytest.mark.parametrize("is_built", [True, False])
+def test_an_allocation_that_was_not_read_gets_no_gaps(tmp_path, is_built):
+    other = "#ifdef NUMA\n#include <missing.h>\nm = node_get(NODE_LOCAL, 4096);\n#endif\n"
+    text = PROGRAM.replace("HELPER", "").replace("USE", "")
+    text = text.replace("    @_carve(m, n);", other + "@_carve(m, n);").replace("@", "grid")
+    (tmp_path / "main.c").write_text(text + "int main(void) { grid_run(); }\n")
+    (tmp_path / "memshift.toml").write_text("" if is_built else 'never_defined = ["NUMA"]')
+    last = memshift.apply(tmp_path, memshift.Options(all_arrays=True, jobs=1)).arrays[-1]
+    assert last.status == ("blocked" if is_built else "converted")
+    assert ("#ifdef NUMA\n#error" in (tmp_path / "main.c").read_text()) != is_built

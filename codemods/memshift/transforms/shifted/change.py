@@ -78,6 +78,7 @@ class ChangeWriter:
         for site, message in macros.refused:
             self._verdicts.block("macro-conflict", site, message)
         own = Piece(definitions.edits + macros.edits, definitions.includes)
+        own.edits += self._flow.analysis.never_built.guards(gaps.closed)
         pieces = (own, frees.followed, *self._pieces)
         whole = Piece(
             edits=list(dict.fromkeys(edit for piece in pieces for edit in piece.edits)),

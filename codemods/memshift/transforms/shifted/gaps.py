@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memshift.core.sites import Span
+from memshift.csource.branches import Branch
 from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Graph
@@ -24,6 +25,7 @@ from memshift.transforms.shifted.carving.regions import Carve, Carving
 from memshift.transforms.shifted.carving.values import OBJECT
 from memshift.transforms.shifted.objects import PLACE, Objects
 from memshift.transforms.shifted.subject import Subject, Verdicts
+from memshift.transforms.shifted.unread import check_unread
 
 
 class Region(NamedTuple):
@@ -43,6 +45,8 @@ class Gaps:
     regions: list[Region] = field(default_factory=list)
     spanning: list[tuple[Body, Call, int]] = field(default_factory=list)
     """Fills and copies of all the regions, each with the argument that is its length."""
+    closed: list[Branch] = field(default_factory=list)
+    """The branches that are never built, and that the gaps could break."""
 
 
 def plan_gaps(subject: Subject, objects: Objects, flow: HeapFlow, verdicts: Verdicts) -> Gaps:
@@ -59,10 +63,13 @@ def plan_gaps(subject: Subject, objects: Objects, flow: HeapFlow, verdicts: Verd
     _check_allocations(subject, objects, flow, verdicts)
     _check_ways_back(subject, flow.graph, verdicts)
     gaps = _skips(carving, verdicts)
-    crossings = Crossings(carving, totals, flow.graph.summaries)
+    crossings = Crossings(carving, totals, flow.graph)
     for diagnostic in crossings.find():
         verdicts.doubt(diagnostic)
     gaps.spanning = [(body, call, at) for call, (body, at) in crossings.spanning.items()]
+    for each in objects.allocations:
+        crossings.pointers[each.body] |= each.body.copies([each.call.value])
+    gaps.closed = check_unread(flow.analysis, subject, crossings.pointers, verdicts)
     starts = union(each.start for each in objects.allocations)
     for use in border_uses(flow.graph, starts):
         if isinstance(use, Borrow) and use.length and use.touches_bytes:

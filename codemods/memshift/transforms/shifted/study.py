@@ -23,6 +23,7 @@ from memshift.transforms.shifted.gaps import Gaps, plan_gaps
 from memshift.transforms.shifted.objects import ObjectFinder, Objects, constant_size
 from memshift.transforms.shifted.routes import Copied, Renamed, Route, Routes
 from memshift.transforms.shifted.subject import MALLOC_ALIGNMENT, Subject, Verdicts
+from memshift.transforms.shifted.vector_loads import check_vector_loads
 from memshift.transforms.shifted.wrappers import WrapperCopies
 
 
@@ -83,6 +84,7 @@ def study_all(
             continue  # the rest may be its consequences
         had = max(map(router.promised, allocations), default=MALLOC_ALIGNMENT)
         alignment.check_reliance(subject, flow.graph, blocks, had)
+        check_vector_loads(subject, flow.graph, blocks, had)
         # Another struct's realloc will be the runtime's, unless that struct turns out blocked.
         apart = {site for site, use in renamed.items() if not flow.reaching.get(use, 0) & blocks}
         own = {route.allocation.call.site for route in study.routes if isinstance(route, Renamed)}
@@ -124,8 +126,6 @@ def _check_objects(study: Study, flow: HeapFlow) -> None:
         measuring = (call.text for call in text.enclosing_calls(unread.offset))
         if any(name.endswith((b"sizeof", b"offsetof")) for name in measuring):
             verdicts.doubt(diagnostic)
-        elif unread.need.form == "member":
-            study.later.doubt(diagnostic)
 
 
 def _check_frees(study: Study, flow: HeapFlow, router: Routes, claims: Sequence[Claim]) -> None:

@@ -1,14 +1,15 @@
 """Code that gets from one region into another, which a gap between them would break."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import combinations, pairwise
 
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
+from memshift.flow.graph import Graph
 from memshift.flow.layouts import Layouts
 from memshift.flow.roles import callee_name
-from memshift.flow.summaries import Summaries
 from memshift.ir.ops import (
     Call,
     Compare,
@@ -32,14 +33,15 @@ from memshift.transforms.shifted.carving.walks import Walks
 
 _MOST_CALLS = 20_000
 """That are followed into their callee, for one struct."""
+_DEEPEST_CALL = 6
 
 
 class Crossings:
     """A length must be shown to stay in its region. An index blocks where it is shown to leave."""
 
-    def __init__(self, carving: Carving, totals: set[Polynomial], summaries: Summaries) -> None:
-        self._carving, self._totals, self._summaries = carving, totals, summaries
-        self._program, self._struct = summaries.program, carving.vocabulary.struct
+    def __init__(self, carving: Carving, totals: set[Polynomial], graph: Graph) -> None:
+        self._carving, self._totals, self._summaries = carving, totals, graph.summaries
+        self._graph, self._program, self._struct = graph, graph.program, carving.vocabulary.struct
         self._layouts = Layouts(self._program)
         self._starts = {OBJECT: ZERO} | carving.fields
         self._ends = dict.fromkeys(self._starts, carving.fields[carving.later[0]])
@@ -47,10 +49,14 @@ class Crossings:
         del self._ends[carving.later[-1]]
         self._stores = {carve.store for carve in carving.carves}
         self._carvers = {carve.body for carve in carving.carves}
-        self._counts = {unknown for start in carving.fields.values() for unknown in start.unknowns}
+        self._divided = carving.vocabulary.divided
+        starts = (*carving.fields.values(), *map(self._divided, carving.fields.values()))
+        self._counts = {unknown for start in starts for unknown in start.unknowns}
         self._made: list[dict[int, Polynomial]] = []
         self._calls, self._walks = 0, cache(Walks)
         self.seen: set[Call] = set()
+        self.pointers: dict[Body, set[Value]] = defaultdict(set)
+        """The variables and parameters that point into an object."""
         self.spanning: dict[Call, tuple[Body, int]] = {}
         """The fills and copies that run to the end of the last region, and do not say so yet."""
 
@@ -81,14 +87,30 @@ class Crossings:
         """Each, for each object that the function in hand may mean."""
         return [form.with_values(made) for form in forms for made in self._made or [{}]]
 
+    def _evenly(self, forms: Iterable[Polynomial]) -> list[Polynomial]:
+        """The same, with divisions carried out. That shows a crossing, and never rules one out."""
+        return [self._divided(form, made) for form in forms for made in self._made or [{}]]
+
     def _in(self, values: Values) -> Iterator[Diagnostic]:
-        for op in values.body.function.ops:
+        function = values.body.function
+        named = (*function.parameters, *(value for _, value, _ in function.variables))
+        self.pointers[values.body].update(each for each in named if self._tracked(values, each))
+        for op in function.ops:
             for message in self._problems(values, op):
                 site = _outermost(values, getattr(op, "site"))  # noqa: B009
                 yield Diagnostic("shared-region", site, message)
             if isinstance(op, Call) and self._is_followed(values, op):
-                for callee in values.enter(op):
+                for callee in values.enter_each(op, self._callees(values, op)):
                     yield from self._in(callee)
+
+    def _callees(self, values: Values, call: Call) -> Iterable[Body]:
+        """By name or through a pointer."""
+        if values.depth >= _DEEPEST_CALL:
+            return ()
+        if call.callee:
+            return self._program.functions.get(call.callee, ())
+        frames = self._graph.frames_of.get(values.body, ())
+        return dict.fromkeys(each.body for f in frames for each in f.callees.get(call, ()))
 
     def _tracked(self, values: Values, value: Value) -> Address | None:
         address = values.address(value) if value else None
@@ -98,7 +120,8 @@ class Crossings:
         """A function that is given an object as such, and no count, needs no caller to judge."""
         own, types = Pointer(self._struct), values.body.types
         tracked = [value for value in call.arguments if self._tracked(values, value)]
-        numbers = (values.number(v) for v in call.arguments if isinstance(types[v], Integer))
+        given = (values.number(v) for v in call.arguments if isinstance(types[v], Integer))
+        numbers = (most for each in given for most in values.extremes(each, call.block, upper=True))
         if all(types[v] is own for v in tracked) and not (
             tracked and any(self._made or each.unknowns & self._counts for each in numbers)
         ):
@@ -118,6 +141,7 @@ class Crossings:
                     is_marker = op.field and op.field.name in self._carving.markers
                     yield from self._reach(values, op, op.source, 0 if is_marker else 1)
                     yield from self._described(values, op)
+                    yield from self._joined(values, op)
             case Shift():
                 yield from self._walk(values, self._walks(values), op)
             case Copy():
@@ -153,7 +177,8 @@ class Crossings:
             varying = excess - excess.with_values(dict.fromkeys(excess.unknowns, ZERO))
             return excess.is_positive or (varying.is_positive and excess.unknowns <= self._counts)
 
-        return all(map(is_excess, self._cases(end - room for end in ends)))
+        excesses = [end - room for end in ends]
+        return any(all(map(is_excess, way(excesses))) for way in (self._cases, self._evenly))
 
     def _reach(self, values: Values, op: Op, value: Value, size: int) -> Iterator[str]:
         if not (address := self._tracked(values, value)):
@@ -163,6 +188,8 @@ class Crossings:
             ends = values.extremes(address.offset + constant(size), op.block, upper=True)
             firsts = values.extremes(address.offset + constant(size), op.block, upper=False)
             is_beyond = self._exceed(ends, room) or self._exceed(firsts, room)
+            text = self._carving.vocabulary.text_length(address.root)
+            is_beyond |= (address.offset + constant(size - 1) - text).is_positive
             if is_beyond or all(_is_plane(end, room) for end in ends):
                 yield f"this reaches past the end of {region}, into the next region"
         if address.root in self._carving.later:
@@ -246,11 +273,18 @@ class Crossings:
         if self._is_span(address, lengths, addresses):
             yield f"`{store.field.name}` is stored with the length of several regions together"
 
+    def _joined(self, values: Values, store: Store) -> Iterator[str]:
+        """As in `key[strlen(key)] = '='`."""
+        address = None if store.field else self._tracked(values, store.base)
+        is_end = address and address.offset == self._carving.vocabulary.text_length(address.root)
+        if address and is_end and self._room(address) and values.body.constant(store.source) != 0:
+            yield f"this joins the string in {self._region(address.root)} to the next region"
+
     def _walk(self, values: Values, walks: Walks, step: Shift) -> Iterator[str]:
         """As `*p++`, `re[k++]` and `re[k % length]` do."""
         start, lengths = walks.of(step.base)
         if not lengths and (base := self._tracked(values, start)):
-            ends = (base.offset + n * constant(step.stride) for n in walks.choices(step.amount))
+            ends = [base.offset + n * constant(step.stride) for n in walks.choices(step.amount)]
             if self._room(base) in ends:
                 yield f"this may step from {self._region(base.root)} to the next region"
             index = values.number(step.amount)
@@ -282,12 +316,12 @@ class Crossings:
         }
         for name, load in loads.items():
             size = constant(self._element_size(values.body.types[load.value]))
-            lengths = {each * size for each in counts if each.number is None}
-            lengths -= {self._length(Address(each)) for each in loads}
+            lengths = {self._divided(each * size) for each in counts if each.number is None}
+            lengths -= {self._divided(self._length(Address(each))) for each in loads}
             for (i, first), (j, last) in combinations(enumerate(names), 2):
                 span = self._starts[last] + self._length(Address(last)) - self._starts[first]
                 is_split = last in self._carving.later and name in (first, last)
-                if is_split and len(loads) <= j - i and span in lengths:
+                if is_split and len(loads) <= j - i and self._divided(span) in lengths:
                     message = f"this function takes `{first}` to `{last}` for one array"
                     yield Diagnostic("shared-region", load.site, message)
 
@@ -302,9 +336,9 @@ class Crossings:
     ) -> bool:
         """Whether a length ends with a later region, and is that of none of those `beside`."""
         start = self._starts[address.root] + address.offset
-        spans = self._cases(end - start for end in self._ends_beyond(address))
-        rooms = self._cases(map(self._length, beside))
-        return bool(set(self._cases(lengths)).intersection(spans).difference(rooms))
+        spans = self._evenly(end - start for end in self._ends_beyond(address))
+        rooms = self._evenly(map(self._length, beside))
+        return bool(set(self._evenly(lengths)).intersection(spans).difference(rooms))
 
     def _group(self, address: Address) -> str:
         """No gap lies between the header and a region that starts right behind it."""

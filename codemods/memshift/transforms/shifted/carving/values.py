@@ -1,6 +1,6 @@
 """What a function's numbers and addresses come to, in terms of one struct and its fields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ _PASS_ON = (
 )
 _DEEPEST_CALL = 3
 _MOST_TERMS = 64
+_EVEN = 2**10 * 3**2 * 5
 _FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 _NEGATED = {"<": ">=", ">": "<=", "<=": ">", ">=": "<", "==": "!=", "!=": "=="}
 
@@ -60,6 +61,24 @@ class Vocabulary:
     loops: dict[int, tuple["Values", Phi]] = field(default_factory=dict)
     """The unknowns that stand for a variable which a loop steps."""
 
+    def divided(self, form: Polynomial, known: Mapping[int, Polynomial] = {}) -> Polynomial:
+        """For counts that divide evenly, so that `n * 3 / 2` and `n + 2 * (n / 4)` are equal."""
+        return form.with_values({each: self._quotient(each, known) for each in form.unknowns})
+
+    def _quotient(self, unknown: int, known: Mapping[int, Polynomial]) -> Polynomial:
+        if unknown in known:
+            return self.divided(known[unknown])
+        match key := self.unknowns.keys[unknown]:
+            case ("/" | ">>", Polynomial() as left, Polynomial(number=int(by))) if 0 < by < 64:
+                divisor, terms = by if key[0] == "/" else 1 << by, self.divided(left, known).terms
+                if all(factor % divisor == 0 for monomial, factor in terms if monomial):
+                    return Polynomial.of((each, factor // divisor) for each, factor in terms)
+        return self.unknowns(*key) * constant(_EVEN)
+
+    def text_length(self, root: str) -> Polynomial:
+        """Of the string in a region."""
+        return self.unknowns("strlen", root)
+
 
 class Values:
     """For one function, and perhaps one call of it."""
@@ -75,23 +94,22 @@ class Values:
         self.vocabulary, self.body, self.caller = vocabulary, body, caller
         self._numbers, self._addresses = dict(numbers), dict(addresses)
         self.depth: int = caller[0].depth + 1 if caller else 0
-        self._entered: dict[Call, list[Values]] = {}
+        self._entered: dict[tuple[Call, Body], Values] = {}
 
     def enter(self, call: Call) -> list["Values"]:
         """The callee's definitions, as this call runs them."""
-        if call not in self._entered:
-            self._entered[call] = []
-            bodies = self.vocabulary.program.functions.get(call.callee, ()) if call.callee else ()
-            for body in bodies if self.depth < _DEEPEST_CALL else ():
-                pairs = list(zip(body.function.parameters, call.arguments, strict=False))
-                numbers = {
-                    p: self.number(v) for p, v in pairs if isinstance(body.types[p], Integer)
-                }
-                addresses = {p: found for p, v in pairs if (found := self.address(v))}
-                self._entered[call].append(
-                    Values(self.vocabulary, body, numbers, addresses, (self, call))
-                )
-        return self._entered[call]
+        bodies = self.vocabulary.program.functions.get(call.callee, ()) if call.callee else ()
+        return self.enter_each(call, bodies if self.depth < _DEEPEST_CALL else ())
+
+    def enter_each(self, call: Call, bodies: Iterable[Body]) -> list["Values"]:
+        return [self._entered.get((call, body)) or self._enter(call, body) for body in bodies]
+
+    def _enter(self, call: Call, body: Body) -> "Values":
+        pairs = list(zip(body.function.parameters, call.arguments, strict=False))
+        numbers = {p: self.number(v) for p, v in pairs if isinstance(body.types[p], Integer)}
+        addresses = {p: found for p, v in pairs if (found := self.address(v))}
+        self._entered[call, body] = Values(self.vocabulary, body, numbers, addresses, (self, call))
+        return self._entered[call, body]
 
     def _result(self, call: Call) -> "tuple[Values, Value] | None":
         if callee_name(call) in _PASS_ON:
@@ -133,6 +151,10 @@ class Values:
                 return vocabulary.unknowns(variable.symbol)
             case Load():
                 return vocabulary.unknowns(self.number(op.base))
+            case Call(arguments=(text,)) if callee_name(op) == "strlen" and (
+                start := self.address(text)
+            ):
+                return vocabulary.text_length(start.root) - start.offset
             case Call() if result := self._result(op):
                 return result[0].number(result[1])
             case Call() if op.callee:
