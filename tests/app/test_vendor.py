@@ -43,6 +43,11 @@ AUTOMAKE = {
     "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
     "Makefile.am": "bin_PROGRAMS = app\napp_SOURCES = main.c wave.c",
 }
+PC_FILLERS = {
+    "cmake": ("CMakeLists.txt", "add_library", "configure_file(a.pc.in a.pc)\n"),
+    "make": ("Makefile", "\t$(LINK.o)", "\tsed -e s/b/b/ a.pc.in >a.pc\n"),
+    "automake": ("configure.ac", "AC_OUTPUT", "AC_CONFIG_FILES([a.pc])\n"),
+}
 
 
 def patched(root, *arguments):
@@ -82,9 +87,12 @@ def test_it_builds_for_windows_too(root, name):
         ),
         "automake": (AUTOMAKE, f"autoreconf -i && ./configure --host={host} && make"),
     }[name]
-    write(root, files)
+    write(root, files | {"a.pc.in": "Libs: -la\n"})
+    script, anchor, filler = PC_FILLERS[name]
+    write(root, {script: files[script].replace(anchor, filler + anchor)})
     patched(root, *VENDOR, "--memory", "usm")
-    shell(command, root)
+    shell(f"{command} && make a.pc", root)
+    assert (root / "a.pc").read_text().split() == ["Libs:", "-la", "Libs.private:"]
     assert TARGETS["mingw"].run(root / "app.exe").stdout == OUTPUT
 
 

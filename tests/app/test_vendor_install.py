@@ -69,7 +69,8 @@ install: all
 \tinstall -Dt $(DESTDIR)/usr/include/vec -m 644 \\
 \t\t$(HEADERS)
 \tinstall -Dt $(DESTDIR)/usr/lib libvec.a libvec.so
-\tinstall -D vec.pc.in $(DESTDIR)/usr/lib/pkgconfig/vec.pc
+\tmkdir $(DESTDIR)/usr/lib/pkgconfig
+\tsed -e 's/@VERSION@/1/' vec.pc.in >$(DESTDIR)/usr/lib/pkgconfig/vec.pc
 dist:
 \tmkdir vec-1
 \tcp -R Makefile vec.pc.in include src vec-1
@@ -119,11 +120,12 @@ def test_a_downstream_program_builds_unchanged(tmp_path, build, memory):
     assert "runtime-not-installed" not in patched(root, *MIGRATE, memory).text
     after = snapshot(root)
     assert all(after[name].decode() == files[name] for name in files if name.startswith("tool/"))
-    assert (b"Libs.private: -pthread -ldl" in after["vec.pc.in"]) == (memory == "usm")
     assert patched(root, *MIGRATE, memory).stdout == b""
 
     shell(f"stage={tmp_path}/stage; {install}", root)
     lib, user = tmp_path / "stage/usr/lib", write(tmp_path / "user", DOWNSTREAM)
+    described = (lib / "pkgconfig/vec.pc").read_text()
+    assert ("Libs.private: -pthread -ldl" in described) == (memory == "usm")
     environment = f"export PKG_CONFIG_PATH={lib}/pkgconfig LD_LIBRARY_PATH={lib}"
     for linking in ("-fsanitize=address", "-static"):
         flags = f"{linking} $(pkg-config --static --cflags --libs vec)"
