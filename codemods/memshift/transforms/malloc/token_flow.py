@@ -12,7 +12,11 @@ from memshift.csource.text import SourceText, Token
 from memshift.csource.tree import SourceTree
 
 _ENDS_OF_A_VALUE = (b")", b",", b";", b"}", b":", b"")
-_NOT_CALLS = (b"if", b"while", b"for", b"switch", b"sizeof", b"assert", b"defined")
+_NOT_CALLS = (
+    b"if", b"while", b"for", b"switch", b"sizeof", b"assert", b"defined",
+    b"typeof", b"__typeof__", b"decltype",
+    b"asm", b"__asm", b"__asm__", b"volatile", b"__volatile", b"__volatile__", b"goto",
+)  # fmt: skip
 _BEFORE_A_GROUP = (b"return", b"else", b"do")
 _BEFORE_A_STATEMENT = (b";", b"{", b"}", b")", b"else")
 _OPENERS = {b")": b"(", b"]": b"[", b"}": b"{"}
