@@ -349,3 +349,12 @@ def test_a_blocked_array_has_its_verdict_too(project):
     source = WAVE.replace("    free(w);", "    view.at = w[1].data;\n    free(w);")
     applied = project({"a.c": source}).run("apply", "--array=wave.data")
     assert (applied.status, applied.fields["wave.data"]["aligned"]) == (3, "none")
+
+
+def test_a_field_that_callers_set_too_holds_nothing_back(project):
+    wrap = "void buf_wrap(struct buf *b, float *v) { b->v = v; }\nvoid buf_drop"
+    counting = LIBRARY["dup.c"].replace("{ void *q", "{ static int calls; calls++; void *q")
+    library = project(changed("buf.c", "void buf_drop", wrap) | {"dup.c": counting})
+    applied = library.run("apply", "--malloc-type=float", *USM)
+    assert (applied.status, applied.fields["buf.v"]["shareable"]) == (0, "some")
+    assert seen_by_a_caller(library) == "100"

@@ -33,6 +33,8 @@ class Goal:
     """Those that are allocations."""
     blockers: list[Finding] = field(default_factory=list)
     waived: list[Diagnostic] = field(default_factory=list)
+    can_be_whole: bool = True
+    """Otherwise it also points at its callers' memory, and holding the rest back gains nothing."""
 
 
 class Progress:
@@ -121,7 +123,7 @@ class Moves:
                 wishes.wanted.setdefault(token, goal.placement)
         named = (goal for goal in goals if goal.subject.named and not goal.blockers)
         needed = {path.memory.token for goal in named for path in goal.paths}
-        for goal in (each for each in goals if each.blockers):
+        for goal in (each for each in goals if each.blockers and each.can_be_whole):
             message = f"`{goal.subject.name}` can hold it, and cannot move on all its paths"
             for token in filter(None, (path.memory.token for path in goal.paths)):
                 if token not in needed and not self._settings.moves_all_in(token.path):
@@ -150,11 +152,12 @@ class Moves:
         for subject in self._surveys.current.everything:
             if subject.key in self.goals or subject.kind == "trailing-array":
                 continue
-            sites = (path.memory.site for path in self._surveys.current.paths(subject))
-            asked = (each for site in sites for each in progress.candidates(site))
+            paths = self._surveys.current.paths(subject)
+            asked = (each for path in paths for each in progress.candidates(path.memory.site))
             typed = (each for each in asked if self._settings.names_types_in(each.site.path))
             if candidate := next(typed, None):
-                self.goals[subject.key] = self._goal(subject, candidate.placement)
+                goal = self.goals[subject.key] = self._goal(subject, candidate.placement)
+                goal.can_be_whole = all(path.origin.kind != "caller" for path in paths)
         return len(self.goals) > count
 
     @staticmethod
