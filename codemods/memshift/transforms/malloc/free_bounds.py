@@ -1,9 +1,11 @@
 """The most that can get to a free, even by ways that the graph does not show."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, cached_property
 
+from memshift.csource.text import words_of
 from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.coverage.needs import Need
@@ -15,6 +17,7 @@ from memshift.ir.types import (
     VOID,
     Floating,
     Integer,
+    Pointer,
     Struct,
     Type,
     element_of,
@@ -29,6 +32,7 @@ from memshift.transforms.malloc.slots import Slots
 from memshift.transforms.malloc.strays import Strays
 
 _ANY = -1
+_RETURNS_SOMETHING = re.compile(rb"\breturn\b(?![\s(]*(?:NULL|nullptr|0)[\s)]*;)|#\s*include")
 _SEEN_THROUGH = ("memset", "memcpy", "memmove")
 
 
@@ -38,6 +42,7 @@ class FreeBounds:
         self._slots, self._types, self._strays = slots, types, strays
         self._as_struct, self._is_sealed = cache(self._find_as_struct), cache(self._find_if_sealed)
         self._is_whole, self._is_known = cache(self._find_if_whole), cache(self._find_if_known)
+        self._gives_null = cache(self._find_if_null)
 
     def at(self, use: FamilyUse) -> int:
         calls = [each for each in use.invocations if each.is_written and each.call.arguments]
@@ -60,14 +65,32 @@ class FreeBounds:
         if not (leaves and is_only_made and self._is_private(struct)):
             return _ANY if not leaves or target_of(leaves[0].type) is struct else related
         kinds = {type(leaf.type) for leaf in leaves}
-        return related & ~union(bits for kind, bits in self._numbers.items() if kinds - {kind})
+        return related & ~union(bits for kind, bits in self._scalars.items() if kinds - {kind})
 
     def _is_of_new_block(self, view: View) -> bool:
         if not (view.frame and view.op and isinstance(view.op, Cast)):
             return False
         body = view.frame.body
         made = map(body.definitions.get, body.sources(view.op.operand))
-        return all(op in self._graph.allocations for op in made)
+        return all(
+            op in self._graph.allocations or (isinstance(op, Call) and self._gives_null(op.callee))
+            for op in made
+        )
+
+    def _find_if_null(self, callee: Symbol | None) -> bool:
+        """As in `return report_error("...");`. By its text, since a branch may not be read."""
+        tree = self._analysis.tree
+        if callee is None or not (bodies := self._graph.program.functions.get(callee)):
+            return False
+        for function in (body.function for body in bodies):
+            if function.site.in_macro or function.site.path not in tree:
+                return False
+            code = tree[function.site.path].code[slice(*function.span)]
+            macros = (each for word in words_of(code) for each in tree.macros.reachable_from(word))
+            texts = (code, *(tree[each.path].code[each.body : each.end] for each in macros))
+            if any(map(_RETURNS_SOMETHING.search, texts)):
+                return False
+        return self._are_read([_definition_of(callee)])
 
     def _is_private(self, struct: Struct, member: str = "") -> bool:
         """Whether all the text that can get at it, or at what embeds it, has been read."""
@@ -120,15 +143,15 @@ class FreeBounds:
         return found
 
     @cached_property
-    def _numbers(self) -> dict[type[Type], int]:
-        """The blocks that are only converted to integers or to floats, and measure no struct."""
+    def _scalars(self) -> dict[type[Type], int]:
+        """The blocks that are only converted to one kind of scalar, and measure no struct."""
         found: dict[type[Type], int] = defaultdict(int)
         for each in self._graph.allocations.values():
             kinds = {type(type_) for type_ in each.types - {VOID}}
             is_mixed = any(map(is_byte, each.types)) or any(
                 isinstance(type_, Struct) for type_ in each.terms.types
             )
-            if kinds in ({Integer}, {Floating}) and not is_mixed:
+            if kinds in ({Integer}, {Floating}, {Pointer}) and not is_mixed:
                 found[kinds.pop()] |= each.start
         return found
 
@@ -177,8 +200,7 @@ class FreeBounds:
         """Unread code may set a hook, or give a wrapper another source."""
         if callee is None or not (bodies := self._graph.program.functions.get(callee)):
             return callee is not None
-        definition = Need(_word(callee.name), "maybe-object", callee.path, form="definition")
-        return all(map(self._is_whole, bodies)) and self._are_read([definition])
+        return all(map(self._is_whole, bodies)) and self._are_read([_definition_of(callee)])
 
     @cached_property
     def _writers(self) -> dict[Field, list[tuple[Body, Store | Member]]]:
@@ -239,6 +261,10 @@ class FreeBounds:
             for struct in structs_in(program.resolve(name.type)):
                 found[struct].append(name.word)
         return found
+
+
+def _definition_of(function: Symbol) -> Need:
+    return Need(_word(function.name), "maybe-object", function.path, form="definition")
 
 
 def _word(name: str) -> bytes:

@@ -7,7 +7,7 @@ from memshift.flow.graph import Frame, Graph, Invocation
 from memshift.flow.libraries import rule_of
 from memshift.flow.tokens import Mark, Typed
 from memshift.ir.ops import Call, Load, Local, Op, Shift, Store, Value
-from memshift.ir.types import Type, is_untyped, target_of
+from memshift.ir.types import VOID, Type, is_untyped, target_of
 from memshift.transforms.malloc.block_types import BlockTypes
 from memshift.transforms.malloc.family import FamilyUse, blocks_in
 from memshift.transforms.malloc.slots import Slots, stepped_member
@@ -112,7 +112,7 @@ class Strays:
             rule = rule_of(graph, invocation) if invocation.is_written else None
             if rule and rule.copies and max(rule.copies) < len(invocation.arguments):
                 body, arguments = invocation.frame.body, invocation.call.arguments
-                to, source = (target_of(body.types[body.plain(arguments[i])]) for i in rule.copies)
+                to, source = (self._pointee(body, arguments[i]) for i in rule.copies)
                 if to is not source or is_untyped(to):
                     bits |= graph.solver[invocation.arguments[rule.copies[0]].node]
         types = (each.type for each in graph.tokens.among(bits, Typed) if isinstance(each, Typed))
@@ -121,6 +121,13 @@ class Strays:
             members = (stepped_member(body, op) for op in body.function.ops if type(op) is Shift)
             found.update(field.owner for field in members if field)
         return found
+
+    def _pointee(self, body: Body, value: Value) -> Type | None:
+        """Behind casts. A new block has the one type that its function converts it to."""
+        op = body.definitions.get(value := body.plain(value))
+        made = self._graph.allocations.get(op) if isinstance(op, Call) else None
+        types = made.types - {VOID} if made else set()
+        return types.pop() if len(types) == 1 else target_of(body.types[value])
 
     def may_reach(self, use: FamilyUse) -> int:
         """The blocks that have left the project's sight, and that could come back at this free."""
