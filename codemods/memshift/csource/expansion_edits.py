@@ -235,10 +235,10 @@ class _Twins:
         branch = _test_for_a_default(self._tree, macro)
         if branch is None:
             return
-        test = b"!defined(%b)" % twin
-        if len(definitions) > 1:  # another may still follow, with a twin of its own
-            test = b"defined(%b) && %b" % (macro.name, test)
-        alias = b"#if %b\n#define %b %b\n#endif\n" % (test, twin, macro.name)
+        lacking, rest = b"!defined(%b)" % twin, b"\n#define %b %b\n#endif\n" % (twin, macro.name)
+        if_defined = b"#if defined(%b) && %b%b" % (macro.name, lacking, rest)
+        # Another definition may still follow, with a twin of its own.
+        alias = if_defined if len(definitions) > 1 else b"#if %b%b" % (lacking, rest)
         reason = "a build that defines the macro itself keeps its definition"
         first = (*branch.earlier, branch)[0]
         group = [each for each in branches_of(text) if (*each.earlier, each)[0] == first]
@@ -250,6 +250,8 @@ class _Twins:
             skipped = b" && ".join(b"!(%b)" % each.condition for each in group)
             skipped = re.sub(rb"^!\(!(defined \w+)\)$", rb"\1", skipped)
             start, new = first.directive.start, b"#if %b\n%b#endif\n" % (skipped, alias)
+            if skipped == b"defined " + macro.name:
+                new = if_defined
             added.append(Edit(macro.path, start, start, new, reason))
         self._result.edits += [each for each in added if each not in self._result.edits]
 
