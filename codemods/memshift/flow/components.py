@@ -42,3 +42,28 @@ def strong_components(
                 del finished[mark:]
                 low.update(dict.fromkeys(components[-1], _DONE))
     return components
+
+
+class ReachableBits:
+    """The union of the bits of all that a node leads to. Each node is visited once in all."""
+
+    def __init__(self, expand: Callable[[int], tuple[int, list[int]]]) -> None:
+        """`expand` gives a node's own bits, and its successors."""
+        self._expand = expand
+        self._known: dict[int, int] = {}
+
+    def __call__(self, root: int) -> int:
+        known, expanded = self._known, dict[int, tuple[int, list[int]]]()
+
+        def unknown_successors(node: int) -> list[int]:
+            expanded[node] = self._expand(node)
+            return [each for each in expanded[node][1] if each not in known]
+
+        for cycle in strong_components([] if root in known else [root], unknown_successors):
+            bits = 0
+            for own, successors in map(expanded.__getitem__, cycle):
+                for more in (own, *map(known.get, successors)):
+                    if more and more is not bits:  # equal sets mostly stay one object
+                        bits = bits | more if bits else more
+            known.update(dict.fromkeys(cycle, bits))
+        return known[root]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from memshift.flow.bodies import same_address
-from memshift.flow.components import strong_components
+from memshift.flow.components import ReachableBits
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.solver import Node
 from memshift.ir.ops import Call, Op, Value
@@ -27,7 +27,7 @@ def origins(
     pending = [(start, node - start.base)]
     seen = set(pending)
     for frame, value in pending:
-        inner, is_open = _step(graph, frame, value, only_by_name)
+        inner, is_open = step_back(graph, frame, value, only_by_name)
         if (inner or is_open) and stops_at(frame.body.types[value]):
             inner, is_open = [], True
         if is_open:
@@ -46,12 +46,12 @@ def way_back(
     for frame, each in pending:
         if not stops_at(frame.body.types[each]):
             yield frame, each
-            fresh = set(_step(graph, frame, each)[0]) - seen
+            fresh = set(step_back(graph, frame, each)[0]) - seen
             seen |= fresh
             pending += fresh
 
 
-def _step(
+def step_back(
     graph: Graph, frame: Frame, value: Value, only_by_name: bool = False
 ) -> tuple[list[tuple[Frame, Value]], bool]:
     """What a value is taken from, and whether it is an origin too."""
@@ -74,29 +74,20 @@ def _step(
 
 
 class OriginBits:
-    """The union of some bits over a pointer's origins. Each value is visited once in all."""
+    """The union of some bits over a pointer's origins."""
 
     def __init__(self, graph: Graph, bits_of: Callable[[Origin], int]) -> None:
         self._graph, self._bits_of = graph, bits_of
-        self._known: dict[Node, int] = {}
+        self._frames: dict[Node, Frame] = {}
+        self._reachable = ReachableBits(self._expand)
 
     def __call__(self, start: Frame, value: Value) -> int:
-        known, root = self._known, start.base + value
-        frames, own = {root: start}, dict[Node, int]()
-        sources: dict[Node, list[Node]] = {}
+        self._frames[start.base + value] = start
+        return self._reachable(start.base + value)
 
-        def unknown_sources(node: Node) -> list[Node]:
-            frame = frames[node]
-            inner, is_open = _step(self._graph, frame, at := node - frame.base)
-            own[node] = self._bits_of((frame, at, frame.body.definitions.get(at))) if is_open else 0
-            frames.update((each.base + v, each) for each, v in inner)
-            sources[node] = [each.base + v for each, v in inner]
-            return [each for each in sources[node] if each not in known]
-
-        for cycle in strong_components([] if root in known else [root], unknown_sources):
-            bits = 0
-            for node in cycle:
-                for more in (own[node], *map(known.get, sources[node])):
-                    bits = bits | more if bits and more else bits or more or 0
-            known.update(dict.fromkeys(cycle, bits))
-        return known[root]
+    def _expand(self, node: Node) -> tuple[int, list[Node]]:
+        frame = self._frames[node]
+        inner, is_open = step_back(self._graph, frame, value := node - frame.base)
+        self._frames.update((each.base + v, each) for each, v in inner)
+        bits = self._bits_of((frame, value, frame.body.definitions.get(value))) if is_open else 0
+        return bits, [each.base + v for each, v in inner]

@@ -27,7 +27,8 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
         return False
     sizes = Sizes(new)
     for call, each in graph.allocations.items():
-        if sizes.terms(each.body, (call.arguments[i] for i in each.role.size)) != each.terms:
+        terms = sizes.terms(each.body, (call.arguments[i] for i in each.role.size))
+        if (terms.types, terms.counts_text) != (each.terms.types, each.terms.counts_text):
             return False
     # The role of a call through a pointer may be one target's, which cannot be looked up again.
     guessed = (
@@ -43,7 +44,7 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
 def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     """To all else that linking has asked of the program as a whole. The cheap ones come first."""
     old, program = graph.program, summaries.program
-    yield program.pointer_size, program.broken_structs
+    yield program.pointer_size, program.broken_structs & old.records.keys()
     yield program.rules.named, summaries.declared_names
     yield from _layouts(graph, program)
     yield from map(program.is_shared_variable, graph.globals)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from typing import TypeVar
 
@@ -60,9 +60,9 @@ class Program:
         resolved = earlier._resolved.items() if earlier else ()
         changed = {written for written, meant in resolved if self.resolve(written) is not meant}
         bodies = earlier.bodies if earlier else ()
-        kept = {b.function: b for b in bodies if changed.isdisjoint(b.function.types)}
+        kept = {_key(b.function): b for b in bodies if changed.isdisjoint(b.function.types)}
         functions = _distinct_functions(readings)
-        self.bodies: list[Body] = [kept.get(each) or self._body(each) for each in functions]
+        self.bodies: list[Body] = [kept.get(_key(each)) or self._body(each) for each in functions]
         self.functions: dict[Symbol, list[Body]] = {}
         for body in self.bodies:
             if body.function.symbol:
@@ -267,7 +267,11 @@ def _distinct_functions(readings: Collection[Reading]) -> Iterator[Function]:
     for reading in readings:
         patterns = (each for site, each in reading.patterns.items() if site not in instantiated)
         for function in (*reading.functions, *patterns):
-            key = (function.digest, function.symbol, function.site)
-            if not function.digest or key not in seen:
+            if (key := _key(function)) not in seen:
                 seen.add(key)
                 yield function
+
+
+def _key(function: Function) -> Hashable:
+    """The same for each unit's copy of it."""
+    return (function.digest, function.symbol, function.site) if function.digest else function

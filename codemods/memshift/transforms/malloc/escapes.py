@@ -10,7 +10,7 @@ from memshift.flow.outside import is_undeclared
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Typed
 from memshift.ir.declarations import Field
-from memshift.ir.ops import Call, Global, Local, Member, Value
+from memshift.ir.ops import Call, Global, Local, Member
 from memshift.ir.types import Code, Pointer, Struct, Type, is_untyped, target_of
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.block_types import BlockTypes

@@ -2,6 +2,7 @@
 
 from functools import cache, cached_property
 
+from memshift.flow.components import ReachableBits
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.origins import Origin
 from memshift.flow.solver import Node
@@ -18,8 +19,10 @@ class Ownership:
         self._graph, self._slots, self._freed = graph, slots, freed
         self._scopes = scopes
         self.is_freed = cache(self._is_freed)
-        self.loose_in = cache(self._loose_in)
-        self._contents = cache(self._find_contents)
+        self._frames: dict[Node, Frame] = {}
+        """Of the values that have been met. Any other node is a slot."""
+        self._loose_behind = ReachableBits(self._expand)
+        self._cleared_by = cache(self._find_cleared_by)
         self._is_given_up = cache(self._find_is_given_up)
 
     def blocks_at(self, node: Node) -> int:
@@ -43,10 +46,13 @@ class Ownership:
         return found & blocks
 
     def loose_from(self, origin: Origin, user: Frame) -> int:
-        blocks, slot = self._one_step(origin, user)
-        return blocks if slot is None else self.loose_in(slot)
+        blocks, slot = self._one_step(origin)
+        if slot is None:
+            return blocks
+        is_taken_out = slot in self._cleared_by(user)
+        return self.blocks_at(origin[0].base + origin[1]) if is_taken_out else self.loose_in(slot)
 
-    def _one_step(self, origin: Origin, user: Frame) -> tuple[int, Node | None]:
+    def _one_step(self, origin: Origin) -> tuple[int, Node | None]:
         """The blocks that are loose there, or else the slot on which that depends."""
         frame, value, op = origin
         blocks = self.blocks_at(frame.base + value)
@@ -54,35 +60,56 @@ class Ownership:
             return 0, None  # what outside code supplies was judged where it got it
         if isinstance(op, Load):
             slot = self._slots.of(frame, op)
-            users = {frame, user, *(each[0] for each in user.callers[:1] if each and user.parent)}
-            is_given_up = any(self._is_given_up(each, slot) for each in users)
-            return (blocks, None) if is_given_up else (0, slot)
+            return (blocks, None) if self._is_given_up(frame, slot) else (0, slot)
         if isinstance(op, Call) and op in self._graph.allocations:
             return 0 if self._is_put_away(frame, op) else blocks, None
         return blocks & ~self._freed, None
 
-    def _loose_in(self, slot: Node) -> int:
-        found, pending, seen = 0, [slot] * bool(self.blocks_at(slot)), {slot}
-        for each in pending:
-            if not self.is_freed(each):
-                blocks, sources = self._contents(each)
-                found |= blocks
-                pending += (fresh := sources - seen)
-                seen |= fresh
-        return found & self.blocks_at(slot)
+    def loose_in(self, slot: Node) -> int:
+        blocks = self.blocks_at(slot)
+        return blocks and self._loose_behind(slot) & blocks
 
-    def _find_contents(self, slot: Node) -> tuple[int, set[Node]]:
-        loose, stored, sources = 0, 0, set()
+    def _expand(self, node: Node) -> tuple[int, list[Node]]:
+        """Back from a slot to the values that are stored there, and from a load to its slot."""
+        slot = None
+        if frame := self._frames.get(node):
+            values, origin = self._slots.step_back(frame, node - frame.base)
+            loose, slot = self._one_step(origin) if origin else (0, None)
+        else:
+            loose, values = (0, []) if self.is_freed(node) else self._contents(node)
+        self._frames.update((each.base + value, each) for each, value in values)
+        nodes = [each.base + value for each, value in values]
+        return loose, nodes if slot is None else [*nodes, slot]
+
+    def _contents(self, slot: Node) -> tuple[int, list[tuple[Frame, Value]]]:
+        loose, stored, values = 0, 0, []
         for frame, op in self._slots.stores.get(slot, ()):
             stored |= (blocks := self.blocks_at(frame.base + op.source))
-            if frame in self._slots.freers.get(slot, ()) and _is_private(frame, op.base):
-                continue
-            for origin in self._slots.origins(frame, op.source) if blocks else ():
-                own, source = self._one_step(origin, frame)
-                loose |= own & blocks
-                sources |= set() if source is None else {source}
+            is_scratch = frame in self._slots.freers.get(slot, ()) and _is_private(frame, op.base)
+            if blocks and not is_scratch:
+                values.append((frame, op.source))
+                loose |= self._taken_out(frame, op.source) & blocks
         # The rest has come through a cast of the slot's address, or from a library.
-        return loose | self.blocks_at(slot) & ~stored & ~self._freed, sources
+        return loose | self.blocks_at(slot) & ~stored & ~self._freed, values
+
+    def _taken_out(self, user: Frame, value: Value) -> int:
+        """The blocks that it has from a slot which the user, or its one caller, clears."""
+        blocks, found = self.blocks_at(user.base + value), 0
+        cleared = {slot for slot in self._cleared_by(user) if self.blocks_at(slot) & blocks}
+        for frame, each, op in self._slots.origins(user, value) if cleared else ():
+            if isinstance(op, Load) and self._slots.of(frame, op) in cleared:
+                found |= self.blocks_at(frame.base + each)
+        return found
+
+    def _find_cleared_by(self, user: Frame) -> set[Node]:
+        frames = (user, *(each[0] for each in user.callers[:1] if each and user.parent))
+        return {
+            slot
+            for frame in frames
+            for op in self._slots.stores_in(frame.body)
+            if frame.body.constant(op.source) is not None
+            if self._is_given_up(frame, slot := self._slots.of(frame, op))
+        }
 
     def _is_freed(self, slot: Node) -> bool:
         """Not only to put something else there, or on the way out of a function that failed."""

@@ -1,13 +1,13 @@
 """The places in memory where the project keeps pointers: what it stores there, and frees from."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 from typing import NamedTuple
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph
-from memshift.flow.origins import Origin, origins
+from memshift.flow.origins import Origin, origins, step_back
 from memshift.flow.solver import Node
 from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import Load, Math, Member, Shift, Store, Value
@@ -64,15 +64,29 @@ class Slots:
     def origins(self, frame: Frame, value: Value) -> list[Origin]:
         """Where a pointer comes from, arithmetic aside."""
         if (frame, value) not in self._origins:
-            found, pending, seen = [], [(frame, value)], {(frame, value)}
-            for start, each in pending:
-                for origin in origins(self._graph, start, start.base + each):
-                    bases = [(origin[0], base) for base in _bases(origin)]
-                    found += [origin] * (not bases)
-                    pending += (fresh := [pair for pair in bases if pair not in seen])
-                    seen.update(fresh)
-            self._origins[frame, value] = list(dict.fromkeys(found))
+            self._origins[frame, value] = self._origins_of([(frame, value)])
         return self._origins[frame, value]
+
+    def _origins_of(self, pointers: Iterable[tuple[Frame, Value]]) -> list[Origin]:
+        found, seen = [], dict.fromkeys(pointers)
+        pending = list(seen)
+        for pair in pending:
+            inner, origin = self.step_back(*pair)
+            found += [origin] if origin else []
+            pending += (fresh := dict.fromkeys(each for each in inner if each not in seen))
+            seen |= fresh
+        return found
+
+    def step_back(
+        self, frame: Frame, value: Value
+    ) -> tuple[list[tuple[Frame, Value]], Origin | None]:
+        """The values that a pointer is taken from, and itself if it is an origin."""
+        inner, is_open = step_back(self._graph, frame, value)
+        if not is_open:
+            return inner, None
+        origin = frame, value, frame.body.definitions.get(value)
+        bases = [(frame, base) for base in _bases(origin)]
+        return inner + bases, None if bases else origin
 
     @cached_property
     def freed(self) -> list[tuple[Frame, Value]]:
@@ -88,7 +102,7 @@ class Slots:
 
     @cached_property
     def freed_origins(self) -> list[Origin]:
-        return list(dict.fromkeys(origin for pair in self.freed for origin in self.origins(*pair)))
+        return self._origins_of(self.freed)
 
     @cached_property
     def freers(self) -> dict[Node, list[Frame]]:
