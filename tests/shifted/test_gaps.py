@@ -36,6 +36,7 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "window": ("", 'for (int at = atoi("1"), n = atoi("2"), i = 0; i < n; i++) m->a[at + i]++;'),
     "interleaved": (
         "static void @_mix(@ *m, double *out) {"
         " for (int i = 0; i < 2 * m->n; i++) out[i] = i % 2 ? m->c[i / 2] : m->a[i / 2]; }",
@@ -59,6 +60,15 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "partner": ("", 'for (int i = 0, n = atoi("3"); i < n; i++) m->a[i] += m->a[i + n];'),
+    "plane_by_plane": (
+        "",
+        'double *p = m->a + 1; for (int c = 0, k = atoi("2"); c < k; c++, p += m->n) *p = 7;',
+    ),
+    "count_from_elsewhere": ("", 'for (int i = 0, n = atoi("3"); i < 2 * n; i++) m->a[i]++;'),
+    "length_from_elsewhere": (SUM, 'printf("%g\\n", @_sum(m->a, 2 * atoi("3")));'),
+    "from_a_search": ("", "char *at = memchr(m->a, 0, 8); at[m->n * sizeof(double)] = 1;"),
+    "unterminated": ("", 'printf("%d\\n", (int)strlen((char *)m->a));'),
     "divided_length": (SUM, 'printf("%g\\n", @_sum(m->a, m->n * 4 / 2));'),
     "accessor_in_a_loop": (
         "static double @_at(@ *m, int i) { return m->a[i]; }"

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import islice
 from typing import Literal, Protocol
 
 from memshift.core.sites import Span
@@ -22,6 +23,7 @@ each number that it may stand for."""
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")
+_LIST = re.compile(rb"=\s*\{")
 _INITIALIZED = re.compile(rb"\w+\s*\)\s*\{|[^;{}=]*=\s*\{")
 
 
@@ -124,6 +126,9 @@ class Mentions:
         viewers = tree.viewers(seen_with) if seen_with in tree else tree.texts
         if form in ("any", "member"):
             yield from (place for place in self._pastes.of(word) if place[0] in viewers)
+        if form == "initializer":
+            inside = (place for each in words for place in self._in_lists.get(each, ()))
+            yield from (place for place in inside if place[0] in viewers)
         for spelling in words:
             for path in self._holders.get(spelling, ()):
                 if path not in viewers:
@@ -134,6 +139,21 @@ class Mentions:
                             yield path, offset
                     elif form == "any" or _has_form(tree[path], offset, form):
                         yield path, offset
+
+    @cached_property
+    def _in_lists(self) -> dict[bytes, list[Mention]]:
+        """The text that starts inside an initializer's braces, by the words that declare that."""
+        found = defaultdict(list)
+        for path, spans in self._within.items():
+            text = self._tree[path]
+            for start, end in spans:
+                head = text.code.rfind(b";", 0, start) + 1
+                if opener := _LIST.search(text.code, head, start):
+                    words = (t for t in text.tokens(start, end) if t.is_word)
+                    for first in islice((t for t in words if not text.directive_at(t.start)), 1):
+                        for word in words_of(text.code[head : opener.start()]):
+                            found[word].append((path, first.start))
+        return found
 
     @cached_property
     def _typedefs(self) -> dict[bytes, set[bytes]]:

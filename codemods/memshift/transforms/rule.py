@@ -31,6 +31,8 @@ class Claim:
     field: str
     left_alone: Set[Site] = frozenset()
     """For shifted objects: where others get their memory."""
+    is_pooled: bool = False
+    """Some come from a declared allocator, and are shifted in whatever memory that has."""
 
 
 @dataclass

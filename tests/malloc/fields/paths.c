@@ -197,6 +197,32 @@ static void padded(void)
     free(all);
 }
 
+struct relocated { float *v; };
+static void relocate(void *slot, void *base) { *(uintptr_t *)slot += (uintptr_t)base; }
+static void relocated(void)
+{
+    struct relocated a = {malloc(BYTES)}, b = {0};
+    relocate(&b.v, malloc(BYTES));
+    SEE(relocated, a.v), SEE(relocated, b.v);
+    free(a.v), free(b.v);
+}
+
+struct listed { float *v; };
+typedef struct layer { int id; struct listed weights; } layer_t;
+float built_in[64];
+layer_t layers[] = {
+    {0, {NULL}},
+#ifdef BUILT_IN
+    {1, {built_in}},
+#endif
+};
+static void listed(void)
+{
+    struct listed a = {malloc(BYTES)};
+    SEE(listed, a.v);
+    free(a.v);
+}
+
 struct stack { float *v; };
 static void stack(void)
 {
@@ -315,6 +341,6 @@ int main(void)
     copied(), checked(), output(), grown(), rows(), channels(), chosen(), view(), rounded();
     either(), derived(), by_offset(), stack(), small(), table(), mapped(), variadic(), handle();
     branch(), unread(), kept(), trusted(), wrapped(), carved_table();
-    indexed(), halo(), padded();
+    indexed(), halo(), padded(), relocated(), listed();
     return 0;
 }

@@ -7,12 +7,13 @@ import pytest
 
 SOURCE = (Path(__file__).parent / "paths.c").read_text()
 MOVED = "copied checked output grown rows channels chosen view rounded either derived by_offset"
-MOVED += " wrapped carved_table indexed halo padded"
-CARVED = ("view", "carved_table", "halo", "padded")
+MOVED += " wrapped carved_table indexed halo padded relocated"
+CARVED = ("view", "carved_table", "halo", "padded", "relocated")
 BLOCKED = {
     "stack": "variable-memory",
     "small": "variable-memory",
     "table": "variable-memory",
+    "listed": "variable-memory",
     "branch": "variable-memory",
     "mapped": "mapped-memory",
     "variadic": "outside-memory",

@@ -190,6 +190,7 @@ def _claim(study: Study, field: str, change: Change) -> Claim:
         struct=study.subject.type,
         field=field,
         left_alone=study.objects.others.keys(),
+        is_pooled=bool(study.frees.functions or study.frees.calls),
     )
 
 

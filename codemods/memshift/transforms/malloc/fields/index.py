@@ -37,6 +37,13 @@ class Index:
         """For each struct, the variables that are one, or an array of them."""
         self.embedded: dict[Type, set[Field]] = defaultdict(set)
         """For each struct, the members that are one."""
+        self.embedders: dict[Type, set[Struct]] = defaultdict(set)
+        """For each struct, those that have one or an array of them as a member."""
+        for outer, records in program.records.items():
+            for field in (field for record in records for field in record.fields):
+                self.embedders[program.resolve(element_of(field.type))].add(outer)
+        self.number_stores: list[tuple[Body, Store]] = []
+        """Of integers, through a pointer."""
         self.globals: dict[Symbol, tuple[Body, Global]] = {}
         self.indirect_calls: dict[Call, Body] = {}
         self.library_calls: list[tuple[Body, Call]] = []
@@ -67,6 +74,7 @@ class Index:
                         self.stores.append((body, op))
                     elif isinstance(op.type, Integer) and op.base and not op.field:
                         self.byte_copies += _byte_copies(body, op)
+                        self.number_stores.append((body, op))
                 case Cast():
                     target = target_of(types[op.value])
                     if isinstance(target, Struct) and target is not target_of(types[op.operand]):

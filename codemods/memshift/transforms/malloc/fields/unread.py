@@ -82,8 +82,11 @@ class Trail:
         for need in (Need(_word(name), "object", owner.path, None, "member") for name in names):
             self.holders.add(need)
             self.owners[need].update(self._named(owner))
-        if owner.name:
-            self.others.add(Need(_word(owner.name), "object", owner.path, None, "initializer"))
+        holders = [owner]  # a list in braces sets a member without naming it
+        for each in holders:
+            holders += self._network.index.embedders.get(each, set()).difference(holders)
+            if each.name:
+                self.others.add(Need(_word(each.name), "object", each.path, None, "initializer"))
 
     def _named(self, struct: Struct) -> Iterator[Struct]:
         """An anonymous member's fields are its owner's."""

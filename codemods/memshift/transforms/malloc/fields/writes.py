@@ -6,7 +6,7 @@ from functools import cache, partial
 from memshift.flow.bodies import Body
 from memshift.flow.libraries import is_touched
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import Call, Cast, Global, Local, Value
+from memshift.ir.ops import Call, Cast, Global, Local, Math, Store, Value
 from memshift.ir.types import (
     VOID,
     VOID_POINTER,
@@ -30,7 +30,13 @@ from memshift.transforms.malloc.fields.network import (
     Supplied,
     Write,
 )
-from memshift.transforms.malloc.fields.places import Callee, Places, Viewed, is_foreign
+from memshift.transforms.malloc.fields.places import (
+    Callee,
+    Places,
+    Viewed,
+    addresses_in,
+    is_foreign,
+)
 
 
 class Writes:
@@ -52,6 +58,8 @@ class Writes:
             network.write(slot := slot_of(store.field), write)
             if isinstance(target_of(store.type), Code) and is_foreign(network, slot):
                 self._hand_out(body, store.source)
+        for body, store in filter(_relocates, index.number_stores):
+            self._through(body, store.base, VOID_POINTER, Stored(body, store.source, store.site))
         for body, call in index.library_calls:
             self._add_library_call(body, call)
         for body, to, source in index.byte_copies:
@@ -203,6 +211,17 @@ class Writes:
 
 def _target_behind(body: Body, pointer: Value) -> Type | None:
     return target_of(body.types[body.plain(pointer)])
+
+
+def _relocates(each: tuple[Body, Store]) -> bool:
+    """As `*(uintptr_t *)slot += (uintptr_t)base` does."""
+    body, store = each
+    if not isinstance(body.definitions.get(store.base), Cast):
+        return False
+    op = body.definitions.get(source := body.plain(store.source))
+    if isinstance(op, Math):
+        return op.operator == "+" and any(addresses_in(body, op))
+    return isinstance(body.types[source], Pointer)
 
 
 def _is_list(body: Body, pointer: Value) -> bool:

@@ -24,7 +24,7 @@ from memshift.ir.ops import (
     Store,
     Value,
 )
-from memshift.ir.types import Integer, Pointer, Type, is_untyped, target_of
+from memshift.ir.types import Integer, Pointer, Type, is_byte, is_untyped, target_of
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
 from memshift.transforms.shifted.carving.regions import Carving
@@ -188,6 +188,11 @@ class Crossings:
             ends = values.extremes(address.offset + constant(size), op.block, upper=True)
             firsts = values.extremes(address.offset + constant(size), op.block, upper=False)
             is_beyond = self._exceed(ends, room) or self._exceed(firsts, room)
+            # As `re[i]` from 0 to `2 * n`, and `re[n + i]` up to `n`.
+            is_run = firsts == [constant(size)] and len(address.offset.terms) == 1
+            is_run |= all(f.unknowns for f in firsts) and all(len(e.terms) == 1 for e in ends)
+            whole = Address(address.root)
+            is_beyond |= is_run and all(self._is_span(whole, [end], [whole]) for end in ends)
             text = self._carving.vocabulary.text_length(address.root)
             is_beyond |= (address.offset + constant(size - 1) - text).is_positive
             if is_beyond or all(_is_plane(end, room) for end in ends):
@@ -256,9 +261,18 @@ class Crossings:
         for index, address in given.items():
             value = call.arguments[index]
             yield from () if is_entered else self._reach(values, call, value, int(index != last))
+            if rule and self._may_lack_terminator(address, body.types[value]):
+                region = self._region(address.root)
+                yield f"the string in {region} is not shown to end there, and is read here"
             lengths_given = self._in_bytes(numbers, body.types[body.plain(value)])
             if self._is_span(address, lengths_given, given.values()):
                 yield f"`{callee_name(call)}` is given the length of several regions together"
+
+    def _may_lack_terminator(self, address: Address, pointer: Type) -> bool:
+        """Whether text is taken from a region that has no byte set aside for a string's end."""
+        room, element = self._room(address), target_of(pointer)
+        is_text = isinstance(element, Integer) and is_byte(element) and element.signed
+        return is_text and address.root != OBJECT and room is not None and room.shape[1] <= 0
 
     def _described(self, values: Values, store: Store) -> Iterator[str]:
         """A view, such as `{m->re, 2 * n}`, hands on an address with its length."""
@@ -283,6 +297,9 @@ class Crossings:
     def _walk(self, values: Values, walks: Walks, step: Shift) -> Iterator[str]:
         """As `*p++`, `re[k++]` and `re[k % length]` do."""
         start, lengths = walks.of(step.base)
+        cursor = self._tracked(values, step.base) if start != step.base else None
+        if cursor and self._room(cursor) == values.number(step.amount) * constant(step.stride):
+            yield f"this steps by the length of {self._region(cursor.root)}, into the next region"
         if not lengths and (base := self._tracked(values, start)):
             ends = [base.offset + n * constant(step.stride) for n in walks.choices(step.amount)]
             if self._room(base) in ends:
@@ -336,9 +353,16 @@ class Crossings:
     ) -> bool:
         """Whether a length ends with a later region, and is that of none of those `beside`."""
         start = self._starts[address.root] + address.offset
-        spans = self._evenly(end - start for end in self._ends_beyond(address))
-        rooms = self._evenly(map(self._length, beside))
-        return bool(set(self._evenly(lengths)).intersection(spans).difference(rooms))
+        spans = [end - start for end in self._ends_beyond(address)]
+        rooms = list(map(self._length, beside))
+        own = set(self._evenly(rooms))
+        if set(self._evenly(lengths)).intersection(self._evenly(spans)) - own:
+            return True
+        # A count that is kept somewhere else cannot be compared, but `2 * n` still shows.
+        foreign = (e for e in lengths if e.unknowns and e.unknowns.isdisjoint(self._counts))
+        shapes = {each.shape for each in foreign if own.isdisjoint(self._evenly([each]))}
+        shapes -= {each.shape for each in rooms}
+        return not address.offset and any(each.shape in shapes for each in spans)
 
     def _group(self, address: Address) -> str:
         """No gap lies between the header and a region that starts right behind it."""

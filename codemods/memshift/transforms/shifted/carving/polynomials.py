@@ -54,6 +54,12 @@ class Polynomial:
         degree = max((len(monomial) for monomial, _ in self.terms), default=-1)
         return degree >= 0 and all(f > 0 for monomial, f in self.terms if len(monomial) == degree)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """What it has in common with the same sum of other counts: its factors and its constant."""
+        fixed = sum(factor for monomial, factor in self.terms if not monomial)
+        return sum(factor for _, factor in self.terms) - fixed, fixed
+
     def rises_with(self, unknown: int) -> bool | None:
         """None if that depends on the others."""
         signs = {factor > 0 for monomial, factor in self.terms if unknown in monomial}

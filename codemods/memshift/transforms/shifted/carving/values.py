@@ -229,6 +229,10 @@ class Values:
                 is_distance = self.address(op.right) is not None
                 return None if is_distance else _moved(base, self.number(op.right) * sign)
             case Call() if isinstance(self.body.types[op.value], Pointer):
+                rule = self.vocabulary.program.rule_for(op.callee)
+                if rule and rule.returns_into is not None and callee_name(op) not in _PASS_ON:
+                    bases = filter(None, map(self.address, op.arguments[rule.returns_into :][:1]))
+                    return next((_moved(each, self._unknown(op.value)) for each in bases), None)
                 is_given = callee_name(op) in _PASS_ON or any(map(self.address, op.arguments))
                 result = self._result(op) if is_given else None
                 return result[0].address(result[1]) if result else None
