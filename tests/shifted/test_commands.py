@@ -156,8 +156,9 @@ def test_the_verdict_holds_before_and_after(root):
     assert verdicts("scan", "-j1") == [*everywhere, later]
 
 
-def test_a_view_or_a_packed_object_is_not_said_to_be_aligned(root):
-    later = "Pair view = {1, second(p->left)}; Row *next = (Row *)(r->cell + 1); next->n = view.n;"
+@pytest.mark.parametrize("place", ["(Row *)(r->cell + 1)", "r + 2"])
+def test_a_view_or_a_packed_object_is_not_said_to_be_aligned(root, place):
+    later = f"Pair view = {{1, second(p->left)}}; Row *next = {place}; next->n = view.n;"
     helper = "static float *second(float *v) { return v + 1; }\nint main"
     (root / "main.c").write_text(MAIN.replace("/* later */", later).replace("int main", helper))
     for command in ("apply", "scan"):

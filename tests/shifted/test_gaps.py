@@ -60,6 +60,7 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "history": ("", 'for (int i = atoi("1"), k = 0; k < m->n; k++) m->c[0] += m->b[i - k];'),
     "partner": ("", 'for (int i = 0, n = atoi("3"); i < n; i++) m->a[i] += m->a[i + n];'),
     "plane_by_plane": (
         "",

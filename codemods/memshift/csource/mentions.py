@@ -23,7 +23,7 @@ each number that it may stand for."""
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")
-_LIST = re.compile(rb"=\s*\{")
+_LIST = re.compile(rb"=\s*\{|(?<=\s)(?<!\*\s)\w+\s*(?:\[[^]]*\]\s*)*=\s*\Z")
 _INITIALIZED = re.compile(rb"\w+\s*\)\s*\{|[^;{}=]*=\s*\{")
 
 
@@ -142,7 +142,7 @@ class Mentions:
 
     @cached_property
     def _in_lists(self) -> dict[bytes, list[Mention]]:
-        """The text that starts inside an initializer's braces, by the words that declare that."""
+        """The text that starts an initializer or lies in its braces, by the words that declare that."""
         found = defaultdict(list)
         for path, spans in self._within.items():
             text = self._tree[path]

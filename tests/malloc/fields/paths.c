@@ -223,6 +223,20 @@ static void listed(void)
     free(a.v);
 }
 
+struct preset { float *v; };
+#ifdef BUILT_IN
+#define PRESET {built_in}
+#else
+#define PRESET {0}
+#endif
+static void preset(void)
+{
+    struct preset a = PRESET;
+    a.v = malloc(BYTES);
+    SEE(preset, a.v);
+    free(a.v);
+}
+
 struct stack { float *v; };
 static void stack(void)
 {
@@ -341,6 +355,6 @@ int main(void)
     copied(), checked(), output(), grown(), rows(), channels(), chosen(), view(), rounded();
     either(), derived(), by_offset(), stack(), small(), table(), mapped(), variadic(), handle();
     branch(), unread(), kept(), trusted(), wrapped(), carved_table();
-    indexed(), halo(), padded(), relocated(), listed();
+    indexed(), halo(), padded(), relocated(), listed(), preset();
     return 0;
 }

@@ -14,6 +14,7 @@ BLOCKED = {
     "small": "variable-memory",
     "table": "variable-memory",
     "listed": "variable-memory",
+    "preset": "variable-memory",
     "branch": "variable-memory",
     "mapped": "mapped-memory",
     "variadic": "outside-memory",

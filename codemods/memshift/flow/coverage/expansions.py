@@ -54,6 +54,8 @@ class Expansions:
             return frozenset(each for each in macros if each.name in self.varying.conditional)
         if need.site:
             return self.replacing(need.site)
+        if need.form == "initializer" and need.weight != "hint":
+            return self.replacing(Site.at(*place))
         if need.weight == "hint" or need.form not in ("any", "member"):
             return frozenset()
         return self._effects.bearing_on(

@@ -33,6 +33,8 @@ class Index:
         """Of pointers, from fields and globals."""
         self.casts_to: dict[Type, list[tuple[Body, Cast]]] = defaultdict(list)
         """For each struct, where a pointer to it is made from something else."""
+        self.steps: dict[Type, list[tuple[Body, Shift]]] = defaultdict(list)
+        """For each struct, the arithmetic on pointers to it."""
         self.variables: dict[Type, list[tuple[Body, Local | Global]]] = defaultdict(list)
         """For each struct, the variables that are one, or an array of them."""
         self.embedded: dict[Type, set[Field]] = defaultdict(set)
@@ -79,6 +81,9 @@ class Index:
                     target = target_of(types[op.value])
                     if isinstance(target, Struct) and target is not target_of(types[op.operand]):
                         self.casts_to[target].append((body, op))
+                case Shift():
+                    if isinstance(target := target_of(types[op.value]), Struct):
+                        self.steps[target].append((body, op))
                 case Member():
                     if isinstance(element := element_of(op.field.type), Struct):
                         self.embedded[element].add(op.field)

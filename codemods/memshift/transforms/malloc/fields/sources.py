@@ -283,6 +283,9 @@ class Sources(Tracer):
             for body, call in index.library_results.get(struct, ()):
                 self._seed(node, Result(body, call, call.callee))
             record = self._program.record(struct)
+            for body, step in index.steps.get(struct, ()) if record and record.last_field else ():
+                if _finds_another(body, step):
+                    self._take(node, body, [step.value], ())
             if record and self._program.is_public(struct.path) and self._is_taken(struct):
                 self._seed(node, Unseen("caller", struct.name, record.site))
         return self._objects[struct]
@@ -400,6 +403,12 @@ def _steps_back(body: Body, cast: Cast) -> bool:
     users = body.users.get(cast.value, ())
     before = body.definitions.get(body.plain(cast.operand))
     return is_back(before) or (bool(users) and all(map(is_back, users)))
+
+
+def _finds_another(body: Body, step: Shift) -> bool:
+    """Whether it leads on to an object, and not just to the bytes behind one."""
+    is_forward = step.stride * (body.constant(step.amount) or 1) > 0
+    return is_forward and not all(isinstance(op, Cast) for op in body.users.get(step.value, ()))
 
 
 def _is_container_of(body: Body, cast: Cast, struct: Struct) -> bool:

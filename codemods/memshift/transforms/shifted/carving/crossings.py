@@ -199,8 +199,18 @@ class Crossings:
                 yield f"this reaches past the end of {region}, into the next region"
         if address.root in self._carving.later:
             starts = values.extremes(address.offset, op.block, upper=False)
-            if all((ZERO - start).is_positive for start in starts):
+            is_window = all(self._spans_earlier(address, start) for start in starts)
+            if is_window or all((ZERO - start).is_positive for start in starts):
                 yield f"this reaches back from {region}, to what lies before it"
+
+    def _spans_earlier(self, address: Address, start: Polynomial) -> bool:
+        """As `in[i - k]` does, where `k` runs over the length of the history before `in`."""
+        loops = self._carving.vocabulary.loops.keys() & address.offset.unknowns
+        if all(address.offset.rises_with(each) is not False for each in loops):
+            return False
+        lowest = start.with_values(dict.fromkeys(start.unknowns - self._counts, ZERO))
+        places = (self._starts[address.root] + lowest - each for each in self._starts.values())
+        return bool(lowest.unknowns) and any(each.number is not None for each in places)
 
     def _ordering(self, values: Values, op: Compare | Difference | Math) -> Iterator[str]:
         body, later = values.body, self._carving.later
