@@ -141,3 +141,9 @@ def test_another_programs_kernel_is_left_out_unless_it_is_named(root, text, is_k
     main = "int main(void) {}\n"
     files = {"a/main.c": text + main, "b/main.c": main, "b/step.cl": ""}
     assert ("b/step.cl" in programs_of(root, files, "a").needed_for_scope().sources) is is_kept
+
+
+def test_a_program_that_shares_only_a_variable_is_kept(root):
+    main = "int main(void) {}\n"
+    files = {"a/main.c": main, "b/main.c": "extern int *table;\n" + main, "lib.c": "int *table;\n"}
+    assert "b/main.c" in programs_of(root, files, "a").needed_for_scope().sources

@@ -36,6 +36,11 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "swapped": (
+        "",
+        "double *p = m->a, *q = m->b;"
+        " for (int k = 0; k < 3; k++) { double *t = p; q[0] = p[m->n - 1]; p = q; q = t; }",
+    ),
     "window": ("", 'for (int at = atoi("1"), n = atoi("2"), i = 0; i < n; i++) m->a[at + i]++;'),
     "interleaved": (
         "static void @_mix(@ *m, double *out) {"
@@ -60,6 +65,11 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "masked_ring": ("", 'm->a[atoi("4") & (2 * m->n - 1)] = 7;'),
+    "kept_and_measured": (
+        "static double *@_kept;",
+        '@_kept = m->b; printf("%d\\n", (int)(@_kept - m->a));',
+    ),
     "history": ("", 'for (int i = atoi("1"), k = 0; k < m->n; k++) m->c[0] += m->b[i - k];'),
     "partner": ("", 'for (int i = 0, n = atoi("3"); i < n; i++) m->a[i] += m->a[i + n];'),
     "plane_by_plane": (

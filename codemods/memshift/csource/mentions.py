@@ -142,7 +142,7 @@ class Mentions:
 
     @cached_property
     def _in_lists(self) -> dict[bytes, list[Mention]]:
-        """The text that starts an initializer or lies in its braces, by the words that declare that."""
+        """The text that starts an initializer or lies in its braces, by its declaration's words."""
         found = defaultdict(list)
         for path, spans in self._within.items():
             text = self._tree[path]

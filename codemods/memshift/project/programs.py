@@ -17,6 +17,7 @@ from memshift.project.tree import walk_project
 
 _LOADERS = (b"dlopen", b"LoadLibrary", b"LoadLibraryA", b"LoadLibraryW", b"lt_dlopen")
 _RENAMED_MAIN = re.compile(r"\bmain=")
+_EXTERN = re.compile(rb"\bextern\b[^;(){}]*?(\w+)\s*[;,\[]")
 _TEST = re.compile(
     r"(?i)(?:^|/)(?:self_?|unit_?)?test(?:(?:s|ing|suite)?/|[^/]*\Z)|[_-]tests?\.\w+\Z"
 )
@@ -56,18 +57,21 @@ class Programs:
         return len(self._sources) > 1
 
     def needed_for_scope(self) -> Project:
-        """Without the programs that share no file and no function with anything else in view."""
+        """Without the programs that share no file, function or variable with what is in view."""
         project, tree = self._project, self._tree
         if "." in project.scope or not self.are_several:
             return project
         files = [set().union(*map(tree.included_by, each)) for each in self._sources]
         shared = self._units - self._private.keys()
         functions = {name for path in shared for name in self._defined(path)}
+        words = set[bytes]().union(*(tree[path].words for path in shared))
+        declared = (_EXTERN.findall(tree[path].code) for path in set[str]().union(*files))
+        names = functions | {name for found in declared for name in found if name in words}
         kept = {path for path in tree.texts if project.in_scope(path) or not self._of(path)}
         count = -1
         while count != (count := len(kept)):
             for each in (each for each in files if not each <= kept):
-                if kept & each or any(not functions.isdisjoint(tree[p].words) for p in each):
+                if kept & each or any(not names.isdisjoint(tree[p].words) for p in each):
                     kept |= each
         kept -= self._strays(kept)
         return replace(

@@ -237,6 +237,22 @@ static void preset(void)
     free(a.v);
 }
 
+struct outputs { float *v; };
+static void make_all(int count, ...)
+{
+    va_list list;
+    va_start(list, count);
+    while (count--) *va_arg(list, float **) = malloc(BYTES);
+    va_end(list);
+}
+static void outputs(void)
+{
+    struct outputs a = {malloc(BYTES)}, b;
+    make_all(1, &b.v);
+    SEE(outputs, a.v), SEE(outputs, b.v);
+    free(a.v), free(b.v);
+}
+
 struct stack { float *v; };
 static void stack(void)
 {
@@ -355,6 +371,6 @@ int main(void)
     copied(), checked(), output(), grown(), rows(), channels(), chosen(), view(), rounded();
     either(), derived(), by_offset(), stack(), small(), table(), mapped(), variadic(), handle();
     branch(), unread(), kept(), trusted(), wrapped(), carved_table();
-    indexed(), halo(), padded(), relocated(), listed(), preset();
+    indexed(), halo(), padded(), relocated(), listed(), preset(), outputs();
     return 0;
 }

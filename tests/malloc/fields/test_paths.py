@@ -7,7 +7,7 @@ import pytest
 
 SOURCE = (Path(__file__).parent / "paths.c").read_text()
 MOVED = "copied checked output grown rows channels chosen view rounded either derived by_offset"
-MOVED += " wrapped carved_table indexed halo padded relocated"
+MOVED += " wrapped carved_table indexed halo padded relocated outputs"
 CARVED = ("view", "carved_table", "halo", "padded", "relocated")
 BLOCKED = {
     "stack": "variable-memory",

@@ -24,6 +24,7 @@ from memshift.ir.ops import (
     Shift,
     Text,
     Value,
+    VarArg,
 )
 from memshift.ir.types import (
     VOID,
@@ -201,8 +202,23 @@ class Places(Tracer):
                 self._seed(node, Callee(op.symbol, op.site))
             case Text():
                 pass
+            case VarArg():
+                self._unseen(node, body, op.value)
+                if isinstance(target_of(body.types[op.value]), Pointer):
+                    self._take_outputs(node, body)
             case _:
                 self._unseen(node, body, op.value)
+
+    def _take_outputs(self, node: Node, reader: Body) -> None:
+        """The addresses of pointers among variable arguments. A `va_list` may be any function's."""
+        for body in (
+            [reader] if _is_variadic(reader) else filter(_is_variadic, self._program.bodies)
+        ):
+            symbol, fixed = body.function.symbol, len(body.function.parameters)
+            for caller, call in self._program.calls_to.get(symbol, ()) if symbol else ():
+                given = call.arguments[fixed:]
+                types = {value: target_of(caller.types[caller.plain(value)]) for value in given}
+                self._take(node, caller, (v for v in types if isinstance(types[v], Pointer)), ())
 
     def _moved(self, source: Node, target: Node) -> None:
         self._network.flow(source, target, self._stepped)
@@ -233,6 +249,10 @@ def _is_past(body: Body, pointer: Value) -> bool:
         return False
     users = body.users.get(pointer, ())
     return any(isinstance(u, Cast) and body.types[u.value] is not VOID_POINTER for u in users)
+
+
+def _is_variadic(body: Body) -> bool:
+    return body.function.signature is not None and body.function.signature.variadic
 
 
 def _variable(op: Local | Global) -> Slot:

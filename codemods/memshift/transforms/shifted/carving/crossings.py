@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
@@ -24,8 +24,9 @@ from memshift.ir.ops import (
     Store,
     Value,
 )
-from memshift.ir.types import Integer, Pointer, Type, is_byte, is_untyped, target_of
+from memshift.ir.types import Integer, Pointer, Type
 from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.shifted.carving.extents import Extents
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
 from memshift.transforms.shifted.carving.regions import Carving
 from memshift.transforms.shifted.carving.values import OBJECT, Address, Values
@@ -40,20 +41,17 @@ class Crossings:
     """A length must be shown to stay in its region. An index blocks where it is shown to leave."""
 
     def __init__(self, carving: Carving, totals: set[Polynomial], graph: Graph) -> None:
-        self._carving, self._totals, self._summaries = carving, totals, graph.summaries
+        self._carving, self._summaries = carving, graph.summaries
         self._graph, self._program, self._struct = graph, graph.program, carving.vocabulary.struct
         self._layouts = Layouts(self._program)
-        self._starts = {OBJECT: ZERO} | carving.fields
-        self._ends = dict.fromkeys(self._starts, carving.fields[carving.later[0]])
-        self._ends |= {one: carving.fields[other] for one, other in pairwise(carving.later)}
-        del self._ends[carving.later[-1]]
+        self._extents = Extents(carving, totals, self._layouts)
         self._stores = {carve.store for carve in carving.carves}
         self._carvers = {carve.body for carve in carving.carves}
-        self._divided = carving.vocabulary.divided
-        starts = (*carving.fields.values(), *map(self._divided, carving.fields.values()))
-        self._counts = {unknown for start in starts for unknown in start.unknowns}
-        self._made: list[dict[int, Polynomial]] = []
         self._calls, self._walks = 0, cache(Walks)
+        self._kept: dict[Type, set[str]] = defaultdict(set)
+        """The regions that pointers in other memory lead into."""
+        self._distances: dict[tuple[Site, str, Type], None] = {}
+        """From a region to a pointer that is not tracked."""
         self.seen: set[Call] = set()
         self.pointers: dict[Body, set[Value]] = defaultdict(set)
         """The variables and parameters that point into an object."""
@@ -64,9 +62,13 @@ class Crossings:
         for body in (each for each in self._program.bodies if Pointer(self._struct) in each.types):
             values = self._carving.values_in(body)
             is_given = any(body.types[p] is Pointer(self._struct) for p in body.function.parameters)
-            self._made = [] if is_given else list(self._objects_made(values))
+            self._extents.made = [] if is_given else list(self._objects_made(values))
             yield from self._in(values)
             yield from () if body in self._carvers else self._taken_as_one(values)
+        for site, group, type_ in self._distances:
+            if self._kept[type_] - {group}:
+                message = "this may measure from one region to a pointer that is kept into another"
+                yield Diagnostic("shared-region", site, message)
 
     def _objects_made(self, values: Values) -> Iterator[dict[int, Polynomial]]:
         """For each object that a function has made: what the regions' unknowns are there."""
@@ -79,17 +81,11 @@ class Crossings:
                         (callee.body, each): each for each in callee.body.function.parameters
                     }
                     bound = {
-                        u: callee.number(named[keys[u]]) for u in self._counts if keys[u] in named
+                        u: callee.number(named[keys[u]])
+                        for u in self._extents.counts
+                        if keys[u] in named
                     }
                     yield from [bound] if bound else self._objects_made(callee)
-
-    def _cases(self, forms: Iterable[Polynomial]) -> list[Polynomial]:
-        """Each, for each object that the function in hand may mean."""
-        return [form.with_values(made) for form in forms for made in self._made or [{}]]
-
-    def _evenly(self, forms: Iterable[Polynomial]) -> list[Polynomial]:
-        """The same, with divisions carried out. That shows a crossing, and never rules one out."""
-        return [self._divided(form, made) for form in forms for made in self._made or [{}]]
 
     def _in(self, values: Values) -> Iterator[Diagnostic]:
         function = values.body.function
@@ -114,7 +110,7 @@ class Crossings:
 
     def _tracked(self, values: Values, value: Value) -> Address | None:
         address = values.address(value) if value else None
-        return address if address and address.root in self._starts else None
+        return address if address and address.root in self._extents.starts else None
 
     def _is_followed(self, values: Values, call: Call) -> bool:
         """A function that is given an object as such, and no count, needs no caller to judge."""
@@ -123,7 +119,8 @@ class Crossings:
         given = (values.number(v) for v in call.arguments if isinstance(types[v], Integer))
         numbers = (most for each in given for most in values.extremes(each, call.block, upper=True))
         if all(types[v] is own for v in tracked) and not (
-            tracked and any(self._made or each.unknowns & self._counts for each in numbers)
+            tracked
+            and any(self._extents.made or each.unknowns & self._extents.counts for each in numbers)
         ):
             return False
         self._calls += 1
@@ -142,6 +139,9 @@ class Crossings:
                     yield from self._reach(values, op, op.source, 0 if is_marker else 1)
                     yield from self._described(values, op)
                     yield from self._joined(values, op)
+                    is_own = op.field and op.field.owner is self._struct
+                    if not is_own and (kept := self._tracked(values, op.source)):
+                        self._kept[body.types[op.source]].add(self._extents.group(kept))
             case Shift():
                 yield from self._walk(values, self._walks(values), op)
             case Copy():
@@ -156,71 +156,42 @@ class Crossings:
             case Call() if not callee_name(op).startswith("memshift_"):
                 yield from self._call(values, op)
 
-    def _region(self, root: str) -> str:
-        if root != OBJECT:
-            return f"`{root}`"
-        first = next(iter(self._carving.fields))
-        return "the header" if first in self._carving.later else f"`{first}`"
-
-    def _room(self, address: Address) -> Polynomial | None:
-        """From the address's root to the next gap."""
-        end = self._ends.get(address.root)
-        return None if end is None else end - self._starts[address.root]
-
-    def _length(self, address: Address) -> Polynomial:
-        """Of its region."""
-        end = self._ends.get(address.root) or next(iter(self._totals), ZERO)
-        return end - self._starts[address.root]
-
-    def _exceed(self, ends: list[Polynomial], room: Polynomial) -> bool:
-        def is_excess(excess: Polynomial) -> bool:
-            varying = excess - excess.with_values(dict.fromkeys(excess.unknowns, ZERO))
-            return excess.is_positive or (varying.is_positive and excess.unknowns <= self._counts)
-
-        excesses = [end - room for end in ends]
-        return any(all(map(is_excess, way(excesses))) for way in (self._cases, self._evenly))
-
     def _reach(self, values: Values, op: Op, value: Value, size: int) -> Iterator[str]:
         if not (address := self._tracked(values, value)):
             return
-        region, room = self._region(address.root), self._room(address)
+        region, room = self._extents.region(address.root), self._extents.room(address)
         if room is not None:
             ends = values.extremes(address.offset + constant(size), op.block, upper=True)
             firsts = values.extremes(address.offset + constant(size), op.block, upper=False)
-            is_beyond = self._exceed(ends, room) or self._exceed(firsts, room)
+            is_beyond = self._extents.exceed(ends, room) or self._extents.exceed(firsts, room)
             # As `re[i]` from 0 to `2 * n`, and `re[n + i]` up to `n`.
             is_run = firsts == [constant(size)] and len(address.offset.terms) == 1
             is_run |= all(f.unknowns for f in firsts) and all(len(e.terms) == 1 for e in ends)
             whole = Address(address.root)
-            is_beyond |= is_run and all(self._is_span(whole, [end], [whole]) for end in ends)
+            is_beyond |= is_run and all(
+                self._extents.is_span(whole, [end], [whole]) for end in ends
+            )
             text = self._carving.vocabulary.text_length(address.root)
             is_beyond |= (address.offset + constant(size - 1) - text).is_positive
             if is_beyond or all(_is_plane(end, room) for end in ends):
                 yield f"this reaches past the end of {region}, into the next region"
         if address.root in self._carving.later:
             starts = values.extremes(address.offset, op.block, upper=False)
-            is_window = all(self._spans_earlier(address, start) for start in starts)
+            is_window = all(self._extents.spans_earlier(address, start) for start in starts)
             if is_window or all((ZERO - start).is_positive for start in starts):
                 yield f"this reaches back from {region}, to what lies before it"
-
-    def _spans_earlier(self, address: Address, start: Polynomial) -> bool:
-        """As `in[i - k]` does, where `k` runs over the length of the history before `in`."""
-        loops = self._carving.vocabulary.loops.keys() & address.offset.unknowns
-        if all(address.offset.rises_with(each) is not False for each in loops):
-            return False
-        lowest = start.with_values(dict.fromkeys(start.unknowns - self._counts, ZERO))
-        places = (self._starts[address.root] + lowest - each for each in self._starts.values())
-        return bool(lowest.unknowns) and any(each.number is not None for each in places)
 
     def _ordering(self, values: Values, op: Compare | Difference | Math) -> Iterator[str]:
         body, later = values.body, self._carving.later
         sides = [self._tracked(values, value) for value in (op.left, op.right)]
         if 0 in (body.constant(op.left), body.constant(op.right)) or not any(sides):
             return
-        groups = {each and self._group(each) for each in sides}
+        groups = {each and self._extents.group(each) for each in sides}
         is_start = any(each and each.root in later and not each.offset for each in sides)
         is_same = isinstance(op, Compare) and op.operator in ("==", "!=")
         is_unknown = None in groups
+        if isinstance(op, Difference) and is_unknown and sides[1]:
+            self._distances[op.site, self._extents.group(sides[1]), body.types[op.left]] = None
         if len(groups) > 1 and (not is_unknown or (is_start and not self._is_own(values, op))):
             if not (is_same and all(each and not each.offset and each.root for each in sides)):
                 yield "this measures from one region to another"
@@ -266,23 +237,19 @@ class Crossings:
             if isinstance(op, Shift) and callee_name(call).startswith("std::")
         ]
         last = None if is_entered else _end_of_range(body, call, given)
-        if last is not None and self._group(given[last - 1]) != self._group(given[last]):
+        if last is not None and self._extents.group(given[last - 1]) != self._extents.group(
+            given[last]
+        ):
             yield f"`{callee_name(call)}` is given a range from one region to another"
         for index, address in given.items():
             value = call.arguments[index]
             yield from () if is_entered else self._reach(values, call, value, int(index != last))
-            if rule and self._may_lack_terminator(address, body.types[value]):
-                region = self._region(address.root)
+            if rule and self._extents.may_lack_terminator(address, body.types[value]):
+                region = self._extents.region(address.root)
                 yield f"the string in {region} is not shown to end there, and is read here"
-            lengths_given = self._in_bytes(numbers, body.types[body.plain(value)])
-            if self._is_span(address, lengths_given, given.values()):
+            lengths_given = self._extents.in_bytes(numbers, body.types[body.plain(value)])
+            if self._extents.is_span(address, lengths_given, given.values()):
                 yield f"`{callee_name(call)}` is given the length of several regions together"
-
-    def _may_lack_terminator(self, address: Address, pointer: Type) -> bool:
-        """Whether text is taken from a region that has no byte set aside for a string's end."""
-        room, element = self._room(address), target_of(pointer)
-        is_text = isinstance(element, Integer) and is_byte(element) and element.signed
-        return is_text and address.root != OBJECT and room is not None and room.shape[1] <= 0
 
     def _described(self, values: Values, store: Store) -> Iterator[str]:
         """A view, such as `{m->re, 2 * n}`, hands on an address with its length."""
@@ -293,27 +260,30 @@ class Crossings:
         beside = [op for op in stores if op.field and op.field.owner is store.field.owner]
         numbers = [values.number(op.source) for op in beside if isinstance(op.type, Integer)]
         addresses = filter(None, (self._tracked(values, op.source) for op in beside))
-        lengths = self._in_bytes(numbers, body.types[body.plain(store.source)])
-        if self._is_span(address, lengths, addresses):
+        lengths = self._extents.in_bytes(numbers, body.types[body.plain(store.source)])
+        if self._extents.is_span(address, lengths, addresses):
             yield f"`{store.field.name}` is stored with the length of several regions together"
 
     def _joined(self, values: Values, store: Store) -> Iterator[str]:
         """As in `key[strlen(key)] = '='`."""
         address = None if store.field else self._tracked(values, store.base)
-        is_end = address and address.offset == self._carving.vocabulary.text_length(address.root)
-        if address and is_end and self._room(address) and values.body.constant(store.source) != 0:
-            yield f"this joins the string in {self._region(address.root)} to the next region"
+        if address and self._extents.room(address) and values.body.constant(store.source) != 0:
+            region = self._extents.region(address.root)
+            if address.offset == self._carving.vocabulary.text_length(address.root):
+                yield f"this joins the string in {region} to the next region"
 
     def _walk(self, values: Values, walks: Walks, step: Shift) -> Iterator[str]:
         """As `*p++`, `re[k++]` and `re[k % length]` do."""
         start, lengths = walks.of(step.base)
         cursor = self._tracked(values, step.base) if start != step.base else None
-        if cursor and self._room(cursor) == values.number(step.amount) * constant(step.stride):
-            yield f"this steps by the length of {self._region(cursor.root)}, into the next region"
+        stride = values.number(step.amount) * constant(step.stride)
+        if cursor and self._extents.room(cursor) == stride:
+            region = self._extents.region(cursor.root)
+            yield f"this steps by the length of {region}, into the next region"
         if not lengths and (base := self._tracked(values, start)):
             ends = [base.offset + n * constant(step.stride) for n in walks.choices(step.amount)]
-            if self._room(base) in ends:
-                yield f"this may step from {self._region(base.root)} to the next region"
+            if self._extents.room(base) in ends:
+                yield f"this may step from {self._extents.region(base.root)} to the next region"
             index = values.number(step.amount)
             if values.extremes(index, step.block, upper=True) != [index]:
                 return  # its own limit is known, and is judged where it is used
@@ -322,8 +292,8 @@ class Crossings:
             lengths = [(offset + each) * constant(step.stride) for each in counts]
         if not lengths or not (address := self._tracked(values, start)):
             return
-        region, own = self._region(address.root), self._starts[address.root]
-        if self._is_span(address, lengths, [address]):
+        region, own = self._extents.region(address.root), self._extents.starts[address.root]
+        if self._extents.is_span(address, lengths, [address]):
             yield f"this steps past the end of {region}, into the next region"
         earlier = {each for each in self._carving.fields.values() if (own - each).grows}
         if earlier.intersection(own + address.offset + each for each in lengths):
@@ -331,7 +301,7 @@ class Crossings:
 
     def _taken_as_one(self, values: Values) -> Iterator[Diagnostic]:
         """A function that counts the elements of several regions, and reads fewer of the fields."""
-        ops, names = values.body.function.ops, list(self._starts)[1:]
+        ops, names = values.body.function.ops, list(self._extents.starts)[1:]
         loads = {
             op.field.name: op
             for op in ops
@@ -342,71 +312,45 @@ class Crossings:
             values.number(each) for op in ops for each in _counts_in(values.body, op) if loads
         }
         for name, load in loads.items():
-            size = constant(self._element_size(values.body.types[load.value]))
-            lengths = {self._divided(each * size) for each in counts if each.number is None}
-            lengths -= {self._divided(self._length(Address(each))) for each in loads}
+            size = constant(self._extents.element_size(values.body.types[load.value]))
+            lengths = {self._extents.divided(each * size) for each in counts if each.number is None}
+            lengths -= {
+                self._extents.divided(self._extents.length(Address(each))) for each in loads
+            }
             for (i, first), (j, last) in combinations(enumerate(names), 2):
-                span = self._starts[last] + self._length(Address(last)) - self._starts[first]
+                span = (
+                    self._extents.starts[last]
+                    + self._extents.length(Address(last))
+                    - self._extents.starts[first]
+                )
                 is_split = last in self._carving.later and name in (first, last)
-                if is_split and len(loads) <= j - i and self._divided(span) in lengths:
+                if is_split and len(loads) <= j - i and self._extents.divided(span) in lengths:
                     message = f"this function takes `{first}` to `{last}` for one array"
                     yield Diagnostic("shared-region", load.site, message)
-
-    def _in_bytes(self, numbers: list[Polynomial], pointer: Type) -> list[Polynomial]:
-        """The lengths that some numbers may stand for, beside such a pointer."""
-        products = (one * other for one, other in combinations(numbers, 2))
-        sizes = {ONE, constant(self._element_size(pointer))}
-        return [number * size for number in (*numbers, *products) for size in sizes]
-
-    def _is_span(
-        self, address: Address, lengths: list[Polynomial], beside: Iterable[Address]
-    ) -> bool:
-        """Whether a length ends with a later region, and is that of none of those `beside`."""
-        start = self._starts[address.root] + address.offset
-        spans = [end - start for end in self._ends_beyond(address)]
-        rooms = list(map(self._length, beside))
-        own = set(self._evenly(rooms))
-        if set(self._evenly(lengths)).intersection(self._evenly(spans)) - own:
-            return True
-        # A count that is kept somewhere else cannot be compared, but `2 * n` still shows.
-        foreign = (e for e in lengths if e.unknowns and e.unknowns.isdisjoint(self._counts))
-        shapes = {each.shape for each in foreign if own.isdisjoint(self._evenly([each]))}
-        shapes -= {each.shape for each in rooms}
-        return not address.offset and any(each.shape in shapes for each in spans)
-
-    def _group(self, address: Address) -> str:
-        """No gap lies between the header and a region that starts right behind it."""
-        return address.root if address.root in self._carving.later else OBJECT
-
-    def _element_size(self, pointer: Type) -> int:
-        pointee = target_of(pointer)
-        return 1 if pointee is None or is_untyped(pointee) else self._layouts.size(pointee)
-
-    def _ends_beyond(self, address: Address) -> set[Polynomial]:
-        """Those of the regions behind the next gap."""
-        if (gap := self._ends.get(address.root)) is None:
-            return set()
-        return {end for end in (*self._ends.values(), *self._totals) if (end - gap).grows} | (
-            self._totals
-        )
 
     def _run(
         self, values: Values, call: Call, address: Address, length: Polynomial
     ) -> Iterator[str]:
-        room, name = self._room(address), f"`{callee_name(call)}`"
+        room, name = self._extents.room(address), f"`{callee_name(call)}`"
+        region = self._extents.region(address.root)
         starts = values.extremes(address.offset, call.block, upper=False)
         if address.root in self._carving.later and all((ZERO - s).is_positive for s in starts):
-            yield f"{name} starts before {self._region(address.root)}"
+            yield f"{name} starts before {region}"
         if room is None:
             return
         ends = values.extremes(address.offset + length, call.block, upper=True)
-        if any(all(each.is_never_negative for each in self._cases([room - end])) for end in ends):
+        if any(
+            all(each.is_never_negative for each in self._extents.cases([room - end]))
+            for end in ends
+        ):
             return
-        beyond = {end - self._starts[address.root] for end in self._ends_beyond(address)}
-        if self._exceed(ends, room) or beyond.issuperset(ends):
-            yield f"{name} runs past the end of {self._region(address.root)}, into the next region"
+        beyond = {
+            end - self._extents.starts[address.root] for end in self._extents.ends_beyond(address)
+        }
+        if self._extents.exceed(ends, room) or beyond.issuperset(ends):
+            yield f"{name} runs past the end of {region}, into the next region"
         elif address.offset.number is not None and length.number is None:
-            yield f"the length of this {name} is not shown to end in {self._region(address.root)}"
+            yield f"the length of this {name} is not shown to end in {region}"
 
     def _spans_all(
         self, values: Values, call: Call, given: dict[int, Address], length: Polynomial
@@ -415,13 +359,13 @@ class Crossings:
         operation = self._summaries.byte_operation(call)
         if not operation or operation.name == "memcmp" or set(given) != set(operation.objects):
             return False
-        starts = {self._starts[each.root] + each.offset for each in given.values()}
-        gap = self._ends[OBJECT]
+        starts = {self._extents.starts[each.root] + each.offset for each in given.values()}
+        gap = self._extents.ends[OBJECT]
         is_early = all(each.root not in self._carving.later for each in given.values())
         if len(starts) > 1 or not is_early or not (gap - (start := starts.pop())).is_never_negative:
             return False
         body = values.body
-        if start + length not in self._totals or Pointer(self._struct) not in body.types:
+        if start + length not in self._extents.totals or Pointer(self._struct) not in body.types:
             return False
         written = body.definitions.get(body.plain(call.arguments[operation.length]))
         is_done = isinstance(written, Call) and callee_name(written) == "memshift_with_gaps"

@@ -254,12 +254,20 @@ class Values:
         found = list(dict.fromkeys(map(self.address, starts)))
         if not found or not found[0] or any(not a or a.root != found[0].root for a in found):
             return None
-        if len(found) == 1 and not is_loop(op):
+        if len(found) == 1 and (not is_loop(op) or self._is_swapped(op)):
             return found[0]
         offsets = [each.offset for each in found if each]
         least = next((a for a in offsets if all((b - a).is_never_negative for b in offsets)), ZERO)
         key = (self.body, op.value) if is_loop(op) else tuple(offsets)
         return Address(found[0].root, least + self.vocabulary.unknowns(*key))
+
+    def _is_swapped(self, op: Phi) -> bool:
+        """Whether its loop only trades it for another pointer, as with two buffers."""
+        others = map(self.body.definitions.get, set(op.operands).difference(entering(op)))
+        return all(
+            isinstance(each, Phi) and each.block == op.block and op.value in each.operands
+            for each in others
+        )
 
     def extremes(self, form: Polynomial, block: int, upper: bool) -> list[Polynomial]:
         """Its largest or smallest value as loops run, by each test on the way that limits them."""

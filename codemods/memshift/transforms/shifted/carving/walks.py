@@ -20,10 +20,12 @@ class Walks:
 
     def of(self, value: Value) -> tuple[Value, list[Polynomial]]:
         """Where a variable that a loop steps has started, and how far it may be after that loop
-        and those around it. A remainder runs from zero to its divisor."""
+        and those around it. A remainder runs from zero to its divisor, and so does a mask."""
         variable = self._body.definitions.get(self._body.plain(value))
         if isinstance(variable, Math) and variable.operator == "%" and variable.right:
             return NOTHING, [self._values.number(variable.right)]
+        if isinstance(variable, Math) and variable.operator == "&" and variable.right:
+            return NOTHING, [self._values.number(variable.right) + ONE]
         if not (isinstance(variable, Phi) and is_loop(variable) and entering(variable)):
             return value, []
         for each in self._loops:
