@@ -154,7 +154,7 @@ class Summaries:
             yield prefixed
         elif deleting := self._as_declared(function, delete_deallocator):
             yield deleting
-        elif bodies:
+        elif bodies and not ((allocator := self.allocator(function)) and allocator.size):
             for index in range(min(len(body.function.parameters) for body in bodies)):
                 found = (deallocator(self.program, self, body, index) for body in bodies)
                 roles = [role for role in found if role]

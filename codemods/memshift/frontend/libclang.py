@@ -112,6 +112,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "disposeOverriddenCursors": (None, c_void_p),
     "getNumOverloadedDecls": (c_uint, Cursor),
     "getOverloadedDecl": (Cursor, Cursor, c_uint),
+    "CXXMethod_isConst": (c_uint, Cursor),
     "CXXMethod_isStatic": (c_uint, Cursor),
     "CXXMethod_isDefaulted": (c_uint, Cursor),
     "isPODType": (c_uint, Type),

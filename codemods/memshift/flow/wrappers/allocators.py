@@ -146,9 +146,11 @@ class Allocators:
             body, [*starts, *(v for op in outputs for v in _loads(body, op.base))]
         )
         frees = self._frees(body, resized := body.copies(parameters))
+        sizes = body.copies(function.parameters[index] for index in role.size)
+        if parameters and not _always_resizes(body, pairs, frees, block, resized | sizes):
+            return None
         if any(body.runs_if_null(call, block) for call in frees):
             role = replace(role, drops=True)
-        sizes = body.copies(function.parameters[index] for index in role.size)
         for start in (at for at in range(len(function.blocks)) if finds_zero(body, at, sizes)):
             if can_skip(body, start, [*calls, *frees], resized):
                 role = replace(role, ignores_zero=True)
@@ -181,6 +183,7 @@ class Allocators:
     def _with_block_uses(
         self, body: Body, role: Allocator, block: set[Value], outputs: list[Store]
     ) -> Allocator | None:
+        is_changed = False
         for op in body.users_of(block):
             is_held = isinstance(op, Store) and (op in outputs or is_variable(body, op))
             if is_held or isinstance(op, (Cast, Phi, Compare, Return)) or op in role.inner:
@@ -205,7 +208,9 @@ class Allocators:
                 or self._passed_back(op)
             ):
                 role = replace(role, keeps=True)
-        return role
+            is_changed |= bool(operation) and op not in role.fills
+        # A twin makes the copy again, which would undo what else the wrapper wrote.
+        return None if role.copies is not None and (role.keeps or is_changed) else role
 
     def _with_zeros(self, body: Body, role: Allocator, at: Shift) -> Allocator | None:
         """For `block[size] = 0`, and for `memset(block + old, 0, size - old)`."""
@@ -244,7 +249,8 @@ class Allocators:
         if operation.name == "memmove":
             source = body.parameter_index(body.plain(call.arguments[operation.objects[1]]))
             is_exact = source is not None and not role.slack and role.resizes is None
-            return replace(role, copies=source) if is_exact and not length.least else None
+            is_exact = is_exact and not length.least and _always_follows(body, role, call)
+            return replace(role, copies=source) if is_exact else None
         byte = 0 if operation.byte is None else body.constant(call.arguments[operation.byte])
         if byte is None or operation.name == "memcmp" or role.fill not in (None, byte):
             return None
@@ -255,6 +261,32 @@ class Allocators:
         if not byte:
             return replace(role, zeroes=True)
         return replace(role, fill=byte) if role.resizes is None and not role.zeroes else None
+
+
+def _always_resizes(
+    body: Body,
+    pairs: list[tuple[Call, Allocator]],
+    frees: list[Call],
+    result: set[Value],
+    given: set[Value],
+) -> bool:
+    """Whether only a null block, a size of 0 or a failure decides what becomes of the old block."""
+    usual = body.reachable(0, lambda at: finds_zero(body, at, given))
+    if any(role.resizes is None and call.block in usual for call, role in pairs):
+        return False
+    for call in (each for each in frees if each.block in usual):
+        failure = next((b for b in body.dominators(call.block) if body.finds_null(b, result)), None)
+        if failure is None or can_skip(body, failure, frees, given):
+            return False
+    return len({role.drops for _, role in pairs if role.resizes is not None}) == 1
+
+
+def _always_follows(body: Body, role: Allocator, copy: Call) -> bool:
+    """Whether each block that is not empty gets the copy, as a twin's array would."""
+    own = [call for call in body.calls if call in role.inner]
+    sizes = (body.function.parameters[index] for index in role.size)
+    excuses = body.copies([*sizes, *(call.value for call in own)])
+    return not any(can_skip(body, call.block, [copy], excuses) for call in own)
 
 
 def _loads(body: Body, address: Value) -> list[Value]:

@@ -178,6 +178,7 @@ class Calls(Objects, ABC):
         arguments, read_only = self._arguments(function, nodes, callee)
         if self.scopes.class_of(callee):
             arguments, read_only = [this, *arguments], [index + 1 for index in read_only]
+            read_only = [0] * bool(self.clang.CXXMethod_isConst(callee)) + read_only
         symbol, is_function = self.symbol(callee), callee.kind == kinds.FUNCTION
         if not self.scopes.is_ours(callee):
             arguments += [each for node in nodes for each in self._callbacks_of(node)]

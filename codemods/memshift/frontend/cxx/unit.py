@@ -112,7 +112,7 @@ class CxxReader(UnitReader):
         if not isinstance(type_, Code):
             return
         this = (pointer_to(types.of_cursor(owner)),) if owner else ()
-        read_only = tuple(
+        read_only = (0,) * bool(clang.CXXMethod_isConst(cursor)) + tuple(
             index
             for index, parameter in enumerate(types.parameters(function), len(this))
             if clang.isConstQualifiedType(clang.getPointeeType(parameter))

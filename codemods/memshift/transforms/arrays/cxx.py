@@ -7,8 +7,9 @@ from memshift.csource.device_code import DeviceCode
 from memshift.ir.declarations import Prototype
 from memshift.ir.functions import Function
 from memshift.ir.layout_uses import FieldUse, Measure, Unsupported
-from memshift.ir.ops import Call, Copy, Member, Shift
+from memshift.ir.ops import Call, Copy, Member
 from memshift.ir.types import UNKNOWN, Pointer, Type
+from memshift.transforms.arrays.checks.headers import derived
 from memshift.transforms.arrays.target import Target
 
 _CAUSES = {
@@ -101,12 +102,8 @@ def _check_overloads(target: Target) -> None:
         overloads[symbol.name, symbol.scope] += prototypes
     for body in bodies:
         members = (op for op in body.function.ops if isinstance(op, Member))
-        values = body.copies(
-            op.value for op in members if op.field.trailing and op.field.owner is target.type
-        )
-        values |= {
-            op.value for op in body.function.ops if isinstance(op, Shift) and op.base in values
-        }
+        arrays = (op.value for op in members if op.field.trailing and op.field.owner is target.type)
+        values = derived(body, arrays, merges=True)
         for call in (call for call in body.calls if call.callee):
             assert call.callee
             others = overloads.get((call.callee.name, call.callee.scope), [])

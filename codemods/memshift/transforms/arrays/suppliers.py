@@ -2,7 +2,8 @@
 
 from memshift.flow.bodies import Body
 from memshift.flow.regions import as_supplier
-from memshift.ir.ops import Load, Store, Value
+from memshift.ir.layout_uses import Measure
+from memshift.ir.ops import Compare, Load, Store, Value
 from memshift.transforms.arrays.target import Target
 
 
@@ -28,3 +29,15 @@ def goes_to_supplier(target: Target, body: Body, value: Value) -> bool:
                 if is_field or (caller is body and call.arguments[index] in copies):
                     return True
     return False
+
+
+def reported_measures(target: Target) -> set[Measure]:
+    """Those in the sizes that a supplier asks for or tests, which grow under the inline layout."""
+    found: set[Measure] = set()
+    for body in target.suppliers if target.inline else ():
+        for op in body.function.ops:
+            sizes: tuple[Value, ...] = (op.left, op.right) if isinstance(op, Compare) else ()
+            if isinstance(op, Store) and not op.field:
+                sizes = (op.source,) * (body.plain(op.base) in body.function.parameters)
+            found |= target.graph.sizes.terms(body, sizes, into_callers=False).measures
+    return {each for each in found if each.type is target.type}

@@ -13,6 +13,8 @@ from memshift.transforms.arrays.checks import (
     platform_heaps,
     rooms,
     stale_arrays,
+    supplied,
+    unfinished,
 )
 from memshift.transforms.arrays.checks.registry import CHECKS, Solved
 
@@ -31,4 +33,6 @@ __all__ = [
     "platform_heaps",
     "rooms",
     "stale_arrays",
+    "supplied",
+    "unfinished",
 ]

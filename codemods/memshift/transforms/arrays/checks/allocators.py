@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from memshift.flow.roles import callee_name
-from memshift.flow.tokens import Allocation, Mark
+from memshift.flow.tokens import Allocation, Mark, Variable
 from memshift.flow.tokens import Target as CallTarget
 from memshift.transforms.arrays.advice import ask_for_allocator
+from memshift.transforms.arrays.aligned_blocks import required_multiples, wraps_aligned
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import check_resize, least_size
 from memshift.transforms.arrays.headroom_calls import headroom_calls
@@ -50,12 +51,19 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
             if not _is_object_or_null(target, allocation, call.arguments[index or 0]):
                 message = f"`{name}` turns other bytes into a header here"
                 yield Unproved(Diagnostic("made-from-buffer", call.site, message))
+        if target.inline and _copies_a_variable(target, allocation):
+            message = f"`{name}` would copy the larger size of an inline object from a variable"
+            yield Diagnostic("custom-allocator", call.site, message)
+        if None in required_multiples(target, call, role):
+            message = f"`{name}` needs a size that is a multiple of an alignment that is not known"
+            yield Diagnostic("custom-allocator", call.site, message)
         if role.resizes is not None and not target.is_libc(call):
             yield from check_resize(target, allocation)
         is_zeroing = role.terminates or role.clears_from is not None
         if is_zeroing and (role.keeps or role.stores is not None or not keeps_old_bytes(target)):
             message = f"`{name}` zeroes a part of the block, in a way that has no twin"
             yield Diagnostic("custom-allocator", call.site, message)
+        stays = role.keeps or wraps_aligned(target, role)
         is_exact = role.unvouched or role.prefixed or role.clears_from is not None
         if target.inline and (role.stores is not None or is_exact):
             message = f"`{name}` cannot be given the larger size that an inline array needs"
@@ -64,12 +72,21 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
         elif role.stores is not None and (role.observes or role.keeps or role.fill is not None):
             message = f"`{name}` does more with the block than store it through its argument"
             yield Diagnostic("custom-allocator", call.site, message)
-        elif (
-            role.keeps and role.counts and not role.declared and _outgrows_block(target, allocation)
-        ):
+        elif role.copies is not None and role.observes:
+            message = f"`{name}` looks at the size, and cannot copy that much from a header"
+            yield Diagnostic("counted-allocation", call.site, message)
+        elif stays and role.counts and not role.declared and _outgrows_block(target, allocation):
             # A header that the allocator holds on to cannot be counted as one size and be another.
             message = f"`{name}` records each object's size, and a small object would grow"
             yield ask_for_allocator(target, allocation.body, call, message)
+
+
+def _copies_a_variable(target: Target, allocation: Allocation) -> bool:
+    graph, source = target.graph, allocation.role.copies
+    return source is not None and any(
+        graph.solver[frame.base + allocation.call.arguments[source]] & graph.tokens.mask(Variable)
+        for frame in graph.frames_of[allocation.body]
+    )
 
 
 def _is_object_or_null(target: Target, allocation: Allocation, value: int) -> bool:

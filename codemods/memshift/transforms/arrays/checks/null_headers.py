@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from memshift.flow.bodies import Body
 from memshift.flow.linear import CONSTANT
+from memshift.flow.roles import callee_name
 from memshift.ir.ops import Call, Compare, Load, Member, Phi, Return, Store, Value
 from memshift.ir.types import Integer
 from memshift.transforms.arrays.checks.headers import (
@@ -17,6 +18,7 @@ from memshift.transforms.arrays.checks.headers import (
 from memshift.transforms.arrays.checks.nullness import Nullness
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -36,6 +38,20 @@ def null_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
                 nullness, body, op
             ):
                 yield Unproved(Diagnostic("unsupported-use", op.site, message))
+            elif _is_named_before_its_tag(target, body, op):
+                early = (
+                    "the array is named in what may be another struct; test its tag first"
+                )
+                yield Unproved(Diagnostic("unsupported-use", op.site, early))
+
+
+def _is_named_before_its_tag(target: Target, body: Body, array: Member) -> bool:
+    """The pointer would be loaded from beyond the end of a smaller struct."""
+    if not (tests := pending_tag_tests(target, body, array.base, array.block)):
+        return False
+    addresses = derived(body, [array.value], merges=True)
+    takers = (op for op in users(body, addresses) if op.value not in addresses)
+    return all(any(each in tests for each, _ in body.guards(op.block)) for op in takers)
 
 
 def _is_expected(target: Target, nullness: Nullness, body: Body, array: Member) -> bool:
@@ -46,11 +62,25 @@ def _is_expected(target: Target, nullness: Nullness, body: Body, array: Member) 
     return (
         any(_is_tested_in_vain(body, array, same, block) for block in tests)
         or _is_tested_by_its_loop(body, array, header)
+        or _is_only_prefetched(body, array, same)
         or (not tests and _is_given_null(target, body, array, header))
         or (
             _is_unused_if_empty(target, body, array)
             and nullness.may_be_null(body, header, array.block)
         )
+    )
+
+
+def _is_only_prefetched(body: Body, array: Member, same: frozenset[Value]) -> bool:
+    """Any address will do for that, so code that looks ahead in a list does not test its link."""
+    addresses = derived(body, [array.value])
+    takers = [op for op in users(body, addresses) if op.value not in addresses]
+    tests = (body.null_test(*guard) for guard in body.guards(array.block))
+    return (
+        bool(takers)
+        and all(isinstance(op, Call) and "prefetch" in callee_name(op).lower() for op in takers)
+        and any(isinstance(body.definitions.get(each), Load) for each in same)
+        and not any(test and test[0] in same and not test[1] for test in tests)
     )
 
 

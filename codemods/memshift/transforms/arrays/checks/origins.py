@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+from memshift.flow.bodies import Body
 from memshift.flow.graph import View
 from memshift.flow.libraries import rule_of
 from memshift.flow.origins import origins
 from memshift.flow.tokens import Carved, Fixed, Mark, Payload, Typed
-from memshift.ir.ops import Call, Cast, Global, Local, Opaque, Text
+from memshift.ir.ops import Call, Cast, Global, Load, Local, Op, Opaque, Shift, Store, Text
 from memshift.ir.types import Pointer, Struct, Type, is_untyped, target_of
 from memshift.transforms.arrays.advice import IN_BUFFER
 from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.index import slot_of
 from memshift.transforms.arrays.suppliers import goes_to_supplier
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.handles import may_be_handle
@@ -102,7 +104,7 @@ def _from_plain_ways(target: Target, view: View) -> Iterator[Diagnostic]:
 
     def is_other(type_: Type) -> bool:
         pointee = target_of(type_)
-        is_vague = pointee is None or is_untyped(pointee) or graph.transfers.is_partial(pointee)
+        is_vague = pointee is None or is_untyped(pointee) or _may_be_part(target, pointee)
         return not is_vague and not target.split.is_viewed_through(pointee or type_)
 
     if frame is None or view.op is None:
@@ -139,6 +141,35 @@ def _from_plain_ways(target: Target, view: View) -> Iterator[Diagnostic]:
             yield _made_from(view, f"`{name}`" if name else "a literal")
         elif is_other(type_):
             yield _made_from(view, _an_object(target_of(type_) or type_))
+        elif _is_element(target, origin.body, op):
+            yield _worked_out(view, "an element of an array")
+
+
+def _may_be_part(target: Target, type_: Type) -> bool:
+    """Of this struct, whichever others are split in the same run."""
+    layouts = target.graph.layouts
+    is_start = target.split.fits(0, type_) and layouts.starts_like(target.type, type_)
+    is_own = is_start or layouts.contains(target.type, type_)
+    return is_own and target.graph.transfers.is_partial(type_)
+
+
+def _is_element(target: Target, body: Body, op: Op | None) -> bool:
+    """As the cells of a pool are, whose type may be that of the struct's first member."""
+    if isinstance(op, Load) and (slot := slot_of(body, op)):  # a cursor
+        stores = target.index.slots[slot].items()
+        stored = ((b, each.source) for b, ops in stores for each in ops if isinstance(each, Store))
+        steps = ((b, b.definitions.get(b.plain(value))) for b, value in stored)
+        is_typed = not is_untyped(target_of(body.types[op.value]))
+        return is_typed and any(_steps_by_elements(target, *each) for each in steps)
+    return _steps_by_elements(target, body, op)
+
+
+def _steps_by_elements(target: Target, body: Body, op: Op | None) -> bool:
+    """A fixed step back may lead from a member to its header."""
+    if not isinstance(op, Shift) or abs(op.stride) <= 1 or body.types[op.value] is target.pointer:
+        return False
+    steps = body.constant(op.amount)
+    return steps is None or steps * op.stride > 0
 
 
 def _is_sentinel(variable: Local | Global) -> bool:

@@ -30,6 +30,7 @@ from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import least_size
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.downcasts import is_behind_tag_test
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -57,6 +58,30 @@ def other_blocks(target: Target, solved: Solved) -> Iterator[Verdict]:
                 unjudged &= ~allocation.start
                 message = "this block may become a header, but its size does not say so"
                 yield Unproved(Diagnostic("made-from-buffer", allocation.call.site, message))
+
+
+@check
+def bare_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """A base that is all of the header was an object with no elements, and has no pointer."""
+    graph, split = target.graph, target.split
+    whole = {
+        base
+        for offset, base in graph.layouts.members(target.type)
+        if not offset and base is not target.type and graph.layouts.size(base) == split.array.offset
+    }
+    bare = sum(
+        each.start
+        for each in (graph.allocations.values() if whole else ())
+        if not each.splits and each.terms.types and each.terms.types <= whole & each.types
+        if least_size(target, each) == split.array.offset
+    )
+    for view in solved.views.get(target.type, ()) if bare else ():
+        frame, op, node = view.frame, view.op, view.source.node
+        if graph.solver[node] & bare and not (
+            frame and op and is_behind_tag_test(target, frame.body, node - frame.base, op.block)
+        ):
+            message = "this may be a block that holds only the header's members"
+            yield Unproved(Diagnostic("made-from-buffer", view.site, message))
 
 
 def _vouched_nodes(target: Target) -> Iterator[int]:

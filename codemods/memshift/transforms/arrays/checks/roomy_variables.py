@@ -34,7 +34,18 @@ def roomy_variables(target: Target, holder: Record) -> _Found | None:
                 if (calls := _judge(target, body, op, own[0])) is None:
                     return None
                 found += calls
-    return found if found and not _is_measured(target, holder, found) else None
+    if not found or _is_measured(target, holder, found) or _loses_room(target, holder, found):
+        return None
+    return found
+
+
+def _loses_room(target: Target, holder: Record, found: _Found) -> bool:
+    """Its new size stands for its room, and no longer counts the declared elements."""
+    record = target.record
+    rest = max(field.size for field in holder.fields if field.type is not target.type)
+    if record.size <= target.new_size or (holder.is_union and rest >= record.size):
+        return False
+    return (record.bound or 0) > 1 or any(isinstance(each, WholeObject) for each in found)
 
 
 def _judge(target: Target, body: Body, op: Op, own: Field) -> _Found | None:

@@ -13,6 +13,7 @@ from memshift.csource.structs import (
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.declarations import Record
 from memshift.ir.layout_uses import Instance
+from memshift.transforms.arrays.aligned_blocks import inherited_alignment
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.hoisting import hoist
 from memshift.transforms.arrays.edits.macro_homes import (
@@ -172,7 +173,8 @@ def _alignment(context: Context, variants: list[Record]) -> str:
     wanted = context.placement.alignment
     if wanted == "page":
         return "MEMSHIFT_PAGE"
-    return str(max(wanted, *(record.alignment for record in variants)))
+    inherited = inherited_alignment(context.target)
+    return str(max(wanted, inherited, *(record.alignment for record in variants)))
 
 
 def _compares_rear_padding(context: Context) -> bool:

@@ -6,6 +6,7 @@ from memshift.ir.layout_uses import Measure
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.payloads import OFFSETOF
 from memshift.transforms.arrays.edits.sums import end_of_sizeof
+from memshift.transforms.arrays.suppliers import reported_measures
 
 _CASTS = {b"FIELD_OFFSET": "(LONG)", b"UFIELD_OFFSET": "(DWORD)"}
 """Windows's names for `offsetof`, each with the cast that it adds."""
@@ -25,7 +26,7 @@ def rewrite_sizes(context: Context) -> None:
                 target.block("macro-conflict", site, "one `sizeof` here measures different things")
             elif not _is_size_of_first_element(context, measure):
                 name = "OLD_SIZE" if measure.what == "size" else "OLD_ARRAY_SIZE"
-                _replace_sizeof(context, site, _old_value(context, name, site))
+                _replace_sizeof(context, site, _old_value(context, name, measure))
 
 
 def _is_gone(context: Context, measure: Measure) -> bool:
@@ -36,15 +37,13 @@ def _is_gone(context: Context, measure: Measure) -> bool:
     return measure in context.taken_out or any(a <= site.spelled_offset < b for a, b in dropped)
 
 
-def _old_value(context: Context, name: str, site: Site) -> str:
+def _old_value(context: Context, name: str, measure: Measure) -> str:
     """A function that builds in its caller's buffer has to ask for the larger size itself."""
-    target = context.target
     if name == "OLD_ARRAY_SIZE" and context.tail.count.isdigit():  # no layout goes into it
-        return context.style_at(site.path).spaced(
+        return context.style_at(measure.site.path).spaced(
             f"({context.tail.count} * {context.tail.element_size})"
         )
-    is_supplying = target.inline and any(body.function.holds(site) for body in target.suppliers)
-    if is_supplying and name != "OLD_ARRAY_SIZE":
+    if measure in reported_measures(context.target) and name != "OLD_ARRAY_SIZE":
         return f"({context.macro(name)} + {context.macro('ROOM')})"
     return context.macro(name)
 
@@ -115,7 +114,7 @@ def _replace_offsetof(
     opener = text.token_at(callee.end)
     closer, arguments = text.closing(opener), text.arguments(opener)
     member = list(text.tokens(*arguments[1])) if len(arguments) == 2 else []
-    offset = _old_value(context, "OLD_OFFSET", use)
+    offset = _old_value(context, "OLD_OFFSET", measure)
     field = measure.parts[0]
     home = context.tree[field.spelled_path]
     is_indexed = home.token_at(home.token_at(field.spelled_offset).end).text == b"["

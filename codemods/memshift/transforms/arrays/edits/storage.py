@@ -5,7 +5,7 @@ from collections import Counter
 
 from memshift.core.model import Edit
 from memshift.core.sites import Site
-from memshift.csource.text import SourceText, Token
+from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance
 from memshift.ir.ops import Member
@@ -265,6 +265,8 @@ def _point_at(context: Context, text: SourceText, name: Token, storage: str) -> 
     if closer is None or text.directives_in(opener.start, closer.end):
         return None
     items = _items(text, opener, closer)
+    if any(_may_be_several(context, text, item) for item in items):
+        return None
     names, position = [field.name for field in context.target.record.fields], 0
     for number, (start, end) in enumerate(items):
         first, second, *_ = [*text.tokens(start, end), closer]
@@ -289,6 +291,21 @@ def _point_at(context: Context, text: SourceText, name: Token, storage: str) -> 
     last = items[-1][1] if items else opener.end
     edit(last, last, ", " * bool(items) + rest(position))
     return b""
+
+
+def _may_be_several(context: Context, text: SourceText, item: _Span) -> bool:
+    """Whether a macro in it may bring a comma or a designator, and so hide which member is next."""
+    tree = context.tree
+    words = words_of(_outside_brackets(text.code[slice(*item)]))
+    macros = (macro for word in words for macro in tree.macros.reachable_from(word))
+    bodies = (_outside_brackets(tree[m.path].code[m.body : m.end]) for m in macros)
+    return any(re.search(rb"[,=]|__VA_ARGS__", body) for body in bodies)
+
+
+def _outside_brackets(code: bytes) -> bytes:
+    while (flatter := re.sub(rb"\([^(){}]*\)|\{[^(){}]*\}", b" ", code)) != code:
+        code = flatter
+    return code
 
 
 def _items(text: SourceText, opener: Token, closer: Token) -> list[_Span]:

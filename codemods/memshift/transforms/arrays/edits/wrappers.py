@@ -10,6 +10,7 @@ from memshift.csource.text import words_of
 from memshift.flow.roles import Allocator, ByteOperation, Deallocator, callee_name
 from memshift.ir.ops import Call
 from memshift.ir.types import Integer
+from memshift.transforms.arrays.aligned_blocks import Parameter, required_multiples, wraps_aligned
 from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.checks.resizes import least_size, may_notice_moves
 from memshift.transforms.arrays.edits.context import Context
@@ -149,17 +150,25 @@ class _WrapperTwin:
         cast = "" if self._own_result == "void *" else f"({self._own_result})"
         return f"return {cast}{pointer};"
 
+    def _multiples(self, role: Allocator) -> list[str]:
+        found = dict.fromkeys(required_multiples(self._context.target, self._call, role))
+        return [self._names[e.place] if isinstance(e, Parameter) else str(e) for e in found]
+
     def _with_size(self, role: Allocator, size: str, others: Mapping[int, str] = {}) -> str:
         last = role.size[-1]
+        for multiple in self._multiples(role):
+            size = f"MEMSHIFT_ROUND_UP({size}, {multiple})"
         sizes = {**dict.fromkeys(role.size, "1"), last: self._from_size(last, size)}
         return self._calling({**self._old_sizes(role), **sizes, **others})
 
     def allocating(self, name: str, role: Allocator) -> str:
         if not self._has_names:
             named = {role.size[0]: "count", role.size[-1]: "size", role.resizes: "object"}
+            named[role.alignment] = "alignment"
             self._names = [named.get(i, each) for i, each in enumerate(self._names)]
         context = self._context
         is_bare = not (role.slack or role.resizes is not None or role.fill is not None)
+        is_bare = is_bare and not self._multiples(role)
         is_repeated = role.observes or role.minimum or role.terminates
         if self._takes_bytes and is_bare and not is_repeated and self._is_like("void *", "size_t"):
             kind = "alloc_zeroed_with" if role.zeroes else "alloc_with"
@@ -228,7 +237,8 @@ class _WrapperTwin:
         return body, f"memshift_inline_moved({self._layout}, {header}, offset, {total})"
 
     def _separate(self, role: Allocator, asked: str, total: str, old: str) -> tuple[list[str], str]:
-        is_apart = role.observes and not role.keeps and role.copies is None
+        stays = role.keeps or wraps_aligned(self._context.target, role)
+        is_apart = role.observes and not stays
         # The wrapper would leave the header in place while the array moves.
         moves = role.resizes is not None and not role.keeps and not is_apart
         moves = moves and may_notice_moves(self._context.target)
@@ -249,7 +259,7 @@ class _WrapperTwin:
         is_new = ""
         if headroom_calls(self._context.target, role) and may_grow(self._context.target):
             is_new = f"wanted > memshift_sum({asked}, {HEADROOM})"
-        elif role.observes and role.keeps:
+        elif role.observes and stays:
             is_new = f"wanted > {asked}"
         elif is_apart:
             is_new = f"wanted != {self._header_size}"

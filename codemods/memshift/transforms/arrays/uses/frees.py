@@ -8,6 +8,7 @@ from memshift.flow.tokens import Fixed, Lost
 from memshift.flow.uses import Release, Resize
 from memshift.ir.ops import Call, Load, Member
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
 from memshift.transforms.arrays.uses.pointers import Places, is_object_here
 from memshift.transforms.arrays.uses.wipes import judge_wipe
 from memshift.transforms.arrays.verdicts import (
@@ -57,6 +58,9 @@ def _is_typed(target: Target, invocation: Invocation, role: Deallocator) -> bool
         and (
             is_object_here(target, invocation.frame, call.arguments[role.argument])
             or _is_sized_as_object(target, invocation, role)
+        )
+        and not pending_tag_tests(
+            target, invocation.frame.body, call.arguments[role.argument], call.block
         )
         and bool(target.is_libc(call) or target.signature_of(call))
         and target.is_visible_at(call.site)
