@@ -1,5 +1,6 @@
 """Functions that only allocate."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from memshift.flow.bodies import Body
@@ -65,6 +66,20 @@ class Allocators:
         indices = {b.parameter_index(v) for b in callees for r in b.returned for v in b.sources(r)}
         index = indices.pop() if len(indices) == 1 else None
         return None if index is None else next(iter(call.arguments[index:]), None)
+
+    def _only_looks(self, call: Call) -> bool:
+        """Whether it is a library's function that keeps nothing, or only a checker."""
+        if rule := self._program.rule_for(call.callee):
+            return not rule.keeps
+        passed = self._passed_back(call)
+        if passed is None or call.callee is None:
+            return False
+        index = call.arguments.index(passed)
+        return all(
+            isinstance(op, (Cast, Phi, Compare, Return))
+            for body in self._program.functions[call.callee]
+            for op in body.users_of(body.copies(body.function.parameters[index:][:1]))
+        )
 
     def _holders(self, body: Body, starts: list[Value]) -> set[Value]:
         """The values that are the same pointer as these."""
@@ -201,12 +216,7 @@ class Allocators:
                 if filled is None:
                     return None
                 role = filled
-            elif not (
-                operation
-                or self._roles.deallocator_at(op, index)
-                or self._program.rule_for(op.callee)
-                or self._passed_back(op)
-            ):
+            elif not (operation or self._roles.deallocator_at(op, index) or self._only_looks(op)):
                 role = replace(role, keeps=True)
             is_changed |= bool(operation) and op not in role.fills
         # A twin makes the copy again, which would undo what else the wrapper wrote.
@@ -274,11 +284,24 @@ def _always_resizes(
     usual = body.reachable(0, lambda at: finds_zero(body, at, given))
     if any(role.resizes is None and call.block in usual for call, role in pairs):
         return False
+    if not usual.isdisjoint(_returning_an_argument(body)):
+        return False
     for call in (each for each in frees if each.block in usual):
         failure = next((b for b in body.dominators(call.block) if body.finds_null(b, result)), None)
         if failure is None or can_skip(body, failure, frees, given):
             return False
     return len({role.drops for _, role in pairs if role.resizes is not None}) == 1
+
+
+def _returning_an_argument(body: Body) -> Iterator[int]:
+    """The blocks from which one goes on to be the result."""
+    ways = [(op.operand, op.block) for op in body.function.ops if isinstance(op, Return)]
+    for value, block in ways:
+        op = body.definitions.get(value := body.plain(value))
+        if isinstance(op, Phi):
+            ways += [way for way in zip(op.operands, op.sources, strict=True) if way not in ways]
+        elif value in body.function.parameters:
+            yield block
 
 
 def _always_follows(body: Body, role: Allocator, copy: Call) -> bool:

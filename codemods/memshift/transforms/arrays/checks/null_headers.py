@@ -39,9 +39,7 @@ def null_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
             ):
                 yield Unproved(Diagnostic("unsupported-use", op.site, message))
             elif _is_named_before_its_tag(target, body, op):
-                early = (
-                    "the array is named in what may be another struct; test its tag first"
-                )
+                early = "the array is named in what may be another struct; test its tag first"
                 yield Unproved(Diagnostic("unsupported-use", op.site, early))
 
 

@@ -15,7 +15,7 @@ from memshift.transforms.arrays.index import slot_of
 from memshift.transforms.arrays.suppliers import goes_to_supplier
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.handles import may_be_handle
-from memshift.transforms.arrays.uses.pointers import is_tested_first
+from memshift.transforms.arrays.uses.pointers import is_tested_first, may_be_part
 from memshift.transforms.arrays.verdicts import Placed, Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -104,7 +104,7 @@ def _from_plain_ways(target: Target, view: View) -> Iterator[Diagnostic]:
 
     def is_other(type_: Type) -> bool:
         pointee = target_of(type_)
-        is_vague = pointee is None or is_untyped(pointee) or _may_be_part(target, pointee)
+        is_vague = pointee is None or is_untyped(pointee) or may_be_part(target, pointee)
         return not is_vague and not target.split.is_viewed_through(pointee or type_)
 
     if frame is None or view.op is None:
@@ -145,14 +145,6 @@ def _from_plain_ways(target: Target, view: View) -> Iterator[Diagnostic]:
             yield _worked_out(view, "an element of an array")
 
 
-def _may_be_part(target: Target, type_: Type) -> bool:
-    """Of this struct, whichever others are split in the same run."""
-    layouts = target.graph.layouts
-    is_start = target.split.fits(0, type_) and layouts.starts_like(target.type, type_)
-    is_own = is_start or layouts.contains(target.type, type_)
-    return is_own and target.graph.transfers.is_partial(type_)
-
-
 def _is_element(target: Target, body: Body, op: Op | None) -> bool:
     """As the cells of a pool are, whose type may be that of the struct's first member."""
     if isinstance(op, Load) and (slot := slot_of(body, op)):  # a cursor
@@ -175,27 +167,6 @@ def _steps_by_elements(target: Target, body: Body, op: Op | None) -> bool:
 def _is_sentinel(variable: Local | Global) -> bool:
     """`&byte`: too small to be an object, so it can only be compared."""
     return is_untyped(variable.type)
-
-
-@check
-def shared_allocations(target: Target, solved: Solved) -> Iterator[Verdict]:
-    """A block that is an object on one path and something larger on another cannot be split."""
-    graph, split = target.graph, target.split
-    message = "this allocation also serves other kinds of object, and is no plain wrapper"
-    for call, allocation in target.usage.allocations.items():
-        others = {each.type for each in allocation.splits} | allocation.types
-        if graph.solver[allocation.node] & allocation.raw:
-            others |= {
-                type_
-                for type_, views in solved.views.items()
-                if target.type not in allocation.terms.types or type_ in allocation.terms.types
-                if any(graph.solver[view.source.node] & allocation.raw for view in views)
-            }
-        for other in others - {target.type}:
-            if isinstance(other, Struct) and not (
-                split.fits(0, other) or split.is_viewed_through(other)
-            ):
-                yield Diagnostic("shared-allocation", call.site, message)
 
 
 @check

@@ -25,7 +25,17 @@ from memshift.ir.ops import (
     Store,
     Value,
 )
-from memshift.ir.types import VOID, VOID_POINTER, Integer, Pointer, Struct, Type, is_byte, target_of
+from memshift.ir.types import (
+    VOID,
+    VOID_POINTER,
+    Floating,
+    Integer,
+    Pointer,
+    Struct,
+    Type,
+    is_byte,
+    target_of,
+)
 from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import least_size
@@ -58,6 +68,19 @@ def other_blocks(target: Target, solved: Solved) -> Iterator[Verdict]:
                 unjudged &= ~allocation.start
                 message = "this block may become a header, but its size does not say so"
                 yield Unproved(Diagnostic("made-from-buffer", allocation.call.site, message))
+
+
+@check
+def arrays_of_numbers(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """A pointer to a number may be one to the struct's first member, but not into such a block."""
+    graph = target.graph
+    for view in solved.views.get(target.type, ()):
+        number = target_of(view.source.type)
+        if isinstance(number, (Integer, Floating)) and not is_byte(number):
+            blocks = graph.tokens.allocations(graph.solver[view.source.node])
+            if any(number in each.types and not each.splits for each in blocks):
+                message = "a header is made from an array of numbers, not from an allocation"
+                yield Unproved(Diagnostic("made-from-buffer", view.site, message))
 
 
 @check

@@ -11,6 +11,7 @@ from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation, Fixed
 from memshift.flow.uses import Ordering, uses
 from memshift.ir.ops import Call
+from memshift.transforms.arrays.frames import transitive_callers
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import Verdict
 from memshift.transforms.diagnostics import Diagnostic
@@ -24,7 +25,7 @@ def check_resize(target: Target, allocation: Allocation) -> Iterator[Verdict]:
         yield Diagnostic("custom-allocator", call.site, message)
     if target.inline or not allocation.role.keeps:
         return
-    callers = _transitive_callers(target, allocation.body)
+    callers = transitive_callers(target, allocation.body)
     for use in _comparisons(target):
         bits = target.graph.solver[use.node] | target.graph.solver[use.other]
         if bits & allocation.start and _is_made_by(target, use, callers):
@@ -86,15 +87,6 @@ def _comparisons(target: Target) -> Iterator[Ordering]:
 
 def _is_in_allocator(target: Target, frame: Frame) -> bool:
     return any(call in target.graph.allocations for call in frame.ancestry())
-
-
-def _transitive_callers(target: Target, body: Body) -> set[Frame]:
-    pending = list(target.graph.frames_of[body])
-    found = set(pending)
-    for frame in pending:
-        pending += (fresh := {each[0] for each in frame.callers if each} - found)
-        found |= fresh
-    return found
 
 
 def _is_made_by(target: Target, use: Ordering, callers: set[Frame]) -> bool:

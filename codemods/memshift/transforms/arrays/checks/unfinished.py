@@ -7,6 +7,7 @@ from memshift.flow.tokens import Allocation
 from memshift.ir.ops import Call, Store
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.frames import with_callees
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
@@ -36,11 +37,7 @@ def _run_with_block(target: Target, allocation: Allocation) -> set[Frame]:
         callees = (each for call in inner for each in frame.callees.get(call, ()))
         wrappers += [each for each in callees if each not in wrappers]
         pending += (each for call in _calls_after(frame, inner) for each in frame.callees[call])
-    found = set(pending)
-    for frame in pending:
-        pending += (fresh := {each for own in frame.callees.values() for each in own} - found)
-        found |= fresh
-    return found
+    return with_callees(pending)
 
 
 def _calls_after(frame: Frame, inner: list[Call]) -> Iterator[Call]:

@@ -8,7 +8,7 @@ from memshift.core.sites import Site
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.declarations import Symbol
 from memshift.ir.layout_uses import Instance
-from memshift.ir.ops import Member
+from memshift.ir.ops import Local, Member
 from memshift.ir.types import Array, Struct, Type, element_of
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
@@ -109,6 +109,8 @@ def _add(context: Context, instance: Instance) -> str | None:
     follows_statement = before.text in (b";", b"{", b"}", b"") or text.directive_at(before.start)
     if not follows_statement or b"{" in head.partition(b"=")[0] or b"thread" in head.lower():
         return "its declaration is not a plain one"
+    if _names_own_array(context, instance, text, name):
+        return "its initializer names its own array"
     storage = context.names.fresh(f"{name.text.decode()}_{context.field}")
     elements = _point_at(context, text, name, storage)
     if elements is None and b"const" not in head and _copy_into(context, instance, name, storage):
@@ -137,6 +139,19 @@ def _add(context: Context, instance: Instance) -> str | None:
     else:
         context.edits.append(Edit(site.path, first, first, gap.join(lines) + gap))
     return None
+
+
+def _names_own_array(context: Context, instance: Instance, text: SourceText, name: Token) -> bool:
+    """As `{.cursor = self.data}` does, which would read the pointer before it is set."""
+    target, opener = context.target, text.token_at(text.token_at(name.end).end)
+    closer = text.closing(opener) if opener.text == b"{" else None
+    return closer is not None and any(
+        isinstance(variable := body.definitions.get(body.plain(base)), Local)
+        and variable.site == instance.variable
+        and op.site in target.index.field_uses_at
+        and opener.start < op.site.offset < closer.start
+        for body, op, base in array_uses(target)
+    )
 
 
 def _words_in(context: Context, elements: bytes) -> set[bytes]:

@@ -7,7 +7,7 @@ from memshift.flow.linear import CONSTANT
 from memshift.flow.tokens import Carved, Fixed, Interior
 from memshift.flow.uses import Conversion
 from memshift.ir.declarations import Record
-from memshift.ir.ops import Compare, Load, Store
+from memshift.ir.ops import Compare, Load, Shift, Store
 from memshift.ir.types import Struct, Type, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import Places, comes_from_object, is_tested_first
@@ -33,12 +33,25 @@ def judge_conversion(target: Target, use: Conversion, places: Places) -> Iterato
         return
     for place in places.fixed:
         is_member = place.drifted and target.graph.layouts.contains(target.type, view.target)
-        if is_member or (not place.drifted and split.fits(place.offset, view.target)):
+        fits = not place.drifted and split.fits(place.offset, view.target)
+        if is_member or (fits and not _is_array_of_strangers(target, view, place)):
             continue
         if _is_possible(target, view, place) and not _ends_in_fixed_part(target, view, place):
             name = f"`{view.target.name}`" if view.target.name else "a type"
             message = f"a header is cast to {name}, which reaches into the array"
             yield Unproved(Diagnostic("overlapping-cast", use.site, message), place.offset)
+
+
+def _is_array_of_strangers(target: Target, view: View, place: Fixed) -> bool:
+    """One such struct would fit. The object is not followed past this cast, to see an index."""
+    layouts = target.graph.layouts
+    if not (view.frame and view.op) or layouts.may_lie_at(target.type, place.offset, view.target):
+        return False
+    body = view.frame.body
+    return any(
+        isinstance(op, Shift) and op.stride > 1 and body.constant(op.amount) != 0
+        for op in body.users_of(body.copies([view.op.value]))
+    )
 
 
 def _judge_broken_view(

@@ -7,6 +7,7 @@ from memshift.flow.roles import Deallocator, callee_name, libc_name
 from memshift.flow.tokens import Fixed, Lost
 from memshift.flow.uses import Release, Resize
 from memshift.ir.ops import Call, Load, Member
+from memshift.transforms.arrays.frames import with_callees
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
 from memshift.transforms.arrays.uses.pointers import Places, is_object_here
@@ -31,10 +32,29 @@ def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verd
     yield from _judge_prefix(use, places)
     if not places.may_be_object or (target.inline and not use.role.declared):
         return
-    if _is_typed(target, use.invocation, use.role):
+    is_vouched = use.role.declared and not use.role.prefixed
+    is_in_use = not (is_vouched or target.inline) and _may_use_array(target, use)
+    if is_in_use and (use.role.prefixed or use.role.wipe):
+        message = "the deallocator runs code that may use the array, which would be gone by then"
+        yield Unproved(Diagnostic("custom-allocator", use.site, message))
+    if not is_in_use and _is_typed(target, use.invocation, use.role):
         yield TypedFree(use.invocation.frame.body, use.invocation.call, use.role)
     else:
         yield from untyped_release(target, use.invocation, use.role)
+
+
+def _may_use_array(target: Target, use: Release) -> bool:
+    """As a destructor does that a wrapper calls. A twin would release the array before that."""
+    called = use.invocation.frame.callees.get(use.invocation.call, ())
+    bodies = {each.body for each in with_callees(called)}
+    if use.role.prefixed and not all(call.callee for body in bodies for call in body.calls):
+        return True  # what a prefix holds is not followed
+    return any(
+        isinstance(op, Member) and op.field.trailing and op.field.owner is target.type
+        for body in bodies
+        if target.pointer in body.types
+        for op in body.function.ops
+    )
 
 
 def _judge_prefix(use: Release | Resize, places: Places) -> Iterator[Verdict]:

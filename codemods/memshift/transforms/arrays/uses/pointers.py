@@ -99,3 +99,11 @@ def is_tested_first(frame: Frame, block: int) -> bool:
         return len(ways) > 1 and all(blocks[each].holds and is_tested(each) for each in ways)
 
     return any(is_tested(each) or is_alternative(each) for each in body.dominators(block))
+
+
+def may_be_part(target: Target, type_: Type) -> bool:
+    """Of this struct, whichever others are split in the same run."""
+    layouts = target.graph.layouts
+    is_start = target.split.fits(0, type_) and layouts.starts_like(target.type, type_)
+    is_own = is_start or layouts.contains(target.type, type_)
+    return is_own and target.graph.transfers.is_partial(type_)
