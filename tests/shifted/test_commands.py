@@ -188,3 +188,22 @@ def test_an_object_in_a_pool_is_said_to_be_aligned(tmp_path):
     for command in ("apply", "scan"):
         report = memshift(tmp_path, command, "-j1", *fixture.expectation[1]).text
         assert "aligned on every path: item.data" in report
+
+
+def test_an_object_that_comes_through_an_argument_has_a_verdict(tmp_path):
+    (tmp_path / "main.c").write_text(
+        "#include <stdlib.h>\nstruct row { long n; double cell[]; };\n"
+        "int main(void) { struct row *r; if (posix_memalign((void **)&r, 32, sizeof *r + 80))"
+        " return 1; r->cell[0] = 1; free(r); }\n"
+    )
+    for command in ("apply", "scan"):
+        assert "aligned on every path: row.cell" in memshift(tmp_path, command, *SHIFT_ALL).text
+
+
+def test_a_sentinel_stays_next_to_its_items(tmp_path):
+    (tmp_path / "main.c").write_text(
+        "#include <stdlib.h>\nstruct heap { int *guard, *items; };\n"
+        "int main(int n, char **v) { struct heap *h = calloc(1, sizeof *h + 4 + 4 * n);"
+        " h->guard = (int *)(h + 1); h->items = h->guard + 1; return h->items[atoi(*v) - 1]; }\n"
+    )
+    assert "reaches back from `items`" in memshift(tmp_path, "diff", *SHIFT_ALL).text

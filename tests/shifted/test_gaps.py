@@ -65,6 +65,10 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "strided": (
+        "static void @_fill(int k, double *v, int step) { for (; k--; v += step) *v = 7; }",
+        '@_fill(2, m->a + atoi("1"), m->n);',
+    ),
     "masked_ring": ("", 'm->a[atoi("4") & (2 * m->n - 1)] = 7;'),
     "kept_and_measured": (
         "static double *@_kept;",

@@ -33,6 +33,8 @@ class Index:
         """Of pointers, from fields and globals."""
         self.casts_to: dict[Type, list[tuple[Body, Cast]]] = defaultdict(list)
         """For each struct, where a pointer to it is made from something else."""
+        self.outputs: dict[Type, list[tuple[Body, Value]]] = defaultdict(list)
+        """For each type, the addresses of pointers to it that are cast, as in `(void **)&p`."""
         self.steps: dict[Type, list[tuple[Body, Shift]]] = defaultdict(list)
         """For each struct, the arithmetic on pointers to it."""
         self.variables: dict[Type, list[tuple[Body, Local | Global]]] = defaultdict(list)
@@ -81,6 +83,8 @@ class Index:
                     target = target_of(types[op.value])
                     if isinstance(target, Struct) and target is not target_of(types[op.operand]):
                         self.casts_to[target].append((body, op))
+                    elif isinstance(inner := target_of(types[op.operand]), Pointer):
+                        self.outputs[inner.target].append((body, op.operand))
                 case Shift():
                     if isinstance(target := target_of(types[op.value]), Struct):
                         self.steps[target].append((body, op))

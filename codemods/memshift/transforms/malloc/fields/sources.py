@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from memshift.core.model import Placement
@@ -29,7 +29,7 @@ from memshift.ir.ops import (
 )
 from memshift.ir.types import Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.malloc.fields.index import FieldSlot
-from memshift.transforms.malloc.fields.network import Network, Slot, Stored, Write
+from memshift.transforms.malloc.fields.network import Copied, Network, Slot, Stored, Write
 from memshift.transforms.malloc.fields.places import Elsewhere, Places, addresses_in, is_foreign
 from memshift.transforms.malloc.fields.tracer import Context, Tracer
 
@@ -249,7 +249,7 @@ class Sources(Tracer):
             super()._link_call(node, body, call, context)
 
     def _allocated(self, node: Node, body: Body, call: Call, role: Allocator) -> None:
-        self._seed(node, Block(body, call, role))
+        self._seed(node, self._shifted(body, call) or Block(body, call, role))
         definitions = self._program.functions.get(call.callee, ()) if call.callee else ()
         if role.resizes is not None and any(map(_returns_parameter, definitions)):
             self._take(node, body, [call.arguments[role.resizes]], ())
@@ -276,6 +276,9 @@ class Sources(Tracer):
                 elif not _is_container_of(body, cast, struct):
                     source = self.value(body, cast.value)
                     network.flow(source, node, lambda bits: bits & ~self._parts[struct])
+            for body, address in index.outputs.get(struct, ()):
+                found = partial(self._add_outputs, node, struct)
+                self._resolver.slots(body, address, Pointer(struct), found)
             for _, variable in index.variables.get(struct, ()):
                 self._seed(node, Storage(variable), element_of(variable.type) is not variable.type)
             for member in index.embedded.get(struct, ()):
@@ -289,6 +292,18 @@ class Sources(Tracer):
             if record and self._program.is_public(struct.path) and self._is_taken(struct):
                 self._seed(node, Unseen("caller", struct.name, record.site))
         return self._objects[struct]
+
+    def _add_outputs(self, node: Node, struct: Struct, slot: Slot | None) -> None:
+        """What is written there as something else becomes an object with no cast."""
+
+        def written(write: Write) -> None:
+            type_ = write.body.types[write.value] if isinstance(write, Stored) else None
+            if type_ is not Pointer(struct) and not isinstance(write, Copied):
+                Tracer._written(self, node, write)
+
+        self._network.readers[slot].append(written)
+        for write in list(self._network.writes.get(slot, ())):
+            written(write)
 
     def _is_taken(self, struct: Struct) -> bool:
         """Whether a function takes one from callers, and none makes one for them."""

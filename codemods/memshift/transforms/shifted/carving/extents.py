@@ -56,13 +56,15 @@ class Extents:
         return any(all(map(is_excess, way(excesses))) for way in (self.cases, self._evenly))
 
     def spans_earlier(self, address: Address, start: Polynomial) -> bool:
-        """As `in[i - k]` does, where `k` runs over the length of the history before `in`."""
-        loops = self._carving.vocabulary.loops.keys() & address.offset.unknowns
-        if all(address.offset.rises_with(each) is not False for each in loops):
-            return False
+        """As `in[i - k]` does, where `k` runs over the length of the history before `in`, and as
+        `items[i - 1]` does behind a sentinel."""
         lowest = start.with_values(dict.fromkeys(start.unknowns - self.counts, ZERO))
-        places = (self.starts[address.root] + lowest - each for each in self.starts.values())
-        return bool(lowest.unknowns) and any(each.number is not None for each in places)
+        places = [self.starts[address.root] + lowest - each for each in self.starts.values()]
+        if lowest.number is not None:
+            return lowest.number < 0 and ZERO in places
+        loops = self._carving.vocabulary.loops.keys() & address.offset.unknowns
+        falls = any(address.offset.rises_with(each) is False for each in loops)
+        return falls and any(each.number is not None for each in places)
 
     def may_lack_terminator(self, address: Address, pointer: Type) -> bool:
         """Whether text is taken from a region that has no byte set aside for a string's end."""
@@ -82,6 +84,8 @@ class Extents:
         """Whether a length ends with a later region, and is that of none of those `beside`."""
         start = self.starts[address.root] + address.offset
         spans = [end - start for end in self.ends_beyond(address)]
+        # From the region's start too, for a stride that goes from one region to the next.
+        spans += [each + address.offset for each in spans]
         rooms = list(map(self.length, beside))
         own = set(self._evenly(rooms))
         if set(self._evenly(lengths)).intersection(self._evenly(spans)) - own:
