@@ -36,6 +36,7 @@ OLD_SOMEWHERE = {
     "any_compiler": {"Makefile": "k.bc: k.cl\n\t$(CC) -c -emit-llvm k.cl\n"},
     "pyopencl": python("program.build()"),
     "pyopencl_parameter": python(f"options = [{V2}]\ndef make(options): program.build(options)"),
+    "pyopencl_class": python(f"class Old: o = []\nself.o = {V2}\nprogram.build(self.o)"),
     "rust": {"main.rs": 'use ocl::ProQue;\nfn main() { ProQue::builder().src("k.cl").build(); }'},
     "makefile": {"Makefile": "k.bc: k.cl\n\tclang -cl-std=CL1.2 -c -emit-llvm k.cl\n"},
     "pattern_rule": {"Makefile": "CL = clang\n%.bc: %.cl\n\t$(CL) -c -emit-llvm $<\n"},
@@ -90,6 +91,7 @@ SPACED = NEW.replace(LOCAL, "SPACE")
     [
         (f"#define SPACE {LOCAL}", "", "nothing"),
         (DEFAULT, "", SPACED),
+        (DEFAULT.replace("ndef SPACE", "def STAGED"), f"-DSPACE={GLOBAL}", SPACED),
         (DEFAULT, f"-DSPACE={GLOBAL}", SPACED),
         (DEFAULT, "-D SPACE=0", "fence-flags"),
         (DEFAULT, "-DSPACE=%d", "fence-flags"),
@@ -101,6 +103,13 @@ SPACED = NEW.replace(LOCAL, "SPACE")
 def test_a_default_gives_way_to_the_host(tmp_path, before, option, outcome):
     files = opencl(f"mem_fence(SPACE); {BARRIER}", before) | {"h.c": builds(f'{V2} " {option}"')}
     assert scanned(tmp_path, files)[0] == outcome
+
+
+@pytest.mark.parametrize("other", [{"ci.sh": "V=CL1.2 make"}, {"site.mk": "V = CL1.2"}])
+def test_a_version_that_a_script_overrides_is_one_of_several(tmp_path, other):
+    rule = "k.bc: k.cl\n\tclang -cl-std=$(V) -c $<\n"
+    files = {"Makefile": f"V ?= CL2.0\n-include site.mk\n{rule}"} | other
+    assert scanned(tmp_path, opencl(BARRIER) | files, "--respell") == ["cl-version"]
 
 
 def test_a_barrier_whose_flags_are_a_default_covers_nothing(tmp_path):
@@ -215,6 +224,8 @@ NO_HEADER = {
     "old_gpu_in_cmake": {"CMakeLists.txt": 'set(CMAKE_CUDA_ARCHITECTURES "75;50")\n'},
     "old_gpu_in_a_variable": {"Makefile": "SM ?= 52\nk: k.cu\n\tnvcc -arch=sm_$(SM) k.cu\n"},
     "old_gpu_in_setup": {"setup.py": 'setup(extra_compile_args={"nvcc": ["-arch=sm_52"]})\n'},
+    "every_gpu": {"CMakeLists.txt": "set(CMAKE_CUDA_ARCHITECTURES all-major)\n"},
+    "default_of_an_old_toolkit": {"Makefile": "k: k.cu\n\t/opt/cuda-12.2/bin/nvcc k.cu\n"},
     "hip": {"Makefile": "k: k.cu\n\thipcc k.cu\n"},
 }
 
@@ -225,6 +236,38 @@ def test_no_header_is_added_that_a_build_lacks(tmp_path, name):
     assert scanned(tmp_path, files, "--respell") == ["gpu-build"]
 
 
+def test_a_fence_is_narrowed_where_it_cannot_be_respelt(tmp_path):
+    files = cuda("__threadfence_system(); // memshift: scope(device)") | NVRTC
+    assert scanned(tmp_path, files, "--respell") == ["__threadfence()"]
+
+
+def test_a_header_that_other_compilers_read_hides_the_include_from_them(tmp_path):
+    header = "#ifdef __CUDACC__\n__device__ void f() { __threadfence(); }\n#endif\n"
+    diff = memshift(write(tmp_path, {"f.cuh": header}), "diff", "--respell").text
+    assert "+#include <cuda/atomic>\n+#endif\n" in diff
+
+
+def test_a_header_that_makes_it_cuda_keeps_opencls_names(tmp_path):
+    shim = {"cl.cuh": "#define kernel __global__\n#define mem_fence(f) __threadfence_block()\n"}
+    assert scanned(tmp_path, opencl(LEGACY) | shim, *CL2)[-1] == "own-fence"
+
+
+def test_a_call_that_a_script_replaces_stays(tmp_path):
+    files = opencl(LEGACY) | {"Makefile": "old.txt: k.cl\n\tsed s/mem_fence/barrier/ $< >$@\n"}
+    assert scanned(tmp_path, files, *CL2) == ["kernel-fragment"]
+
+
+def test_an_atomic_whose_type_a_branch_chooses_stays(tmp_path):
+    body = "\n#if A\nglobal int *q;\n#else\nglobal uint *q;\n#endif\n"
+    files = opencl(body + "atomic_min(q, 1); // memshift: scope(device)")
+    assert scanned(tmp_path, files, *CL2) == ["fence-scope"]
+
+
+def test_an_atomic_keeps_the_type_that_its_operand_is_cast_to(tmp_path):
+    files = opencl("atomic_max(&((global uint *)p)[1], 2); // memshift: scope(device)")
+    assert "global atomic_uint *" in scanned(tmp_path, files, *CL2)[0]
+
+
 MERGED = "__threadfence(); // memshift: merge\n    atomicAdd(count, 1);"
 WIDENED = "__threadfence(); // memshift: scope(system)\n    atomicInc(count, 1);"
 BOTH = "#ifdef AMD\n#include <hip/hip_runtime.h>\n#else\n#include <cuda_runtime.h>\n#endif\n"
@@ -233,6 +276,10 @@ NO_ATOMIC = {
     "hip": cuda(WIDENED, "k.hip"),
     "clang": cuda(MERGED) | {"Makefile": "k: k.cu\n\tclang++ --cuda-gpu-arch=sm_80 k.cu\n"},
     "old_toolkit": cuda(MERGED) | {"CMakeLists.txt": "find_package(CUDAToolkit 11.4)\n"},
+    "gcc": {
+        "k.c": "void f(int *n) { __atomic_fetch_add(n, 1, 4); /* memshift: scope(device) */ }",
+        "Makefile": "k.o: k.c\n",
+    },
     "both_vendors": cuda(MERGED, after=BOTH),
 }
 
@@ -262,8 +309,8 @@ def test_a_file_with_host_code_is_not_taken_for_nvrtcs(tmp_path):
     [
         (NVRTC, "defined __CUDACC_RTC__", "NVRTC"),
         (
-            {"Makefile": "k: k.cu\n\tnvcc -arch=sm_86 -DX=3 k.cu\n"},
-            "__CUDA_ARCH__ + X == 863",
+            {"Makefile": "k: k.cu\n\tnvcc -arch=sm_86 -DX=3 -std=c++14 k.cu\n"},
+            "__CUDA_ARCH__ + X == 863 && __cplusplus < 201700",
             "sm_86",
         ),
     ],

@@ -100,6 +100,37 @@ REFUSED = {
         "struct Flag { int *l; void operator=(int v) { atomicExch(l, v); } };",
     ),
     "load_in_an_argument": cuda(f"while (!atomicAdd(p, 0)) {{}}\n{MARKED}atomicAdd(p, p[5]);"),
+    "return_before_the_next_fence": in_cuda(
+        "last(count); *done = 1;",
+        f"void last(unsigned *n) {{\n{MARKED}if (atomicAdd(n, 1)) return; __threadfence(); }}",
+    ),
+    "next_fence_in_another_case": cuda(
+        f"{MARKED}atomicAdd(count, 1);switch (*p) {{ case 0: __threadfence(); case 1: *done = 1; }}"
+    ),
+    "next_fence_is_narrowed": cuda(
+        MARKED.replace("()", "_system()") + "atomicAdd(count, 1);\n"
+        "__threadfence_system(); // memshift: scope(device)\n*done = 1;"
+    ),
+    "next_fence_is_merged": cuda(
+        "*done = 1;\n" + f"{MARKED}atomicAdd(count, 1);\n" * 2 + "if (done[1]) *p = 2;"
+    ),
+    "alias_of_a_member": in_cuda(
+        f"{MARKED}atomicAdd(count, 1); auto f = s->go; *f = 1;",
+        "struct S { volatile int *go; } *s;",
+    ),
+    "volatile_result": in_cuda(
+        f"{MARKED}atomicAdd(count, 1); *flag(p) = 1;", "volatile int *flag(int *p) { return p; }"
+    ),
+    "lambda": cuda(f"auto end = [&] {{ *done = 1; }};\n{MARKED}atomicAdd(count, 1); end();"),
+    "loop_in_a_macro": cuda(f"EACH(i, 8) {{ atomicOr(p, 1);\n{MARKED}atomicAdd(count, 1); }}"),
+    "loop_in_an_if": cuda(f"if (p) for (;;) {{ atomicOr(p, 1);\n{MARKED}atomicAdd(count, 1); }}"),
+    "result_is_stored": LINKED | cuda("*done = arrive(count);"),
+    "member_to_a_library": in_cuda(
+        f"{MARKED}atomicAdd(count, 1); put(s.flag);", "struct S { int *flag; } s;"
+    ),
+    "alias_of_a_row": in_cuda(
+        f"{MARKED}atomicAdd(count, 1); auto f = flags[1]; *f = 1;", "volatile int *flags[2];"
+    ),
     "fewer_threads": cuda(f"{MARKED}if (threadIdx.x == 0) atomicInc(count, 8);"),
 }
 MERGED = {

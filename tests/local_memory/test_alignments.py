@@ -13,6 +13,7 @@ kernel void @(global int *out, local int *a, local int *b)
 }
 """
 FILL = "void fill(local void *p) { *(local int4 *)p = 5; }"
+ALIGNED = "#define A(n) __attribute__((aligned(n)))\ntypedef struct A(16) { int x; } S;"
 VIEWS = {
     "cast": (16, "", "local int4 *v = (local int4 *)b; v[0] = 5;"),
     "in_place": (16, "", "((local int4 *)b)[0] = 5;"),
@@ -30,6 +31,13 @@ VIEWS = {
     "pointer_typedef": (128, "typedef local int4 *V;", "*(V)b = 5;"),
     "union": (128, "", "union { local int *i; local int4 *v; } u; u.i = b; *u.v = 5;"),
     "initializer": (128, "", "local int *all[] = {b}; *(local int4 *)all[0] = 5;"),
+    "compound_literal": (128, "typedef struct { local int *p, *q; } T;", "T t; t = (T){b, 0};"),
+    "unseen_helper": (128, "void fill(local int *p);", "fill(b);"),
+    "pasted": (128, "#define V(x) ((local int4 *)x##2)", "local int *b2 = b; V(b)[0] = 5;"),
+    "included": (128, 'void f(local int *p) {\n#if 0\n#include "f.cl"\n#endif\n}', "f(b);"),
+    "attribute_in_a_macro": (128, ALIGNED, "((local S *)b)->x = 1;"),
+    "declared_by_a_macro": (128, "#define ROW local int *p = b", "ROW; *(local int4 *)p = 5;"),
+    "cast_by_a_macro": (128, "#define WIDE (local int4 *)", "*WIDE b = 5;"),
     "elements_only": (4, "#define AT(i) b[i]", "AT(1) = 3 & a[0]; *out = AT(1) + *(b + 1);"),
     "built_ins": (4, "", "vstore2((int2)2, 0, b); out[0] = atomic_add(&b[1], 1);"),
 }

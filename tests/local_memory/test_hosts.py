@@ -1,5 +1,6 @@
 import pytest
 
+from applying.verify.trial import shell
 from local_memory.pair import BINDINGS, CREATE, KERNEL, A, B, packed, printed, program
 
 RUN = "run(k);\n"
@@ -54,6 +55,8 @@ PACKED = {
         CREATE + "int i = 1;\nLOCAL(i++, 12);\nLOCAL(i++, 16);\nif (i != 3) return 1;\n" + RUN,
         "#define LOCAL(i, n) CHECK(clSetKernelArg(k, (i), (n), NULL))",
     ),
+    "helper_name_is_a_macro": (CREATE + A.replace("12", "a_size") + B + RUN, "#define a_size 12"),
+    "optional": (f"#ifndef NO_GPU\n{CREATE}{A}{B}{RUN}#else\n(void)p, (void)run;\n#endif",),
     "in_a_loop": (f"{CREATE}for (size_t n = 12; n < 20; n += 4) {{\n{SIZED}{B}{RUN}}}",),
 }
 ALL = CREATE + A + B
@@ -81,6 +84,36 @@ BLOCKED = {
         "size_t n = 12; void f(void) { n = 4; }",
     ),
     "size_changed_by_a_pointer": (CREATE + "size_t n = 12, *q = &n;\n" + SIZED + "*q = 4;\n" + B,),
+    "condition_changes": (
+        CREATE + A.replace("12", "wide ? 12 : 4") + "f();\n" + B,
+        "int wide = 1; void f(void) { memset(&wide, 0, 4); }",
+    ),
+    "factor_changes": (
+        CREATE + A.replace("12", "(size_t)(load * 4)") + "f();\n" + B,
+        "double load = 3; void f(void) { load = 1; }",
+    ),
+    "factor_changes_by_a_pointer": (
+        CREATE + A.replace("12", "(size_t)(load[0] * 4)") + "f(load);\n" + B,
+        "double load[] = {3}; void f(double *v) { v[0] = 1; }",
+    ),
+    "string_changes": (
+        f'{CREATE}char s[8] = "abc";\n{A.replace("12", "strlen(s) * 4")}strcpy(s, "a");\n{B}',
+    ),
+    "measured_between": (
+        f"{CREATE}{A}cl_ulong n;\n"
+        f"clGetKernelWorkGroupInfo(k, 0, CL_KERNEL_LOCAL_MEM_SIZE, 8, &n, 0);\n{B}",
+    ),
+    "wrapper_counts_successes": (
+        CREATE + "set(k, 1, 12);\nset(k, 2, 16);",
+        "int done;\nvoid set(cl_kernel k, int i, int n)\n"
+        "{ if (clSetKernelArg(k, i, n, NULL) < 0) return; done++; }",
+    ),
+    "defined_by_a_macro_too": (
+        ALL,
+        "",
+        f"#ifdef ANY\nDEFINE(@, int)\n#else\n{KERNEL % '@'}#endif\n",
+    ),
+    "copied_as_bytes": (ALL, f"char t[] = {{{', '.join(map(hex, b'copied_as_bytes'))}}};"),
     "size_read_in": (RESIZED + 'sscanf("4", "%zu", &n);\n' + B,),
     "size_from_a_query": (
         RESIZED + "clGetKernelWorkGroupInfo(k, 0, CL_KERNEL_WORK_GROUP_SIZE, 8, &n, 0);\n" + B,
@@ -100,6 +133,14 @@ BLOCKED = {
     "macro_adds_up": (
         CREATE + "size_t total = 0;\nLOCAL(1, 12);\nLOCAL(2, 16);",
         "#define LOCAL(i, n) do { clSetKernelArg(k, i, n, NULL); total += n; } while (0)",
+    ),
+    "status_is_read": (
+        CREATE + "int e = -1;\nLOCAL(1, 12);\nif (e) return 1;\nLOCAL(2, 16);",
+        "#define LOCAL(i, n) e = clSetKernelArg(k, i, n, NULL)",
+    ),
+    "each_status_is_kept": (
+        CREATE + "set(k, 1, 12);\nset(k, 2, 16);",
+        "int e[3];\nvoid set(cl_kernel k, int i, int n) { e[i] = clSetKernelArg(k, i, n, NULL); }",
     ),
     "macro_scales": (
         CREATE + "INTS(1, 3);\nINTS(2, 4);",
@@ -151,6 +192,32 @@ def test_a_doubt_about_the_host_blocks(in_c, name):
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_a_kernel_is_left_where_packing_saves_nothing(in_c, name):
     assert in_c[1][name]["status"] == "unchanged"
+
+
+def test_the_helper_is_compiled_only_where_its_call_is(in_c):
+    shell("cc -Wall -Werror -fsyntax-only -DNO_GPU host.c", in_c[0] / "optional")
+
+
+def test_a_program_that_creates_it_through_a_library_blocks(tmp_path):
+    other = 'void sdk_run(char *, char *);\nint main(void) { sdk_run("k.cl", "k"); }\n'
+    assert packed(tmp_path, [program("k", ALL), {"k/other.c": other}])["k"]["status"] == "blocked"
+
+
+def test_a_program_with_no_kernels_of_its_own_may_run_any(tmp_path):
+    main = CREATE.replace('"@"', "argv[2]") + A + B
+    other = program("k", main)["k/host.c"].replace('"k.cl"', "argv[1]")
+    assert packed(tmp_path, [program("k", ALL), {"k/any.c": other}])["k"]["status"] == "blocked"
+
+
+def test_what_the_cxx_library_does_to_a_name_or_a_size_is_seen(tmp_path):
+    make = "#include <string>\ncl_kernel make(cl_program p, const std::string &name)\n"
+    make += "{ return clCreateKernel(p, name.c_str(), NULL); }"
+    main = f'const std::string stem = "@";\ncl_kernel k = make(p, stem + "_2");\n{A}{B}'
+    swapped = f"{CREATE}int n = 12, m = 4;\n{SIZED}std::swap(n, m);\n{B}"
+    programs = (
+        program(name, text, make, suffix="cpp") for name, text in (("k", main), ("s", swapped))
+    )
+    assert {each["status"] for each in packed(tmp_path, programs).values()} == {"blocked"}
 
 
 WRAPPED = """\

@@ -41,6 +41,10 @@ PACKED = {
         ("size_t one = 1,", "cl_uint n = 0;\n    size_t one = 1,"),
         *((f"(kernel, {index},", "(kernel, n++,") for index in range(7)),
     ),
+    "index_in_a_variable": variant(
+        ("size_t one = 1,", "cl_uint second = 2;\n    size_t one = 1,"),
+        ("(kernel, 2,", "(kernel, second,"),
+    ),
     "through_a_helper_and_a_member": variant(
         (MAIN, "static struct { cl_kernel tally; } state;\n" + MAIN),
         (
@@ -105,6 +109,8 @@ BLOCKED = {
     "index_at_run_time": variant(("(kernel, 2,", "(kernel, rand(),")),
     "called_by_a_kernel": variant(("- first;\n}", "- first;\n}\nkernel void b() { tally(); }")),
     "python_caller": FILES | {"run.py": "program.tally(queue, (1,), (1,))\n"},
+    "python_runs_all": FILES
+    | {"run.py": 'build("scan.cl").all_kernels()\n', "scan.cl": '#include "tally.cl"\n'},
     "type_from_the_host": variant(("local int *a", "local REAL *a")),
 }
 
@@ -114,6 +120,11 @@ def test_a_doubt_blocks_the_kernel_with_its_callers(tmp_path, name):
     result = applied(tmp_path, BLOCKED[name], "--pack-local")
     assert result.files == BLOCKED[name]
     assert result.codes == {"local-type" if "type" in name else "local-caller"}
+
+
+def test_a_type_that_the_host_replaces_blocks(tmp_path):
+    files = variant((CREATE, CREATE + 'if (strstr(text, "int")) return 1;'))
+    assert applied(tmp_path, files, "--pack-local").codes == {"kernel-fragment"}
 
 
 ENQUEUES = """\

@@ -120,7 +120,8 @@ class Compilers:
         elif not build.at_run_time or edit.needs_sdk:
             by_default = build.by_nvcc and not build.oldest
             gpu = nvrtc.nearest(self._nvcc_gpus or [oldest], oldest)
-            yield from self._nvcc(None if by_default else f"sm_{gpu}")
+            flags = [f"-std=c++{build.standard}"] if build.standard else []
+            yield from self._nvcc(None if by_default else f"sm_{gpu}", *flags)
 
     @cached_property
     def _nvcc_gpus(self) -> list[int]:
@@ -150,9 +151,10 @@ class Compilers:
         flags = ("-x", language, *_target_flags(target), "-nogpulib", "-nostdlibinc")
         return self._with_clang(target, *flags, "-ffreestanding")
 
-    def _nvcc(self, gpu: str | None) -> Iterator[Compiler]:
+    def _nvcc(self, gpu: str | None, *flags: str) -> Iterator[Compiler]:
         if nvcc := shutil.which("nvcc"):
-            command = (os.path.abspath(nvcc), *_NVCC_FLAGS, *([f"-arch={gpu}"] if gpu else []))
+            arch = [f"-arch={gpu}"] if gpu else []
+            command = (os.path.abspath(nvcc), *_NVCC_FLAGS, *flags, *arch)
             yield Compiler(f"nvcc for {gpu or 'its default GPU'}", command, "nvcc")
 
 

@@ -5,9 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from memshift.transforms.device.builds.definitions import given_by_option, is_default
+from memshift.transforms.device.builds.definitions import (
+    given_in_writing,
+    is_typedef_in_a_string,
+    may_be_given,
+)
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import outline_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.syntax import (
     declaration_of,
     expression_from,
@@ -65,16 +69,21 @@ def alignment_of(corpus: Corpus, type_: Sequence[Token], depth: int = 0) -> Alig
 
 
 def _definitions(corpus: Corpus, name: Token, depth: int) -> Iterator[Alignment | None]:
-    for macro in corpus.macros(name):
-        is_open = macro.opener or is_default(macro)
+    macros, routine = corpus.macros(name), routine_of(name)
+    for macro in macros:
+        is_open = macro.opener or may_be_given(corpus, macros)
         yield None if is_open else alignment_of(corpus, macro.body, depth)
-    if name.piece.path and given_by_option(corpus, name.text) and not corpus.macros(name):
+    is_parameter = routine and routine.is_macro and name.text in routine.parameter_names
+    if is_parameter or (name.piece.path and not macros and given_in_writing(corpus, name.text)):
         yield None
     for token in corpus.mentions(name.text, corpus.visible(name.piece)):
         brace = token.previous.partner if token.previous.text == b"}" else token.next
         first = statement_start(brace if brace.text == b"{" else token)
         is_typedef = first.text == b"typedef" and token.next.text == b";"
-        if brace.text == b"{" and (is_typedef or token.previous.text in (b"struct", b"union")):
+        is_optional = is_typedef and not token.piece.parts and token.piece.branches_at(token.start)
+        if is_optional and is_typedef_in_a_string(corpus, name.text):
+            yield None
+        elif brace.text == b"{" and (is_typedef or token.previous.text in (b"struct", b"union")):
             yield _of_members(corpus, brace, depth)
         elif is_typedef:
             named = list(first.next.through(token.previous))
@@ -88,8 +97,12 @@ def _definitions(corpus: Corpus, name: Token, depth: int) -> Iterator[Alignment 
 
 
 def _of_members(corpus: Corpus, brace: Token, depth: int) -> Alignment | None:
-    around = statement_start(brace).through(brace.partner.next)
-    if any(token.text.startswith(b"__attribute") for token in around):
+    around = (*statement_start(brace).through(brace), brace.partner.next, brace.partner.next.next)
+    # Any of these may be an attribute.
+    if any(
+        token.text == b"(" or corpus.macros(token) or given_in_writing(corpus, token.text)
+        for token in around[: -1 if brace.partner.next.text == b";" else None]
+    ):
         return None
     members: list[Alignment | None] = []
     declaration: list[Token] = []
@@ -97,7 +110,13 @@ def _of_members(corpus: Corpus, brace: Token, depth: int) -> Alignment | None:
         declaration.append(token)
         if token.text == b";":
             end = next(i for i, each in enumerate(declaration) if each.text in (b",", b"[", b";"))
-            members.append(alignment_of(corpus, declaration[: end - 1], depth))
+            rest = (each for each in declaration[end:] if each.parent is brace)
+            is_plain = all(
+                t.previous.text == b"," or t.text in (b",", b"[", b"]", b";") for t in rest
+            )
+            members.append(
+                alignment_of(corpus, declaration[: end - 1], depth) if is_plain else None
+            )
             declaration = []
     known = [each for each in members if each]
     is_fixed = not brace.piece.text.directives_in(brace.start, brace.partner.end)

@@ -31,6 +31,7 @@ _SUFFIXES: dict[str, Language] = {
 }
 _KERNEL = re.compile(rb"(?m)^(?![ \t]*#).*(?:\b__kernel\b|\bkernel\s+(?:void|__attr)|__global__)")
 _FUNCTION_MACRO = re.compile(rb"#[ \t]*define[ \t]+(\w+)\(([^)\n]*)\)([^\n]*)")
+_SHIM = re.compile(rb"define[ \t]+(?:(?:__)?kernel|get_(?:global|local|group)_id)\b")
 _HIP_HEADER = re.compile(rb"include\s*[<\"]hip/")
 _T = TypeVar("_T")
 
@@ -162,6 +163,11 @@ class Corpus:
     def _preludes(self) -> list[Piece]:
         return list(filter(self._is_prelude, self._opencl))
 
+    @cached_property
+    def _shims(self) -> list[Piece]:
+        """Those that let a CUDA or HIP compiler take OpenCL C."""
+        return [piece for piece in self.matching(_SHIM) if piece.language in ("cuda", "hip")]
+
     def _visible(self, piece: Piece) -> list[Piece]:
         """The pieces whose definitions or calls could meet those of this one."""
         found = [piece]
@@ -171,7 +177,7 @@ class Corpus:
         elif b"include" in piece.text.code and piece.path in self.tree:
             found += map(self.file, sorted(self.tree.included_by(piece.path) - {piece.path}))
         if piece.language == "opencl":
-            found += self._opencl if self._is_prelude(piece) else self._preludes
+            found += (*(self._opencl if self._is_prelude(piece) else self._preludes), *self._shims)
         return list(dict.fromkeys(found))
 
     def _routines(self, name: bytes, seen_from: Piece) -> list[Routine]:

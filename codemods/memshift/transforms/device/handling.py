@@ -21,6 +21,7 @@ _JOINS = re.compile(
 )
 _SOME_FILE = re.compile(rb"[%*)}]\.c[lu]\b")
 _SEARCH = rb"""(?:[Rr]eplace|find|strstr|\.sub)\w*\([^;"'\n]*["'][^"'\n]*\b%b\b"""
+_SCRIPT_SEARCH = rb"""(?:\b(?:sed|perl)\b.*\bs[/|@,](?:\\[b<])?|(?i:replace) +")%b\b"""
 _KERNEL_FILES = (".cl", ".clh", ".ocl", ".cu", ".cuh")
 
 
@@ -52,22 +53,29 @@ def _line_losers(corpus: Corpus, piece: Piece, added: int) -> Iterator[str]:
             yield where(reader.name)
     if piece.text.directives:
         return
+    for path, text in (_embedders(corpus, piece) | _hosts(corpus, piece)).items():
+        yield from [path] * bool(_JOINS.search(text))
+
+
+def _embedders(corpus: Corpus, piece: Piece) -> dict[str, bytes]:
+    """The scripts that may handle its file."""
     names = file_names(corpus, piece)
-    embedders = {
+    return {
         script.path: script.text
         for script in corpus.derived(scripts_of)
         if names.search(script.text)
         or (script.governs(piece.path) and _SOME_FILE.search(script.text))
     }
-    for path, text in (embedders | _hosts(corpus, piece)).items():
-        yield from [path] * bool(_JOINS.search(text))
 
 
 def require_unsought(corpus: Corpus, call: Token) -> None:
     """A host that patches its kernel's text finds the place by its spelling."""
     search = re.compile(_SEARCH % re.escape(call.text))
-    for path, data in _hosts(corpus, call.piece).items():
-        if search.search(data):
+    script_search = re.compile(_SCRIPT_SEARCH % re.escape(call.text))
+    hosts = ((path, data, search) for path, data in _hosts(corpus, call.piece).items())
+    scripts = ((path, data, script_search) for path, data in _embedders(corpus, call.piece).items())
+    for path, data, pattern in (*hosts, *scripts):
+        if pattern.search(data):
             message = f"{path} looks for `{call.label}` in a text, and would no longer find it"
             raise Blocked(call, "kernel-fragment", message, "Change both by hand.")
 

@@ -1,16 +1,17 @@
 """The lengths that a host has written out for a kernel's text, which an edit makes wrong."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from memshift.core.model import Edit
 from memshift.transforms.device.buffers import tight_buffer
-from memshift.transforms.device.changes import Blocked, where
+from memshift.transforms.device.changes import Blocked, growth_of, where
 from memshift.transforms.device.constants import value_of
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.hosts import literal_of, variable_of
 from memshift.transforms.device.outline import routine_of
-from memshift.transforms.device.piece import Piece
+from memshift.transforms.device.piece import Piece, Splice
 from memshift.transforms.device.sources import feeding, mentions_of
 from memshift.transforms.device.syntax import statement_start, type_before
 from memshift.transforms.device.tokens import NOTHING, Token, texts
@@ -20,14 +21,18 @@ _CREATE = b"clCreateProgramWithSource"
 _CREATE_ARGUMENTS = 5
 
 
-def length_edits(corpus: Corpus, place: Token, growth: int) -> list[Edit]:
-    """For a piece that all its changes together make `growth` bytes longer."""
+def length_edits(corpus: Corpus, place: Token, splices: Sequence[Splice]) -> list[Edit]:
+    """For these splices, on top of those that any rule has planned for the piece."""
     piece = place.piece
     if piece.language in ("c", "c++"):
         return []
-    if buffer := tight_buffer(corpus, piece, growth):
+    planned = corpus.derived(_planned)[piece]
+    if buffer := tight_buffer(
+        corpus, piece, growth_of(splices) and growth_of([*planned, *splices])
+    ):
         message = f"the new text may not fit the host's buffer, at {where(buffer)}"
         raise Blocked(place, "kernel-fragment", message, "Enlarge it, or have it measure the text.")
+    planned.update(splices)
     if not piece.parts or piece.path not in corpus.tree:
         return []
     edits = []
@@ -39,6 +44,10 @@ def length_edits(corpus: Corpus, place: Token, growth: int) -> list[Edit]:
         text, reason = b"0 /* up to the NUL */", "the kernel's length changes"
         edits.append(Edit(number.piece.path, number.start, number.end, text, reason))
     return edits
+
+
+def _planned(_: Corpus) -> dict[Piece, set[Splice]]:
+    return defaultdict(set)
 
 
 def _written_lengths(corpus: Corpus, piece: Piece) -> Iterator[tuple[Token, Token]]:

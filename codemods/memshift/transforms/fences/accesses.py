@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import Routine, routine_of
 from memshift.transforms.device.syntax import (
     LOCAL,
@@ -22,17 +23,18 @@ from memshift.transforms.device.syntax import (
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 from memshift.transforms.fences.ptx import ASM, asm_opener
 from memshift.transforms.fences.sites import Site, SiteFinder, is_ours
-from memshift.transforms.fences.volatility import Volatility, volatility_in
+from memshift.transforms.fences.volatility import Volatility, subscripts, volatility_in
 
 _MEMORY_INSTRUCTION = re.compile(rb"(?:\b|\\[nt])(?:(?:ld|st|atom|red)\.(?!shared)|global_|flat_)")
 _ATOMIC_CALL = re.compile(
-    rb"(?i).*atom.*|load|store|exchange|fetch_\w+|compare_exchange\w*|test_and_set|wait|__st\w\w"
-    rb"|(?:\w*_)?(?:post|signal|notify|arrive|acquire|release|lock|unlock)(?:_\w*)?"
+    rb"(?i).*atom.*|(?:thread)?(?:load|store)|exchange|fetch_\w+|compare_exchange\w*|test_and_set"
+    rb"|wait|__(?:st|ld)\w\w|(?:\w*_)?(?:post|signal|notify|arrive|acquire|release|lock|unlock)(?:_\w*)?"
 )
 _HARMLESS = re.compile(
     rb"if|for|while|switch|return|sizeof|alignof|vec_step|decltype|typeof|\w+_cast|__attribute__"
     rb"|v(?:load|store)\w*|async_work_group\w+|wait_group_events|prefetch|to_(?:global|local|private)"
     rb"|_*(?:sincos|fract|frexp|modf|remquo|lgamma_r)\w*|printf|assert|mem(?:cpy|set)|__ldg"
+    rb"|atomic_ref"
 )
 _FLOATING = re.compile(rb"(?:float|double|half)\d*")
 
@@ -85,8 +87,8 @@ class Accesses:
         elif (words := volatility.type_of(token)) and not type_before(token):
             start = _chain_start(token)
             if LOCAL.isdisjoint(type_words(start)) and not self._stays_volatile(volatility, token):
-                is_pointer = not words.isdisjoint({b"*", *volatility.aliases})
-                is_used = _is_dereferenced(start, postfix_end(token)) or not is_pointer
+                depth = max(word.count(b"*") or word in volatility.aliases for word in words)
+                is_used = _dereferences(start, token) >= depth and not opener_after(token)
                 is_lent = start.previous.text == b"&" or self._is_bound(start, postfix_end(token))
                 yield _access(token, words, escapes=not is_used or is_lent)
 
@@ -133,7 +135,7 @@ class Accesses:
             is_statement
             or _ATOMIC_CALL.fullmatch(name.text)
             or any(map(type_before, prototypes))
-            or any(map(_is_pointer, opener.items()))
+            or any(_is_pointer(corpus, argument) for argument in opener.items())
         )
 
 
@@ -186,14 +188,17 @@ def _chain_start(name: Token) -> Token:
     return name
 
 
-def _is_dereferenced(first: Token, last: Token) -> bool:
-    return first.previous.text == b"*" or last.text == b"]" or first.next.text == b"->"
+def _dereferences(first: Token, name: Token) -> int:
+    return (first.previous.text == b"*") + (name.next.text == b"->") + subscripts(name)
 
 
-def _is_pointer(argument: list[Token]) -> bool:
+def _is_pointer(corpus: Corpus, argument: list[Token]) -> bool:
     name = base_name(argument)
     if not name or argument[0].text == b"&":
         return bool(name)
+    if (member := postfix_end(name)) is not name and member.is_name and argument[0].text != b"*":
+        mentions = corpus.mentions(member.text, corpus.visible(name.piece))
+        return any(b"*" in texts(type_before(each)) and not routine_of(each) for each in mentions)
     is_array = declaration_of(name).next.text == b"["
     is_whole = argument[0].text != b"*" and postfix_end(name) is name
     return is_whole and (is_array or b"*" in type_words(name)) and not LOCAL & type_words(name)

@@ -92,6 +92,9 @@ class Conditions:
             raise Blocked(site.name, "gpu-build", message, remedy)
 
     def _require_compiler(self, site: Site, successor: Successor) -> None:
+        if successor.name.startswith("__scoped_") and self._gpu_build(site.piece).by_gcc:
+            message = "the build seems to use gcc, which lacks the `__scoped_` atomics"
+            raise Blocked(site.name, "gpu-build", message, _BY_HAND)
         if not successor.vendor:
             return
         build, name = self._gpu_build(site.piece), f"`{successor.header or successor.name}`"

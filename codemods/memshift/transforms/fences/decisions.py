@@ -1,6 +1,7 @@
 """What becomes of each site."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from memshift.core.kernel_model import KernelOptions
@@ -142,7 +143,10 @@ class Decider:
             self._require_no_polling(site)
         spelling = with_scope(site, scope)
         if not site.is_atomic and self._is_due(site):
-            spelling = as_successor(site, scope)
+            # Where the build lacks the new name, the old one can still take the scope.
+            with suppress(Blocked) if site.rule.suffixes else nullcontext():
+                self._conditions.allowed(site, newer := as_successor(site, scope))
+                spelling = newer
         spelling = self._conditions.allowed(site, spelling)
         if site.rule.dialect == "opencl":
             place, versions = [site.name, *site.scope_tokens][-1], self._conditions.cl_versions
@@ -179,7 +183,7 @@ class Decider:
 
     def _merge(self, decision: Decision, asserted: Asserted) -> None:
         fence = decision.site
-        atomic = merges.merge_target(self._accesses, fence)
+        atomic = merges.merge_target(self._accesses, fence, self._asserted)
         scope = self._asserted.get(atomic, Asserted()).scope or asserted.scope
         reach = scope or merges.merged_scope(fence, atomic)
         if reach == "device" and "system" in (fence.scope, atomic.scope):

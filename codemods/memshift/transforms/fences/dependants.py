@@ -1,8 +1,8 @@
 """The accesses that a fence orders and the atomic after it would not."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise, product
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 from memshift.transforms.device.corpus import Corpus
@@ -19,10 +19,12 @@ from memshift.transforms.device.syntax import (
 )
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 from memshift.transforms.fences.accesses import Access, Accesses
+from memshift.transforms.fences.assertions import Asserted
 from memshift.transforms.fences.sites import Site
 from memshift.transforms.fences.spelling import is_narrower
 
 _LOOPS = frozenset({b"for", b"while", b"do"})
+_BRANCHES = frozenset({b"if", b"else", b"switch", b"constexpr"})
 _IMPLICIT = re.compile(rb"\boperator\b|~\w+\s*\(")
 _BOTH_WAYS = ("acq_rel", "seq_cst")
 
@@ -37,22 +39,29 @@ def order_for(fence: Site) -> str:
     return "seq_cst" if fence.order in ("seq_cst", None) else "acq_rel"
 
 
-def dependant_of(accesses: Accesses, fence: Site, atomic: Site) -> Neighbour | None:
+def dependant_of(
+    accesses: Accesses, fence: Site, atomic: Site, asserted: Mapping[Site, Asserted]
+) -> Neighbour | None:
     """In the fence's function, in all that calls it, and in all that those call."""
-    around = _around(accesses, fence, fence.first, fence.last, (False, True), set())
     # What the atomic's statement loads comes before the atomic, which so cannot order it.
-    values = {token.text for argument in atomic.arguments[1:] for token in argument}
+    lead = statement_start(atomic.name).through(atomic.first)
+    values = set(texts(chain(lead, *atomic.arguments[1:], expression_from(atomic.last.next))))
     loads = not values.isdisjoint({b"[", b"*", b"->"})
-    neighbours = [
-        each
-        for each in around
-        if not _is_same_object(each.access, atomic)
-        or (loads and not each.is_later and each.access.atomic is not atomic)
-    ]
-    if relying := next(filter(_relies, neighbours), None):
+
+    def neighbours(is_bound: Callable[[Site], bool]) -> Iterator[Neighbour]:
+        for each in _around(accesses, is_bound, fence.first, fence.last, (False, True), set()):
+            is_loaded = loads and not each.is_later and each.access.atomic is not atomic
+            if is_loaded or not _is_same_object(each.access, atomic):
+                yield each
+
+    def stands_in(other: Site) -> bool:
+        return other is not fence and _stands_in(other, fence, asserted)
+
+    if relying := next(filter(_relies, neighbours(stands_in)), None):
         return relying
-    # Only a fence keeps a store from passing a later load.
-    weak = [each for each in neighbours if _order(each.access) != "seq_cst"]
+    # Only a fence keeps a store from passing a later load, so one that is merged too will not.
+    around = neighbours(lambda s: stands_in(s) and not asserted.get(s, Asserted()).merge)
+    weak = [each for each in around if _order(each.access) != "seq_cst"]
     if order_for(fence) == "seq_cst" and any(a.writes and not later for a, later in weak):
         reads = (each for each in weak if each.is_later and each.access.reads)
         return next(
@@ -63,7 +72,7 @@ def dependant_of(accesses: Accesses, fence: Site, atomic: Site) -> Neighbour | N
 
 def _around(
     accesses: Accesses,
-    fence: Site,
+    is_bound: Callable[[Site], bool],
     first: Token,
     last: Token,
     sides: tuple[bool, ...],
@@ -74,21 +83,24 @@ def _around(
     if not routine:
         return
     sites = accesses.finder.in_routine(routine)
-    bounds = [site.first for site in sites if site is not fence and _stands_in(site, fence)]
-    loop = _outermost_loop(first, routine)
+    bounds = [site.first for site in sites if is_bound(site)]
+    loop = _outermost_loop(accesses.finder.corpus, first, routine)
     for is_later in (side for side in sides if (first, side) not in seen):
         seen.add((first, is_later))
         ahead = [bound for bound in bounds if (bound.start > last.start) == is_later]
         for place, access in _placed(accesses, routine, but=first):
-            if (place.start > last.start) == is_later:
+            if _lambda_around(place) is not _lambda_around(first):
+                yield Neighbour(access, is_later)  # it runs wherever the lambda is called
+            elif (place.start > last.start) == is_later:
                 if not any(_separates(bound, first, place) for bound in ahead):
                     yield Neighbour(access, is_later)
-            elif loop in place.ancestors():
+            elif loop in place.ancestors() or (is_later and _takes_result(place, first)):
                 yield Neighbour(access, is_later)
-        if not any(bound.parent is routine.first for bound in ahead):
+        sure = (bound for bound in ahead if bound.parent is routine.first)
+        if all(_may_leave(accesses.finder.corpus, last, bound) for bound in sure):
             for use in accesses.finder.corpus.linked_uses(routine):
                 end = opener_after(use).partner or use
-                yield from _around(accesses, fence, use, end, (is_later,), seen)
+                yield from _around(accesses, is_bound, use, end, (is_later,), seen)
 
 
 def _placed(accesses: Accesses, routine: Routine, but: Token) -> Iterator[tuple[Token, Access]]:
@@ -118,13 +130,22 @@ def _implicit_members(corpus: Corpus, routine: Routine) -> Iterator[Routine]:
                 yield member
 
 
-def _stands_in(other: Site, fence: Site) -> bool:
+def _may_leave(corpus: Corpus, start: Token, end: Token) -> bool:
+    """Whether the function may return on the way from one place to a later one."""
+    between = list(start.through(end))
+    macros = corpus.reached_from(each for t in between if t.is_name for each in corpus.macros(t))
+    hidden = (token for macro in macros if macro.is_macro for token in macro.body)
+    return not {b"return", b"goto"}.isdisjoint(texts((*between, *hidden)))
+
+
+def _stands_in(other: Site, fence: Site, asserted: Mapping[Site, Asserted]) -> bool:
+    its, needed = (asserted.get(site, Asserted()).scope or site.scope for site in (other, fence))
     flags = (texts(site.argument(site.rule.flags_argument)) for site in (other, fence))
     return (
         other.rule.kind == "fence"
         and other.order in ("seq_cst", order_for(fence))
-        and other.scope is not None
-        and not is_narrower(other.scope, fence.scope or "system")
+        and its is not None
+        and not is_narrower(its, needed or "system")
         and next(flags) == next(flags)
         and opens_statement(other.first)
         and not other.piece.branches_at(other.first.start)
@@ -134,20 +155,50 @@ def _stands_in(other: Site, fence: Site) -> bool:
 def _separates(bound: Token, one: Token, other: Token) -> bool:
     """Whether every way from the earlier of two places to the later passes it."""
     early, late = sorted((one, other), key=lambda token: token.start)
-    return early.start < bound.start < late.start and bound.parent in late.ancestors()
+    if not (early.start < bound.start < late.start and bound.parent in late.ancestors()):
+        return False
+    cases = (t for t in bound.through(late) if t.text in (b"case", b"default"))
+    return b"goto" not in texts(early.through(bound)) and all(
+        each.parent is not bound.parent for each in cases
+    )
 
 
-def _outermost_loop(token: Token, routine: Routine) -> Token:
+def _takes_result(place: Token, call: Token) -> bool:
+    """As `flag` does in `flag = call()`, which is stored after the call."""
+    return place.start < call.start and statement_start(place) is statement_start(call)
+
+
+def _lambda_around(token: Token) -> Token:
+    for brace in (each for each in token.ancestors() if each.text == b"{"):
+        before = brace.previous
+        while before.text not in (b"", b";", b"{", b"}", b"(", b",", b"=", b"]"):
+            before = (before.partner or before).previous
+        if before.text == b"]" and before.partner.previous.text in (b"=", b"(", b",", b"return"):
+            return brace
+    return NOTHING
+
+
+def _may_repeat(corpus: Corpus, token: Token) -> bool:
+    """Whether a loop's head, or a macro that may be one, leads up to it in its statement."""
+    if _lambda_around(token.next) is token:
+        return True
+    head = [t for t in statement_start(token).through(token.previous) if t.parent is token.parent]
+    macros = corpus.reached_from(each for t in head if t.is_name for each in corpus.macros(t))
+    is_unseen = token.text == b"{" and any(t.is_name and t.text not in _BRANCHES for t in head[-3:])
+    is_unseen = is_unseen and token.previous.text != b":"
+    return is_unseen or not _LOOPS.isdisjoint(texts(chain(head, *(each.body for each in macros))))
+
+
+def _outermost_loop(corpus: Corpus, token: Token, routine: Routine) -> Token:
     """The block around a loop that holds the token. A `goto` may make one of the whole body."""
     if b"goto" in texts(routine.body):
         return routine.first
-    heads = (statement_start(each) for each in (token, *token.ancestors()) if each.parent)
-    loops = [head for head in heads if head.text in _LOOPS]
+    inside = (each for each in (token, *token.ancestors()) if each.start > routine.first.start)
+    loops = [each for each in inside if _may_repeat(corpus, each)]
     if not loops:
         return NOTHING
-    body = loops[-1].next if loops[-1].text == b"do" else loops[-1].next.partner.next
-    is_plain = body.text == b"{" and loops[-1].text == b"for"
-    return body if is_plain else loops[-1].parent
+    is_plain = loops[-1].text == b"{" and statement_start(loops[-1]).text == b"for"
+    return loops[-1] if is_plain else statement_start(loops[-1]).parent
 
 
 def _order(access: Access) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from memshift.transforms.device.builds.definitions import given_by_host, is_default
+from memshift.transforms.device.builds.definitions import given_by_host, may_be_given
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.sources import is_parameter
@@ -77,7 +77,7 @@ def _are_distinct(left: Flags, right: Flags) -> bool:
 def _is_open(corpus: Corpus, name: Token) -> bool:
     """Whether a `-D` may decide what it means."""
     if macros := corpus.macros(name):
-        return any(map(is_default, macros))
+        return may_be_given(corpus, macros)
     return not (declaration_of(name) or is_parameter(name))
 
 

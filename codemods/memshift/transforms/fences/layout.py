@@ -13,6 +13,9 @@ from memshift.transforms.device.syntax import statement_start
 from memshift.transforms.device.text import KernelText
 from memshift.transforms.device.tokens import Token
 
+_NVCC_TEST = re.compile(rb"\b__(?:CUDACC|NVCC)__\b")
+"""A sign that other compilers read the file too."""
+
 
 def tidied(text: KernelText, splices: Sequence[Splice]) -> list[Splice]:
     """Deletions that only blanks separate become one, and take their blanks or their line along."""
@@ -41,11 +44,15 @@ def includes(piece: Piece, header: str, before: int | None = None) -> bool:
     return _stands_before(piece, pattern, before or len(piece.text.data))
 
 
-def include_edit(piece: Piece, header: str, users: Sequence[int]) -> list[Splice]:
+def include_edit(corpus: Corpus, piece: Piece, header: str, users: Sequence[int]) -> list[Splice]:
     if includes(piece, header, min(users)):
         return []
     place, line = _top(piece, users)
-    return [Splice(place, place, line.replace(b'"memshift.h"', b"<%b>" % header.encode()))]
+    line = line.replace(b'"memshift.h"', b"<%b>" % header.encode())
+    languages = {corpus.file(path).language for path in corpus.includers(piece.path)}
+    if _NVCC_TEST.search(piece.text.code) or languages - {"cuda"}:
+        line = re.sub(rb"(#.*>)(\r?)", rb"#ifdef __CUDACC__\2\n\1\2\n#endif\2", line)
+    return [Splice(place, place, line)]
 
 
 def preamble_edit(

@@ -1,11 +1,14 @@
 """Dropping a fence: into the barrier after it, or where asserted, into the atomic."""
 
+from collections.abc import Mapping
+
 from memshift.project.fence_rules import SCOPES, Scope
 from memshift.transforms.device.changes import Blocked, where
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.syntax import opens_statement, statement_start
 from memshift.transforms.device.tokens import NOTHING, Token, texts
 from memshift.transforms.fences.accesses import Accesses
+from memshift.transforms.fences.assertions import Asserted
 from memshift.transforms.fences.dependants import dependant_of, order_for
 from memshift.transforms.fences.flags import UNKNOWN, possible_flags
 from memshift.transforms.fences.ordering import takes_no_order
@@ -52,7 +55,7 @@ def is_covered_by(finder: SiteFinder, fence: Site, barrier: Site) -> bool:
     )
 
 
-def merge_target(accesses: Accesses, fence: Site) -> Site:
+def merge_target(accesses: Accesses, fence: Site, asserted: Mapping[Site, Asserted]) -> Site:
     """The atomic that can take the fence's place. Adjacency proves nothing: this only finds
     what is seen to be wrong."""
     finder = accesses.finder
@@ -88,7 +91,7 @@ def merge_target(accesses: Accesses, fence: Site) -> Site:
         flags = possible_flags(finder.corpus, fence.argument(fence.rule.flags_argument))
         if flags != {space} or may_be_local != atomic.on_local_memory:
             raise _unmergeable(fence, f"it orders other memory than the address space of {name}")
-    if dependant := dependant_of(accesses, fence, atomic):
+    if dependant := dependant_of(accesses, fence, atomic, asserted):
         access, when = dependant.access, "later" if dependant.is_later else "earlier"
         raise _unmergeable(
             fence, f"{access.label}, {when} at {where(access.place)}, may rely on it"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from memshift.core.kernel_model import FenceReport, KernelOptions
 from memshift.core.model import Change, Edit, Finding
 from memshift.project.fence_rules import Assertion, CallRule, Dialect, Scope
-from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits, growth_of
+from memshift.transforms.device.changes import Blocked, KernelEdit, file_edits
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.lengths import length_edits
 from memshift.transforms.device.outline import outline_of, routine_of
@@ -104,7 +104,7 @@ class FenceRule:
         headers = _headers(decision)
         for header in sorted(headers):
             users = [d.site.first.start for d in siblings if header in _headers(d)]
-            includes = include_edit(piece, header, users)
+            includes = include_edit(self._finder.corpus, piece, header, users)
             splices += includes
             edits += file_edits(site.name, includes, "the new fence needs this header")
         for preamble in sorted(_preambles(decision)):
@@ -113,7 +113,7 @@ class FenceRule:
             splices += added
             edits += self._preamble_edits(site.name, added)
         others = (s for other in siblings for each in other.sites for s in other.splices(each))
-        edits += length_edits(self._finder.corpus, site.name, growth_of([*splices, *others]))
+        edits += length_edits(self._finder.corpus, site.name, [*splices, *others])
         names = (site.entry.name, *(spelling.name for spelling in decision.spellings.values()))
         machines = {each.entry.dialect.machine for each in decision.sites}
         check = KernelEdit(
@@ -157,7 +157,7 @@ class FenceRule:
         added = [s for guard in guards for s in preamble_edit(corpus, token, guard, [token.start])]
         edits = [*file_edits(token, splices, "sets the asserted scope")]
         edits += self._preamble_edits(token, added)
-        edits += length_edits(corpus, token, growth_of([*splices, *added]))
+        edits += length_edits(corpus, token, [*splices, *added])
         start = token.start - len(dialect.scope_prefix) * (token.previous.text == b"::")
         check = KernelEdit(piece, (*splices, *added), (start, token.end), dialect.machine, versions)
         return self._add(token, edits, check), splices[0].text.decode()

@@ -136,12 +136,15 @@ def _require_own_type(site: Site) -> None:
 
 def _cast_to_atomic(site: Site) -> list[Splice]:
     pointer = site.argument(0)
-    if pointer and is_cast(pointer[0]):
-        declared = pointer[0].inside()
+    name = base_name(pointer)
+    casts = (t for t in pointer if is_cast(t) and (t is pointer[0] or t.start < name.start))
+    if outermost := next(casts, None):
+        declared = outermost.inside()
     else:
-        name = base_name(pointer)
         plain = name and not {b".", b"->"} & set(texts(name.through(postfix_end(name))))
-        declared = type_before(declaration_of(name)) if plain else []
+        declaration, branches = declaration_of(name), site.piece.branches_at
+        is_sure = set(branches(declaration.start)) <= set(branches(name.start))
+        declared = type_before(declaration) if plain and is_sure else []
     words = texts(declared)
     atomic = _ATOMIC_TYPES.get(tuple(word for word in words if word not in _PLAIN))
     if not atomic or GLOBAL.isdisjoint(words):

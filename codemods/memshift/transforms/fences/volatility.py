@@ -34,8 +34,8 @@ class Volatility:
         is_member = name.previous.text in (b".", b"->")
         declaration = None if is_member else declaration_of(name)
         if declaration and routine_of(declaration):
-            words = set(texts(type_before(declaration)))
-            if words.isdisjoint(self.words) or words.isdisjoint({*_INDIRECT, *self.aliases}):
+            words, written = _words_of(declaration), set(texts(type_before(declaration)))
+            if words.isdisjoint(self.words) or written.isdisjoint({*_INDIRECT, *self.aliases}):
                 return set()
         else:
             words = self.outer.get(name.text, set())
@@ -55,8 +55,18 @@ def volatility_in(corpus: Corpus, piece: Piece) -> Volatility:
             words += {alias.text for alias in _aliases(token)} - set(words)
             if token.parent.text != b"(" and not routine_of(token):
                 for name in filter(type_before, _statement(token)):
-                    outer.setdefault(name.text, set()).update(texts(type_before(name)))
+                    outer.setdefault(name.text, set()).update(_words_of(name))
     return Volatility(frozenset(words), outer)
+
+
+def subscripts(name: Token) -> int:
+    return 1 + subscripts(name.next.partner) if name.next.text == b"[" else 0
+
+
+def _words_of(declaration: Token) -> set[bytes]:
+    """With one more, which has a star for each pointer or array on the way to an element."""
+    words = texts(type_before(declaration))
+    return {*words, b"*" * (words.count(b"*") + subscripts(declaration))}
 
 
 def _statement(token: Token) -> list[Token]:

@@ -19,6 +19,13 @@ from memshift.transforms.device.tokens import Token, texts
 WIDEST = 128
 """What a driver aligns a buffer to when it does not know the type."""
 _ALIGNED_HALVES = re.compile(rb"v(?:load|store)a_half(\d+)\w*")
+_BUILT_IN = re.compile(
+    rb"atom(?:ic)?_(?:fetch_)?(?:add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor|init|load|store"
+    rb"|exchange|compare_exchange_\w+|flag_\w+)(?:_explicit)?|v(?:load|store)(?:\d+|a?_half\w*)"
+    rb"|async_work_group_(?:strided_)?copy|sincos|fract|frexp|modf|remquo|lgamma_r|printf"
+    rb"|to_(?:local|global|private)|get_fence|vec_step|_*typeof_*"
+)
+"""Those that take a pointer."""
 _HEADS = (b"if", b"while", b"for", b"switch", b"sizeof")
 _OPERAND_BOUNDS = (b"", b"=", b",", b";", b"{", b"}", b"(", b"[", b"return")
 _NO_TYPE = (b"static", b"inline", b"private", b"__private", b"generic", b"__generic")
@@ -58,7 +65,9 @@ class _Views:
     def _mentions(self, name: Token, body: Sequence[Token], kind: _Kind) -> Iterator[_Expression]:
         """A macro's body can name a variable of the function that expands it."""
         named = {macro for token in body if token.is_name for macro in self._corpus.macros(token)}
-        macros = (each for each in self._corpus.reached_from(named) if each.is_macro)
+        macros = [each for each in self._corpus.reached_from(named) if each.is_macro]
+        if _has_include(body) or any(_may_paste(macro, name, body) for macro in macros):
+            self._need(WIDEST)
         for tokens in (body, *(m.body for m in macros if name.text not in m.parameter_names)):
             for token in tokens:
                 if token.text == name.text and token.previous.text not in (b".", b"->"):
@@ -90,14 +99,20 @@ class _Views:
             yield _Expression(before, last, "element")
         elif before.text == b"&" and not _ends_operand(before.previous):
             yield _Expression(before, last, "pointer")
+        elif before.text == b"(" and _is_named_cast(before.previous) and kind != "element":
+            self._need(WIDEST)
         elif before.text == b"(" and before.partner is after and not _is_callee(before.previous):
             yield _Expression(before, after, kind)
         elif not before and not after:
             yield from self._out_of(routine_of(first), kind)
+        elif before.text == b"{" and after.text == b"," and kind == "pointer":
+            self._need(WIDEST)  # in an initializer, or a compound literal
         elif before.text in (b"(", b",") and after.text in (b")", b","):
             yield from self._into_call(first, kind)
         elif kind == "element":
             return
+        elif before.is_name and self._corpus.macros(before) and not type_before(first):
+            self._need(WIDEST)  # the macro may be a cast
         elif before.text == b")" and before.partner.previous.text not in _HEADS:
             yield _Expression(before.partner, last, self._convert(before.partner.inside()))
         elif (whole := _operand(first, last)) != (first, last):
@@ -137,6 +152,10 @@ class _Views:
             elif kind != "element":
                 type_ = [token for token in parameter if token is not name]
                 yield from self._mentions(name, routine.body, self._convert(type_))
+        is_known = routines or callee.text in _HEADS or _BUILT_IN.fullmatch(callee.text)
+        # A macro that is not in sight may take an element's address.
+        if _is_callee(callee) and not is_known and (kind == "pointer" or callee.text.isupper()):
+            self._need(WIDEST)
         if halves := _ALIGNED_HALVES.fullmatch(callee.text):
             self._need(8 if halves[1] == b"3" else 2 * int(halves[1]))
         is_handed_on = kind == "integer" or callee.text == b"to_local" or not _is_callee(callee)
@@ -149,10 +168,34 @@ class _Views:
     def _into_variable(self, name: Token, kind: _Kind) -> Iterator[_Expression]:
         is_plain = name.is_name and name.previous.text not in (b".", b"->")
         declaration, routine = declaration_of(name), routine_of(name)
-        if is_plain and declaration and routine:
+        # What a macro declares outside any braces lives on in the function.
+        if is_plain and declaration and routine and (declaration.parent or not routine.is_macro):
             yield from self._mentions(name, routine.body, self._convert(type_before(declaration)))
         elif kind == "pointer":
             self._need(WIDEST)
+
+
+def _has_include(body: Sequence[Token]) -> bool:
+    directives = body[0].piece.text.directives_in(body[0].start, body[-1].end) if body else ()
+    return any(each.keyword == b"include" for each in directives)
+
+
+def _may_paste(macro: Routine, name: Token, body: Sequence[Token]) -> bool:
+    """Whether `##` could make the name, from words of the macro and of the body."""
+    for token in macro.body:
+        if token.next.text == b"##" and token.previous.text != b"##":
+            parts = [token]
+            while parts[-1].next.text == b"##":
+                parts.append(parts[-1].next.next)
+            given = b"(?:%b)" % b"|".join({re.escape(t.text) for t in body if t.text in name.text})
+            shape = (given if t.text in macro.parameter_names else re.escape(t.text) for t in parts)
+            if re.fullmatch(b"".join(shape), name.text):
+                return True
+    return False
+
+
+def _is_named_cast(closer: Token) -> bool:
+    return closer.text == b">" and closer.previous.text in (b"*", b"&")
 
 
 def _is_callee(token: Token) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import NOTHING, Call, Value
+from memshift.ir.ops import NOTHING, Call, Global, Value
 from memshift.ir.types import Struct, Type, target_of
 
 WORDS = (b"clSetKernelArg", b"setArg", b"clCreateKernel", b"clCreateKernelsInProgram", b"cl_kernel")
@@ -26,6 +26,8 @@ LAUNCHES = re.compile(
     rf"|clCloneKernel|cl::Kernel::clone|{CALLS_FUNCTOR.pattern}"
 )
 """And whatever else takes the arguments as they are then."""
+MEASURES = re.compile(r"clGetKernel(?:Work|Sub)GroupInfo|cl::Kernel::get(?:Work|Sub)GroupInfo")
+"""Their answers count the local arguments that are set by then."""
 READS_KERNEL = re.compile(
     r"cl(?:(?:Release|Retain)Kernel|GetKernel(?:WorkGroup|SubGroup)?Info|SetKernel(?:Arg|Exec)\w*)"
     rf"|{_WRAPPER}::(?:~\w+|set\w+|get(?:WorkGroup|SubGroup)?Info)|(?:f|sn?)?printf"
@@ -59,6 +61,11 @@ def is_local_size(type_: Type) -> bool:
 def is_in_container(slot: Hashable) -> bool:
     """The IR has one such variable for all that the C++ library keeps of a type."""
     return isinstance(slot, Symbol) and slot.scope == "c++"
+
+
+def is_string_temporary(op: Global) -> bool:
+    """All have that one variable, though each has its own text."""
+    return is_in_container(op.symbol) and getattr(op.type, "name", "") == "basic_string"
 
 
 def creates(program: Program, body: Body, call: Call) -> bool:

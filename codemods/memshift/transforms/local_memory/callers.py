@@ -1,12 +1,18 @@
 """Every call that sizes one kernel's local arguments, in the groups that set them all."""
 
+import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from memshift.core.sites import Site
-from memshift.transforms.device.hosts import loaders_of
-from memshift.transforms.device.outline import Routine
+from memshift.transforms.device.c_strings import OPENCL_SIGNS
+from memshift.transforms.device.corpus import Corpus
+from memshift.transforms.device.hosts import file_names, loaders_of, other_loaders_of
+from memshift.transforms.device.outline import Routine, routine_of
+from memshift.transforms.device.syntax import opener_after
 from memshift.transforms.device.tokens import Token, texts
 from memshift.transforms.local_memory.calls import Group, WrittenCall, call_with, written_call
 from memshift.transforms.local_memory.forwarders import through_function
@@ -14,6 +20,11 @@ from memshift.transforms.local_memory.handles import Context, Kernel
 from memshift.transforms.local_memory.hosts import Host, untraced
 from memshift.transforms.local_memory.merging import require_mergeable
 from memshift.transforms.local_memory.setters import Setter
+
+_FINDS_KERNELS = re.compile(rb"(?i)all_kernels|getattr|create_?kernel|kernel(?:::\w+)?\s*\(")
+_QUOTED = re.compile(rb"""(?:-D ?|(?i:definitions).*?)\w+=[\\"']+([^\s\\"']+)""")
+"""The string that a build gives a macro."""
+_KERNEL_FILE = re.compile(rb'\w\.o?cl"')
 
 
 class Callers:
@@ -103,19 +114,38 @@ class Callers:
     def _is_linked(self, path: str, others: set[str]) -> bool:
         return not all(self._host.analysis.programs.are_apart(path, other) for other in others)
 
+    def _is_stranger(self, path: str) -> bool:
+        """Whether its program loads the kernel, and must create it through some library."""
+        makers = {each.path for each in self._host.handles.made if each.name == self._name.text}
+        return (
+            bool(makers)
+            and self._is_linked(path, self._loaders)
+            and not self._is_linked(path, makers)
+        )
+
     def _may_load(self, path: str) -> bool:
-        """Only a program that names the kernel's file, or else the kernel, is taken to."""
+        """A program with kernels of its own is taken not to, unless it or its build names this."""
         namers = {each.path for each in self._host.handles.made if each.name == self._name.text}
         known = self._loaders or namers
-        return not known or self._is_linked(path, known)
+        if not known or self._is_linked(path, known) or self._is_given_by_option:
+            return True
+        return not self._is_linked(path, self._host.corpus.derived(_with_own_kernels))
+
+    @cached_property
+    def _is_given_by_option(self) -> bool:
+        corpus = self._host.corpus
+        values = (value for text in corpus.scripts.values() for value in _QUOTED.findall(text))
+        names = file_names(corpus, self._name.piece)
+        return any(value == self._name.text or names.search(value) for value in values)
 
     def _loaders_of_namesakes(self) -> set[str]:
         """Kernels of one name are told apart by the files that load them."""
         corpus, name = self._host.corpus, self._name
         devices = (p for p in corpus.matching(self._word) if p.language == "opencl")
+        includers = () if name.piece.parts else sorted(corpus.includers(name.piece.path))
         found: set[str] = set()
-        for other in corpus.mentions(name.text, devices):
-            if other is not name and other.next.text == b"(":
+        for other in corpus.mentions(name.text, (*devices, *map(corpus.file, includers))):
+            if other is not name and _may_name_a_function(other):
                 theirs = loaders_of(corpus, other.piece)
                 is_apart = self._loaders and theirs and not self._loaders & theirs
                 if other.piece in corpus.visible(name.piece) or not is_apart:
@@ -131,10 +161,18 @@ class Callers:
         host, name = self._host, self._name
         for path in (p for p, text in host.corpus.other_hosts.items() if self._word.search(text)):
             raise untraced(name, f"{path} names it, and callers in that language are not followed")
+        for path in sorted(other_loaders_of(host.corpus, name.piece)):
+            if _FINDS_KERNELS.search(host.corpus.other_hosts[path]):
+                message = f"{path} may call it, and callers in that language are not followed"
+                raise untraced(name, message)
+        for path in _copies_in_hex(host.corpus, name):
+            raise untraced(name, f"{path} holds a copy of it as bytes, which no build renews")
         for path, text in host.corpus.tree.texts.items():
             is_named = not self._rivals and b'"%b"' % name.text in text.data
             if path not in host.analysis.tree and (is_named or path in self._loaders):
                 raise untraced(name, f"{path} may call it, and is outside the paths given")
+            if is_named and self._is_stranger(path):
+                raise untraced(name, f"{path} names it, and is not seen to create it")
         for unread in (each for each in host.unread if self._may_load(each.path)):
             if host.corpus.file(unread.path).language != "opencl":
                 message = f"this may use the kernel, and was not read: {unread.reason}"
@@ -142,3 +180,26 @@ class Callers:
         for site, kernels in host.escapes:
             if any(self._is_ours(kernel) is not False for kernel in kernels):
                 raise untraced(self._place(site), "the kernel goes to code that is not seen")
+
+
+def _may_name_a_function(name: Token) -> bool:
+    """A macro that is given the name, or stands for it, may define one."""
+    routine = routine_of(name)
+    if opener_after(name) or (routine and routine.is_macro and routine.body == [name]):
+        return True
+    return not routine and name.previous.text in (b"(", b",") and name.parent.text == b"("
+
+
+def _with_own_kernels(corpus: Corpus) -> set[str]:
+    """The files that hold one, or name its file."""
+    holding = (piece for piece in corpus.matching(OPENCL_SIGNS) if piece.parts)
+    return {piece.path for piece in (*holding, *corpus.matching(_KERNEL_FILE))}
+
+
+def _copies_in_hex(corpus: Corpus, name: Token) -> Iterator[str]:
+    """As `xxd -i` writes them."""
+    pattern = re.compile(rb"[,\s]*".join(b"0x(?i:%02x)" % byte for byte in name.text))
+    for path, text in corpus.tree.texts.items():
+        file = os.fsencode(posixpath.basename(path))
+        if pattern.search(text.data) and not any(file in each for each in corpus.scripts.values()):
+            yield path

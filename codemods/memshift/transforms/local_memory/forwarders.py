@@ -30,7 +30,9 @@ def through_macro(host: Host, setter: Setter) -> Arguments | None:
     if [len(each) for each in inner] != [1, 1, 1] or not all(e[0].text in given for e in inner[1:]):
         return None
     assigned = (t for t in expanded(host.corpus, macros[0].body) if t.is_name and is_written(t))
-    if not all(type_before(token) or token.next.next is calls[0] for token in assigned):
+    if not all(
+        type_before(t) or (t.next.next is calls[0] and t.text not in given) for t in assigned
+    ):
         return None
     sited = (op for op in setter.body.function.ops if not isinstance(op, ops.Phi | ops.Size))
     own = [op for op in sited if op.site.in_macro and op.site.offset == site.offset]
@@ -69,7 +71,8 @@ def _only_checks(program: Program, body: Body, own: Iterable[Op], setter: Call) 
         if any(tests_a_setter(body, test) for test in _failures(body, op)):
             return True
         if isinstance(op, ops.Store):
-            return body.plain(op.source) == setter.value
+            is_one_place = isinstance(body.definitions.get(op.base), ops.Local | ops.Global)
+            return is_one_place and body.plain(op.source) == setter.value
         callees = program.functions.get(op.callee, ()) if isinstance(op, Call) and op.callee else ()
         told = [at for at, v in enumerate(ops.operands_of(op)) if body.plain(v) == setter.value]
         return bool(told and callees) and all(_acts_only_on_failure(b, told[0]) for b in callees)
@@ -78,9 +81,31 @@ def _only_checks(program: Program, body: Body, own: Iterable[Op], setter: Call) 
 
 
 def _failures(body: Body, op: Op) -> list[Value]:
-    """The tests on the way to an operation, less those that find a status of zero."""
-    guards = ((test, body.null_test(test, holds)) for test, holds in body.guards(op.block))
-    return [test for test, outcome in guards if not (outcome and outcome[1])]
+    """The tests on the way to an operation that a status of zero would not pass."""
+    guards = ((test, holds, _on_success(body, test)) for test, holds in body.guards(op.block))
+    return [
+        test for test, holds, value in guards if None not in (holds, value) and holds != bool(value)
+    ]
+
+
+def _on_success(body: Body, value: Value) -> int | None:
+    """What it comes to, if all that varies in it is a status of zero."""
+    if (number := body.constant(value)) is not None:
+        return number
+    match op := body.definitions.get(body.plain(value)):
+        case ops.Compare() if {body.constant(op.left), body.constant(op.right)} != {None}:
+            left, right = _on_success(body, op.left), _on_success(body, op.right)
+            if left is None or right is None:
+                return None
+            sign = "<" if left < right else ">" if left > right else "="
+            return left != right if op.operator == "!=" else sign in op.operator
+        case Call():
+            return 0 if api.name_of(op) in api.SETTERS else None
+        case ops.Compare():
+            return None
+        case ops.Math():
+            return 0 if op.operator in ("|", "+") else None
+    return 0
 
 
 def _acts_only_on_failure(body: Body, index: int) -> bool:

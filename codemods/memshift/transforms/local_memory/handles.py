@@ -111,7 +111,8 @@ class Handles:
             return found
         path = body.function.site.path
         found |= {each for each in self.made if not self._are_apart(path, each.path)}
-        return found | ({Kernel(None, path)} if self._program.is_library or not found else set())
+        may_be_foreign = self._program.is_library or not (found and atoms)
+        return found | ({Kernel(None, path)} if may_be_foreign else set())
 
     def _are_apart(self, one: str, other: str) -> bool:
         return bool(self._program.programs and self._program.programs.are_apart(one, other))
@@ -230,7 +231,9 @@ class Handles:
             case ops.Text():
                 return frozenset({op})
             case ops.Local() | ops.Global():
-                place = Place(op, 0, context) if isinstance(op, ops.Local) else Place(op.symbol, 0)
+                place = Place(op, 0, context)
+                if isinstance(op, ops.Global) and not api.is_string_temporary(op):
+                    place = Place(op.symbol, 0)
                 self._variables[place.slot] = op
                 return frozenset({place})
             case ops.Member():

@@ -6,10 +6,12 @@ No argument changes its number, so the host's other calls stay as they are.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from memshift.transforms.device.builds.definitions import given_in_writing
 from memshift.transforms.device.changes import Blocked
-from memshift.transforms.device.constants import Alignment, alignment_of
+from memshift.transforms.device.constants import Alignment, alignment_of, scalar_size
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import Routine, declared_name
+from memshift.transforms.device.handling import require_unsought
+from memshift.transforms.device.outline import Routine, declared_name, outline_of
 from memshift.transforms.device.piece import Splice
 from memshift.transforms.device.syntax import LOCAL
 from memshift.transforms.device.tokens import Token, texts, written
@@ -49,6 +51,15 @@ def buffers_of(corpus: Corpus, kernel: Routine) -> list[Buffer]:
     return found
 
 
+def require_fixed_types(corpus: Corpus, kernel: Routine, buffers: Sequence[Buffer]) -> None:
+    """A host may put `double` for each `float` in the text."""
+    named = outline_of(kernel.name.piece).named.values()
+    scalars = (same[0] for same in named if same and scalar_size(same[:1]))
+    for word in (*scalars, *(buffer.element[-1] for buffer in buffers)):
+        if word.text not in LOCAL:
+            require_unsought(corpus, word)
+
+
 def in_packing_order(buffers: Sequence[Buffer]) -> list[Buffer]:
     for buffer in (each for each in buffers if not each.alignment):
         message = f"the alignment of `{buffer.name.label}` is not known"
@@ -75,11 +86,12 @@ def opening_lines(brace: Token, lines: Sequence[bytes]) -> Splice:
     return Splice(brace.end, brace.end, b"".join(gap + line for line in lines))
 
 
-def kernel_splices(kernel: Routine, order: Sequence[Buffer]) -> Iterator[Splice]:
+def kernel_splices(corpus: Corpus, kernel: Routine, order: Sequence[Buffer]) -> Iterator[Splice]:
     base, *others = order
 
     def fresh(name: bytes) -> bytes:
-        return fresh(name + b"_") if name in kernel.name.piece.text.words else name
+        is_taken = any(name in piece.text.words for piece in corpus.visible(kernel.name.piece))
+        return fresh(name + b"_") if is_taken or given_in_writing(corpus, name) else name
 
     def declaration(buffer: Buffer, address: bytes) -> bytes:
         pointer = written(buffer.element) + b" *"

@@ -1,6 +1,6 @@
 """Whether a group's last call can do the work of all: it runs when they do, with their sizes."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from memshift.flow.bodies import Body
@@ -10,7 +10,13 @@ from memshift.ir.ops import Call, Op
 from memshift.ir.types import Integer, Type, target_of
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import routine_of
-from memshift.transforms.device.syntax import call_around, declaration_of, is_written, type_before
+from memshift.transforms.device.syntax import (
+    call_around,
+    declaration_of,
+    is_written,
+    type_before,
+    type_words,
+)
 from memshift.transforms.device.tokens import Token, texts
 from memshift.transforms.local_memory import api
 from memshift.transforms.local_memory.calls import EFFECTS, Group, WrittenCall
@@ -26,6 +32,8 @@ from memshift.transforms.local_memory.paths import (
 from memshift.transforms.local_memory.spelling import expanded
 
 _Step = tuple[Body, Op]
+_FLOATING = frozenset({b"float", b"double", b"cl_float", b"cl_double"})
+_ASSIGNERS = (b"swap", b"exchange", b"tie", b"getline")
 _PURE = (b"sizeof", b"size", b"length", b"min", b"max", b"get", b"at", b"Local")
 
 
@@ -40,7 +48,14 @@ def require_mergeable(host: Host, group: Group) -> None:
         between = _with_callees(host.program, body, _between(body, call, last))
         if any(isinstance(op, Call) and _may_launch(op) for _, op in between):
             raise untraced(call.name, "a kernel may run before all its local arguments are set")
+        if any(
+            isinstance(op, Call) and api.MEASURES.fullmatch(api.name_of(op)) for _, op in between
+        ):
+            raise untraced(call.name, "a query may count this argument before the last one is set")
         _require_same_names(host.corpus, call, group)
+        _require_same_globals(host.corpus, call, last)
+        if call.is_forwarded and call is not last:
+            _require_status_unread(host.corpus, call, last)
         _require_same_memory(host.program, call, between)
         if call is not last and _asks_an_object(host.program, call):
             _require_same_objects(host, call, last, between)
@@ -75,9 +90,16 @@ def _with_callees(program: Program, body: Body, own: Iterable[Op]) -> list[_Step
 
 def _own_ops(call: WrittenCall) -> list[Op]:
     """What ran before the call's own text is in a variable by now, and is not worked out again."""
-    inputs = definitions(call.setter.body, (call.setter.kernel, call.setter.size))
-    sited = (op for op in inputs if not isinstance(op, ops.Phi | ops.Size))
-    return [op for op in sited if call.first.start <= op.site.offset < call.last.end]
+    body, start, end = call.setter.body, call.size[0].start, call.size[-1].end
+    inputs = definitions(body, (call.setter.kernel, call.setter.size))
+    # The condition of a `?:` is no operand of its result.
+    return [
+        op
+        for op in body.function.ops
+        if not isinstance(op, ops.Phi | ops.Size) and op.site.path == call.name.piece.path
+        if start <= op.site.offset < end
+        or (op in inputs and call.first.start <= op.site.offset < call.last.end)
+    ]
 
 
 def _require_same_memory(program: Program, call: WrittenCall, between: list[_Step]) -> None:
@@ -88,11 +110,22 @@ def _require_same_memory(program: Program, call: WrittenCall, between: list[_Ste
         if (isinstance(op, ops.Store) and not is_private) or (is_outside and not _is_pure(op)):
             raise untraced(call.name, "this size has an effect, and would move")
     loads = [(slot_in(b, op), b.types[op.value]) for b, op in reads if isinstance(op, ops.Load)]
+    loads += (each for step in reads for each in _lent(program, *step))
     for slot, type_ in (write for step in between for write in _writes(program, *step)):
         for read, read_type in loads:
             is_alike = type_ is None or _may_alias(type_, read_type)
             if slot == read is not None or (None in (slot, read) and is_alike):
                 raise untraced(call.name, "this size may change before the last one is set")
+
+
+def _lent(program: Program, body: Body, op: Op) -> Iterator[tuple[Hashable, Type]]:
+    """What a library's function, such as `strlen`, reads through its arguments."""
+    for value in (
+        op.arguments if isinstance(op, Call) and op.callee not in program.functions else ()
+    ):
+        type_ = body.types[body.plain(value)]
+        if (target := target_of(type_)) and not holds_kernel(type_):
+            yield slot_at(body, value), target
 
 
 def _is_pure(call: Op) -> bool:
@@ -135,7 +168,8 @@ def _require_same_names(corpus: Corpus, call: WrittenCall, group: Group) -> None
     later += last.counter
     reached, names = expanded(corpus, later), {t.text for t in inputs if t.is_name}
     for token in (each for each in reached if each.text in names):
-        if is_written(token) or type_before(token) or _goes_to_a_writer(corpus, token):
+        is_lent = token.previous.text == b"&" and _is_floating(token)
+        if _may_change(corpus, token) or type_before(token) or is_lent:
             raise untraced(call.name, f"`{token.label}` changes before the last size is set")
     routine = routine_of(last.name)
     scopes = {*last.name.ancestors(), *([routine.opener] if routine else [])}
@@ -144,6 +178,57 @@ def _require_same_names(corpus: Corpus, call: WrittenCall, group: Group) -> None
         is_member = token.previous.text in (b".", b"->")
         if not is_member and scope and scope not in scopes and scope.partner.next not in scopes:
             raise untraced(call.name, f"`{token.label}` is not in scope at the last size")
+
+
+def _require_same_globals(corpus: Corpus, call: WrittenCall, last: WrittenCall) -> None:
+    """Nor does it have any for floating-point numbers, so the callees' text is read too."""
+
+    def shared(tokens: Sequence[Token]) -> Iterator[Token]:
+        return (token for token in _names_reached(corpus, tokens) if not _is_private(token))
+
+    read = set(texts(shared(call.size))) if call is not last else set()
+    for token in shared(list(call.last.through(last.last))) if read else ():
+        if (
+            token.text in read
+            and _may_change(corpus, token)
+            and token.next.text not in (b".", b"->")
+        ):
+            raise untraced(call.name, f"`{token.label}` changes before the last size is set")
+    if call is not last and any(map(_is_floating, _names_reached(corpus, call.size))):
+        later = filter(_is_floating, _names_reached(corpus, list(call.last.through(last.last))))
+        if any(is_written(t) and (t.previous.text == b"*" or t.next.text == b"[") for t in later):
+            raise untraced(call.name, "this size may change before the last one is set")
+
+
+def _is_floating(name: Token) -> bool:
+    return not _FLOATING.isdisjoint(type_words(name))
+
+
+def _require_status_unread(corpus: Corpus, call: WrittenCall, last: WrittenCall) -> None:
+    """A forwarder that is dropped no longer stores its status."""
+    own = [token for token in _names_reached(corpus, [call.name]) if not _is_private(token)]
+    stored = {token.text for token in own if token.next.text == b"="}
+    later = [t for t in call.last.through(last.last) if t.text != call.name.text]
+    for token in _names_reached(corpus, later):
+        is_visible = routine_of(token) is routine_of(call.name) or not _is_private(token)
+        if token.text in stored and is_visible and token not in own:
+            raise untraced(call.name, f"`{token.label}` is read before the last size is set")
+
+
+def _names_reached(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
+    """Among these, and in the macros and functions that they use."""
+    names = [token for token in expanded(corpus, tokens) if token.is_name]
+    called = (r for t in names if t.next.text == b"(" for r in corpus.definitions(t.text))
+    inside = (token for routine in corpus.reached_from(called) for token in routine.body)
+    return [*names, *(token for token in inside if token.is_name)]
+
+
+def _is_private(name: Token) -> bool:
+    """Whether it belongs to the function or the macro that it stands in."""
+    declaration, routine = declaration_of(name), routine_of(name)
+    is_parameter = routine and name.text in routine.parameter_names
+    is_own = is_parameter or (declaration and routine_of(declaration))
+    return bool(is_own) and name.previous.text not in (b".", b"->")
 
 
 def _asks_an_object(program: Program, call: WrittenCall) -> bool:
@@ -168,6 +253,17 @@ def _require_same_objects(
     calls = (op for body, op in between if body is call.setter.body and op not in own)
     if may_change or any(isinstance(c, Call) and c.callee in host.program.functions for c in calls):
         raise untraced(call.name, "this size may change before the last one is set")
+
+
+def _may_change(corpus: Corpus, name: Token) -> bool:
+    """The IR does not show what the C++ library does through a reference."""
+    callee, first = call_around(name)[0], name
+    while first.previous.text in (b".", b"->") and first.previous.previous.is_name:
+        first = first.previous.previous
+    is_library = callee.text in _ASSIGNERS or callee.previous.previous.text == b"std"
+    is_lent = first.previous.text == b">>" or (is_library and callee.text not in _PURE)
+    is_lent = is_lent and name.piece.language != "c"
+    return is_written(name) or is_lent or _goes_to_a_writer(corpus, name)
 
 
 def _goes_to_a_writer(corpus: Corpus, name: Token) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from memshift.core.kernel_model import KernelOptions, LocalBuffer, LocalMemoryReport
 from memshift.core.model import Change, Edit, Finding
+from memshift.csource.branches import conditions
 from memshift.csource.names import Names
 from memshift.flow.analysis import Analysis
 from memshift.transforms.device.builds.model import has_new_names
@@ -15,7 +16,6 @@ from memshift.transforms.device.changes import (
     Blocked,
     KernelEdit,
     file_edits,
-    growth_of,
     require_one_text,
 )
 from memshift.transforms.device.corpus import Corpus
@@ -79,7 +79,8 @@ class LocalMemoryRule:
             if all(saves_nothing(group, order) for group in by_index):
                 self._outcome.reports.append(replace(report, status="unchanged"))
                 return
-            splices = list(kernels.kernel_splices(kernel, order))
+            kernels.require_fixed_types(self._corpus, kernel, buffers)
+            splices = list(kernels.kernel_splices(self._corpus, kernel, order))
             edits = self._host_edits(kernel, order, groups)
             self._add(report, kernel.name, kernel.first, splices, edits)
         except Blocked as blocked:
@@ -114,7 +115,7 @@ class LocalMemoryRule:
         piece = place.piece
         require_one_text(place)
         name = f"pack-local {report.path}:{report.line}:{piece.position(place.start)[1]}"
-        lengths = length_edits(self._corpus, place, growth_of(splices))
+        lengths = length_edits(self._corpus, place, splices)
         edits = (*file_edits(place, splices, "packs the local buffers"), *in_host, *lengths)
         versions = cl_versions(self._corpus, piece, self._options)
         if report.kind == "block":
@@ -150,30 +151,34 @@ class LocalMemoryRule:
         def helper_for(call: WrittenCall) -> str:
             piece, routine = call.name.piece, routine_of(call.name)
             assert routine
-            first = statement_start(routine.name)
-            key = (
-                piece,
-                call.is_method,
-                call.is_forwarded,
-                first.parent,
-                *map(id, piece.branches_at(first.start)),
-            )
+            start, around = _place_above(routine), piece.branches_at(call.name.start)
+            key = (piece, call.is_method, call.is_forwarded, routine.name.parent, *around)
             if key not in helpers:
                 name = helpers[key] = self._names.fresh(f"{kernel.name.label}_set_local")
                 indent = piece.text.indentation(routine.first.next.start).decode() or "    "
-                start = _above_comment(first)
-                text = helper_text(name, order, indent, call)
+                text = helper_text(self._corpus, name, order, indent, call)
+                # Where the call is left out, OpenCL's header may be too.
+                if tests := conditions(b for b in around if b not in piece.branches_at(start)):
+                    text = b"#if %b\n%b#endif\n\n" % (b" && ".join(tests), text[:-1])
+                    text = (
+                        b"\n" * bool(piece.source[piece.text.line_start(start) : start].strip())
+                        + text
+                    )
                 edits.append(Edit(piece.path, start, start, text, "lays the local buffers out"))
             return helpers[key]
 
         distinct = {group[0].name: group for group in groups}.values()
         for group in sorted(distinct, key=lambda group: group[0].name.start):
-            edits += list(group_edits(group, order[0], helper_for(group[-1])))
+            edits += list(group_edits(group, groups, order[0], helper_for(group[-1])))
         return edits
 
 
-def _above_comment(first: Token) -> int:
-    text, start = first.piece.text, first.start
+def _place_above(function: Routine) -> int:
+    """And above its comment, and any `#if` that chooses its head."""
+    first = statement_start(function.name)
+    text, piece = first.piece.text, first.piece
+    heads = set(piece.branches_at(first.start)) - set(piece.branches_at(function.last.start))
+    start = min([first.start, *((*each.earlier, each)[0].directive.start for each in heads)])
     for begin, end in reversed([span for span in text.comments if span[1] <= start]):
         gap = text.data[end:start]
         if gap.strip() or gap.count(b"\n") > 1 or text.code[text.line_start(begin) : begin].strip():

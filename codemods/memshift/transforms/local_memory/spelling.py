@@ -4,14 +4,20 @@ from collections.abc import Sequence
 
 from memshift.core.sites import Site
 from memshift.ir import ops
-from memshift.transforms.device.builds.definitions import is_default
+from memshift.transforms.device.builds.definitions import may_be_given
 from memshift.transforms.device.c_strings import string_value
 from memshift.transforms.device.constants import meaning_of
 from memshift.transforms.device.corpus import Corpus
-from memshift.transforms.device.outline import outline_of
+from memshift.transforms.device.outline import outline_of, routine_of
 from memshift.transforms.device.piece import Piece
-from memshift.transforms.device.syntax import postfix_end, type_words
-from memshift.transforms.device.tokens import NOTHING, Token
+from memshift.transforms.device.syntax import (
+    declaration_of,
+    postfix_end,
+    statement_start,
+    type_before,
+    type_words,
+)
+from memshift.transforms.device.tokens import NOTHING, Token, texts
 
 
 class Spelling:
@@ -40,7 +46,10 @@ class Spelling:
         if may_vary(self._corpus, self.token_at(op.site)):
             return None
         if not isinstance(op, ops.Text) and token.is_name:
-            is_constant = token and b"const" in type_words(token)
+            # A temporary has the site of its expression's first token.
+            name = op.name if isinstance(op, ops.Local) else op.symbol.name
+            is_alone = name.rpartition("::")[2] == token.label or token.next.text in (b",", b")")
+            is_constant = is_alone and _is_constant(declaration_of(token))
             token = next(iter(meaning_of(self._corpus, token) if is_constant else ()), NOTHING)
         parts = []
         while token.text[:1] == b'"':
@@ -53,6 +62,17 @@ class Spelling:
             else token.text in (b",", b")", b";")
         )
         return text if parts and is_whole else None
+
+
+def _is_constant(declaration: Token) -> bool:
+    """Another file may assign to a global pointer, and a constructor give a member any value."""
+    words = texts(type_before(declaration)) if declaration else []
+    if b"const" not in words or routine_of(declaration):
+        return b"const" in words
+    scope = declaration.parent
+    head = texts(statement_start(scope).through(scope)) if scope else []
+    is_member = not {b"struct", b"class"}.isdisjoint(head) and b"static" not in words
+    return not is_member and (b"*" not in words or words[-1] == b"const" or b"static" in words)
 
 
 def expanded(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
@@ -69,7 +89,7 @@ def expanded(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
 def may_vary(corpus: Corpus, name: Token) -> bool:
     """The engine reads a macro's other definitions only where they handle pointers."""
     macros = corpus.macros(name) if name.is_name else []
-    return len(macros) > 1 or any(map(is_default, macros))
+    return len(macros) > 1 or may_be_given(corpus, macros)
 
 
 def _by_offset(piece: Piece) -> dict[int, Token]:

@@ -23,6 +23,12 @@ _TOOLKIT = re.compile(rb"(?i)(?:find_package *\( *CUDA\w* +|cuda[-/ ]v?)(\d{1,2}
 _BUILD_PROGRAMS = ("setup.py", "build.rs")
 _AMD_GPU = re.compile(rb"\bgfx[0-9]{1,2}[0-9a-f]{2}\b")
 _NVCC = re.compile(rb"(?i)nvcc|CUDA_FLAGS|LANGUAGES?\b[^\n)]*\bCUDA|HIP_PLATFORM\W+nvidia")
+_STANDARD = re.compile(rb"""(?:-std[= ]c\+\+|CUDA_STANDARD[ "=]+)(03|1[147]|20)\b""")
+_GCC = re.compile(rb"\bg(?:cc\b|\+\+)")
+_OF_LLVM = re.compile(rb"(?i)clang|hipcc|\bicp?x\b")
+_EVERY_GPU = re.compile(rb"""(?:CUDA_ARCH\w*|CUDAARCHS|-arch(?:itecture)?)[ \t"':?=]+all\b""")
+_OLDEST_BEFORE_13 = 52
+"""What nvcc builds for by default, and with `all`."""
 _HIPCC = re.compile(rb"(?i)hipcc|hipify|LANGUAGES?\b[^\n)]*\bHIP")
 
 
@@ -36,8 +42,12 @@ class GpuBuild:
     by_nvcc: bool
     by_hipcc: bool
     by_clang: bool
+    by_gcc: bool
+    """It names gcc, or leaves the choice to its tool's default."""
     toolkit: tuple[int, int] | None
     """The oldest version of CUDA that it names."""
+    standard: str | None
+    """The oldest C++ that it names for nvcc, such as `14`."""
     options: tuple[bytes, ...]
     """The lines that speak of its compiler."""
 
@@ -58,6 +68,10 @@ def gpu_build(corpus: Corpus, piece: Piece) -> GpuBuild:
     numbers = [
         int(b"0" + each.replace(b".", b"")) for each in (*_NVIDIA_GPU.findall(text), *listed)
     ]
+    toolkit = min(((int(a), int(b)) for a, b in _TOOLKIT.findall(text)), default=None)
+    if _EVERY_GPU.search(text) or (toolkit and not numbers and b"native" not in text):
+        numbers += [_OLDEST_BEFORE_13] * (not toolkit or toolkit < (13, 0))
+    for_nvcc = (line for line in lines if _NVCC.search(line) or b"CUDA_STANDARD" in line)
     is_hip = piece.language == "hip"
     amd_gpu = _AMD_GPU.search(text)
     return GpuBuild(
@@ -67,7 +81,9 @@ def gpu_build(corpus: Corpus, piece: Piece) -> GpuBuild:
         by_nvcc=any(map(_NVCC.search, options)) or (is_hip and bool(_CUDA_HEADER.search(code))),
         by_hipcc=any(map(_HIPCC.search, options)) or is_hip or bool(_HIP_TEST.search(code)),
         by_clang=any(map(_CLANG.search, lines)),
-        toolkit=min(((int(a), int(b)) for a, b in _TOOLKIT.findall(text)), default=None),
+        by_gcc=bool(_GCC.search(text) or (texts and not _OF_LLVM.search(text))),
+        toolkit=toolkit,
+        standard=min(map(bytes.decode, _STANDARD.findall(b"\n".join(for_nvcc))), default=None),
         options=() if at_run_time else options,
     )
 

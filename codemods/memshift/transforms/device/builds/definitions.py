@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from memshift.transforms.device.corpus import Corpus
 from memshift.transforms.device.outline import Routine, outline_of
@@ -14,6 +14,7 @@ _OPTION = re.compile(rb"""-D(?<![\w-]-D)(?:["'], *["']|[ ']?)([A-Za-z_]\w*)(?:=(
 # `defines["WIDTH"] = ...` and `"#define WIDTH %d"`
 _COMPUTED = re.compile(rb"""["'](?:([A-Za-z_]\w*)=?["']|#define +(\w+) *["'%{])""")
 _IN_A_STRING = re.compile(rb"""#define(?:(?<=["']#define)|(?<=\\n#define)) +(\w+) +([^"'\\]+)""")
+_TYPEDEF = re.compile(rb"""typedef(?:(?<=["']typedef)|(?<=\\ntypedef)) [^;\n]*?(\w+) *;""")
 _PLAIN_VALUE = re.compile(rb"[\w.+*|()-]+")
 
 
@@ -29,11 +30,28 @@ def given_by_option(corpus: Corpus, name: bytes) -> list[list[Token]]:
     return [_tokens(value) for value in corpus.derived(_options).get(name, ())]
 
 
-def given_by_host(corpus: Corpus, name: bytes) -> list[list[Token]]:
-    """The same, with each `#define` in a string, and a computed one if a string names it as a
-    table of macros would."""
+def given_in_writing(corpus: Corpus, name: bytes) -> list[list[Token]]:
+    """The same, with each `#define` in a string."""
     written = [_tokens(value) for value in corpus.derived(_in_strings).get(name, ())]
-    return given_by_option(corpus, name) + written + [[]] * (name in corpus.derived(_computed))
+    return given_by_option(corpus, name) + written
+
+
+def given_by_host(corpus: Corpus, name: bytes) -> list[list[Token]]:
+    """The same, with a computed one if a string names it as a table of macros would."""
+    return given_in_writing(corpus, name) + [[]] * (name in corpus.derived(_computed))
+
+
+def may_be_given(corpus: Corpus, macros: Sequence[Routine]) -> bool:
+    """Whether a build may define a name instead of these, its definitions."""
+    names = [macro.name for macro in macros]
+    is_optional = bool(names) and all(name.piece.branches_at(name.start) for name in names)
+    return any(map(is_default, macros)) or (
+        is_optional and bool(given_by_option(corpus, names[0].text))
+    )
+
+
+def is_typedef_in_a_string(corpus: Corpus, name: bytes) -> bool:
+    return name in corpus.derived(_typedefs)
 
 
 def names_given(corpus: Corpus, value: bytes) -> list[bytes]:
@@ -74,6 +92,10 @@ def _in_strings(corpus: Corpus) -> dict[bytes, set[bytes]]:
     for name, value in (each for text in _texts(corpus) for each in _IN_A_STRING.findall(text)):
         found[name].add(value)
     return found
+
+
+def _typedefs(corpus: Corpus) -> set[bytes]:
+    return {name for text in _texts(corpus) for name in _TYPEDEF.findall(text)}
 
 
 def _computed(corpus: Corpus) -> set[bytes]:

@@ -21,10 +21,35 @@ def other_builds(corpus: Corpus) -> Iterator[Build]:
         if not (_USES_OPENCL.search(text) and _BUILDS.search(text)):
             continue
         if module := _parsed(text) if path.endswith(".py") else None:
+            others = b"\n".join(t for p, t in corpus.other_hosts.items() if p != path)
             for options in _options(module):
-                yield Build(path, _versions(module, options), _written(options))
+                unknown = {None} if _is_set_from_outside(module, options, others) else set()
+                yield Build(path, _versions(module, options) | unknown, _written(options))
         else:
             yield Build(path, frozenset({None}))
+
+
+def _is_set_from_outside(module: ast.Module, options: ast.expr, others: bytes) -> bool:
+    """Whether a class's body or another module gives a value to what the options name."""
+    classes = (node for node in ast.walk(module) if isinstance(node, ast.ClassDef))
+    lines = (
+        each for c in classes for each in c.body if isinstance(each, ast.Assign | ast.AnnAssign)
+    )
+    in_classes = {
+        node.id for line in lines for node in ast.walk(line) if isinstance(node, ast.Name)
+    }
+    for node in ast.walk(options):
+        if isinstance(node, ast.Attribute):
+            name, before = node.attr, rb"(?:\.|^[ \t]+)"
+        elif isinstance(node, ast.Name):
+            name, before = node.id, rb"\."
+        else:
+            continue
+        if isinstance(node, ast.Attribute) and name in in_classes:
+            return True
+        if re.search(rb"(?m)%b%b *\+?=(?!=)" % (before, name.encode()), others):
+            return True
+    return False
 
 
 def _parsed(text: bytes) -> ast.Module | None:

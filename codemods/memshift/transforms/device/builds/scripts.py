@@ -1,9 +1,10 @@
 """The commands in build files and shell scripts, read alike in all their languages."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from memshift.transforms.device.builds.model import ANY, DEFAULT, Build, Versions, versions_in
@@ -29,13 +30,15 @@ _OPENCL_COMPILER = re.compile(
 )
 _SOME_KERNEL = re.compile(rb"[%*)}]\.cl\b|\$[({]?\w+[)}]?\.cl\b")
 _KERNEL_FILE = re.compile(rb"\.cl\b")
+_RUNS_A_BUILD = re.compile(rb"(?m)^.*\b(?:[cg]?make|MAKE[)}])(?!\S).*")
+_INCLUDE = re.compile(rb"(?im)^[ \t]*(?:[-s]?include|source|\.)[ (].*")
 _DEEPEST = 4
 _LONGEST = 1 << 16
 
 
 class Script:
-    def __init__(self, path: str, data: bytes) -> None:
-        self.path = path
+    def __init__(self, path: str, data: bytes, overridden: Collection[bytes]) -> None:
+        self.path, self._overridden = path, overridden
         self.text = _COMMENT.sub(b"", re.sub(rb"\\\r?\n", b" ", data))
 
     @cached_property
@@ -52,8 +55,9 @@ class Script:
             depth = max(0, depth + bool(_IF.match(line)) - bool(_END_IF.search(line)))
             target = _FOR_A_TARGET.match(line)
             if assignment := _ASSIGNMENT.match(line, target.end() if target else 0):
-                is_conditional = bool(depth or target)
-                found[assignment[1] or assignment[2]] += [assignment[3], *[b""] * is_conditional]
+                name = assignment[1] or assignment[2]
+                is_conditional = bool(depth or target) or name in self._overridden
+                found[name] += [assignment[3], *[b""] * is_conditional]
         return found
 
     def commands(self) -> Iterator[tuple[bytes, bytes]]:
@@ -86,7 +90,19 @@ def _recipe(rule: re.Match[bytes]) -> bytes:
 
 
 def scripts_of(corpus: Corpus) -> list[Script]:
-    return [Script(path, data) for path, data in corpus.scripts.items()]
+    calls = (call for data in corpus.scripts.values() for call in _RUNS_A_BUILD.findall(data))
+    overridden = {name for call in calls for name in re.findall(rb"(?:\s|-D)(\w+)=", b" " + call)}
+    by_name = defaultdict(list)
+    for path, data in corpus.scripts.items():
+        by_name[os.fsencode(posixpath.basename(path))].append(Script(path, data, ()))
+
+    def of_includes(data: bytes) -> set[bytes]:
+        words = (word for line in _INCLUDE.findall(data) for word in re.findall(rb"[\w.-]+", line))
+        return {name for word in words for each in by_name.get(word, ()) for name in each.variables}
+
+    return [
+        Script(path, data, overridden | of_includes(data)) for path, data in corpus.scripts.items()
+    ]
 
 
 def script_builds(corpus: Corpus, piece: Piece) -> list[Build]:
