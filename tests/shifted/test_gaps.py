@@ -36,6 +36,7 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "wrapped": ("", 'int k = atoi("4"); if (k >= m->n) k -= m->n; m->a[k] = 7;'),
     "swapped": (
         "",
         "double *p = m->a, *q = m->b;"
@@ -65,6 +66,16 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "added_if": ("", 'int k = atoi("1"); if (atoi("1")) k += m->n; m->a[k] = 7;'),
+    "clamped": (
+        "",
+        'size_t at = atoi("8"), k = atoi("99"), all = 2 * m->n * sizeof(double);'
+        " if (k > all - at) k = all - at; memset((char *)m->a + at, 0, k);",
+    ),
+    "row_above": (
+        "static double @_up(@ *m, int x, int y) { return m->b[(y - 1) * m->n + x]; }",
+        'm->c[0] = @_up(m, atoi("1"), atoi("0"));',
+    ),
     "strided": (
         "static void @_fill(int k, double *v, int step) { for (; k--; v += step) *v = 7; }",
         '@_fill(2, m->a + atoi("1"), m->n);',

@@ -24,6 +24,7 @@ each number that it may stand for."""
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")
 _LIST = re.compile(rb"=\s*\{|(?<=\s)(?<!\*\s)\w+\s*(?:\[[^]]*\]\s*)*=\s*\Z")
+_LITERAL = re.compile(rb"\b(\w+)\s*\)\s*\{")
 _INITIALIZED = re.compile(rb"\w+\s*\)\s*\{|[^;{}=]*=\s*\{")
 
 
@@ -129,6 +130,8 @@ class Mentions:
         if form == "initializer":
             inside = (place for each in words for place in self._in_lists.get(each, ()))
             yield from (place for place in inside if place[0] in viewers)
+            for macro in {name for each in words for name in self._literals.get(each, ())}:
+                yield from self._anywhere(macro, seen_with, "any")
         for spelling in words:
             for path in self._holders.get(spelling, ()):
                 if path not in viewers:
@@ -153,6 +156,16 @@ class Mentions:
                     for first in islice((t for t in words if not text.directive_at(t.start)), 1):
                         for word in words_of(text.code[head : opener.start()]):
                             found[word].append((path, first.start))
+        return found
+
+    @cached_property
+    def _literals(self) -> dict[bytes, set[bytes]]:
+        """For each type's name, the macros that have a compound literal of it."""
+        found = defaultdict(set)
+        for path, text in self._tree.texts.items():
+            for macro in self._tree.macros.in_file(path):
+                for name in _LITERAL.findall(text.code, macro.body, macro.end):
+                    found[name].add(macro.name)
         return found
 
     @cached_property

@@ -253,6 +253,22 @@ static void outputs(void)
     free(a.v), free(b.v);
 }
 
+struct literal { float *v; };
+#ifdef BUILT_IN
+#define LITERAL ((struct literal){built_in})
+#else
+#define LITERAL ((struct literal){0})
+#endif
+static void reset(struct literal *a) { *a = LITERAL; }
+static void literal(void)
+{
+    struct literal a;
+    reset(&a);
+    a.v = malloc(BYTES);
+    SEE(literal, a.v);
+    free(a.v);
+}
+
 struct stack { float *v; };
 static void stack(void)
 {
@@ -371,6 +387,6 @@ int main(void)
     copied(), checked(), output(), grown(), rows(), channels(), chosen(), view(), rounded();
     either(), derived(), by_offset(), stack(), small(), table(), mapped(), variadic(), handle();
     branch(), unread(), kept(), trusted(), wrapped(), carved_table();
-    indexed(), halo(), padded(), relocated(), listed(), preset(), outputs();
+    indexed(), halo(), padded(), relocated(), listed(), preset(), outputs(), literal();
     return 0;
 }

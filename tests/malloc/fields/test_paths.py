@@ -15,6 +15,7 @@ BLOCKED = {
     "table": "variable-memory",
     "listed": "variable-memory",
     "preset": "variable-memory",
+    "literal": "variable-memory",
     "branch": "variable-memory",
     "mapped": "mapped-memory",
     "variadic": "outside-memory",

@@ -226,6 +226,7 @@ class Crossings:
             if not self._spans_all(values, call, bounded, length):
                 for address in bounded.values():
                     yield from self._run(values, call, address, length)
+                    yield from self._clamped(values, call, address, call.arguments[lengths[-1]])
             return
         if any(self._summaries.deallocator_at(call, index) for index in given):
             return
@@ -351,6 +352,13 @@ class Crossings:
             yield f"{name} runs past the end of {region}, into the next region"
         elif address.offset.number is not None and length.number is None:
             yield f"the length of this {name} is not shown to end in {region}"
+
+    def _clamped(self, values: Values, call: Call, address: Address, size: Value) -> Iterator[str]:
+        """As after `if (size > 2 * n - at) size = 2 * n - at`."""
+        limits = map(values.number, self._walks(values).alternatives(size))
+        whole = Address(address.root)
+        if self._extents.is_span(whole, [address.offset + each for each in limits], [whole]):
+            yield f"`{callee_name(call)}` may run to the end of a later region"
 
     def _spans_all(
         self, values: Values, call: Call, given: dict[int, Address], length: Polynomial

@@ -64,7 +64,9 @@ class Extents:
             return lowest.number < 0 and ZERO in places
         loops = self._carving.vocabulary.loops.keys() & address.offset.unknowns
         falls = any(address.offset.rises_with(each) is False for each in loops)
-        return falls and any(each.number is not None for each in places)
+        kinds = [{each in self.counts for each in monomial} for monomial, _ in start.terms]
+        is_row = {True, False} in kinds  # as in `body[(y - 1) * width + x]`
+        return (falls or is_row) and any(each.number is not None for each in places)
 
     def may_lack_terminator(self, address: Address, pointer: Type) -> bool:
         """Whether text is taken from a region that has no byte set aside for a string's end."""

@@ -1,8 +1,9 @@
 """How far a cursor or a running index gets, in loops that count with other variables."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
-from memshift.ir.ops import NOTHING, Math, Phi, Shift, Value
+from memshift.ir.ops import NOTHING, Compare, Math, Phi, Shift, Value
 from memshift.ir.types import Integer
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
 from memshift.transforms.shifted.carving.values import Values, entering, is_loop
@@ -39,12 +40,19 @@ class Walks:
         beside = (each for counter in self._counters(variable) for each in entering(counter))
         return entering(variable)[0], [self._values.number(each) for each in beside if each]
 
-    def choices(self, value: Value) -> list[Polynomial]:
-        """What an offset is where it is not zero, as in `second ? n : 0`."""
+    def alternatives(self, value: Value) -> list[Value]:
+        """What it is on each side of a test."""
         op = self._body.definitions.get(self._body.plain(value))
-        operands = op.operands if isinstance(op, Phi) and not is_loop(op) else ()
-        numbers = [self._values.number(each) for each in operands if each]
-        return numbers if ZERO in numbers else []
+        return list(filter(None, op.operands)) if isinstance(op, Phi) and not is_loop(op) else []
+
+    def choices(self, value: Value) -> list[Polynomial]:
+        """What a test may add to an offset, as in `second ? n : 0`. One that wraps is tested."""
+        values, body = self.alternatives(value), self._body
+        numbers = list(map(self._values.number, values))
+        users = body.users_of(body.copies(v for v in values if body.constant(v) is None))
+        if ZERO not in numbers and any(isinstance(each, Compare) for each in users):
+            return []
+        return [one - other for one, other in permutations(numbers, 2)]
 
     def _counters(self, variable: Phi) -> list[Phi]:
         beside = (each for each in self._loops if each.block == variable.block)
