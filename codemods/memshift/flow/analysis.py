@@ -43,6 +43,7 @@ class Analysis:
         self._program_size = 0
         self._read_ahead_for: Program | None = None
         self._linker: Linker | None = None
+        self._solves = 0
         self._split_types: Mapping[Struct, Set[str]] = {}
         self._viewers: dict[str, list[tuple[int, Unit]]] | None = None
         self._units_seeing: dict[frozenset[str], tuple[Unit, ...]] = {}
@@ -110,6 +111,12 @@ class Analysis:
             self._gatherer.fill_in(reached_outlines(self._solved()))
         return self._linker.graph
 
+    @property
+    def solves(self) -> int:
+        """How many graphs it has taken to get to today's."""
+        _ = self.graph
+        return self._solves
+
     def _solved(self) -> Graph:
         program = self.program
         if self._linker and self._linker.graph.program is program:
@@ -121,6 +128,7 @@ class Analysis:
         if self._linker:
             self._linker = self._linker if self._linker.extend(program) else None
         if self._linker is None:
+            self._solves += 1
             gc.collect()  # an earlier graph has cycles, and two would double the memory
             # To move a wrapper's own blocks, `--malloc` has to follow them past their prefix.
             self._linker = Linker(program, self._split_types, not self.project.settings.malloc)

@@ -59,6 +59,15 @@ def read_what_matters(analysis: Analysis, blocked: Set[Call] = frozenset()) -> _
     return found
 
 
+def read_until_solved_anew(analysis: Analysis, blocked: Set[Call]) -> bool:
+    """The same, but stops at a new solve. Returns whether it came to that."""
+    solves = analysis.solves
+    while _read_once(analysis, blocked) is None:
+        if analysis.solves != solves:
+            return True
+    return False
+
+
 def _read_once(analysis: Analysis, blocked: Set[Call]) -> _Read | None:
     """None if more had to be read. Nothing then holds on to the graph, which is large."""
     graph = analysis.graph

@@ -15,7 +15,7 @@ from memshift.transforms.malloc.decisions import Candidate, Decisions
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.moves import Moves, Progress
 from memshift.transforms.malloc.fields.survey import Surveys
-from memshift.transforms.malloc.heap_flow import HeapFlow, read_the_family
+from memshift.transforms.malloc.heap_flow import HeapFlow, read_the_family, read_until_solved_anew
 from memshift.transforms.malloc.layouts import header_moves, without_header_on_heap
 from memshift.transforms.malloc.pieces import Dependencies, Piece, Pieces
 from memshift.transforms.malloc.units import can_include_runtime
@@ -50,17 +50,22 @@ class MallocRule:
         return self._known
 
     def _decide(self) -> Decisions:
-        decisions = self._agreed(HeapFlow(self._analysis, reads_on=False))
-        if decisions.candidates and all(each.blocked for each in decisions.candidates):
-            return decisions
-        is_narrow = not self._analysis.project.settings.moves_sites
-        blocked = set(decisions.flow.graph.allocations) if is_narrow else _calls(decisions, True)
-        blocked -= _calls(decisions, blocked=False)
-        del decisions  # or its graph would outlive the next solve
-        decisions = self._agreed(HeapFlow(self._analysis, blocked=blocked))
+        analysis = self._analysis
+        is_narrow = not analysis.project.settings.moves_sites
+        while True:
+            decisions = self._agreed(HeapFlow(analysis, reads_on=False))
+            if decisions.candidates and all(each.blocked for each in decisions.candidates):
+                return decisions
+            blocked = set(analysis.graph.allocations) if is_narrow else _calls(decisions, True)
+            blocked -= _calls(decisions, blocked=False)
+            del decisions  # or its graph would outlive the next solve
+            # A block that a new branch mixes with all others would have every branch read.
+            if not (analysis.program.is_large and read_until_solved_anew(analysis, blocked)):
+                break
+        decisions = self._agreed(HeapFlow(analysis, blocked=blocked))
         if blocked.isdisjoint(_calls(decisions, blocked=False)):
             return decisions
-        return self._agreed(HeapFlow(self._analysis))  # what was read has cleared one
+        return self._agreed(HeapFlow(analysis))  # what was read has cleared one
 
     def _agreed(self, flow: HeapFlow) -> Decisions:
         """So that each field moves on all its paths, or on none."""
