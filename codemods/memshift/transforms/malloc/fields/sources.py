@@ -351,11 +351,11 @@ class Sources(Tracer):
         pending: list[tuple[Node, Reach, Struct | None]] = [(root, start, None)]
         seen = set(pending)
         budget = _MOST_BIRTHS if is_whole else _MOST_IN_A_SURVEY
-        for node, outer, struct in pending:
+        for index, (node, outer, struct) in enumerate(pending):
             bits, is_counted = self._network.solver[node], bool(struct or not is_whole)
             for position in positions(bits):
                 if (budget := budget - is_counted) < 0 and is_counted:
-                    return found | {start}
+                    return found | {start._replace(tail=each[1].tail) for each in pending[index:]}
                 token, inside = self._tokens[position // 2], bool(position % 2)
                 if struct and not inside and self._is_another(position // 2, struct):
                     continue

@@ -51,6 +51,8 @@ class Subject:
     owner_names: frozenset[str] = frozenset()
     spelling: str = ""
     named: bool = False
+    has_rows: bool = True
+    """If it is a table of pointers, what they point at is its data."""
 
     @property
     def key(self) -> Key:
@@ -91,7 +93,9 @@ class Subjects:
     def of_field(self, slot: FieldSlot, named: bool = False) -> Subject:
         struct, record, field = self._all_fields[slot]
         type_, names = self._program.resolve(field.type), self.struct_names[struct]
-        is_array = isinstance(type_, Array) and not isinstance(element_of(type_), Pointer)
+        has_rows = named or self._holds_bulk(slot_of(field), type_)
+        is_table = isinstance(element_of(type_), Pointer) and (has_rows or not field.trailing)
+        is_array = isinstance(type_, Array) and not is_table
         home, text = record.site, self._tree[record.site.path]
         offsets = () if home.in_macro else text.occurrences(field.name.encode(), home.offset)
         return Subject(
@@ -103,6 +107,7 @@ class Subjects:
             owner_names=frozenset(names),
             spelling=field.spelling,
             named=named,
+            has_rows=has_rows,
         )
 
     def _display_name(self, struct: Struct) -> str:

@@ -107,9 +107,10 @@ class Survey:
         for body, value in subject.values:
             network.flow(sources.value(body, value), root)
             self._add_rows(rows, places.value(body, value), body.types[value], set())
-        if isinstance(pointer, Pointer) and slot:
+        if isinstance(pointer, Pointer) and slot and subject.kind != "trailing-array":
             network.flow(sources.cell(slot), root)
-            self._add_rows(rows, places.cell(slot), pointer, set())
+            if subject.has_rows:
+                self._add_rows(rows, places.cell(slot), pointer, set())
         elif isinstance(slot, FieldSlot):
             network.flow(sources.holding(Tail(slot)), root)
         elif not (slot or subject.values):

@@ -110,9 +110,15 @@ class Verdicts:
             return Move(change.name, path.moved(placement))
         return None
 
+    def _is_ruled_out(self, path: Path) -> bool:
+        """A struct is split only if the whole graph shows where each object comes from."""
+        claim = self._claims.get(path.reach.tail) if path.reach.tail else None
+        return claim is not None and claim.layout != "shifted" and path.origin.kind == "unknown"
+
     def _plan(self, subject: Subject) -> FieldPlan:
         survey, goal = self._surveys.current, self._goals.get(subject.key)
-        paths = [(path.origin, self._move(path)) for path in survey.paths(subject)]
+        possible = [path for path in survey.paths(subject) if not self._is_ruled_out(path)]
+        paths = [(path.origin, self._move(path)) for path in possible or survey.paths(subject)]
         if subject.named or self._promises(subject):
             paths += ((each, None) for each in self._unread(subject))
         claim = self._claims.get(subject.slot) if isinstance(subject.slot, FieldSlot) else None
