@@ -219,8 +219,14 @@ class Allocators:
             elif not (operation or self._roles.deallocator_at(op, index) or self._only_looks(op)):
                 role = replace(role, keeps=True)
             is_changed |= bool(operation) and op not in role.fills
-        # A twin makes the copy again, which would undo what else the wrapper wrote.
-        return None if role.copies is not None and (role.keeps or is_changed) else role
+        if role.copies is None:
+            return role
+        # A twin makes the copy again, which needs the source, and undoes what else was written.
+        others = {value for call in body.calls for value in call.arguments} - block
+        source = body.users_of(body.copies([body.function.parameters[role.copies]]))
+        is_handed_on = any(isinstance(op, Call) and op not in role.fills for op in source)
+        is_lost = is_handed_on or self._frees(body, others)
+        return None if role.keeps or is_changed or is_lost else role
 
     def _with_zeros(self, body: Body, role: Allocator, at: Shift) -> Allocator | None:
         """For `block[size] = 0`, and for `memset(block + old, 0, size - old)`."""

@@ -28,7 +28,9 @@ def required_multiples(
             if own is None or not set(sizes) <= set(body.function.parameters):
                 continue
             for each in required_multiples(target, inner, own):
-                if isinstance(each, Parameter):
+                if role.observes and sum(other in role.inner for other in body.calls) > 1:
+                    yield None  # a rounded size would be counted on the other way too
+                elif isinstance(each, Parameter):
                     given = inner.arguments[each.place]
                     place = body.parameter_index(body.plain(given))
                     yield body.constant(given) if place is None else Parameter(place)

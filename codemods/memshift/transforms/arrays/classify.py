@@ -8,7 +8,7 @@ from memshift.flow.graph import Frame, Graph
 from memshift.flow.layouts import Split
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.wrappers.common import is_variable
-from memshift.ir.ops import Call, Load
+from memshift.ir.ops import Call, Load, Shift
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses import arithmetic, byte_runs, casts, escapes, frees
 from memshift.transforms.arrays.uses.pointers import Places
@@ -87,7 +87,8 @@ def _is_covered_by_twin(target: Target, use: flow.Use) -> bool:
     own = [use.invocation.call] if isinstance(use, (flow.Borrow, flow.Handover)) else []
     stores = [use.op] if isinstance(use, flow.Access) else []
     for call in calls:
-        if isinstance(use, flow.Release) and _frees_another_block(target, use, call):
+        is_asked = isinstance(use, flow.Release) or call in usage.typed_frees
+        if is_asked and _is_of_another_block(target, use, call):
             continue
         if call in usage.typed_frees or call in usage.whole_object or call in usage.harmless_wipes:
             return True
@@ -98,23 +99,28 @@ def _is_covered_by_twin(target: Target, use: flow.Use) -> bool:
     return False
 
 
-def _frees_another_block(target: Target, use: flow.Release, wrapper: Call) -> bool:
-    """As an allocator does that replaces an earlier block, which may be an object too."""
-    usage, invocation = target.usage, use.invocation
-    if allocation := usage.allocations.get(wrapper):
-        own, made = allocation.role.resizes, allocation.role.inner
-    elif free := usage.typed_frees.get(wrapper):
-        own, made = free.role.argument, ()
+def _is_of_another_block(target: Target, use: flow.Use, wrapper: Call) -> bool:
+    """As when an allocator frees an earlier block, which may be an object too."""
+    if allocation := target.usage.allocations.get(wrapper):
+        role = allocation.role
+        own, made, is_vouched = role.resizes, role.inner, role.declared
+    elif free := target.usage.typed_frees.get(wrapper):
+        own, made, is_vouched = free.role.argument, (), free.role.declared
     else:
         return False
-    role = allocation.role if allocation else usage.typed_frees[wrapper].role
-    if role.declared or not invocation.is_written:
+    if (
+        is_vouched
+        or not use.frame
+        or use.node - use.frame.base not in range(len(use.frame.body.types))
+    ):
         return False
-    pending = [(invocation.frame, use.node - invocation.frame.base)]
+    pending = [(use.frame, use.node - use.frame.base)]
     for frame, value in pending:
         for source in frame.body.sources(value):
             op, index = frame.body.definitions.get(source), frame.body.parameter_index(source)
-            if index is None:
+            if isinstance(op, Shift):
+                pending += [(frame, op.base)] * ((frame, op.base) not in pending)
+            elif index is None:
                 if op not in made and not (isinstance(op, Load) and is_variable(frame.body, op)):
                     return True
             elif frame.parent and frame.parent[1] is not wrapper:

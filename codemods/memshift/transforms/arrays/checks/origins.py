@@ -7,8 +7,8 @@ from memshift.flow.graph import View
 from memshift.flow.libraries import rule_of
 from memshift.flow.origins import origins
 from memshift.flow.tokens import Carved, Fixed, Mark, Payload, Typed
-from memshift.ir.ops import Call, Cast, Global, Load, Local, Op, Opaque, Shift, Store, Text
-from memshift.ir.types import Pointer, Struct, Type, is_untyped, target_of
+from memshift.ir.ops import Call, Cast, Global, Load, Local, Member, Op, Opaque, Shift, Store, Text
+from memshift.ir.types import Array, Pointer, Struct, Type, is_untyped, target_of
 from memshift.transforms.arrays.advice import IN_BUFFER
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.index import slot_of
@@ -152,12 +152,14 @@ def _is_element(target: Target, body: Body, op: Op | None) -> bool:
         stored = ((b, each.source) for b, ops in stores for each in ops if isinstance(each, Store))
         steps = ((b, b.definitions.get(b.plain(value))) for b, value in stored)
         is_typed = not is_untyped(target_of(body.types[op.value]))
-        return is_typed and any(_steps_by_elements(target, *each) for each in steps)
-    return _steps_by_elements(target, body, op)
+        return is_typed and any(_is_in_array(target, *each) for each in steps)
+    return _is_in_array(target, body, op)
 
 
-def _steps_by_elements(target: Target, body: Body, op: Op | None) -> bool:
-    """A fixed step back may lead from a member to its header."""
+def _is_in_array(target: Target, body: Body, op: Op | None) -> bool:
+    """A fixed step back may lead from a member to its header, and so may a first member."""
+    if isinstance(op, Member) and isinstance(op.field.type, Array):
+        return not target.graph.layouts.contains(target.type, op.field.owner)
     if not isinstance(op, Shift) or abs(op.stride) <= 1 or body.types[op.value] is target.pointer:
         return False
     steps = body.constant(op.amount)

@@ -18,6 +18,7 @@ from memshift.ir.ops import (
     Compare,
     Global,
     Load,
+    Math,
     Member,
     Phi,
     Return,
@@ -85,26 +86,30 @@ def arrays_of_numbers(target: Target, solved: Solved) -> Iterator[Verdict]:
 
 @check
 def bare_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
-    """A base that is all of the header was an object with no elements, and has no pointer."""
-    graph, split = target.graph, target.split
-    whole = {
-        base
-        for offset, base in graph.layouts.members(target.type)
-        if not offset and base is not target.type and graph.layouts.size(base) == split.array.offset
-    }
+    """A block of bases was an object if one is all of the header, or if more follow it."""
+    graph = target.graph
+    bases = {base for offset, base in graph.layouts.members(target.type) if not offset}
+    bases -= {target.type}
     bare = sum(
         each.start
-        for each in (graph.allocations.values() if whole else ())
-        if not each.splits and each.terms.types and each.terms.types <= whole & each.types
-        if least_size(target, each) == split.array.offset
+        for each in (graph.allocations.values() if bases else ())
+        if not each.splits and each.terms.types and each.terms.types <= bases & each.types
+        if least_size(target, each) == target.split.array.offset or _is_product(each)
     )
     for view in solved.views.get(target.type, ()) if bare else ():
         frame, op, node = view.frame, view.op, view.source.node
         if graph.solver[node] & bare and not (
             frame and op and is_behind_tag_test(target, frame.body, node - frame.base, op.block)
         ):
-            message = "this may be a block that holds only the header's members"
+            message = "this may be a block that was allocated as its first member"
             yield Unproved(Diagnostic("made-from-buffer", view.site, message))
+
+
+def _is_product(allocation: Allocation) -> bool:
+    body, arguments = allocation.body, allocation.call.arguments
+    factors = [arguments[i] for i in allocation.role.size if body.constant(arguments[i]) != 1]
+    steps = (body.definitions.get(body.plain(each)) for each in factors)
+    return len(factors) > 1 or any(isinstance(op, Math) and op.operator == "*" for op in steps)
 
 
 def _vouched_nodes(target: Target) -> Iterator[int]:

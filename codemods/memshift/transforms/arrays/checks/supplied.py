@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from memshift.flow.bodies import Body
 from memshift.flow.origins import origins
+from memshift.flow.regions import as_supplier
 from memshift.flow.roles import callee_name
-from memshift.ir.ops import Global, Local, Member, Store
+from memshift.ir.layout_uses import Measure
+from memshift.ir.ops import Global, Local, Member, Store, Value
 from memshift.ir.types import Array, Integer
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.suppliers import reported_measures
@@ -48,6 +51,27 @@ def fixed_buffers(target: Target, solved: Solved) -> Iterator[Verdict]:
                 if isinstance(op, (Local, Global, Member)) and not _may_vary(op):
                     message = f"this buffer may be too small for what `{body.function.name}` needs"
                     yield Unproved(Diagnostic("made-from-buffer", op.site, message))
+
+
+@check
+def guessed_sizes(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """A caller that works the size out for itself comes to the old one."""
+    graph, reported = target.graph, reported_measures(target)
+    for body in target.suppliers if target.inline else ():
+        supplier, symbol = as_supplier(graph, body), body.function.symbol
+        for caller, call in target.program.calls_to.get(symbol, ()) if symbol else ():
+            if not supplier or caller.constant(call.arguments[supplier.buffer]) == 0:
+                continue
+            for op in caller.users.get(call.arguments[supplier.size], ()):
+                if isinstance(op, Store) and _is_own_size(target, caller, op.source, reported):
+                    message = f"this size may be too small for what `{body.function.name}` needs"
+                    yield Unproved(Diagnostic("made-from-buffer", op.site, message))
+
+
+def _is_own_size(target: Target, body: Body, size: Value, reported: set[Measure]) -> bool:
+    measures = target.graph.sizes.terms(body, [size], into_callers=False).measures
+    is_measured = any(each.type is target.type for each in measures)
+    return reported.isdisjoint(measures) and (is_measured or bool(body.constant(size)))
 
 
 def _may_vary(buffer: Local | Global | Member) -> bool:

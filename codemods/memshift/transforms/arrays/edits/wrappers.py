@@ -152,7 +152,12 @@ class _WrapperTwin:
 
     def _multiples(self, role: Allocator) -> list[str]:
         found = dict.fromkeys(required_multiples(self._context.target, self._call, role))
-        return [self._names[e.place] if isinstance(e, Parameter) else str(e) for e in found]
+        # A wrapper may take 0 for no alignment.
+        given = "{}" if self._context.target.is_libc(self._call) else "MEMSHIFT_LARGER({}, 1)"
+        return [
+            given.format(self._names[each.place]) if isinstance(each, Parameter) else str(each)
+            for each in found
+        ]
 
     def _with_size(self, role: Allocator, size: str, others: Mapping[int, str] = {}) -> str:
         last = role.size[-1]

@@ -2,7 +2,7 @@
 
 from memshift.flow.bodies import Body
 from memshift.flow.tokens import Fixed, Typed
-from memshift.ir.ops import Compare, Load, Member, Value
+from memshift.ir.ops import Call, Compare, Load, Member, Value
 from memshift.ir.types import Integer, Struct, target_of
 from memshift.transforms.arrays.target import Target
 
@@ -32,8 +32,11 @@ def _is_tag(
     if isinstance(op, Compare) and op.operator in ("==", "!="):
         sides = [each for each in (op.left, op.right) if body.constant(each) is None]
     else:
-        sides = [condition] * (holds is None)
+        sides = [condition] * (holds is None or isinstance(op, Call))
     load = body.definitions.get(body.plain(sides[0])) if len(sides) == 1 else None
+    if isinstance(load, Call):  # a predicate or a getter, of the base
+        given = [each for each in load.arguments if body.types[each] is not target.pointer]
+        return bool(target.definitions(load)) and source in map(body.plain, given)
     if not (isinstance(load, Load) and load.field and isinstance(load.field.type, Integer)):
         return False
     holder = body.plain(load.base)

@@ -45,6 +45,10 @@ def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verd
 
 def _may_use_array(target: Target, use: Release) -> bool:
     """As a destructor does that a wrapper calls. A twin would release the array before that."""
+    objects = target.graph.tokens.known(Fixed(target.split, 0))
+    given = (each.node for i, each in enumerate(use.invocation.arguments) if i != use.role.argument)
+    if any(target.graph.solver[node] & objects for node in given):
+        return True  # that may be the same object
     called = use.invocation.frame.callees.get(use.invocation.call, ())
     bodies = {each.body for each in with_callees(called)}
     if use.role.prefixed and not all(call.callee for body in bodies for call in body.calls):
