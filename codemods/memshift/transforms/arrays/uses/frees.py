@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memshift.flow.graph import Frame, Invocation
 from memshift.flow.roles import Deallocator, callee_name, libc_name
-from memshift.flow.tokens import Fixed, Lost
+from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Release, Resize
 from memshift.ir.ops import Call, Load, Member
 from memshift.transforms.arrays.frames import with_callees
@@ -45,19 +45,18 @@ def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verd
 
 def _may_use_array(target: Target, use: Release) -> bool:
     """As a destructor does that a wrapper calls. A twin would release the array before that."""
-    objects = target.graph.tokens.known(Fixed(target.split, 0))
+    solver, tokens = target.graph.solver, target.graph.tokens
+    objects = tokens.known(Fixed(target.split, 0))
     given = (each.node for i, each in enumerate(use.invocation.arguments) if i != use.role.argument)
-    if any(target.graph.solver[node] & objects for node in given):
+    if any(solver[node] & objects for node in given):
         return True  # that may be the same object
-    called = use.invocation.frame.callees.get(use.invocation.call, ())
-    bodies = {each.body for each in with_callees(called)}
-    if use.role.prefixed and not all(call.callee for body in bodies for call in body.calls):
+    frames = with_callees(use.invocation.frame.callees.get(use.invocation.call, ()))
+    if use.role.prefixed and not all(call.callee for each in frames for call in each.body.calls):
         return True  # what a prefix holds is not followed
+    array = tokens.of_split(target.split) & tokens.mask(Payload) & ~solver[use.node]
     return any(
-        isinstance(op, Member) and op.field.trailing and op.field.owner is target.type
-        for body in bodies
-        if target.pointer in body.types
-        for op in body.function.ops
+        target.pointer in each.body.types or solver.any_of(each.base, len(each.body.types), array)
+        for each in frames
     )
 
 
