@@ -36,7 +36,7 @@ def _initializes(op: Op) -> bool:
 def delete_deallocator(program: Program, roles: KnownRoles, body: Body) -> Deallocator | None:
     function, name = body.function, program.library_name
     calls = [call for call in body.calls if name(call.callee).startswith("operator delete")]
-    if len(calls) != 1 or function.result is not VOID:
+    if len(calls) != 1 or len(body.calls) > 1 or function.result is not VOID:
         return None
     block = body.plain(calls[0].arguments[0])
     index, copies = body.parameter_index(block), body.copies([block])

@@ -108,11 +108,7 @@ def _is_of_another_block(target: Target, use: flow.Use, wrapper: Call) -> bool:
         own, made, is_vouched = free.role.argument, (), free.role.declared
     else:
         return False
-    if (
-        is_vouched
-        or not use.frame
-        or use.node - use.frame.base not in range(len(use.frame.body.types))
-    ):
+    if is_vouched or not use.frame:
         return False
     pending = [(use.frame, use.node - use.frame.base)]
     for frame, value in pending:

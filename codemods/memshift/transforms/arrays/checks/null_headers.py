@@ -73,17 +73,20 @@ def _is_only_prefetched(body: Body, array: Member, same: frozenset[Value]) -> bo
     """Any address will do for that, so code that looks ahead in a list does not test its link."""
     addresses = derived(body, [array.value])
     takers = [op for op in users(body, addresses) if op.value not in addresses]
-    tests = (body.null_test(*guard) for guard in body.guards(array.block))
     return (
         bool(takers)
         and all(isinstance(op, Call) and "prefetch" in callee_name(op).lower() for op in takers)
         and any(isinstance(body.definitions.get(each), Load) for each in same)
-        and not any(test and test[0] in same and not test[1] for test in tests)
     )
 
 
 def _is_shown_to_exist(nullness: Nullness, body: Body, array: Member) -> bool:
-    same = nullness.aliases(body, body.plain(array.base))
+    header = body.plain(array.base)
+    tests = (body.null_test(*guard) for guard in body.guards(array.block))
+    same = nullness.aliases(body, header)
+    tested = nullness.copies(body, header) if nullness.stores(body, header) else same
+    if any(test and test[0] in tested and not test[1] for test in tests):
+        return True
     return is_accessed(body, same, blocks_above(body, array.block))
 
 

@@ -1,5 +1,6 @@
 """An object is freed or resized."""
 
+import re
 from collections.abc import Iterator
 
 from memshift.flow.graph import Frame, Invocation
@@ -24,6 +25,8 @@ from memshift.transforms.arrays.verdicts import (
 from memshift.transforms.diagnostics import Diagnostic
 
 DELETE = "operator delete"
+_BOOKKEEPING = re.compile("printf|puts|lock|assert|abort|atomic|sync_|errno|expect|memshift_")
+"""Any other library call in a wrapper may wait for a user of the array, or jump past the free."""
 
 
 def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verdict]:
@@ -53,6 +56,11 @@ def _may_use_array(target: Target, use: Release) -> bool:
     frames = with_callees(use.invocation.frame.callees.get(use.invocation.call, ()))
     if use.role.prefixed and not all(call.callee for each in frames for call in each.body.calls):
         return True  # what a prefix holds is not followed
+    summaries, calls = target.graph.summaries, (c for each in frames for c in each.body.calls)
+    outside = (c for c in calls if c.callee and not target.definitions(c))
+    others = (c for c in outside if not (summaries.deallocator_at(c, 0) or target.is_libc(c)))
+    if not use.role.declared and not all(_BOOKKEEPING.search(callee_name(c)) for c in others):
+        return True
     array = tokens.of_split(target.split) & tokens.mask(Payload) & ~solver[use.node]
     return any(
         target.pointer in each.body.types or solver.any_of(each.base, len(each.body.types), array)
