@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import memshift
+
 PROGRAM = """\
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,3 +77,13 @@ int main(void) {
 }
 """
     assert scan({"main.c": text}, "--memory", "usm")["main"] == set()
+
+
+def test_a_copy_that_is_never_built_is_closed(tmp_path):
+    (tmp_path / "memshift.toml").write_text('never_defined = ["SEND"]')
+    (tmp_path / "main.c").write_text(
+        "#include <stdlib.h>\nvoid adopt(char *);\nstatic struct job { char *text; } made, sent;\n"
+        "int main(void) { made.text = malloc(9);\n#ifdef SEND\nsent = made;\n#endif\n"
+        "adopt(sent.text); }\n"
+    )
+    assert "+#error" in memshift(tmp_path, "diff", "-j1", "--malloc", "--memory", "usm").text

@@ -156,7 +156,7 @@ def test_the_verdict_holds_before_and_after(root):
     assert verdicts("scan", "-j1") == [*everywhere, later]
 
 
-@pytest.mark.parametrize("place", ["(Row *)(r->cell + 1)", "r + 2"])
+@pytest.mark.parametrize("place", ["(Row *)(r->cell + 1)", "r + 2", "(Row *)(r->cell + r->n - 2)"])
 def test_a_view_or_a_packed_object_is_not_said_to_be_aligned(root, place):
     later = f"Pair view = {{1, second(p->left)}}; Row *next = {place}; next->n = view.n;"
     helper = "static float *second(float *v) { return v + 1; }\nint main"
@@ -207,3 +207,11 @@ def test_a_sentinel_stays_next_to_its_items(tmp_path):
         " h->guard = (int *)(h + 1); h->items = h->guard + 1; return h->items[atoi(*v) - 1]; }\n"
     )
     assert "reaches back from `items`" in memshift(tmp_path, "diff", *SHIFT_ALL).text
+
+
+def test_a_field_moves_the_blocks_that_no_shift_reaches(root):
+    later = "long *raw = calloc(9, 8); view.at = r->cell; view.at = ((Row *)(raw + 1))->cell;"
+    text = MAIN.replace("int main", "struct view { double *at; } view;\nint main")
+    (root / "main.c").write_text(text.replace("/* later */", later + " free(raw);"))
+    report = memshift(root, "diff", *SHIFT_ALL, "--field", "view.at", "--memory", "usm").text
+    assert "shareable on every path, aligned on some paths: view.at" in report

@@ -129,9 +129,11 @@ class HeapFlow:
                     self._exits.append(verdict.exit)
                 case _:
                     assert_never(verdict)
-        unread = (objects[each.need] for each in analysis.unread_text(objects) if not each.dead)
-        members = set[Field]().union(*unread)
+        unread = analysis.unread_text(objects)
+        members = set[Field]().union(*(objects[each.need] for each in unread if not each.dead))
         self._slots = Slots(self.graph, self.family, self.unread.called_functions(), members)
+        for branch, need in ((b, each.need) for each in unread for b in each.never_built):
+            self.unread.never_built[branch] |= self._slots.in_fields(objects[need])
         self._types = BlockTypes(self.graph)
         self.strays = Strays(self.graph, self._slots, self._types, lost)
         self.free_bounds = FreeBounds(analysis, self._slots, self._types, self.strays)

@@ -90,7 +90,7 @@ class MallocRule:
         """A survey brings arrays that were not asked for, and those take no allocation away."""
         settings = self._analysis.project.settings
         if settings.arrays or settings.all_arrays:
-            self.moves.tails = {FieldSlot(c.struct, c.field): c.placement for c in claims}
+            self.moves.tails = {FieldSlot(c.struct, c.field): c for c in claims}
             if claims and settings.names_data:
                 self._known = self._agreed(self._decisions.flow)
             return self._plan_with(claims)

@@ -122,6 +122,11 @@ class Slots:
             if source in self.orphans or field in self._in_unread_objects
         )
 
+    def in_fields(self, fields: Set[Field]) -> int:
+        """What they or their elements hold, in any object."""
+        held = (self._by_field.get(each, 0) | self._by_array.get(each, 0) for each in fields)
+        return union(held) & self._graph.tokens.starts
+
     def members_behind(
         self, frame: Frame, value: Value, is_address: bool
     ) -> Iterator[tuple[Frame, Field, int]]:

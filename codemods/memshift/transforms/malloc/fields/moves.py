@@ -15,12 +15,14 @@ from memshift.project.settings import Settings
 from memshift.transforms.diagnostics import Diagnostic, findings, trust_marker, trust_notes, trusted
 from memshift.transforms.malloc.decisions import Candidate, Decisions
 from memshift.transforms.malloc.family import Chain
+from memshift.transforms.malloc.fields.claims import claim_on
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.obstacles import obstacle
 from memshift.transforms.malloc.fields.subjects import Key, Subject
 from memshift.transforms.malloc.fields.survey import Path, Surveys
 from memshift.transforms.malloc.fields.unread import words_matching
 from memshift.transforms.malloc.requests import Wishes
+from memshift.transforms.rule import Claim
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Moves:
         self._analysis, self._surveys, self._tree = analysis, surveys, analysis.tree
         self._settings = analysis.project.settings
         self.goals: dict[Key, Goal] = {}
-        self.tails: Mapping[FieldSlot, Placement] = {}
+        self.tails: Mapping[FieldSlot, Claim] = {}
         """The trailing arrays that another rule moves in this run."""
         if self._settings.names_data:
             analysis.cover_text(_mentions(self._settings, self._tree))
@@ -108,7 +110,7 @@ class Moves:
 
     def _goal(self, subject: Subject, placement: Placement) -> Goal:
         paths = self._surveys.current.paths(subject)
-        own = [each for each in paths if each.memory.token and each.reach.tail not in self.tails]
+        own = [each for each in paths if each.memory.token and not claim_on(each, self.tails)]
         goal, message = Goal(subject, placement, own), "this allocation is to be left alone"
         sites = (each.memory.site for each in own if each.origin.kind in ("libc", "new"))
         kept = (each for each in sites if self._settings.for_struct(each.path, ()).keep)

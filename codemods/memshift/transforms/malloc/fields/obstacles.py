@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from memshift.core.model import ORIGIN_FINDINGS, Placement
 from memshift.project.placement import least_bytes
 from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.malloc.fields.claims import claim_on
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.survey import Path
+from memshift.transforms.rule import Claim
 
 
-def obstacle(
-    path: Path, wanted: Placement, tails: Mapping[FieldSlot, Placement]
-) -> Diagnostic | None:
+def obstacle(path: Path, wanted: Placement, tails: Mapping[FieldSlot, Claim]) -> Diagnostic | None:
     """`tails` are the trailing arrays that another rule moves."""
     origin, site = path.origin, path.memory.site
-    if path.reach.tail and path.reach.tail in tails:
-        origin = path.in_tail(tails[path.reach.tail])
+    if claim := claim_on(path, tails):
+        origin = path.in_tail(claim.placement)
     elif path.memory.token:
         origin = path.moved(wanted)
     is_aligned = origin.alignment >= least_bytes(wanted.alignment)

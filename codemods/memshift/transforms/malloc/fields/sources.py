@@ -136,8 +136,8 @@ class Sources(Tracer):
         super().__init__(network, places)
         self._payloads, self._shifted, self._carves = payloads, shifted, carves
         self._tokens: list[_Token] = []
-        self._parts: dict[Struct, int] = defaultdict(int)
-        """The bits of the places in each struct's objects."""
+        self._tails: dict[Struct, int] = defaultdict(int)
+        """The bits of the starts of each struct's array and regions."""
         self._positions: dict[object, int] = {}
         self._starts = 0
         self._is_another = cache(self._find_is_another)
@@ -150,9 +150,8 @@ class Sources(Tracer):
             self._positions[key] = 2 * len(self._tokens)
             self._starts |= 1 << self._positions[key]
             self._tokens.append(token)
-            if isinstance(token, (Objects, Tail, Region)):
-                owner = token.struct if isinstance(token, Objects) else token.slot.owner
-                self._parts[owner] |= 3 << self._positions[key]
+            if isinstance(token, (Tail, Region)):
+                self._tails[token.slot.owner] |= 1 << self._positions[key]
         self._network.solver.seed(node, 1 << self._positions[key] + inside)
 
     def _moved(self, source: Node, target: Node) -> None:
@@ -271,11 +270,10 @@ class Sources(Tracer):
             network, index = self._network, self._network.index
             node = self._objects[struct] = network.solver.new()
             for body, cast in index.casts_to.get(struct, ()):
-                if not _steps_back(body, cast):
+                if not (start := _stepped_back_from(body, cast)):
                     self._take(node, body, [cast.value], ())
                 elif not _is_container_of(body, cast, struct):
-                    source = self.value(body, cast.value)
-                    network.flow(source, node, lambda bits: bits & ~self._parts[struct])
+                    network.flow(self.value(body, start), node, partial(self._before, struct))
             for body, address in index.outputs.get(struct, ()):
                 found = partial(self._add_outputs, node, struct)
                 self._resolver.slots(body, address, Pointer(struct), found)
@@ -292,6 +290,10 @@ class Sources(Tracer):
             if record and self._program.is_public(struct.path) and self._is_taken(struct):
                 self._seed(node, Unseen("caller", struct.name, record.site))
         return self._objects[struct]
+
+    def _before(self, struct: Struct, bits: int) -> int:
+        """Stepping back from the start of a struct's array finds an object, and makes none."""
+        return self._stepped(bits & ~self._tails[struct])
 
     def _add_outputs(self, node: Node, struct: Struct, slot: Slot | None) -> None:
         """What is written there as something else becomes an object with no cast."""
@@ -409,15 +411,17 @@ def _behind(token: object, here: Reach) -> tuple[Reach, Struct | None]:
     return here._replace(inside=True), None
 
 
-def _steps_back(body: Body, cast: Cast) -> bool:
-    """As `(T *)(data - size)` and `(T *)data - 1` do. From a part of an object, that finds it."""
+def _stepped_back_from(body: Body, cast: Cast) -> Value | None:
+    """`data`, in `(T *)(data - size)` and `(T *)data - 1`."""
 
     def is_back(op: Op | None) -> bool:
         return isinstance(op, Shift) and op.stride * (body.constant(op.amount) or 1) < 0
 
     users = body.users.get(cast.value, ())
     before = body.definitions.get(body.plain(cast.operand))
-    return is_back(before) or (bool(users) and all(map(is_back, users)))
+    if isinstance(before, Shift) and is_back(before):
+        return before.base
+    return cast.operand if users and all(map(is_back, users)) else None
 
 
 def _finds_another(body: Body, step: Shift) -> bool:

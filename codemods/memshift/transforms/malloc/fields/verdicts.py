@@ -18,16 +18,15 @@ from memshift.core.sites import Site
 from memshift.flow.analysis import Analysis
 from memshift.ir.types import Struct
 from memshift.project.placement import least_bytes
+from memshift.transforms.malloc.fields.claims import calls_of, claim_on
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.moves import Goal
-from memshift.transforms.malloc.fields.sources import Block, Payload
 from memshift.transforms.malloc.fields.subjects import Key, Subject, innermost
 from memshift.transforms.malloc.fields.survey import Path, Survey, Surveys
 from memshift.transforms.rule import Claim
 
 Moved = Mapping[Site, tuple[Change, Placement]]
 """By each call, all of whose blocks a change moves."""
-_NOT_ALLOCATED = ("stack", "static", "file", "mmap", "caller")
 
 
 class Verdicts:
@@ -96,14 +95,12 @@ class Verdicts:
         return bool(after) and (is_aligned or all(each.shareable for each in after))
 
     def _move(self, path: Path) -> Move | None:
-        reach = path.reach
-        claim = self._claims.get(reach.tail) if reach.tail else None
-        if claim and claim.layout == "shifted" and not _is_shifted(path, claim):
-            claim = None
-        if claim:
+        if claim := claim_on(path, self._claims):
             return Move(claim.change.name, path.in_tail(claim.placement))
-        if claim := next(filter(None, map(self._shifting.get, _calls_of(path))), None):
-            origin = replace(path.origin, kind=claim.placement.memory, alignment=reach.alignment)
+        if claim := next(filter(None, map(self._shifting.get, calls_of(path))), None):
+            origin = replace(
+                path.origin, kind=claim.placement.memory, alignment=path.reach.alignment
+            )
             return Move(claim.change.name, origin)
         if path.origin.kind in ("libc", "aligned", "new") and path.memory.site in self._moved:
             change, placement = self._moved[path.memory.site]
@@ -156,22 +153,3 @@ class Verdicts:
             own = next(each for each in members if each.name == claim.field)
             members += (replace(own, type=own.type.rstrip("* "), offset=record.size),)
         return Shape(members, claim.layout, claim.placement.memory, claim.placement.alignment)
-
-
-def _is_shifted(path: Path, claim: Claim) -> bool:
-    """Whether the object that it lies in will be."""
-    if path.origin.kind in _NOT_ALLOCATED or path.memory.site in claim.left_alone:
-        return False
-    if claim.is_pooled:
-        return not (path.reach.is_nested and claim.left_alone)
-    source = path.reach.source
-    was_shifted = isinstance(source, Payload) and source.is_shifted
-    is_own = was_shifted or not claim.own_sites.isdisjoint(_calls_of(path))
-    return is_own and not path.reach.is_nested
-
-
-def _calls_of(path: Path) -> list[Site]:
-    """Its allocation, and those inside the wrapper."""
-    source = path.reach.source
-    calls = (source.call, *source.role.inner) if isinstance(source, Block) else ()
-    return [call.site for call in calls]
