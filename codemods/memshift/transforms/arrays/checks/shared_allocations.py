@@ -72,10 +72,10 @@ def _is_returned_as(target: Target, allocation: Allocation, views: list[View]) -
 
 def _has_other_callers(target: Target, body: Body, sizes: list[Value], depth: int) -> bool:
     """Whether callers supply the struct's size, and one neither does nor gets an object."""
-    sizing, symbol = target.graph.sizes, body.function.symbol
-    if not (symbol and depth) or target.type in sizing.terms(body, sizes, into_callers=False).types:
+    sizing, frames = target.graph.sizes, target.graph.frames_of.get(body, ())
+    if not depth or target.type in sizing.terms(body, sizes, into_callers=False).types:
         return False
-    for caller, call in target.program.calls_to.get(symbol, ()):
+    for caller, call in {(f.body, c) for each in frames for f, c in filter(None, each.callers)}:
         given = [each for each in call.arguments if isinstance(caller.types[each], Integer)]
         if not given or target.pointer in _types_of(caller, call.value):
             continue

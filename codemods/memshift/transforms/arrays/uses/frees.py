@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from memshift.csource.text import words_of
 from memshift.flow.graph import Frame, Invocation
 from memshift.flow.roles import Deallocator, callee_name, libc_name
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Release, Resize
+from memshift.ir.functions import Function
 from memshift.ir.ops import Call, Load, Member
 from memshift.transforms.arrays.frames import with_callees
 from memshift.transforms.arrays.target import Target
@@ -61,11 +63,19 @@ def _may_use_array(target: Target, use: Release) -> bool:
     others = (c for c in outside if not (summaries.deallocator_at(c, 0) or target.is_libc(c)))
     if not use.role.declared and not all(_BOOKKEEPING.search(callee_name(c)) for c in others):
         return True
+    if not use.role.declared and any(_may_throw(target, each.body.function) for each in frames):
+        return True
     array = tokens.of_split(target.split) & tokens.mask(Payload) & ~solver[use.node]
     return any(
         target.pointer in each.body.types or solver.any_of(each.base, len(each.body.types), array)
         for each in frames
     )
+
+
+def _may_throw(target: Target, function: Function) -> bool:
+    text = target.tree.texts.get(function.site.path)
+    words = words_of(text.code[slice(*function.span)]) if text else set()
+    return b"throw" in words or not words.isdisjoint(target.tree.macros.leading_to([b"throw"]))
 
 
 def _judge_prefix(use: Release | Resize, places: Places) -> Iterator[Verdict]:
