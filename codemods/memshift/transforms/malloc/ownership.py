@@ -139,9 +139,10 @@ class Ownership:
         for store in self._slots.writes(frame, slot):
             if body.constant(store.source) is None:
                 continue
+            held = _held(frame, store)
             for op in body.function.ops:
                 is_read = isinstance(op, Load) and op.field == store.field
-                if (is_read or _passes(op, frame, store)) and _precedes(frame, op, store):
+                if (is_read or _passes(op, frame, store, held)) and _precedes(frame, op, store):
                     return True
         return False
 
@@ -176,16 +177,20 @@ def _is_private(frame: Frame, address: Value) -> bool:
     return is_local and not any(isinstance(op, (Copy, Return)) for op in users)
 
 
-def _passes(op: Op, frame: Frame, store: Store) -> bool:
-    """Whether a call is given what a function also stores where `store` does, or the object."""
-    if not isinstance(op, Call):
-        return False
+def _held(frame: Frame, store: Store) -> set[Value]:
+    """What a function stores where `store` does."""
     body = frame.body
     stores = (each for each in body.users.get(store.base, ()) if isinstance(each, Store))
     held = {body.plain(each.source) for each in stores if each.field == store.field}
-    held = {value for value in held if body.constant(value) is None}
-    held |= {body.plain(store.base)} if op in frame.callees else set()
-    return any(body.plain(argument) in held for argument in op.arguments)
+    return {value for value in held if body.constant(value) is None}
+
+
+def _passes(op: Op, frame: Frame, store: Store, held: set[Value]) -> bool:
+    """Whether a call is given one of those, or the object."""
+    if not isinstance(op, Call) or not (held or op in frame.callees):
+        return False
+    given = set(map(frame.body.plain, op.arguments))
+    return bool(given & held) or (op in frame.callees and frame.body.plain(store.base) in given)
 
 
 def _precedes(frame: Frame, first: Op, second: Op) -> bool:

@@ -55,6 +55,8 @@ class Callee(NamedTuple):
     symbol: Symbol
     site: Site
     """Where its address is taken."""
+    types: frozenset[Type | None]
+    """What it is taken as, and cast to there."""
 
 
 class Elsewhere(Enum):
@@ -132,13 +134,23 @@ class Places(Tracer):
 
     def callees(self, body: Body, call: Call, found: Callable[[Symbol | None], None]) -> None:
         def place_found(place: Hashable) -> None:
-            if isinstance(place, Callee) or place is Elsewhere.OUTSIDE:
-                found(place.symbol if isinstance(place, Callee) else None)
+            if isinstance(place, Callee) and self._fits(body, call, place):
+                found(place.symbol)
+            elif place is Elsewhere.OUTSIDE:
+                found(None)
 
         self.each(self.value(body, call.pointer), place_found)
 
+    def _fits(self, body: Body, call: Call, callee: Callee) -> bool:
+        """In a large program all functions meet in some `void *`, and only types part them."""
+        called = target_of(body.types[call.pointer])
+        if not (self._program.is_large and isinstance(called, Code)):
+            return True
+        is_callable_as = self._network.layouts.is_callable_as
+        return any(isinstance(t, Code) and is_callable_as(t, called) for t in callee.types)
+
     def _add_target(self, body: Body, call: Call, place: Hashable) -> None:
-        if isinstance(place, Callee):
+        if isinstance(place, Callee) and self._fits(body, call, place):
             self.targets[call].append(place)
             self.add_caller(place.symbol, (body, call))
         elif place is Elsewhere.OUTSIDE:
@@ -199,7 +211,8 @@ class Places(Tracer):
                 holds_pointers = isinstance(element_of(op.type), Pointer)
                 self._seed(node, _variable(op) if holds_pointers else Elsewhere.BYTES)
             case FunctionAddress():
-                self._seed(node, Callee(op.symbol, op.site))
+                types = frozenset(target_of(body.types[v]) for v in body.copies([op.value]))
+                self._seed(node, Callee(op.symbol, op.site, types))
             case Text():
                 pass
             case VarArg():

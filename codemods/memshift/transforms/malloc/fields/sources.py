@@ -27,7 +27,7 @@ from memshift.ir.ops import (
     Text,
     Value,
 )
-from memshift.ir.types import Pointer, Struct, Type, element_of, target_of
+from memshift.ir.types import VOID, Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.network import Copied, Network, Slot, Stored, Write
 from memshift.transforms.malloc.fields.places import Elsewhere, Places, addresses_in, is_foreign
@@ -142,6 +142,7 @@ class Sources(Tracer):
         self._starts = 0
         self._is_another = cache(self._find_is_another)
         self._settled: set[Node] = set()
+        self._outputs: set[tuple[Struct, Slot | None]] = set()
         self._objects: dict[Struct, Node] = {}
 
     def _seed(self, node: Node, token: _Token, inside: int = 0) -> None:
@@ -300,12 +301,14 @@ class Sources(Tracer):
 
         def written(write: Write) -> None:
             type_ = write.body.types[write.value] if isinstance(write, Stored) else None
-            if type_ is not Pointer(struct) and not isinstance(write, Copied):
+            if not isinstance(write, Copied) and target_of(type_ or VOID) is not struct:
                 Tracer._written(self, node, write)
 
-        self._network.readers[slot].append(written)
-        for write in list(self._network.writes.get(slot, ())):
-            written(write)
+        if (struct, slot) not in self._outputs:
+            self._outputs.add((struct, slot))
+            self._network.readers[slot].append(written)
+            for write in list(self._network.writes.get(slot, ())):
+                written(write)
 
     def _is_taken(self, struct: Struct) -> bool:
         """Whether a function takes one from callers, and none makes one for them."""

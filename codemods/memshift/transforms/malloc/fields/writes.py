@@ -142,28 +142,33 @@ class Writes:
         types = [each for each in (one, other) if isinstance(each, Pointer)]
         if not (types or VOID in (one, other)) or not all(map(_may_be_table, (one, other))):
             return
-        buffer, met = object(), (list[Hashable](), list[Hashable]())
+        buffer = object()
 
         def found(is_target: bool, place: Hashable) -> None:
-            if not isinstance(place, (Viewed, Callee)):
-                slot, origin = (place, buffer) if is_target else (buffer, place)
+            ways = list(self._by_offset(buffer, is_target, place))
+            ways += [(place, buffer)] * (not isinstance(place, (Viewed, Callee)))
+            for own, between in ways:
+                slot, origin = (own, between) if is_target else (between, own)
                 self._network.write(slot, Copied(origin))
-            if (isinstance(place, Viewed) and place.inside) or self._pointer_in(place):
-                met[is_target].append(place)
-                for other in met[not is_target]:
-                    self._add_member_copy(*((place, other) if is_target else (other, place)))
 
         self._places.each(self._places.value(body, to), partial(found, True))
         self._places.each(self._places.value(body, source), partial(found, False))
 
-    def _add_member_copy(self, to: Hashable, source: Hashable) -> None:
-        """Between a pointer and a place in a struct, as a table of offsets gives it."""
-        if isinstance(to, Viewed) and (type_ := self._pointer_in(source)):
-            for slot in self._places.members(to, type_):
-                self._network.write(slot, Copied(source))
-        elif isinstance(source, Viewed) and (type_ := self._pointer_in(to)):
-            for slot in self._places.members(source, type_):
-                self._network.write(to, Copied(slot))
+    def _by_offset(
+        self, buffer: object, is_target: bool, place: Hashable
+    ) -> Iterator[tuple[Slot, Slot]]:
+        """A table of offsets can have a pointer copied to or from any member of a struct.
+
+        Two whose types fit share a slot between them, since there are too many to pair.
+        """
+        if isinstance(place, Viewed) and place.inside:
+            for leaf in self._network.layouts.leaves(place.struct):
+                if leaf.path and isinstance(leaf.type, Pointer):
+                    keys = (leaf.type, "any member", *["any pointer"] * (leaf.type is VOID_POINTER))
+                    yield from ((slot_of(leaf.path[-1]), (buffer, is_target, k)) for k in keys)
+        elif type_ := self._pointer_in(place):
+            keys = (type_, "any pointer", *["any member"] * is_untyped(target_of(type_)))
+            yield from ((place, (buffer, not is_target, key)) for key in keys)
 
     def _pointer_in(self, place: Hashable) -> Type | None:
         """The type of a variable or a field that holds pointers."""
