@@ -203,6 +203,11 @@ def test_a_program_that_creates_it_through_a_library_blocks(tmp_path):
     assert packed(tmp_path, [program("k", ALL), {"k/other.c": other}])["k"]["status"] == "blocked"
 
 
+def test_a_program_that_also_runs_it_through_a_library_blocks(tmp_path):
+    main = f'{ALL}void sdk_run(const char *);\nsdk_run("@");'
+    assert packed(tmp_path, [program("k", main)])["k"]["status"] == "blocked"
+
+
 def test_a_program_with_no_kernels_of_its_own_may_run_any(tmp_path):
     main = CREATE.replace('"@"', "argv[2]") + A + B
     other = program("k", main)["k/host.c"].replace('"k.cl"', "argv[1]")

@@ -177,6 +177,9 @@ class Callers:
             if host.corpus.file(unread.path).language != "opencl":
                 message = f"this may use the kernel, and was not read: {unread.reason}"
                 raise untraced(self._place(Site.at(unread.path, unread.offset)), message)
+        for site in () if self._rivals else host.strings_given_away.get(name.text, ()):
+            if self._may_load(site.path):
+                raise untraced(self._place(site), "a library gets its name, and may run it")
         for site, kernels in host.escapes:
             if any(self._is_ours(kernel) is not False for kernel in kernels):
                 raise untraced(self._place(site), "the kernel goes to code that is not seen")

@@ -1,8 +1,10 @@
 """The host as the flow engine reads it, in each configuration that bears on its kernels."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from memshift.core.sites import Site
 from memshift.flow.analysis import Analysis
 from memshift.flow.bodies import Body
 from memshift.flow.coverage.gathering import Unread
@@ -50,6 +52,19 @@ class Host:
     @cached_property
     def escapes(self) -> list[Escape]:
         return list(escapes_in(self.program, self.handles))
+
+    @cached_property
+    def strings_given_away(self) -> dict[bytes | None, list[Site]]:
+        """The literals that are arguments of C functions which are not known."""
+        program, found = self.program, defaultdict(list)
+        for symbol, calls in program.calls_to.items():
+            is_known = symbol in program.functions or program.rule_for(symbol)
+            for body, call in calls if symbol.is_c and not is_known else ():
+                given = (body.definitions.get(body.plain(each)) for each in call.arguments)
+                for op in given if not api.creates(program, body, call) else ():
+                    if isinstance(op, ops.Text):
+                        found[self.spelling.text_of(op)].append(call.site)
+        return found
 
     @cached_property
     def unread(self) -> list[Unread]:

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph, View
 from memshift.flow.solver import Node
-from memshift.flow.tokens import Allocation, Fixed
+from memshift.flow.tokens import Allocation, Fixed, Typed
 from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import (
     Call,
@@ -41,7 +41,7 @@ from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import least_size
 from memshift.transforms.arrays.target import Target
-from memshift.transforms.arrays.uses.downcasts import is_behind_tag_test
+from memshift.transforms.arrays.uses.downcasts import is_behind_tag_test, pending_tag_tests
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -103,6 +103,32 @@ def bare_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
         ):
             message = "this may be a block that was allocated as its first member"
             yield Unproved(Diagnostic("made-from-buffer", view.site, message))
+
+
+@check
+def siblings(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """A base and bytes can stand for any struct with that base, as a generic message does."""
+    graph, split = target.graph, target.split
+    for view in solved.views.get(target.type, ()) if is_byte(split.element) else ():
+        base, frame, node = target_of(view.source.type), view.frame, view.source.node
+        if not (frame and view.op and base and graph.layouts.size(base) == split.array.offset):
+            continue
+        body, arrived = frame.body, graph.tokens.among(graph.solver[node], Typed)
+        others = (each.type for each in arrived if isinstance(each, Typed))
+        if (
+            body.plain(node - frame.base) in body.function.parameters
+            and any(t is not base and (0, base) in graph.layouts.members(t) for t in others)
+            and _names_array(body, view.op.value)
+            and not _tests_tag(view)
+            and not pending_tag_tests(target, body, node - frame.base, view.op.block)
+        ):
+            message = "another struct with the same first member may be read as this one"
+            yield Unproved(Diagnostic("made-from-buffer", view.site, message))
+
+
+def _names_array(body: Body, pointer: Value) -> bool:
+    ops = users(body, body.copies([pointer]))
+    return any(isinstance(op, Member) and op.field.trailing for op in ops)
 
 
 def _is_product(allocation: Allocation) -> bool:
@@ -314,7 +340,5 @@ def _builds_object(view: View) -> bool:
         return False
     body = view.frame.body
     copies = body.copies([view.op.value])
-    ops = users(body, copies)
-    return any(isinstance(op, Store) and op.base in copies for op in ops) and any(
-        isinstance(op, Member) and op.field.trailing for op in ops
-    )
+    is_written = any(isinstance(op, Store) and op.base in copies for op in users(body, copies))
+    return is_written and _names_array(body, view.op.value)

@@ -105,7 +105,8 @@ class Origins:
     def _leaves(self, call: Call, seen: set[Call]) -> Iterator[tuple[Symbol | None, Site | None]]:
         """Each function that gets the memory, with where its address is taken if it is."""
         seen.add(call)
-        targets = [(call.callee, None)] if call.callee else self._places.targets[call] or [None]
+        pointed_at = (each and (each.symbol, each.site) for each in self._places.targets[call])
+        targets = [(call.callee, None)] if call.callee else list(pointed_at) or [None]
         for callee, address in (each or (None, None) for each in targets):
             role = self._network.summaries.allocator(callee) if callee else None
             if not (callee and role and role.inner) or self._meaning(callee):
