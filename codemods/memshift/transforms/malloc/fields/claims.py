@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from memshift.core.sites import Site
 from memshift.transforms.malloc.fields.index import FieldSlot
-from memshift.transforms.malloc.fields.sources import Block, Payload
 from memshift.transforms.malloc.fields.survey import Path
+from memshift.transforms.malloc.fields.tokens import Block, Payload
 from memshift.transforms.rule import Claim
 
 _NOT_ALLOCATED = ("stack", "static", "file", "mmap", "caller")

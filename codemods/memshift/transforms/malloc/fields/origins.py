@@ -18,7 +18,7 @@ from memshift.project.placement import SMALLEST_PAGE, least_bytes
 from memshift.transforms.malloc.fields.makers import kind_made_by
 from memshift.transforms.malloc.fields.network import Network
 from memshift.transforms.malloc.fields.places import Places
-from memshift.transforms.malloc.fields.sources import (
+from memshift.transforms.malloc.fields.tokens import (
     Block,
     Payload,
     Reach,

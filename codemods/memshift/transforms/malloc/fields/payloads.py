@@ -7,7 +7,7 @@ from memshift.core.sites import Site
 from memshift.csource.tree import SourceTree
 from memshift.ir.types import Struct
 from memshift.transforms.malloc.fields.index import FieldSlot
-from memshift.transforms.malloc.fields.sources import Payload
+from memshift.transforms.malloc.fields.tokens import Payload
 from memshift.transforms.malloc.runtime_names import placement_of
 
 _LAYOUT = b"MEMSHIFT_LAYOUT"

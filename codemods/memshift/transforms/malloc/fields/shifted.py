@@ -9,7 +9,7 @@ from memshift.csource.tree import SourceTree
 from memshift.flow.bodies import Body
 from memshift.ir.ops import Call, Global
 from memshift.transforms.malloc.fields.index import FieldSlot
-from memshift.transforms.malloc.fields.sources import Payload
+from memshift.transforms.malloc.fields.tokens import Payload
 
 
 class Tails(NamedTuple):

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from functools import cache, partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from memshift.core.model import Placement
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
 from memshift.flow.roles import Allocator
@@ -31,92 +30,25 @@ from memshift.ir.types import VOID, Pointer, Struct, Type, element_of, target_of
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.network import Copied, Network, Slot, Stored, Write
 from memshift.transforms.malloc.fields.places import Elsewhere, Places, addresses_in, is_foreign
+from memshift.transforms.malloc.fields.tokens import (
+    Block,
+    Objects,
+    Payload,
+    Reach,
+    Region,
+    Result,
+    Rounded,
+    Source,
+    Storage,
+    Tail,
+    Unseen,
+)
 from memshift.transforms.malloc.fields.tracer import Context, Tracer
 
 _LARGEST_ALIGNMENT = 1 << 30
 _MOST_BIRTHS, _MOST_IN_A_SURVEY = 2000, 200
 """For one subject. What passes through a large program's containers leads to all of it."""
 _NOWHERE = Site.at("", 0)
-
-
-class Block(NamedTuple):
-    """Of an allocator, or of the outermost wrapper around one."""
-
-    body: Body
-    call: Call
-    role: Allocator
-
-
-class Result(NamedTuple):
-    """What any other function with no body here returns, or leaves in an argument."""
-
-    body: Body
-    call: Call
-    callee: Symbol | None
-
-
-class Storage(NamedTuple):
-    op: Local | Global | Text
-
-
-class Payload(NamedTuple):
-    """The array that the runtime gives each object of a converted struct."""
-
-    name: str
-    site: Site
-    placement: Placement
-    is_shifted: bool = False
-    """Or else a whole object, of which only the array is placed so."""
-
-
-class Unseen(NamedTuple):
-    way: Literal["caller", "outside", "unread", "unknown"]
-    name: str
-    site: Site
-
-
-Source = Block | Result | Storage | Payload | Unseen
-
-
-class Objects(NamedTuple):
-    """Stands for the sources of every object of a struct."""
-
-    struct: Struct
-
-
-class Tail(NamedTuple):
-    """The same, for the start of their trailing arrays."""
-
-    slot: FieldSlot
-
-
-class Region(NamedTuple):
-    """Stands for the sources of the address that a region of a carved tail is given."""
-
-    node: Node
-    slot: FieldSlot
-
-
-class Rounded(NamedTuple):
-    """Stands for the sources of an address that is then aligned."""
-
-    node: Node
-    alignment: int
-
-
-class Reach(NamedTuple):
-    """A source, and where in its memory a pointer is."""
-
-    source: Source
-    inside: bool = False
-    alignment: int = 0
-    """What it has been rounded to since."""
-    tail: FieldSlot | None = None
-    """The trailing array or the region that it is in."""
-    is_in_tail: bool = False
-    """Past that array's start."""
-    is_nested: bool = False
-    """The object that it is in does not start its memory."""
 
 
 _Token = Source | Objects | Tail | Region | Rounded

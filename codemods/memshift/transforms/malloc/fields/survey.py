@@ -18,8 +18,9 @@ from memshift.transforms.malloc.fields.origins import Memory, Origins
 from memshift.transforms.malloc.fields.payloads import payloads
 from memshift.transforms.malloc.fields.places import Places
 from memshift.transforms.malloc.fields.shifted import ShiftedCalls, Tails
-from memshift.transforms.malloc.fields.sources import Payload, Reach, Sources, Tail, Unseen
+from memshift.transforms.malloc.fields.sources import Sources
 from memshift.transforms.malloc.fields.subjects import Subject, Subjects
+from memshift.transforms.malloc.fields.tokens import Payload, Reach, Tail, Unseen
 from memshift.transforms.malloc.fields.unread import (
     Trail,
     numbers_in,

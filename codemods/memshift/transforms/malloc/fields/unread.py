@@ -21,7 +21,7 @@ from memshift.project.model import Project
 from memshift.transforms.diagnostics import Diagnostic
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.network import Network, Slot
-from memshift.transforms.malloc.fields.sources import Block, Source
+from memshift.transforms.malloc.fields.tokens import Block, Source
 from memshift.transforms.malloc.fields.tracer import Traced
 
 _CHANGES = re.compile(rb"\s*(?:\+\+|--|[-+]=|=(?!=)(?!\s*(?:0|NULL|nullptr)\s*[;,)]))")
