@@ -10,7 +10,7 @@ from memshift.csource.tree import SourceTree
 from memshift.flow.bodies import Body
 from memshift.flow.program import Program
 from memshift.ir.declarations import Record
-from memshift.ir.ops import Call, Math
+from memshift.ir.ops import Call, Math, Size
 from memshift.ir.types import Array, Integer, Struct, is_untyped, target_of
 from memshift.project.array_requests import ArrayRequest
 from memshift.project.model import Project
@@ -52,6 +52,8 @@ def _is_sum(program: Program, body: Body, value: int, depth: int = 2) -> bool:
     for op in map(body.definitions.get, body.sources(value)):
         callees = program.functions.get(op.callee, ()) if isinstance(op, Call) and op.callee else ()
         results = ((callee, each) for callee in callees if depth for each in callee.returned)
+        if isinstance(op, Size) and op.bytes is None:  # as in `offsetof(T, array[n])`
+            return True
         if (isinstance(op, Math) and op.operator == "+") or any(
             _is_sum(program, *result, depth - 1) for result in results
         ):
