@@ -1,5 +1,6 @@
 """Running Windows programs."""
 
+import atexit
 import fcntl
 import functools
 import os
@@ -27,4 +28,9 @@ def wine_environment():
         # This fails if the server is running. It ends so many seconds after its last program.
         subprocess.run(["wineserver", "-p120"], env=os.environ | variables, **quiet)
         subprocess.run(["wine", "cmd", "/c"], env=os.environ | variables, check=True, **quiet)
+    # Without a server, each program takes a second to start. This one lasts as long as we do.
+    shell = subprocess.Popen(
+        ["wine", "cmd"], env=os.environ | variables, stdin=subprocess.PIPE, **quiet
+    )
+    atexit.register(shell.communicate)
     return variables

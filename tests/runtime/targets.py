@@ -1,5 +1,6 @@
 """Compilers for other systems, and what runs their programs here."""
 
+import re
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,7 +31,10 @@ class Target:
 
     def attempt(self, *command, runner=attempt, **options):
         variables = wine_environment() if self.suffix else {}
-        return runner(*self.runner, *command, **variables, **options)
+        done = runner(*self.runner, *command, **variables, **options)
+        # Wine says so at times when a program ends just after one of its threads.
+        done.stderr = re.sub(r"(?m)^wine client error:.*\n", "", done.stderr)
+        return done
 
     def run(self, *command, **options):
         return self.attempt(*command, runner=run, **options)
