@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from runtime.toolchain import C_TESTS, CLANG, attempt, run
+from runtime.toolchain import C_TESTS, CLANG, attempt, succeeded
 from wine import wine_environment
 
 MINGW = "x86_64-w64-mingw32-gcc"
@@ -29,15 +29,20 @@ class Target:
     runner: tuple = ()
     suffix: str = ""
 
-    def attempt(self, *command, runner=attempt, **options):
-        variables = wine_environment() if self.suffix else {}
-        done = runner(*self.runner, *command, **variables, **options)
-        # Wine says so at times when a program ends just after one of its threads.
-        done.stderr = re.sub(r"(?m)^wine client error:.*\n", "", done.stderr)
+    def attempt(self, *command, **options):
+        if not self.suffix:
+            return attempt(*self.runner, *command, **options)
+        for _ in range(2):
+            done = attempt(*self.runner, *command, **wine_environment(), **options)
+            # Wine says so at times when a program ends just after one of its threads.
+            done.stderr = re.sub(r"(?m)^wine client error:.*\n", "", done.stderr)
+            # About one start in a few thousand ends so. A check of ours that fails says why.
+            if (done.returncode, done.stdout, done.stderr) != (1, "", ""):
+                break
         return done
 
     def run(self, *command, **options):
-        return self.attempt(*command, runner=run, **options)
+        return succeeded(self.attempt(*command, **options))
 
 
 def _aarch64(page):

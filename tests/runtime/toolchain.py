@@ -33,7 +33,10 @@ def attempt(*command, cwd=None, **environment):
 
 
 def run(*command, **options):
-    done = attempt(*command, **options)
+    return succeeded(attempt(*command, **options))
+
+
+def succeeded(done):
     assert done.returncode == 0, (
         f"{done.args} exited {done.returncode}:\n{done.stdout}{done.stderr}"
     )
