@@ -10,6 +10,7 @@ from memshift.applying.edits.journal import Journal, Record
 from memshift.applying.edits.lock import locked
 from memshift.applying.edits.write import recover
 from memshift.applying.vendor.copies import without_vendored_runtime
+from memshift.core.collector import seldom_collecting
 from memshift.core.errors import MemshiftError
 from memshift.core.model import Finding, Progress
 from memshift.core.progress import stage
@@ -59,7 +60,7 @@ def _recovery_note(record: Record) -> Finding:
 
 @contextmanager
 def opened(paths: Paths, options: Options, write: bool, progress: Progress) -> Iterator[Project]:
-    with held(paths, write, progress) as (_, recovered), stage("analysing"):
+    with held(paths, write, progress) as (_, recovered), stage("analysing"), seldom_collecting():
         with stage("reading the project"):
             project = loaded(paths, options)
         notes = [_recovery_note(recovered)] if recovered else []

@@ -128,8 +128,9 @@ class Analysis:
         if self._linker:
             self._linker = self._linker if self._linker.extend(program) else None
         if self._linker is None:
+            if self._solves:
+                gc.collect()  # an earlier graph has cycles, and two would double the memory
             self._solves += 1
-            gc.collect()  # an earlier graph has cycles, and two would double the memory
             # To move a wrapper's own blocks, `--malloc` has to follow them past their prefix.
             self._linker = Linker(program, self._split_types, not self.project.settings.malloc)
         return self._linker.graph

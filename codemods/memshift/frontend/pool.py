@@ -1,6 +1,5 @@
 """Read many units at once, and parse the headers that they share only once."""
 
-import gc
 import pickle
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,8 +18,6 @@ from memshift.frontend.unit import Request, failed
 from memshift.frontend.workers import ParserFailure, Workers
 from memshift.ir.functions import Reading
 
-_OBJECTS_PER_COLLECTION = 200_000
-
 
 class Readers:
     def __init__(self, tree: SourceTree, jobs: int, uses_cache: bool) -> None:
@@ -30,8 +27,6 @@ class Readers:
         self.failures: dict[str, str] = {}
         """For each file that the parser did not survive, what happened."""
         self._tree = tree
-        self._thresholds = gc.get_threshold()
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)  # operations are many, and live to the end
         self._workers = Workers(tree, jobs)
         self._uses_cache = uses_cache
         self._cache: ReadingCache | None = None
@@ -40,7 +35,6 @@ class Readers:
         """Each prefix as it is precompiled. Empty if that failed."""
 
     def close(self) -> None:
-        gc.set_threshold(*self._thresholds)
         self._workers.close()
         self._folder.cleanup()
 

@@ -1,5 +1,6 @@
 """Parse in processes of their own, so that a crash or a hang in libclang costs one unit."""
 
+import gc
 import os
 import pickle
 import threading
@@ -12,11 +13,13 @@ from multiprocessing.connection import wait
 
 from memshift.core import limits
 from memshift.core.children import Child, Connection
+from memshift.core.collector import seldom_collecting
 from memshift.csource.tree import SourceTree
 from memshift.frontend.unit import Request, read_unit
 
 _TIMED_OUT = 124
 _WATCH_SECONDS = 0.5
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class ParserFailure(Exception):
@@ -38,7 +41,8 @@ def _work(connection: Connection, tree: SourceTree) -> None:
 
 def _serve(connection: Connection, tree: SourceTree, deadline: list[float]) -> None:
     limits.cap_parser_memory()
-    with suppress(EOFError, OSError):
+    gc.freeze()  # or the collector would copy each page that a fork shares
+    with suppress(EOFError, OSError), seldom_collecting(_OBJECTS_PER_COLLECTION):
         while True:
             request = connection.recv()
             deadline[0] = time.monotonic() + (limits.parse_seconds() or inf)

@@ -1,63 +1,67 @@
 """C's types, without qualifiers or typedefs. Each exists once, so `is` compares them."""
 
+import copyreg
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self, dataclass_transform
 
-_INTERNED: dict[tuple[object, ...], Any] = {}
+_Recipe = tuple[type, tuple[object, ...]]
+_INTERNED: dict[_Recipe, Any] = {}
+_RECIPES: dict[object, _Recipe] = {}
 
 
-class _Interning(type):
-    def __call__(cls, *parts: object) -> Any:
-        key = (cls, *parts)
-        found = _INTERNED.get(key)
+@dataclass_transform(eq_default=False, frozen_default=True)
+class Type:
+    """It has no metaclass, which would slow every `isinstance`."""
+
+    _fields: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = cls.__match_args__ = tuple(cls.__annotations__)  # type: ignore[attr-defined, misc]
+        copyreg.pickle(cls, _RECIPES.__getitem__)
+
+    def __new__(cls, *parts: object) -> Self:
+        found: Self | None = _INTERNED.get((cls, parts))
         if found is None:
-            found = _INTERNED[key] = super().__call__(*parts)
+            found = _INTERNED[cls, parts] = super().__new__(cls)
+            _RECIPES[found] = cls, parts
+            for name, part in zip(cls._fields, parts, strict=True):
+                setattr(found, name, part)
         return found
 
-
-class Type(metaclass=_Interning):
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), tuple(vars(self).values())
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, _RECIPES[self][1]))})"
 
 
-@dataclass(frozen=True, eq=False)
 class Void(Type):
     pass
 
 
-@dataclass(frozen=True, eq=False)
 class Unknown(Type):
     """Of a template's parameter, or of code with an error."""
 
 
-@dataclass(frozen=True, eq=False)
 class Integer(Type):
     size: int
     signed: bool
 
 
-@dataclass(frozen=True, eq=False)
 class Floating(Type):
     """Complex and vector types too."""
 
     size: int
 
 
-@dataclass(frozen=True, eq=False)
 class Pointer(Type):
     """A C++ reference too. A pointer to an array counts as a pointer to its elements."""
 
     target: Type
 
 
-@dataclass(frozen=True, eq=False)
 class Array(Type):
     element: Type
     count: int | None
 
 
-@dataclass(frozen=True, eq=False)
 class Struct(Type):
     """A struct, union or class. Its `Record` has the layout."""
 
@@ -69,7 +73,6 @@ class Struct(Type):
     """What tells it from others of its name in that file."""
 
 
-@dataclass(frozen=True, eq=False)
 class Code(Type):
     result: Type
     parameters: tuple[Type, ...]

@@ -1,6 +1,7 @@
 """The `memshift` command. Each subcommand imports only what it needs, to start fast."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -17,6 +18,7 @@ from memshift.app.cli.console import (
     say,
 )
 from memshift.app.cli.parser import build_parser
+from memshift.core.collector import seldom_collecting
 from memshift.core.errors import MemshiftError
 from memshift.core.interrupts import Interrupted, interruptible
 from memshift.core.writes import has_written
@@ -34,8 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     has_written.clear()
     try:
-        with interruptible():
+        with interruptible(), seldom_collecting():
             status = _dispatch(_parse(argv))
+            if argv is None:
+                gc.freeze()  # the process is about to end, and need not free its objects first
         sys.stdout.flush()
         return status
     except MemshiftError as error:
