@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import islice
@@ -21,6 +21,8 @@ Form = Literal["any", "member", "definition", "initializer", "cast", "choice", "
 that is cast to a pointer; any word that an `#if` inside a statement chooses; or a macro's use, for
 each number that it may stand for."""
 
+_SEARCHES_PER_INDEX = 8
+"""So many cost less than indexing a file's words."""
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _POINTER_CAST = re.compile(rb"\*\s*[)>][\s(&]*\Z")
 _LIST = re.compile(rb"=\s*\{|(?<=\s)(?<!\*\s)\w+\s*(?:\[[^]]*\]\s*)*=\s*\Z")
@@ -54,6 +56,7 @@ class Mentions:
             else within
         )
         self._offsets_in = cache(self._index)
+        self._searches: Counter[str] = Counter()
         self._spellings = cache(lambda word: tree.macros.leading_to([word]))
         self._pastes = Pastes(tree, self._written)
         self._found: dict[tuple[bytes, str, Span | None, Form], list[Mention]] = {}
@@ -85,21 +88,34 @@ class Mentions:
                 holders[word].append(path)
         return holders
 
-    def _index(self, path: str) -> dict[bytes, list[int]]:
-        text, offsets = self._tree[path], defaultdict(list)
+    def _stretches(self, path: str) -> Iterator[Span]:
+        """The text to search, less its directives."""
+        text = self._tree[path]
         for start, end in self._within[path]:
             if directive := text.directive_at(start):
                 start = directive.end
             gaps = [(each.start, each.end) for each in text.directives_in(start, end)]
             for stop, resume in (*gaps, (end, end)):
-                for match in _WORD.finditer(text.code, start, stop):
-                    offsets[match[0]].append(match.start())
+                yield start, stop
                 start = resume
+
+    def _index(self, path: str) -> dict[bytes, list[int]]:
+        code, offsets = self._tree[path].code, defaultdict(list)
+        for stretch in self._stretches(path):
+            for match in _WORD.finditer(code, *stretch):
+                offsets[match[0]].append(match.start())
         return offsets
+
+    def _offsets(self, path: str, word: bytes) -> Sequence[int]:
+        self._searches[path] += 1
+        if self._searches[path] > _SEARCHES_PER_INDEX:
+            return self._offsets_in(path).get(word, ())
+        text = self._tree[path]
+        return [at for stretch in self._stretches(path) for at in text.occurrences(word, *stretch)]
 
     def _written(self, word: bytes) -> Iterator[Mention]:
         for path in self._holders.get(word, ()):
-            for offset in self._offsets_in(path).get(word, ()):
+            for offset in self._offsets(path, word):
                 yield path, offset
 
     def _in_span(self, word: bytes, path: str, span: Span) -> Iterator[Mention]:
@@ -136,7 +152,7 @@ class Mentions:
             for path in self._holders.get(spelling, ()):
                 if path not in viewers:
                     continue
-                for offset in self._offsets_in(path).get(spelling, ()):
+                for offset in self._offsets(path, spelling):
                     if form == "member":
                         if spelling != word or self._members.is_at(path, offset):
                             yield path, offset

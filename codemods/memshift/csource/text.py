@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from memshift.core.line_ends import with_lf_ends
 
+# Each alternative starts with a literal, so that `re` can skip to it.
 _NOT_CODE = re.compile(
-    rb"""/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*|\\\r?\n|\A\xef\xbb\xbf"""
+    rb"""/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*|\\\r?\n|\xef(?<!..)\xbb\xbf"""
     rb"""|"(?:\\\r\n|\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
     re.DOTALL,
 )

@@ -27,6 +27,8 @@ _BANNER = re.compile(
     | \bdo(?:\s+not|n't)\s+(?:edit|modify)(?:\s+(?:this\s+file|by\s+hand)|\s*(?:[.!*-]|$))""",
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
+_BANNER_WORDS = (b"generated", b"made", b"produced", b"created", b"edit", b"modify")
+"""Each banner has one. They are much quicker to look for."""
 _FILE_NAME = re.compile(rb"[\w./+-]*\w\.[a-zA-Z]\w*")
 _LONGEST_BANNER = 8192
 _MAY_BE_MARKED = re.compile(rb"#[ \t]*(?:line|\d)")
@@ -52,8 +54,9 @@ def generated_files(project: Project, paths: Iterable[str]) -> dict[str, "Genera
     found = {}
     for path in paths:
         data, own = project.sources[path], templates[posixpath.basename(path)]
-        head = data[:_LONGEST_BANNER]
-        if not (own or _BANNER.search(head) or _MAY_BE_MARKED.search(data)):
+        head = data[:_LONGEST_BANNER].lower()
+        has_banner = any(word in head for word in _BANNER_WORDS) and _BANNER.search(head)
+        if not (own or has_banner or _MAY_BE_MARKED.search(data)):
             continue
         if (file := GeneratedFile(project, path, own)).is_generated:
             found[path] = file
