@@ -55,6 +55,12 @@ NO_OUTLINE = {
     "a global": ("double *last;", "last = x;"),
     "a static local": ("", "static double *last; last = x;"),
     "a call of the project's": ("double twice(double);", "total = twice(total);"),
+    "a global behind a comma": ("double *last;", "n++, last = x;"),
+    "a global that a local hides": ("double *last;", "{ double *last = x; } last = x;"),
+    "a function of libm's name": ("double fmin(double, double);", "total = fmin(1, seed);"),
+    "a local prototype": ("", "void keep(double *); keep(x);"),
+    "a pointer's address": ("", "double **place = &x;"),
+    "an error elsewhere": ("unknown_t other;", ""),
     "another view": ("", "total += ((char *)x)[0];"),
 }
 
@@ -89,7 +95,7 @@ def test_an_outline_gives_what_the_body_does(tmp_path, monkeypatch, case):
     *program, is_needed = CASES[case]
     result, *outlined = run(tmp_path, monkeypatch, *program)
     assert outlined == [True, is_needed]
-    monkeypatch.setattr(outlines, "_LEAST_NODES", 10**9)
+    monkeypatch.setattr(outlines, "_LEAST_BYTES", 10**9)
     assert run(tmp_path, monkeypatch, *program) == (result, False, False)
 
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, KeysView
 from dataclasses import dataclass
 
 from memshift.csource.text import SourceText, words_of
@@ -64,6 +64,10 @@ class MacroTable:
                 parts = re.findall(rb"\w+", paste)
                 shape = b"".join(rb"\w*" if part in variable else part for part in parts)
                 self._pastes[re.compile(shape)].add(macro.name)
+
+    @property
+    def names(self) -> KeysView[bytes]:
+        return self._named.keys()
 
     def named(self, name: bytes) -> list[Macro]:
         return self._named.get(name, [])

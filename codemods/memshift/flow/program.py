@@ -61,7 +61,7 @@ class Program:
         changed = {written for written, meant in resolved if self.resolve(written) is not meant}
         bodies = earlier.bodies if earlier else ()
         kept = {_key(b.function): b for b in bodies if changed.isdisjoint(b.function.types)}
-        functions = _distinct_functions(readings)
+        functions = _less_idle_outlines(list(_distinct_functions(readings)))
         self.bodies: list[Body] = [kept.get(_key(each)) or self._body(each) for each in functions]
         self.functions: dict[Symbol, list[Body]] = {}
         for body in self.bodies:
@@ -270,6 +270,16 @@ def _distinct_functions(readings: Collection[Reading]) -> Iterator[Function]:
             if (key := _key(function)) not in seen:
                 seen.add(key)
                 yield function
+
+
+def _less_idle_outlines(functions: list[Function]) -> list[Function]:
+    """One that nothing names is given nothing."""
+    if not any(each.is_outline for each in functions):
+        return functions
+    ops = [op for each in functions for op in each.ops]
+    named = {op.callee for op in ops if type(op) is Call}
+    named |= {op.symbol for op in ops if type(op) is FunctionAddress}
+    return [each for each in functions if not each.is_outline or each.symbol in named]
 
 
 def _key(function: Function) -> Hashable:

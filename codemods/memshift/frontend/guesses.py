@@ -18,6 +18,9 @@ from memshift.ir.declarations import Record
 from memshift.ir.functions import Problem, Reading
 from memshift.ir.types import Integer, Type, element_of
 
+GivesUp = Callable[[list[Problem]], bool]
+"""Whether a parse with these errors is not worth lowering."""
+
 _ROUNDS = 4
 _HEADER = f"guesses{PRECOMPILED}.h"
 # It can hold an address, and no real layout has it.
@@ -37,20 +40,25 @@ _BEFORE_A_DECLARATION = (b";", b"{", b"}", b"(", b",", b"const", b"static", b"ex
 
 
 def read_with_guesses(
-    request: Request, tree: SourceTree, read: Callable[[Request], Reading]
+    request: Request, tree: SourceTree, read: Callable[[Request, GivesUp], Reading]
 ) -> Reading:
     """The guessed names do not count as understood, so one that is the project's own blocks."""
-    reading = plain = read(request)
     guesses: dict[tuple[str, bool], str] = {}
-    for _ in range(_ROUNDS):
-        found = (each for problem in reading.problems for each in _guess(problem, request, tree))
-        new = {(name, form == _AS_PROTOCOL): form.format(name) for name, form in found}
-        if new.keys() <= guesses.keys():
-            break
-        guesses = new | guesses
-        reading = read(_with_header(request, tree, "\n".join(guesses.values())))
-    if reading is plain:
-        return plain
+
+    def guessed_from(problems: list[Problem]) -> dict[tuple[str, bool], str]:
+        found = (each for problem in problems for each in _guess(problem, request, tree))
+        return {(name, form == _AS_PROTOCOL): form.format(name) for name, form in found}
+
+    def has_news(problems: list[Problem]) -> bool:
+        return rounds < _ROUNDS and not guessed_from(problems).keys() <= guesses.keys()
+
+    rounds = 0
+    reading = read(request, has_news)
+    while has_news(reading.problems):
+        guesses, rounds = guessed_from(reading.problems) | guesses, rounds + 1
+        reading = read(_with_header(request, tree, "\n".join(guesses.values())), has_news)
+    if not guesses:
+        return reading
     reading.records = _without_guessed_layouts(reading.records)
     names = {name.encode() for name, _ in guesses}
     reading.understood -= {

@@ -43,14 +43,17 @@ def _prefixes(tree: SourceTree, request: Request) -> list[tuple[Prefix, int]]:
     is_forced = request.c_linkage or any(
         f in ("-include", "-imacros", "cuda") for f in request.flags
     )
-    if is_forced or request.overlays or len(tree.includers(request.path)) > 1:
+    if is_forced or len(tree.includers(request.path)) > 1:
         return []
     ours = {offset for offset, _ in tree.includes[request.path]}
-    is_first_reading = not (request.known or request.places or request.elsewhere or request.settled)
+    is_first_reading = not any(
+        (request.known, request.places, request.elsewhere, request.settled, request.overlays)
+    )
     found, text, position = [], b"", 0
     source = tree[request.path]
+    data = dict(request.overlays).get(request.path, source.data)
     for directive in source.directives:
-        match = _LINE.match(source.data, directive.start)
+        match = _LINE.match(data, directive.start)
         if not match or source.code[position : directive.start].strip():
             break
         system, quoted, macro = match.groups()[1:]

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from ctypes import c_void_p
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from memshift.core.sites import Span
@@ -40,6 +41,14 @@ class Request:
     prefix_end: int = 0
     """Where those end. 0 if the file is the prefix itself."""
 
+    def asks_for(self, path: str, span: Span) -> bool:
+        index = bisect_left(self._places, (path, span[0]))
+        return index < len(self._places) and self._places[index] < (path, span[1])
+
+    @cached_property
+    def _places(self) -> list[tuple[str, int]]:
+        return sorted(self.places)
+
     @property
     def is_cxx(self) -> bool:
         return self.flags[:2] in (("-x", "c++"), ("-x", "objective-c++"))
@@ -72,7 +81,6 @@ class UnitReader:
         flatten.start_unit(request.is_cxx)
         self.request, self.tree, self.unit = request, tree, unit
         self.syntax = Syntax(tree.root)
-        self._places = sorted(request.places)
         skipped = parse.skipped_text(unit, self.syntax)
         self.reading = Reading(
             skipped={path: spans for path, spans in skipped.items() if path in tree},
@@ -106,14 +114,10 @@ class UnitReader:
                 span = (row[7], max(row[7], row[9]))
                 yield member._replace(path=path, span=span) if is_written else member
 
-    def is_asked_for(self, path: str, span: Span) -> bool:
-        index = bisect_left(self._places, (path, span[0]))
-        return index < len(self._places) and self._places[index] < (path, span[1])
-
     def is_settled(self, path: str, span: Span) -> bool:
         settled = self.request.settled
         is_same = bool(settled) and body_key(self.reading, path, span) in settled
-        return is_same and not self.is_asked_for(path, span)
+        return is_same and not self.request.asks_for(path, span)
 
     def add(self, function: Function, top: TopLevel, digest: int) -> None:
         start, end = top.span

@@ -1,20 +1,21 @@
 """Read one unit in one configuration."""
 
 import os
-import re
 import sys
 from ctypes import c_void_p
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from memshift.core import limits
 from memshift.csource.tree import SourceTree
 from memshift.frontend import flatten, kinds, parse, precompiled
-from memshift.frontend.guesses import read_with_guesses
+from memshift.frontend.blanks import as_prototypes, blanked, settled_bodies, with_empty_bodies
+from memshift.frontend.guesses import GivesUp, read_with_guesses
 from memshift.frontend.objc.bodies import Bodies
 from memshift.frontend.objc.members import declare_members
-from memshift.frontend.outlines import outline_of
+from memshift.frontend.outlines import add_outlines, outlines_in
 from memshift.frontend.precompiled import Precompiled
 from memshift.frontend.reader import Request, TopLevel, UnitReader
 from memshift.frontend.statements import Statements
@@ -36,11 +37,42 @@ def read_unit(request: Request, tree: SourceTree) -> Reading:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.NESTING))
     if request.precompiled and not request.prefix_end:
         return _precompile(request, tree)
-    if request.precompiled and not (reading := _read_after_prefix(request, tree)).problems:
+    is_plain_c = not (request.is_cxx or request.has_blocks) and request.path in tree
+    read_less = _read_unsettled if request.settled else _read_outlined
+    return (is_plain_c and read_less(request, tree)) or _read_whole(request, tree)
+
+
+def _read_unsettled(request: Request, tree: SourceTree) -> Reading | None:
+    """None if no body can be left out, as when a name has another type this time."""
+    if not (blanks := settled_bodies(request, tree)):
+        return None
+    reading = _read_whole(with_empty_bodies(request, tree, blanks), tree)
+    deferred = {(path, span) for path, spans in reading.deferred.items() for span in spans}
+    compiled = ((each.path, each.span) for each in blanks if each.is_compiled(reading))
+    return reading if deferred.issuperset(compiled) else None
+
+
+def _read_outlined(request: Request, tree: SourceTree) -> Reading | None:
+    """None if there is no outline, or if the unit gives the text of one another meaning."""
+    macros = {flag[2:].partition("=")[0].encode() for flag in request.flags if flag[:2] == "-D"}
+    outlines = [
+        each
+        for each in outlines_in(tree[request.path])
+        if not request.asks_for(request.path, each.blank.span)
+        if tree.macros.names.isdisjoint(each.words) and macros.isdisjoint(each.words)
+    ]
+    if not outlines:
+        return None
+    reading = _read_cleanly(as_prototypes(request, tree, (each.blank for each in outlines)), tree)
+    return reading if not reading.problems and add_outlines(reading, outlines) else None
+
+
+def _read_whole(request: Request, tree: SourceTree) -> Reading:
+    if request.precompiled and not (reading := _read_cleanly(request, tree)).problems:
         return reading
     if request.may_guess:
-        return read_with_guesses(request, tree, lambda each: _read(each, tree))
-    return _read(request, tree)
+        return read_with_guesses(request, tree, partial(_read, tree=tree))
+    return _read(request, tree=tree)
 
 
 def _precompile(request: Request, tree: SourceTree) -> Reading:
@@ -55,17 +87,23 @@ def _precompile(request: Request, tree: SourceTree) -> Reading:
     return Reading()
 
 
-def _read_after_prefix(request: Request, tree: SourceTree) -> Reading:
-    """With errors it does not say what was understood of the prefix, and so is of no use."""
-    data, end = tree[request.path].data, request.prefix_end
-    blanked = re.sub(rb"[^\r\n]", b" ", data[:end]) + data[end:]
-    flags = (*request.flags, "-include-pch", request.precompiled)
-    prefix = precompiled.load(request.precompiled)
-    request = replace(request, flags=flags, overlays=((request.path, blanked),))
-    return _read(request, tree, prefix)
+def _read_cleanly(request: Request, tree: SourceTree) -> Reading:
+    """With errors it has only those, since it could not say what was understood of a prefix."""
+    prefix = None
+    if request.precompiled:
+        prefix = precompiled.load(request.precompiled)
+        request = blanked(request, tree, [(request.path, 0, request.prefix_end, b"")])
+        request = replace(request, flags=(*request.flags, "-include-pch", request.precompiled))
+    return _read(request, bool, tree=tree, prefix=prefix)
 
 
-def _read(request: Request, tree: SourceTree, prefix: Precompiled | None = None) -> Reading:
+def _read(
+    request: Request,
+    gives_up: GivesUp = lambda _: False,
+    *,
+    tree: SourceTree,
+    prefix: Precompiled | None = None,
+) -> Reading:
     contents = {tree.root / path: data for path, data in request.overlays}
     main = tree.root / request.path
     if request.c_linkage:
@@ -78,10 +116,12 @@ def _read(request: Request, tree: SourceTree, prefix: Precompiled | None = None)
         if request.is_cxx:
             from memshift.frontend.cxx.unit import CxxReader  # most projects never need it
 
-            reader = CxxReader(request, tree, unit)
-            reading = _less_settled(reader, reader.read()) if request.c_linkage else reader.read()
+            reader: CxxReader | _CReader = CxxReader(request, tree, unit)
         else:
-            reading = _CReader(request, tree, unit, prefix).read()
+            reader = _CReader(request, tree, unit, prefix)
+        if gives_up(reader.reading.problems):
+            return Reading(problems=reader.reading.problems)
+        reading = _less_settled(reader, reader.read()) if request.c_linkage else reader.read()
     if prefix:
         prefix.add_to(reading)
     if not request.is_cxx:  # in one order, with a prefix or without
@@ -125,7 +165,7 @@ class _CReader(UnitReader):
             declare_members(self, self._lowering, tops)
         # Another type for a name can give any body another meaning.
         is_retyped = any(
-            top.node.kind != kinds.FUNCTION and self.is_asked_for(top.path, top.span)
+            top.node.kind != kinds.FUNCTION and self.request.asks_for(top.path, top.span)
             for top in (tops if self.request.settled else ())
         )
         for top in tops:
@@ -135,7 +175,7 @@ class _CReader(UnitReader):
                 pending += [top] if self.reading.problems else []
             elif is_function and not is_retyped and self.is_settled(top.path, top.span):
                 elsewhere.append(top)
-            elif not is_function or top.path == own or self.is_asked_for(top.path, top.span):
+            elif not is_function or top.path == own or self.request.asks_for(top.path, top.span):
                 pending.append(top)
             elif top.path in self.request.elsewhere:
                 elsewhere.append(top)
@@ -190,20 +230,14 @@ class _CReader(UnitReader):
             return rows
         if top.node.kind in _TYPES and not self.reading.problems and self._only_declares(rows):
             return rows
-        outline = self._outline(top, rows)
-        nodes = outline or nodes_of(rows)
+        nodes = nodes_of(rows)
         if self.reading.problems:
             self.note_understood(nodes)
         if not is_known and (function := self._lowering.top_level(nodes, top.span)):
-            function.is_outline = bool(outline)
-            self.add(function, top, digest ^ function.is_outline)
+            self.add(function, top, digest)
         for node in nodes if self.request.has_blocks else ():
             if node.kind == kinds.BLOCK_LITERAL and node.children:
                 self._lower(top._replace(node=node.children[-1]))
+        for node in nodes:  # so that they are freed now, and the collector need not find them
+            del node.parent
         return rows
-
-    def _outline(self, top: TopLevel, rows: bytes) -> list[Node] | None:
-        is_wanted = self.reading.problems or self.is_asked_for(top.path, top.span)
-        if is_wanted or top.node.kind != kinds.FUNCTION:
-            return None
-        return outline_of(self._lowering, rows, top.path, top.span[1])
