@@ -44,6 +44,27 @@ def test_the_files_own_style_is_followed(tmp_path):
     assert max(map(len, result.splitlines())) <= 80
 
 
+def test_a_header_with_no_function_follows_its_source(tmp_path):
+    header = """\
+#include <stdlib.h>
+void *take(size_t size, int tag);
+struct wave { int n; float v[]; };
+"""
+    source = """\
+#include "wave.h"
+void *take(size_t size, int tag) {
+  return tag ? malloc(size) : NULL;
+}
+int main(void) {
+  free((struct wave *)take(sizeof(struct wave) + 8, 1));
+}
+"""
+    (tmp_path / "wave.h").write_text(header)
+    (tmp_path / "wave.c").write_text(source)
+    memshift.apply(tmp_path, memshift.Options(arrays="wave.v", jobs=1))
+    assert "int tag) {\n  memshift_pending" in (tmp_path / "wave.h").read_text()
+
+
 def test_old_mac_line_ends_get_the_same_patch(tmp_path):
     assert rewritten(tmp_path / "cr", line_end="\r") == rewritten(tmp_path / "lf")
     assert b"\n" not in (tmp_path / "cr/src/main.c").read_bytes()

@@ -107,7 +107,7 @@ class Style:
 
 
 def style_of(root: Path, text: SourceText) -> Style:
-    style = _as_written(text)
+    style = _as_written(text, _sibling(root, text))
     settings = _clang_format((root / text.path).parent)
     if settings is None or settings.get("DisableFormat") == "true":
         return style
@@ -143,12 +143,24 @@ def _number(settings: dict[str, str], key: str) -> int:
     return int(settings[key] if settings[key].isdecimal() else _LLVM[key])
 
 
-def _as_written(text: SourceText) -> Style:
-    def prefers(one: bytes, other: bytes) -> bool:
-        return len(re.findall(one, text.code)) > len(re.findall(other, text.code))
+def _sibling(root: Path, text: SourceText) -> bytes:
+    """A header that defines no function does not show how they are written. Its source does."""
+    path = root / text.path
+    if not path.suffix.startswith(".h") or re.search(rb"(?m)^\w.*\)\s*\{", text.code):
+        return b""
+    sources = (path.with_suffix(suffix) for suffix in (".c", ".cpp", ".cc", ".cxx"))
+    source = next((each for each in sources if each.is_file()), None)
+    return SourceText(source.name, source.read_bytes()).code if source else b""
 
-    first = re.findall(rb"(?m)^\S.*\{[ \t]*\r?\n(\t| {2,8})\S|^\{\r?\n(\t| {2,8})\S", text.code)
-    indents = [b"".join(each) for each in first] or re.findall(rb"(?m)^\t", text.code)
+
+def _as_written(text: SourceText, sibling: bytes) -> Style:
+    code = text.code + b"\n" + sibling
+
+    def prefers(one: bytes, other: bytes) -> bool:
+        return len(re.findall(one, code)) > len(re.findall(other, code))
+
+    first = re.findall(rb"(?m)^\S.*\{[ \t]*\r?\n(\t| {2,8})\S|^\{\r?\n(\t| {2,8})\S", code)
+    indents = [b"".join(each) for each in first] or re.findall(rb"(?m)^\t", code)
     widths = map(len, text.data.expandtabs(4).splitlines())
     return Style(
         indent=max(sorted(set(indents)), key=indents.count, default=b"    ").decode(),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from memshift.core.sites import Site, Span
+from memshift.csource.branches import branches_of
 from memshift.csource.text import SourceText
 from memshift.ir.functions import Function
 from memshift.transforms.arrays.target import Target
@@ -25,22 +26,53 @@ class SizeSites(NamedTuple):
     twins: Set[Site]
 
 
-def has_hidden_use(target: Target, function: Function, sites: SizeSites) -> bool:
+def has_hidden_use(
+    target: Target, function: Function, sites: SizeSites, parameters: Set[bytes]
+) -> bool:
     """Whether a variable that holds the size is named where no known operation explains it."""
     tree, path = target.tree, function.site.path
-    if any(tree.is_alternative(path, site.offset) for site in sites.makers if site.path == path):
+    if any(_has_unread_alternative(target, site) for site in sites.makers if site.path == path):
         return True  # another branch may give the same variable a total
     homes = {tree.macros.containing(s.spelled_path, s.spelled_offset) for s in sites.makers}
     for macro in filter(None, homes):
         spelled = ({s.spelled_offset for s in e if s.spelled_path == macro.path} for e in sites)
-        if _is_hidden_in(target, tree[macro.path], (macro.body, macro.end), *spelled):
+        if _is_hidden_in(target, tree[macro.path], (macro.body, macro.end), set(), *spelled):
             return True
     offsets = ({site.offset for site in each} for each in sites)
-    return _is_hidden_in(target, tree[path], function.span, *offsets)
+    start, end = function.span
+    if parameters:
+        start = tree[path].code.find(b"{", function.site.offset, end)
+        if start < 0 or function.site.in_macro or tree[path].directives_in(function.span[0], start):
+            return True
+    return _is_hidden_in(target, tree[path], (start, end), parameters, *offsets)
+
+
+def _has_unread_alternative(target: Target, site: Site) -> bool:
+    """Whether an `#if` inside its statement may choose something that no parse has shown."""
+    tree, text = target.tree, target.tree[site.path]
+    if not tree.is_alternative(site.path, site.offset):
+        return False
+    *outer, own = tree.branches_at(site.path, site.offset)
+    last = [each for each in branches_of(text) if own in (each, *each.earlier)][-1]
+    choices = (*last.earlier, last)
+    return (
+        last.condition != b"1"
+        or (bool(outer) and tree.is_alternative(site.path, choices[0].directive.start))
+        or any(text.directives_in(each.start, each.end) for each in choices)
+        or not all(
+            target.analysis.is_read(site.path, text.token_at(e.start).start) for e in choices
+        )
+    )
 
 
 def _is_hidden_in(
-    target: Target, text: SourceText, span: Span, makers: set[int], users: set[int], twins: set[int]
+    target: Target,
+    text: SourceText,
+    span: Span,
+    given: Set[bytes],
+    makers: set[int],
+    users: set[int],
+    twins: set[int],
 ) -> bool:
     start, end = span
     breaks = [start, *(match.end() for match in _STATEMENT_END.finditer(text.code, start, end))]
@@ -54,6 +86,7 @@ def _is_hidden_in(
         if start <= offset < end
         for name in _assigned(text, statement(offset), offset, twins)
     }
+    names |= given
     known = {statement(offset) for offset in makers | users if start <= offset < end}
     names |= {copy[1] for copy in _COPY.finditer(text.code, start, end) if copy[2] in names}
     for offset in (at for name in names for at in _variables(text, name, span)):
@@ -103,11 +136,15 @@ def _is_declared_or_set(text: SourceText, offset: int) -> bool:
 
 
 def has_hidden_results(target: Target, function: Function) -> bool:
-    """Whether it may return another size than was read, or return one to a caller that was not."""
-    analysis, text = target.analysis, target.tree[function.site.path]
+    """Whether it may return another size than was read."""
+    text = target.tree[function.site.path]
     returns = text.occurrences(b"return", *function.span)
-    if not all(analysis.is_read(text.path, offset) for offset in returns):
-        return True
+    return not all(target.analysis.is_read(text.path, offset) for offset in returns)
+
+
+def has_hidden_calls(target: Target, function: Function) -> bool:
+    """Whether it may have a caller, or another definition, that was not read."""
+    analysis = target.analysis
     calls = target.program.calls_to.get(function.symbol, ()) if function.symbol else ()
     known = {(call.site.path, call.site.offset) for _, call in calls}
     home = function.symbol.path if function.symbol else ""

@@ -8,7 +8,7 @@ from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
 from memshift.ir.layout_uses import Assignment, Measure
 from memshift.ir.ops import Call, Cast, Copy, Math, Op, Return, Size, Value
-from memshift.ir.types import Integer
+from memshift.ir.types import Integer, Type
 from memshift.transforms.arrays.checks.array_uses import array_uses
 from memshift.transforms.arrays.edits.context import Context
 from memshift.transforms.arrays.edits.old_layout import may_have_spare, spare_may_vary
@@ -59,11 +59,11 @@ def rewrite_payload_sizes(context: Context) -> None:
 def _in_bytes(context: Context, calls: Mapping[Call, SizedCall]) -> dict[Call, Path]:
     """The sizes that are to count the array's bytes alone."""
     target = context.target
-    tracer = Tracer(target, lambda op: _left_by(context, op), context.tail.least_spare)
+    tracer = Tracer(target, _twins(context, calls), lambda op: _left_by(context, op))
     paths = {
         call: None
         if is_product(context, call) and not count_of_one(context, call)
-        else tracer.path_to(each)
+        else tracer.path_to(each, context.tail.least_spare)
         for call, each in calls.items()
     }
     kept = unobserved(target, paths)
@@ -110,9 +110,20 @@ def _left_whole(
     def left_by(op: Size) -> int | None:
         return 0 if (op.measure.what, op.measure.type) == ("size", target.type) else None
 
-    tracer = Tracer(target, left_by, spare=0, may_be_zero=True)
-    paths = {**in_bytes, **{call: tracer.path_to(calls[call]) for call in rest}}
+    tracer = Tracer(target, _twins(context, calls), left_by, may_be_zero=True)
+    # An allocation gets a whole header though it asks for less, as long as it does not ask for 0.
+    short = min(target.record.size, target.pointer_size) - 1
+    paths = {
+        **in_bytes,
+        **{call: tracer.path_to(calls[call], short * (calls[call].use == "room")) for call in rest},
+    }
     return [path for path in unobserved(target, paths) if path.call not in in_bytes]
+
+
+def _twins(context: Context, calls: Mapping[Call, SizedCall]) -> set[Call]:
+    """The calls that may go to a twin, so that their callee does not get what they pass."""
+    usage = context.target.usage
+    return {*calls, *usage.whole_object, *usage.typed_frees, *usage.declared_frees}
 
 
 def _gives_totals(context: Context) -> bool:
@@ -121,7 +132,8 @@ def _gives_totals(context: Context) -> bool:
     frees = (each.role for each in usage.declared_frees.values())
     return (
         context.compares
-        or bool(usage.placed or usage.rooms or usage.spanning)
+        or bool(usage.placed or usage.spanning)
+        or not all(isinstance(op, Call) for op in usage.rooms)
         or any(role.wipe or role.size is not None for role in frees)
         or any(not name(free.function).endswith("free") for free in usage.untyped_frees)
     )
@@ -226,13 +238,22 @@ def typing_of(body: Body, size: Size) -> Typing:
         users = body.users.get(value, [])
         return users[0] if len(users) == 1 else None
 
+    converted = size.value
+    while isinstance(sum_ := only_user(converted), Cast):
+        converted = sum_.value
+    is_int = isinstance(sum_, Math) and _is_int(body.types[sum_.value])
     first = only_user(size.value)
     value = first.value if isinstance(first, Math) else size.value
     return Typing(
         is_last=_is_final(body, value),
         beside_size=is_beside_size(size.value, first),
         before_size=isinstance(first, Math) and is_beside_size(value, only_user(value)),
+        goes_with_cast=isinstance(sum_, Math) and (is_int or _is_final(body, sum_.value)),
     )
+
+
+def _is_int(type_: Type) -> bool:
+    return isinstance(type_, Integer) and type_.signed and type_.size == 4
 
 
 def _is_final(body: Body, value: Value) -> bool:

@@ -26,7 +26,7 @@ def rewrite_rooms(context: Context) -> None:
     for op in usage.rooms:
         if isinstance(op, Call):
             for site in _namings_of_alloca(context, op.site):
-                context.replace_token(site, _ALLOCA, _alloca_twin(context))
+                context.replace_token(site, _ALLOCA, _alloca_twin(context, op))
         elif target.inline or not _allocate(context, op.site):
             target.block("made-by-new", op.site, "this form of `new` has no twin")
     for use in context.program.layout_uses(Constructed, target.type):
@@ -55,11 +55,16 @@ def _namings_of_alloca(context: Context, site: Site) -> list[Site]:
     return sorted(places) if is_single and is_ours else [site]
 
 
-def _alloca_twin(context: Context) -> str:
+def _alloca_twin(context: Context, call: Call) -> str:
     """A macro, since the room has to be in the caller's frame. The array is aligned inside it."""
-    twin, place = context.function("alloca"), library_twin(context, "place")
-    size = f"memshift_inline_size(&{context.layout}, total)"
-    context.helpers[twin] = f"#define {twin}(total) {place}(alloca({size}))\n"
+    suffix, given, total = "alloca", "total", "total"
+    if call in context.payload_calls:
+        suffix, given, total = "on_stack", "bytes", f"MEMSHIFT_TOTAL({context.layout}, bytes)"
+    twin, place = context.function(suffix), library_twin(context, "place")
+    size = f"memshift_inline_size(&{context.layout}, {total})"
+    context.helpers[twin] = (
+        f"#define {twin}({given}) \\\n{context.style.indent}{place}(alloca({size}))\n"
+    )
     return twin
 
 

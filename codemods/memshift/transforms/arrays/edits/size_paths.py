@@ -1,12 +1,12 @@
 """Which sizes can count the array's bytes alone, because the program never sees their totals.
 
 A *path* leads from a `sizeof` or `offsetof` of the struct to the size that a twin is given, through
-sums, variables and results. Along it the size is a linear form with the measure counted once, so
-taking the fixed part out at its start takes it out at its end.
+sums, variables, arguments and results. Along it the size is a linear form with the measure counted
+once, so taking the fixed part out at its start takes it out at its end.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import inf
@@ -16,10 +16,12 @@ from memshift.flow.bodies import Body
 from memshift.flow.linear import CONSTANT
 from memshift.flow.program import Program
 from memshift.flow.roles import callee_name
+from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Cast, Math, Op, Phi, Return, Size, Value
 from memshift.ir.types import Integer, Type
 from memshift.transforms.arrays.edits.hidden_uses import (
     SizeSites,
+    has_hidden_calls,
     has_hidden_results,
     has_hidden_use,
 )
@@ -36,8 +38,11 @@ _HALF = 1 << 63
 @dataclass
 class Path:
     call: Call
-    steps: set[Step] = field(default_factory=set)
+    steps: dict[Step, float] = field(default_factory=dict)
+    """Each with the constant term that its value is left with."""
     starts: dict[Size, Body] = field(default_factory=dict)
+    loops: bool = False
+    subtracts: bool = False
 
 
 class _NoPathError(Exception):
@@ -48,18 +53,19 @@ class Tracer:
     def __init__(
         self,
         target: Target,
+        twins: Container[Call],
         left_by: Callable[[Size], int | None],
-        spare: int,
         may_be_zero: bool = False,
     ) -> None:
         """`left_by` gives the bytes that would stand for a measure, or None if it has to stay.
 
         With `may_be_zero`, a size can also be a plain 0, as in `n ? sizeof(T) + n : 0`.
         """
-        self._target, self._left_by, self._spare = target, left_by, spare
+        self._target, self._twins, self._left_by = target, twins, left_by
         self._may_be_zero = may_be_zero
 
-    def path_to(self, sized: SizedCall) -> Path | None:
+    def path_to(self, sized: SizedCall, spare: int) -> Path | None:
+        """The size may fall short of the fixed part by `spare` bytes."""
         body, call, argument = sized.body, sized.call, sized.argument
         if argument is None:
             return None
@@ -69,17 +75,22 @@ class Tracer:
         except _NoPathError:
             return None
         # `sizeof(T) + n - 1` may ask for less than the fixed part.
-        return path if -self._spare <= constant < inf else None
+        return path if -spare <= constant < inf and not (path.loops and path.subtracts) else None
 
     def _step(self, path: Path, body: Body, value: Value, user: Op) -> float:
         """Returns the constant term that is left without the fixed part."""
         type_ = body.types[value]
         if not isinstance(type_, Integer) or type_.size < _NARROWEST:
             raise _NoPathError
-        if (body, value, user) in path.steps:
-            return inf  # round a loop
-        path.steps.add((body, value, user))
-        constant = self._constant(path, body, body.definitions.get(value))
+        if (step := (body, value, user)) in path.steps:
+            path.loops |= path.steps[step] == inf
+            return path.steps[step]
+        path.steps[step] = inf  # for a way round a loop
+        if (index := body.parameter_index(value)) is not None:
+            constant = min(self._arguments(path, body, index), default=-inf)
+        else:
+            constant = self._constant(path, body, body.definitions.get(value))
+        path.steps[step] = constant
         if constant < 0 and type_.size < self._target.pointer_size:
             raise _NoPathError  # it would wrap at the narrower width
         return constant
@@ -98,7 +109,7 @@ class Tracer:
                 return min((self._step(path, body, each, op) for each in ways), default=-inf)
             case Math(operator="+" | "-") if op.left != op.right:
                 return self._sum(path, body, op)
-            case Call() if op.callee and self._is_private(op):
+            case Call() if self._measures(op) and self._is_private(op):
                 return min(self._results(path, op), default=-inf)
         raise _NoPathError
 
@@ -114,12 +125,13 @@ class Tracer:
         if sign < 0 and body.constant(op.right) is None:
             raise _NoPathError  # it may take away a part of the fixed part
         for own, other in [(op.left, op.right), (op.right, op.left)][: 1 + (sign > 0)]:
-            steps, starts = set(path.steps), dict(path.starts)
+            before = dict(path.steps), dict(path.starts), path.loops, path.subtracts
             try:
                 constant = (linear.of(other).get(CONSTANT, 0) + _HALF) % (2 * _HALF) - _HALF
+                path.subtracts |= sign * constant < 0
                 return self._step(path, body, own, op) + sign * constant
             except _NoPathError:
-                path.steps, path.starts = steps, starts
+                path.steps, path.starts, path.loops, path.subtracts = before
         raise _NoPathError
 
     def _results(self, path: Path, call: Call) -> Iterator[float]:
@@ -127,12 +139,26 @@ class Tracer:
             for op in (op for op in callee.function.ops if isinstance(op, Return)):
                 yield self._step(path, callee, op.operand, op)
 
+    def _arguments(self, path: Path, callee: Body, index: int) -> Iterator[float]:
+        target, function = self._target, callee.function
+        for caller, call in target.program.calls_to.get(function.symbol or Symbol(""), ()):
+            # Only a prototype converts an argument that is no longer a `size_t`.
+            declared = len(call.signature.parameters) if call.signature else 0
+            is_converted = index < declared == len(call.arguments) and not target.namesakes(call)
+            if call in self._twins or not (is_converted and self._is_private(call)):
+                raise _NoPathError
+            yield self._step(path, caller, call.arguments[index], call)
+
+    def _measures(self, call: Call) -> bool:
+        bodies = _sizes(self._target.program).bodies[self._target.type]
+        return not bodies.isdisjoint(self._target.definitions(call))
+
     def _is_private(self, call: Call) -> bool:
-        """Whether only the calls that we know can get the callee's result."""
+        """Whether the callee has no other calls than those that we know."""
         program, callees = self._target.program, self._target.definitions(call)
         return (
             call.callee is not None
-            and any(each in _sizes(program).bodies[self._target.type] for each in callees)
+            and not call.callee.is_method
             and not any(each.function.needs_cxx for each in callees)
             and not program.is_exported(call.callee)
             and call.callee not in program.addresses_of
@@ -158,6 +184,7 @@ def unobserved(target: Target, paths: Mapping[Call, Path | None]) -> list[Path]:
             for call, path in kept.items()
             if not seen.isdisjoint(map(spelled, path.starts))
             or any(_leaves(target, step, steps, values) for step in path.steps)
+            or not values.issuperset(_parameters(target, path))
         }
         if lost.isdisjoint(kept):
             return list(kept.values())
@@ -183,17 +210,31 @@ def _leaves(target: Target, step: Step, steps: set[Step], values: set[tuple[Body
     )
 
 
+def _parameters(target: Target, path: Path) -> Iterator[tuple[Body, Value]]:
+    """Those that get the size, in each definition that a build may choose."""
+    for _, value, user in path.steps:
+        if isinstance(user, Call) and user is not path.call:
+            yield from target.parameters_given(user, [value])
+
+
 def _may_be_seen(target: Target, path: Path, paths: Mapping[Call, Path | None]) -> bool:
     for body in {body for body, _, _ in path.steps}:
         own = [op for each, _, op in path.steps if each is body]
-        own += [body.definitions[value] for each, value, _ in path.steps if each is body]
+        values = {value for each, value, _ in path.steps if each is body}
+        own += filter(None, map(body.definitions.get, values))
+        function = body.function
+        named = zip(function.parameters, function.parameter_names, strict=False)
+        parameters = {name.encode() for value, name in named if value in values}
         makers = [op for op in own if op is not path.call]
         users = [op for p in paths.values() if p for each, _, op in p.steps if each is body]
         twins = [op for op in users if isinstance(op, Call)]
         sites = SizeSites(_sites(makers), _sites(users), _sites(twins))
-        if has_hidden_use(target, body.function, sites):
-            return True
-        if any(isinstance(op, Return) for op in own) and has_hidden_results(target, body.function):
+        returns = any(isinstance(op, Return) for op in own)
+        if (
+            has_hidden_use(target, function, sites, parameters)
+            or (returns and has_hidden_results(target, function))
+            or ((returns or parameters) and has_hidden_calls(target, function))
+        ):
             return True
     return False
 

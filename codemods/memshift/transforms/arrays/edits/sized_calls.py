@@ -30,6 +30,9 @@ def sized_calls(context: Context) -> Iterator[SizedCall]:
     target, usage = context.target, context.target.usage
     for allocation in usage.allocations.values():
         yield _allocating(target, allocation)
+    for callee in {op.callee for op in usage.rooms if isinstance(op, Call) and op.callee}:
+        allocas = (each for each in target.program.calls_to[callee] if each[1] in usage.rooms)
+        yield from (SizedCall(body, call, 0, "room") for body, call in allocas)
     for body, call, operation in usage.whole_object.values():
         if not stays_in_members(context, call):
             yield SizedCall(body, call, operation.length, "length")

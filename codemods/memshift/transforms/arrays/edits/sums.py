@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memshift.csource.casts import with_casts
 from memshift.csource.style import Style
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.layout_uses import FieldUse
@@ -27,6 +28,8 @@ class Typing(NamedTuple):
     """That `+` has another `size_t` operand."""
     before_size: bool
     """The next `+` has one."""
+    goes_with_cast: bool = False
+    """Whatever the measure is cast to, the sum behind that can do without its type."""
 
 
 class Elements(NamedTuple):
@@ -73,6 +76,11 @@ class Summand:
 
     def removed(self, typing: Typing) -> list[Replacement]:
         text, before, after, term = self._text, self._before, self._after, self._term
+        span = with_casts(self._target.tree, text, (self._start, self._end))
+        if typing.goes_with_cast and span != (self._start, self._end):
+            whole = Summand(self._elements, self._style, text, span)
+            if b"+" in (whole._before.text, whole._after.text):
+                return whole.removed(Typing(True, False, False))
         cast = self._style.cast("size_t")
         is_typed = typing.is_last or typing.beside_size
         if after.text == b"+" and term and before.text in _OPENS:

@@ -35,7 +35,7 @@ def shared_home(context: Context, call: Call) -> Site | None:
 def define_shared(context: Context, home: Site, callee: str, definition: Definer) -> str:
     """Each struct makes the same edit, so the twin is there whichever of them goes in."""
     text, style = context.tree[home.path], context.style_at(home.path)
-    name = context.names.shared((callee, definition("", style)), f"{callee}_object")
+    name = context.names.shared((callee, definition("", style)), callee.rstrip("_") + "_object")
     new, place = "\n\n" + definition(name, style), text.line_end(home.offset)
     if text.code[home.offset : place].strip() or text.in_comment(place):
         place = home.offset

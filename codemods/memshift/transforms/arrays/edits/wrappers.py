@@ -14,6 +14,7 @@ from memshift.transforms.arrays.aligned_blocks import Parameter, required_multip
 from memshift.transforms.arrays.checks.allocators import may_grow
 from memshift.transforms.arrays.checks.resizes import least_size, may_notice_moves
 from memshift.transforms.arrays.edits.context import Context
+from memshift.transforms.arrays.edits.old_layout import may_have_spare
 from memshift.transforms.arrays.edits.overridable import Hook
 from memshift.transforms.arrays.edits.sized_calls import size_of_free
 from memshift.transforms.arrays.edits.twins import (
@@ -121,6 +122,12 @@ class _WrapperTwin:
         layout = "*layout" if self._takes_layout else self._context.layout
         return f"MEMSHIFT_TOTAL({layout}, {size})" if self._takes_bytes else size
 
+    def _takes_exact_bytes(self) -> bool:
+        """Whether its size ends where the old one did, with no padding to add."""
+        context = self._context
+        adds_padding = context.has_spare and (context.counts_spare or may_have_spare(context))
+        return self._takes_bytes and not adds_padding
+
     def _name_bytes(self, index: int) -> None:
         if self._takes_bytes and "bytes" not in self._names:
             self._names[index] = "bytes"
@@ -209,6 +216,9 @@ class _WrapperTwin:
 
     def _zeroing(self, role: Allocator, asked: str) -> list[str]:
         """What the wrapper zeroes behind the header is now in the array."""
+        if role.clears_from is None and len(role.size) == 1 and self._takes_exact_bytes():
+            array = f"(({self._context.spelling} *)object)->{self._context.field}"
+            return [f"if (object) ((char *){array})[{self._names[role.size[-1]]}] = 0;"]
         fill = fill_at_twin(self._context)
         lines = [f"if (object) {fill}(object, {asked}, 0, 1);"] * role.terminates
         if role.clears_from is not None:
@@ -270,7 +280,9 @@ class _WrapperTwin:
             is_new = f"wanted != {self._header_size}"
             body.append(f"/* {self._callee} looks at the size, so it is given the old one. */")
         if is_new and role.clears_from is None and (self._takes_bytes or len(role.size) == 1):
-            header = self._with_size(role, f"{is_new} ? wanted : {asked}")
+            size = f"{is_new} ? wanted : {asked}"
+            size = f"MEMSHIFT_LARGER(wanted, {asked})" if is_new == f"wanted > {asked}" else size
+            header = self._with_size(role, size)
         elif is_new:
             header = f"{is_new} ? {header} : {unchanged}"
         if moves:
@@ -329,7 +341,7 @@ class _WrapperTwin:
         least = self._header_size
         if self._context.target.inline:
             return self._from_size(index, f"memshift_inline_size({self._layout}, {size})")
-        return self._from_size(index, f"{size} < {least} ? {least} : {size}")
+        return self._from_size(index, f"MEMSHIFT_LARGER({size}, {least})")
 
     def freeing(self, name: str, role: Deallocator, typed: TypedFree | None) -> str:
         context = self._context
@@ -393,10 +405,15 @@ class _WrapperTwin:
         header, old = self._names[index], f"{context.layout}.old_offset"
         members = f"offsetof({context.spelling}, {context.field})"
         array = f"(({context.spelling} *){header})->{context.field}"
-        of_array = {
-            index: f"({self._types[index].removesuffix('restrict')}){array}",
-            length: self._from_size(length, f"whole - {old}"),
-        }
+        of_array = {index: f"({self._types[index].removesuffix('restrict')}){array}"}
+        if self._takes_exact_bytes():
+            members = f"{context.layout}.pointer_offset"
+            return [
+                f"if (!{header}) return;",
+                f"if ({self._names[length]}) {self._calling(of_array)};",
+                f"{self._calling({length: self._from_size(length, members)})};",
+            ]
+        of_array[length] = self._from_size(length, f"whole - {old}")
         head = f"whole < {old} && whole < {members} ? whole : {members}"
         return [
             f"size_t whole = {self._total(self._as_size(length))};",

@@ -14,6 +14,7 @@ from memshift.ir.ops import Call, FunctionAddress, Global
 from memshift.ir.types import Pointer, Struct
 
 _LAYOUT = re.compile(rb"(\w+)\s*=\s*MEMSHIFT_LAYOUT\s*(?=\()")
+_SPLITS_BYTES = re.compile(rb"(?i)old_offset|\.pointer_offset")
 _SEPARATE = [f"memshift_object_{name}" for name in ("malloc", "calloc", "realloc", "begin")]
 _OBJECT_API = ("memshift_object_", "memshift_inline_", "memshift_release")
 
@@ -129,5 +130,5 @@ def _is_twin(body: Body, tree: SourceTree) -> bool:
     names = [op.symbol.name for op in function.ops if isinstance(op, FunctionAddress)]
     names += map(callee_name, body.calls)
     is_ours = re.search(rb"\bMEMSHIFT_", head.partition(b"(")[0])
-    splits_bytes = b"old_offset" in text.code[slice(*function.span)].lower()
+    splits_bytes = bool(_SPLITS_BYTES.search(text.code, *function.span))
     return bool(is_ours) and (splits_bytes or any(name.startswith(_OBJECT_API) for name in names))
