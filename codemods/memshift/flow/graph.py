@@ -165,6 +165,8 @@ class Graph:
         if not (carries(source.type) and carries(target.type)):
             if isinstance(source.type, Pointer):
                 self.flow(source.node, self.out_of_sight)
+            elif self.splits and carries(source.type):  # its parts can be put together again
+                self.flow(source.node, self.out_of_sight, self.transfers.objects_only)
             return
         if source.type is target.type:
             self.copy(source.node, target.node, target.type)

@@ -195,7 +195,10 @@ class Linker:
         for token in reversed(tokens.among(bits, Target)):
             assert isinstance(token, Target)
             bodies = self._program.functions.get(token.symbol, ())
-            if all(len(each.function.parameters) <= len(invocation.arguments) for each in bodies):
+            fits = all(
+                len(each.function.parameters) <= len(invocation.arguments) for each in bodies
+            )
+            if fits or not invocation.is_written:  # a rule lists only the arguments that matter
                 self._invoke(invocation._replace(callee=token.symbol, address=token.site))
 
     def _invoke(self, invocation: Invocation) -> None:

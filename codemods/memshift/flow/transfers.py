@@ -112,6 +112,7 @@ class Transfers:
         """Into the number of a tagged union that has another member for addresses."""
         self.as_number.is_mild = False
         self.blocks_only: Transfer = _Transfer(tokens, _only_untracked, Move.NONE, False)
+        self.objects_only: Transfer = lambda bits: bits & tokens.mask(Fixed, Payload, Lost)
         self.resized: Transfer = _Transfer(tokens, lambda token: (token,), Move.NONE, True)
         self.scrambled: Transfer = _Transfer(tokens, _scrambled, Move.ANYWHERE, True)
         self.into_array: Transfer = _Transfer(tokens, lambda _: (), Move.FORWARD, False)

@@ -26,24 +26,29 @@ from memshift.ir.types import (
 _ADDRESSABLE = (kinds.SUBSCRIPT, kinds.COMPOUND_LITERAL, kinds.NAME, kinds.MEMBER)
 
 
-def note_field(at: Lowering, member: Node, field: Field) -> None:
+def note_field(at: Lowering, member: Node, field: Field, is_forwarded: bool = False) -> None:
+    """With `is_forwarded`, a template takes the array by reference and wants only a pointer."""
     user, site = member.user(), at.site(member)
     purpose: Purpose = "other"
     outer, spelling, index = None, "", None
-    if not field.trailing:
+    if not field.trailing or is_forwarded:
         purpose = "element"
     elif user.kind == kinds.SIZE_OF:
         purpose, outer = "size", at.site(user)
     elif user.kind == kinds.UNARY and user.operator == "&":
         purpose = "converted-address" if _is_converted(at, user) else "address"
         outer, spelling = at.site(user), at.types.spelling(at.clang.getCursorType(user.cursor))
-    elif _decays_in(at, user) and not _picks_by_constness(at, member):
+    elif decays_in(at, user) and not _picks_by_constness(at, member):
         purpose, subscript = "element", user.user()
         if subscript.kind == kinds.SUBSCRIPT and subscript.children[-1].kind == kinds.INTEGER:
             index = subscript.children[-1].constant
     null_base = _null_base(at, member) if at.evaluated else None
-    use = FieldUse(field.owner, field.name, site, purpose, outer, null_base, spelling, index)
-    at.out.layout_uses.append(use)
+    is_const = field.trailing and at.types.points_at_const(member)
+    at.out.layout_uses.append(
+        FieldUse(
+            field.owner, field.name, site, purpose, outer, null_base, spelling, index, is_const
+        )
+    )
     if field.trailing and at.evaluated and not null_base and _initializes_a_static(at, member):
         message = "the array's address initializes a static variable, and would not be constant"
         at.out.layout_uses.append(Unsupported("unsupported-use", field.owner, site, message))
@@ -57,8 +62,11 @@ def _initializes_a_static(at: Lowering, member: Node) -> bool:
     return node.kind == kinds.VARIABLE and at.named(node).symbol is not None
 
 
-def _decays_in(at: Lowering, user: Node) -> bool:
+def decays_in(at: Lowering, user: Node) -> bool:
     """In C++ a conversion may only add `const`, and a template's text has no conversions yet."""
+    choice = user.user() if user.kind == kinds.UNEXPOSED else user
+    if choice.kind == kinds.CONDITIONAL and isinstance(at.type_of(choice), Array):
+        return decays_in(at, choice.user())  # `p ? p->text : ""`, where both have one element
     if user.kind == kinds.UNEXPOSED:
         return not isinstance(at.type_of(user), Array)
     is_dependent = user.kind in kinds.EXPRESSIONS and at.type_of(user) is UNKNOWN

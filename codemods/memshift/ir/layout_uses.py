@@ -26,6 +26,7 @@ class FieldUse(msgspec.Struct, frozen=True, gc=False):
     spelling: str = ""
     """The type of `&array`."""
     index: int | None = None
+    is_const: bool = False
 
 
 class Measure(msgspec.Struct, frozen=True, gc=False):

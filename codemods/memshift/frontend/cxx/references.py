@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from memshift.core.sites import Site
 from memshift.frontend import kinds, layout_uses
 from memshift.frontend.cxx.contents import slot_type
+from memshift.frontend.cxx.forwarding import is_only_forwarded
 from memshift.frontend.cxx.kept import Kept
 from memshift.frontend.cxx.preparation import VARIABLES
 from memshift.frontend.libclang import Cursor
@@ -209,7 +210,8 @@ class References(Kept, ABC):
             out.layout_uses.append(FieldUse(field.owner, field.name, self.site(node), purpose))
             return Place(type_, NOTHING)
         if field.trailing or not self.evaluated:
-            layout_uses.note_field(self, node, field)
+            is_bound = field.trailing and not layout_uses.decays_in(self, node.user())
+            layout_uses.note_field(self, node, field, is_bound and is_only_forwarded(self, node))
         operands = tuple(map(self.value, node.operands))
         base = operands[0] if operands else self.this_value(node)
         outer = target_of(out.types[base])

@@ -23,6 +23,7 @@ _CONSEQUENCES = frozenset(
 _RELEASING = re.compile(
     r"(?i)free|release|dealloc|delete|destroy|dispose|recycle|(?<![a-z])put|(?-i:Put)"
 )
+_MEASURING = re.compile(r"usable_size|malloc_size|_msize|sallocx")
 IN_BUFFER = "Use `--layout inline`, which aligns the array inside the caller's buffer."
 _INLINE = "With `--layout inline`, the array stays in the header's block and no free has to change."
 
@@ -39,6 +40,15 @@ def suspected_allocators(target: Target) -> list[tuple[Body, Call]]:
         if not target.program.rule_for(call.callee) and _sized_arguments(target, body, call)
         if any(body.types[each] is target.pointer for each in body.copies([call.value]))
     ]
+
+
+def measuring_wrappers(target: Target) -> list[tuple[Body, Call]]:
+    """The allocations whose wrappers ask the heap how large the block is, to count it."""
+    graph, usage = target.graph, target.usage
+    blocked = {each.site for each in usage.blockers if each.code == "unknown-function"}
+    exits = (each for each in graph.exits if each.site in blocked and _MEASURING.search(each.name))
+    calls = {call for each in exits if each.frame for call in each.frame.ancestry()}
+    return [(each.body, call) for call, each in usage.allocations.items() if call in calls]
 
 
 def may_follow_from_allocator(target: Target) -> bool:

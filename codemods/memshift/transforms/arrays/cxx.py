@@ -1,15 +1,17 @@
 """What C++ code puts in the way of changing a struct."""
 
+import re
 from collections import defaultdict
 
 from memshift.core.sites import Site
 from memshift.csource.device_code import DeviceCode
+from memshift.flow.bodies import Body
 from memshift.ir.declarations import Prototype
 from memshift.ir.functions import Function
 from memshift.ir.layout_uses import FieldUse, Measure, Unsupported
-from memshift.ir.ops import Call, Copy, Member
+from memshift.ir.ops import Call, Copy, Load, Local, Member, Return, Store, Value
 from memshift.ir.types import UNKNOWN, Pointer, Type
-from memshift.transforms.arrays.checks.headers import derived
+from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.target import Target
 
 _CAUSES = {
@@ -18,6 +20,9 @@ _CAUSES = {
     "`std::unique_ptr`": "smart-pointer",
     "`std::shared_ptr`": "smart-pointer",
 }
+_PARAMETER = re.compile(rb"\btemplate\b|\([^)]*\bauto\b")
+_RESULT = re.compile(rb"\b(template|decltype)\b|^[^(]*(?<!const )\bauto\b(?!.*->)", re.DOTALL)
+_ANY = re.compile(r"std::(make_)?any\b")
 _CONSEQUENCES = ("never-allocated", "by-value", "made-from-buffer", "unknown-function")
 
 
@@ -92,25 +97,53 @@ def _check_device_code(target: Target) -> None:
 
 def _check_overloads(target: Target) -> None:
     """The array of a const struct is const. What its pointer points at is not."""
-    bodies = [
-        b
-        for b in target.index.bodies.get(target.type, ())
-        if any(c.callee and c.callee.overload for c in b.calls)
-    ]
     overloads: dict[tuple[str, str], list[Prototype]] = defaultdict(list)
-    for symbol, prototypes in target.program.prototypes.items() if bodies else ():
-        overloads[symbol.name, symbol.scope] += prototypes
-    for body in bodies:
-        members = (op for op in body.function.ops if isinstance(op, Member))
-        arrays = (op.value for op in members if op.field.trailing and op.field.owner is target.type)
-        values = derived(body, arrays, merges=True)
+    for body, values in _arrays_by_body(target).items() if target.index.calls_cxx else ():
+        for symbol, prototypes in () if overloads else target.program.prototypes.items():
+            overloads[symbol.name, symbol.scope] += prototypes
         for call in (call for call in body.calls if call.callee):
             assert call.callee
             others = overloads.get((call.callee.name, call.callee.scope), [])
             for index in (i for i in call.read_only if call.arguments[i] in values):
-                if _may_choose_another(call, index, body.types[call.arguments[index]], others):
+                type_, keeps_type = body.types[call.arguments[index]], _ANY.match(call.callee.name)
+                if keeps_type or _may_choose_another(call, index, type_, others):
                     message = f"another overload of `{call.callee.name}` may take the array"
                     target.block("changed-overload", call.site, message)
+
+
+def _arrays_by_body(target: Target) -> dict[Body, set[Value]]:
+    """The addresses in the array, as far as their types are deduced from its own."""
+    pending = [
+        (body, op.value)
+        for body in target.index.bodies.get(target.type, ())
+        if any(isinstance(use, FieldUse) and use.is_const for use in body.function.layout_uses)
+        for op in body.function.ops
+        if isinstance(op, Member) and op.field.trailing and op.field.owner is target.type
+    ]
+    found: dict[Body, set[Value]] = defaultdict(set)
+    for body, start in pending:
+        values = derived(body, [start], merges=True) - found[body]
+        found[body] |= values
+        for op in users(body, values):
+            if isinstance(op, Call):
+                given = target.parameters_given(op, values)
+                pending += (each for each in given if _deduces(target, each[0], _PARAMETER))
+            elif isinstance(op, Store) and isinstance(body.definitions.get(op.base), Local):
+                pending += ((body, e.value) for e in body.users[op.base] if isinstance(e, Load))
+            elif isinstance(op, Return) and body.function.symbol:
+                calls = target.program.calls_to.get(body.function.symbol, ())
+                pending += ((b, c.value) for b, c in calls if _deduces(target, body, _RESULT))
+    return found
+
+
+def _deduces(target: Target, body: Body, pattern: re.Pattern[bytes]) -> bool:
+    function = body.function
+    text = target.tree.texts.get(function.site.path)
+    if text is None or not function.symbol or function.symbol.is_c:
+        return False
+    code, name = text.code, function.site.offset
+    start = max(code.rfind(each, 0, name) for each in (b";", b"{", b"}"))
+    return bool(pattern.search(code[start + 1 : code.find(b"{", name)]))
 
 
 def _may_choose_another(call: Call, index: int, type_: Type, overloads: list[Prototype]) -> bool:

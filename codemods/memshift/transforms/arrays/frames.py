@@ -23,3 +23,17 @@ def with_callees(frames: Iterable[Frame]) -> set[Frame]:
         pending += (fresh := {each for own in frame.callees.values() for each in own} - found)
         found |= fresh
     return found
+
+
+def is_in_declared_allocator(target: Target, start: Frame) -> bool:
+    """Whether only such functions run it. What they do with a block is not our concern."""
+    pending, summaries = [start], target.graph.summaries
+    for frame in pending:
+        symbol = frame.body.function.symbol
+        roles = (summaries.allocator(symbol), *summaries.deallocators(symbol)) if symbol else ()
+        if any(role and role.declared for role in roles):
+            continue
+        if not frame.callers or None in frame.callers:
+            return False
+        pending += {each[0] for each in frame.callers if each}.difference(pending)
+    return True

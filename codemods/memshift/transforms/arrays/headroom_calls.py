@@ -6,6 +6,8 @@ from memshift.flow.roles import Allocator, callee_name
 from memshift.ir.ops import Call
 from memshift.transforms.arrays.target import Target
 
+HEADROOM = 32
+"""What a counting wrapper adds to each block, so that a header fits where an old size did."""
 _SIZES = {"malloc": 0, "calloc": 1, "realloc": 1}
 
 

@@ -44,6 +44,10 @@ class Index:
         return [body.function for body in self.program.bodies if body.function.needs_cxx]
 
     @cached_property
+    def calls_cxx(self) -> bool:
+        return any(not symbol.is_c or "::" in symbol.name for symbol in self.program.calls_to)
+
+    @cached_property
     def cxx_symbols(self) -> dict[str, set[Symbol]]:
         """The project's C++ functions, by name."""
         found: dict[str, set[Symbol]] = defaultdict(set)

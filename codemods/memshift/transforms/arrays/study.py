@@ -8,7 +8,7 @@ from memshift.ir.layout_uses import FieldUse, Instance
 from memshift.transforms.arrays import advice
 from memshift.transforms.arrays.checks import CHECKS, Solved
 from memshift.transforms.arrays.checks.allocators import is_replaceable
-from memshift.transforms.arrays.checks.lost_frees import unproved_frees
+from memshift.transforms.arrays.checks.lost_frees import frees_found_from_prefixes, unproved_frees
 from memshift.transforms.arrays.classify import classify_all
 from memshift.transforms.arrays.suppliers import find_suppliers
 from memshift.transforms.arrays.target import Target
@@ -23,8 +23,8 @@ def study(graph: Graph, targets: list[Target]) -> None:
 
 
 def _run_checks(target: Target, solved: Solved) -> None:
-    # The other checks count the frees that this one finds.
-    for check in (unproved_frees, *CHECKS):
+    # The other checks count the frees that these two find.
+    for check in (unproved_frees, frees_found_from_prefixes, *CHECKS):
         for verdict in () if target.is_hopeless else check(target, solved):
             target.add(verdict)
             if target.is_hopeless:
@@ -51,6 +51,7 @@ def _name_root_cause(target: Target, solved: Solved) -> None:
         target.block("never-allocated", None, "nothing in the project allocates it")
     hooked = [each for each in usage.allocations.values() if is_replaceable(target, solved, each)]
     suspects = [(each.body, each.call) for each in hooked]
+    suspects += advice.measuring_wrappers(target)
     if advice.may_follow_from_allocator(target):
         suspects += advice.suspected_allocators(target)
     if suspects:

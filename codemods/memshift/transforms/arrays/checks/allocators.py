@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation, Mark, Variable
 from memshift.flow.tokens import Target as CallTarget
+from memshift.ir.ops import Size
 from memshift.transforms.arrays.advice import ask_for_allocator
 from memshift.transforms.arrays.aligned_blocks import required_multiples, wraps_aligned
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import check_resize, least_size
-from memshift.transforms.arrays.headroom_calls import headroom_calls
+from memshift.transforms.arrays.headroom_calls import HEADROOM, headroom_calls
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.pointers import is_always_object
 from memshift.transforms.arrays.uses.spans import keeps_old_bytes
@@ -79,6 +80,9 @@ def twins_are_possible(target: Target, solved: Solved) -> Iterator[Verdict]:
             # A header that the allocator holds on to cannot be counted as one size and be another.
             message = f"`{name}` records each object's size, and a small object would grow"
             yield ask_for_allocator(target, allocation.body, call, message)
+        elif headroom_calls(target, role) and _outgrows_headroom(target, allocation):
+            message = f"`{name}` records each object's size, and a short object would grow"
+            yield ask_for_allocator(target, allocation.body, call, message)
 
 
 def _copies_a_variable(target: Target, allocation: Allocation) -> bool:
@@ -102,6 +106,21 @@ def _is_object_or_null(target: Target, allocation: Allocation, value: int) -> bo
 
 def _outgrows_block(target: Target, allocation: Allocation) -> bool:
     return _may_grow(target, allocation) and not headroom_calls(target, allocation.role)
+
+
+def _outgrows_headroom(target: Target, allocation: Allocation) -> bool:
+    """As an object does that is allocated without its last members."""
+    measures = (each for each in allocation.terms.measures if each.type is target.type)
+    sites = {each.site for each in measures if each.what == "member-offset"}
+    bodies = target.program.bodies if sites else ()
+    sizes = (op for body in bodies for op in body.function.ops if isinstance(op, Size))
+    found = [op.bytes for op in sizes if op.bytes and op.measure.site in sites]
+    is_exact = all(
+        allocation.body.constant(allocation.call.arguments[i]) for i in allocation.role.size
+    )
+    least = least_size(target, allocation)
+    found.append(least if is_exact else max(least, target.split.array.offset))
+    return min(found) + HEADROOM < target.new_size
 
 
 def _may_grow(target: Target, allocation: Allocation) -> bool:

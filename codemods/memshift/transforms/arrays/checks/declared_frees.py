@@ -16,7 +16,7 @@ from memshift.transforms.arrays.verdicts import Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
 
-def _declared_allocations(target: Target) -> list[Call]:
+def declared_allocations(target: Target) -> list[Call]:
     names = target.graph.summaries.declared_names
     return [
         call
@@ -27,7 +27,7 @@ def _declared_allocations(target: Target) -> list[Call]:
 
 @check
 def undeclared_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
-    usage, declared = target.usage, _declared_allocations(target)
+    usage, declared = target.usage, declared_allocations(target)
     for body, call, _ in likely_frees(target) if declared else ():
         if target.is_sized_by(body, call.arguments) and not _calls_declared_free(target, call):
             message = f"`{callee_name(call)}` is given its size, and is not a known deallocator"
@@ -47,7 +47,7 @@ def _calls_declared_free(target: Target, call: Call) -> bool:
 @check
 def prefixes(target: Target, solved: Solved) -> Iterator[Verdict]:
     """The array is found by its header's address, and a free of the prefix is given another."""
-    graph, usage, declared = target.graph, target.usage, _declared_allocations(target)
+    graph, usage, declared = target.graph, target.usage, declared_allocations(target)
     if target.inline or not declared:
         return
     starts = sum(usage.allocations[call].start for call in declared)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Invocation
+from memshift.flow.origins import origins
 from memshift.flow.roles import Deallocator, libc_name
 from memshift.flow.tokens import Fixed, Lost
-from memshift.ir.ops import Load, Shift
+from memshift.ir.ops import Load, Member, Op, Shift
 from memshift.ir.types import VOID, is_untyped, target_of
+from memshift.transforms.arrays.checks.declared_frees import declared_allocations
 from memshift.transforms.arrays.checks.registry import Solved
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.frees import untyped_release
@@ -33,6 +36,23 @@ def unproved_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
         ):
             site = invocation.address or invocation.call.site
             yield UntypedFree(site, invocation.callee, invocation.address is not None)
+
+
+def frees_found_from_prefixes(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """An allocator that links its prefixes steps from one to its block, to free a whole tree."""
+    graph = target.graph
+    for each in graph.invocations if declared_allocations(target) and not target.inline else ():
+        roles = graph.summaries.deallocators(each.callee) if each.callee and each.is_written else ()
+        for role in (r for r in roles if r.declared and r.argument < len(each.arguments)):
+            found = origins(graph, each.frame, each.arguments[role.argument].node)
+            if any(_is_step_over_prefix(frame.body, op) for frame, _, op in found):
+                yield from untyped_release(target, each, role, is_seen=False)
+
+
+def _is_step_over_prefix(body: Body, op: Op | None) -> bool:
+    if isinstance(op, Member):
+        return op.field.offset > 0
+    return isinstance(op, Shift) and op.stride * (body.constant(op.amount) or 0) > 0
 
 
 def _could_be_object(target: Target, invocation: Invocation, index: int, only_loaded: bool) -> bool:

@@ -22,6 +22,8 @@ from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
+_MOST_GETTERS = 2
+
 
 @check
 def null_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
@@ -63,7 +65,7 @@ def _is_expected(target: Target, nullness: Nullness, body: Body, array: Member) 
         or _is_only_prefetched(body, array, same)
         or (not tests and _is_given_null(target, body, array, header))
         or (
-            _is_unused_if_empty(target, body, array)
+            _is_unused_if_empty(target, body, array.value, array.block)
             and nullness.may_be_null(body, header, array.block)
         )
     )
@@ -90,17 +92,20 @@ def _is_shown_to_exist(nullness: Nullness, body: Body, array: Member) -> bool:
     return is_accessed(body, same, blocks_above(body, array.block))
 
 
-def _is_unused_if_empty(target: Target, body: Body, array: Member) -> bool:
+def _is_unused_if_empty(
+    target: Target, body: Body, array: Value, block: int, depth: int = _MOST_GETTERS
+) -> bool:
     """Whether its elements are touched only in a loop, under a test, or up to a given length."""
-    addresses = derived(body, [array.value], merges=True)
+    addresses, symbol = derived(body, [array], merges=True), body.function.symbol
     calls = [op for op in users(body, addresses) if isinstance(op, Call)]
     touches = accesses(body, addresses)
     is_used = bool(calls or touches)
     touches += [call for call in calls if not _has_length(target, body, call, addresses)]
     blocks = {op.block for op in touches}
-    if not is_used or array.block in blocks:
-        return False
-    return blocks.isdisjoint(straight_way(body, array.block))
+    if not is_used and depth and symbol and not addresses.isdisjoint(body.returned):
+        callers = target.program.calls_to.get(symbol, ())
+        return any(_is_unused_if_empty(target, b, c.value, c.block, depth - 1) for b, c in callers)
+    return is_used and blocks.isdisjoint(straight_way(body, block))
 
 
 def _has_length(target: Target, body: Body, call: Call, addresses: set[Value]) -> bool:

@@ -271,7 +271,8 @@ def judge_ordering(target: Target, use: Ordering, places: Places) -> Iterator[Ve
     )
     spanning = [place for own, is_array in sides if is_array for place in own]
     if use.operator in ("==", "!="):
-        spanning = [place for place in spanning if place.drifted]
+        # With no other member, the struct and its array had one address.
+        spanning = [each for each in spanning if each.drifted or not target.split.array.offset]
     elif use.operator == "-" and fixed and (_is_resized(target) or _rebases(target, use)):
         spanning += [
             place for place in places.fixed if not place.offset and _is_other_object(target, use)

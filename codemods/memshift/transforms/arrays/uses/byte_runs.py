@@ -8,6 +8,7 @@ from memshift.flow.tokens import Fixed
 from memshift.flow.uses import Access, Borrow, Handover
 from memshift.ir.ops import Copy
 from memshift.ir.types import Type, is_byte, is_untyped, target_of
+from memshift.transforms.arrays.frames import is_in_declared_allocator
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.frees import DELETE, judge_delete
 from memshift.transforms.arrays.uses.pointers import Places, comes_from_member, is_always_object
@@ -102,7 +103,8 @@ def judge_borrow(target: Target, use: Borrow, places: Places) -> Iterator[Verdic
         return
     message = f"`{use.name or callee_name(call)}` handles header and array as one run of bytes"
     lengths = tuple(call.arguments[i] for i in use.length) if invocation.is_written else ()
-    if places.lost and not places.fixed and target.is_sized_by(frame.body, lengths):
+    is_lost = not places.fixed and target.is_sized_by(frame.body, lengths)
+    if is_lost and not is_in_declared_allocator(target, frame):
         yield Unproved(Diagnostic("written-whole", use.site, message))
     if not places.fixed:
         return

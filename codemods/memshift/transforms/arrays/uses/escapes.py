@@ -23,7 +23,13 @@ def judge_escape(target: Target, use: Escape, places: Places) -> Iterator[Verdic
         yield from judge_delete(target, frame, call, places)
         return
     is_asked = exit_.name == "malloc_usable_size" and places.fixed and not target.inline
-    if frame and call and is_asked and is_object_here(target, frame, call.arguments[0]):
+    if (
+        frame
+        and call
+        and call.callee
+        and is_asked
+        and is_object_here(target, frame, call.arguments[0])
+    ):
         yield UsableSize(call)
         return
     for place in places.fixed:

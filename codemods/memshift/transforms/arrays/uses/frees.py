@@ -14,6 +14,7 @@ from memshift.transforms.arrays.frames import with_callees
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
 from memshift.transforms.arrays.uses.pointers import Places, is_object_here
+from memshift.transforms.arrays.uses.ways_back import is_moved_out_of_array
 from memshift.transforms.arrays.uses.wipes import judge_wipe
 from memshift.transforms.arrays.verdicts import (
     DeclaredFree,
@@ -34,7 +35,7 @@ _BOOKKEEPING = re.compile("printf|puts|lock|assert|abort|atomic|sync_|errno|expe
 def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verdict]:
     if places.array_start and not target.split.array.offset:
         yield Unproved(Diagnostic("steps-back", use.site, "the object is freed through its array"))
-    yield from _judge_prefix(use, places)
+    yield from _judge_start(target, use, places)
     if not places.may_be_object or (target.inline and not use.role.declared):
         return
     is_vouched = use.role.declared and not use.role.prefixed
@@ -78,11 +79,14 @@ def _may_throw(target: Target, function: Function) -> bool:
     return b"throw" in words or not words.isdisjoint(target.tree.macros.leading_to([b"throw"]))
 
 
-def _judge_prefix(use: Release | Resize, places: Places) -> Iterator[Verdict]:
+def _judge_start(target: Target, use: Release | Resize, places: Places) -> Iterator[Verdict]:
     """The wrapper's step back is not followed, which is right only from an object's start."""
     is_inside = places.array_start or places.in_array or any(each.offset for each in places.fixed)
     if use.role.prefixed and is_inside:
         message = "a wrapper looks for its prefix in front of a place inside the object"
+        yield Unproved(Diagnostic("steps-back", use.site, message))
+    elif places.in_array and is_moved_out_of_array(target, use.invocation.frame, use.node):
+        message = "the object's block is worked out from an address in the array"
         yield Unproved(Diagnostic("steps-back", use.site, message))
 
 
@@ -150,7 +154,7 @@ def untyped_release(
 
 def judge_resize(target: Target, use: Resize, places: Places) -> Iterator[Verdict]:
     invocation, call, callee = use.invocation, use.invocation.call, use.invocation.callee
-    yield from _judge_prefix(use, places)
+    yield from _judge_start(target, use, places)
     is_wrapper = callee in target.program.functions and not use.role.declared
     if not places.may_be_object or call in target.usage.allocations or is_wrapper:
         return

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, View
 from memshift.flow.origins import origins
+from memshift.flow.solver import Node
 from memshift.flow.tokens import Payload
 from memshift.flow.uses import Rounding
 from memshift.ir.ops import Math, Op, Shift, Value
@@ -70,6 +71,30 @@ def _may_go_back(target: Target, frame: Frame, op: Op | None) -> bool:
     type_ = body.types[amount]
     is_signed = isinstance(type_, Integer) and type_.signed
     return is_subtracted or (is_signed and not is_byte(target.split.element))
+
+
+def step_back(body: Body, op: Op | None) -> tuple[Value, int | None] | None:
+    """The address that an operation moves back, and by how many bytes if that is known."""
+    if isinstance(op, Shift):
+        base, steps, stride = op.base, body.constant(op.amount), op.stride
+    elif isinstance(op, Math) and op.operator == "-":
+        base, steps, stride = op.left, body.constant(op.right), -1
+    else:
+        return None
+    return (
+        (base, steps and -steps * stride) if stride * (1 if steps is None else steps) < 0 else None
+    )
+
+
+def is_moved_out_of_array(target: Target, frame: Frame, node: Node) -> bool:
+    """For a pointer that is freed. No block starts in the array, so any step back is too far."""
+    graph = target.graph
+    in_array = graph.tokens.of_split(target.split) & graph.tokens.mask(Payload)
+    for origin, _, op in origins(graph, frame, node, only_by_name=True):
+        step = step_back(origin.body, op)
+        if step and graph.solver[origin.base + step[0]] & in_array:
+            return True
+    return False
 
 
 def finds_the_block(target: Target, use: Rounding) -> bool:
