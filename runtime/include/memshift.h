@@ -336,8 +336,25 @@ MEMSHIFT_API size_t memshift_with_gaps(size_t, const memshift_shift *);
 #define MEMSHIFT_CARVED(prefix, type, gaps, alignment, flags)                                     \
     MEMSHIFT_DEFINE_SHIFT(prefix, sizeof(type), gaps, alignment, flags)
 
+#ifdef __cplusplus
+/* Above a class that allocates itself in its own body. Its shift is then defined below it. */
+#define MEMSHIFT_DECLARE_SHIFT(prefix)                                                            \
+    extern "C++" { namespace { extern const memshift_shift prefix##_shift; } }                    \
+    MEMSHIFT_INLINE void *prefix##_malloc(size_t);                                                \
+    MEMSHIFT_INLINE void *prefix##_memalign(size_t, size_t);                                      \
+    MEMSHIFT_INLINE int prefix##_posix_memalign(void **, size_t, size_t);                         \
+    MEMSHIFT_INLINE void *prefix##_calloc(size_t, size_t);                                        \
+    MEMSHIFT_INLINE void *prefix##_realloc(void *, size_t);                                       \
+    MEMSHIFT_INLINE void *prefix##_reallocarray(void *, size_t, size_t);
+#define MEMSHIFT_SHIFT_OBJECT(name, offset, gaps, alignment, flags)                               \
+    extern "C++" { namespace { const memshift_shift name = {offset, gaps, alignment, flags}; } }
+#else
+#define MEMSHIFT_SHIFT_OBJECT(name, offset, gaps, alignment, flags)                               \
+    static const memshift_shift name = {offset, gaps, alignment, flags};
+#endif
+
 #define MEMSHIFT_DEFINE_SHIFT(prefix, offset, gaps, alignment, flags)                             \
-    static const memshift_shift prefix##_shift = {offset, gaps, alignment, flags};                \
+    MEMSHIFT_SHIFT_OBJECT(prefix##_shift, offset, gaps, alignment, flags)                         \
     MEMSHIFT_INLINE void *prefix##_malloc(size_t memshift_n)                                      \
     { return memshift_shifted_malloc(memshift_n, &prefix##_shift); }                              \
     MEMSHIFT_INLINE void *prefix##_memalign(size_t memshift_a, size_t memshift_n)                 \

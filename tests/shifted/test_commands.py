@@ -206,7 +206,7 @@ def test_a_sentinel_stays_next_to_its_items(tmp_path):
         "int main(int n, char **v) { struct heap *h = calloc(1, sizeof *h + 4 + 4 * n);"
         " h->guard = (int *)(h + 1); h->items = h->guard + 1; return h->items[atoi(*v) - 1]; }\n"
     )
-    assert "reaches back from `items`" in memshift(tmp_path, "diff", *SHIFT_ALL).text
+    assert "may reach back from `items`" in memshift(tmp_path, "diff", *SHIFT_ALL).text
 
 
 def test_a_field_moves_the_blocks_that_no_shift_reaches(root):

@@ -36,13 +36,38 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
-    "wrapped": ("", 'int k = atoi("4"); if (k >= m->n) k -= m->n; m->a[k] = 7;'),
+    "wrapped": ("", 'int k = atoi("4") % (2 * m->n); if (k >= m->n) k -= m->n; m->a[k] = 7;'),
     "swapped": (
         "",
         "double *p = m->a, *q = m->b;"
         " for (int k = 0; k < 3; k++) { double *t = p; q[0] = p[m->n - 1]; p = q; q = t; }",
     ),
-    "window": ("", 'for (int at = atoi("1"), n = atoi("2"), i = 0; i < n; i++) m->a[at + i]++;'),
+    "window": ("", 'for (int at = atoi("1"), i = 0; i < 2 && at + i < m->n; i++) m->a[at + i]++;'),
+    "tested_by_a_helper": (
+        "static int @_has(@ *m, int i) { return i >= 0 && i < m->n; }",
+        'int k = atoi("1"); if (@_has(m, k)) m->b[k] = 7;',
+    ),
+    "clamped_bin": (
+        "",
+        'int k = (int)atof("9.5"); if (k < 0) k = 0; if (k >= m->n) k = m->n - 1; m->b[k] = 7;',
+    ),
+    "bisected": (
+        "",
+        "int low = 0, high = m->n; while (high - low > 1)"
+        " { int mid = (low + high) / 2; if (m->b[mid] > 10) high = mid; else low = mid; }"
+        " m->a[low] = 7;",
+    ),
+    "compacted": ("", "for (int i = 0, k = 0; i < m->n; i++) if (m->a[i]) m->b[k++] = m->a[i];"),
+    "count_in_a_field": (
+        "static struct { int used; } @_stack;"
+        "static void @_push(@ *m) { if (@_stack.used != m->n) m->b[@_stack.used++] = 7; }",
+        "@_push(m), @_push(m);",
+    ),
+    "kept_cursor": (
+        "static double *@_next;"
+        "static void @_put(@ *m) { if (@_next < m->b + m->n) *@_next++ = 7; }",
+        "@_next = m->b; @_put(m), @_put(m);",
+    ),
     "interleaved": (
         "static void @_mix(@ *m, double *out) {"
         " for (int i = 0; i < 2 * m->n; i++) out[i] = i % 2 ? m->c[i / 2] : m->a[i / 2]; }",
@@ -66,6 +91,28 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "index_from_input": ("", 'int k = atoi("8"); if (k >= m->n) k -= m->n; m->a[k] = 7;'),
+    "window_from_input": ("", 'for (int i = 0, n = atoi("5"); i < n; i++) m->a[i]++;'),
+    "set_apart_from_its_length": (
+        "static double *@_y; static int @_dim;"
+        "static void @_step(void) { for (int i = 0; i < @_dim; i++) @_y[i]++; }",
+        "@_y = m->a, @_dim = 6; @_step();",
+    ),
+    "changed_after_its_test": (
+        "static int @_at; static void @_skip(@ *m) { @_at += m->n; }",
+        "if (@_at < m->n) { @_skip(m); m->a[@_at + 1] = 7; }",
+    ),
+    "table_of_offsets": ("static const int @_near[] = {-1, 0};", "m->a[2] = m->c[@_near[0]];"),
+    "recursive": (
+        "static void @_fill(double *v, int k) { if (k) *v = 7, @_fill(v + 1, k - 1); }",
+        "@_fill(m->a, 5);",
+    ),
+    "outlined_kernel": (
+        "static void @_decay(double *p, int k, double r) { for (int i = 0; i < k; i++)"
+        " p[i] = p[i] - r * (1 + r * p[i]) + r * r * (p[i] > 0 ? p[i] : -p[i]) / (2 + r * r); }",
+        "@_decay(m->a, 2 * m->n, 0.5);",
+    ),
+    "printed_into": ("", 'sprintf((char *)m->a, "%40s", "");'),
     "added_if": ("", 'int k = atoi("1"); if (atoi("1")) k += m->n; m->a[k] = 7;'),
     "clamped": (
         "",
@@ -204,6 +251,22 @@ def test_only_the_first_is_aligned(converted, name):
     assert arrays[f"{name}.a"].status == "converted"
     assert {blocker.code for blocker in arrays[f"{name}.c"].blockers} == {"shared-region"}
     assert f"\n{name} 0 48\n" in "\n" + after.stderr
+
+
+def test_a_marker_on_a_field_vouches_for_the_indices_into_it(tmp_path):
+    use = 'm->a[atoi("2")] = m->b[atoi("2")];'
+    text = PROGRAM.replace("HELPER", "").replace("USE", use).replace("@", "grid")
+    text += "int main(void) { grid_run(); }\n"
+
+    def blockers(fields):
+        (tmp_path / "main.c").write_text(text.replace("double *a, *b, *c;", fields))
+        result = memshift.scan(tmp_path, memshift.Options(all_arrays=True, jobs=1))
+        return [each.message for each in result.arrays[-1].blockers]
+
+    assert blockers("\ndouble *a; // memshift: trust\ndouble *b, *c;") == [
+        "this is not shown to stay in `b`"
+    ]
+    assert blockers("\ndouble *a, *b; // memshift: trust\ndouble *c;") == []
 
 
 @pytest.mark.parametrize("is_built", [True, False])

@@ -11,8 +11,8 @@ from memshift.csource.tree import SourceTree
 SUFFIXES = ("shift", "malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign")
 """Of the names that a marker defines."""
 _MARKER = re.compile(
-    rb"\bMEMSHIFT_(SHIFTED|CARVED)\s*\(\s*(\w+)\s*,\s*(?:struct\s+)?(\w+)\s*,\s*(\w+)\s*,"
-    rb"\s*(\w+)\s*,([\w\s|]*)\)"
+    rb"\bMEMSHIFT_(SHIFTED|CARVED)\s*\(\s*(\w+)\s*,\s*(?:struct\s+)?(?:\w*::)*(\w+)\s*,"
+    rb"\s*(\w+)\s*,\s*(\w+)\s*,([\w\s|]*)\)"
 )
 
 
@@ -20,6 +20,7 @@ _MARKER = re.compile(
 class Marker:
     path: str
     offset: int
+    """From where its names can be used: its own place, or that of their declaration."""
     prefix: str
     struct: str
     array: str
@@ -42,8 +43,14 @@ def markers_in(tree: SourceTree) -> Iterator[Marker]:
                 size_multiple=64 if "MEMSHIFT_PAD_64" in flags else 1,
                 mapped="MEMSHIFT_MAPPED" in flags,
             )
-            marker = Marker(path, found.start(), prefix, struct, third, 0, found.span(4), placement)
+            ahead = text.code.find(declaration_text(prefix).encode(), 0, found.start())
+            offset = found.start() if ahead < 0 else ahead
+            marker = Marker(path, offset, prefix, struct, third, 0, found.span(4), placement)
             yield replace(marker, array="", gaps=int(third)) if is_carved else marker
+
+
+def declaration_text(prefix: str) -> str:
+    return f"MEMSHIFT_DECLARE_SHIFT({prefix})"
 
 
 def marker_text(prefix: str, struct: str, array: str, gaps: int, placement: Placement) -> str:

@@ -23,7 +23,7 @@ from memshift.flow.linker import Linker
 from memshift.flow.outlines import reached_outlines
 from memshift.flow.program import Program
 from memshift.frontend.pool import Readers
-from memshift.ir.functions import Reading
+from memshift.ir.functions import Function, Reading
 from memshift.ir.types import Struct
 from memshift.project.model import Project
 from memshift.project.programs import Programs
@@ -152,6 +152,9 @@ class Analysis:
         before = self._progress()
         self._gatherer.cover_text(needs)
         return self._has_grown(*before)
+
+    def fill_in(self, outlines: Iterable[Function]) -> None:
+        self._gatherer.fill_in(outlines)
 
     def read_places(self, places: Iterable[Mention]) -> bool:
         before = self._progress()

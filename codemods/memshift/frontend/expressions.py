@@ -27,6 +27,7 @@ from memshift.ir.types import (
     VOID,
     Array,
     Code,
+    Floating,
     Integer,
     Pointer,
     Struct,
@@ -143,6 +144,8 @@ class Expressions(Lowering, ABC):
         if isinstance(out.types[value], Pointer) and self.types.is_boolean(node):
             null, truth = out.constant(0, out.types[value]), out.new(INT)
             return self.emit(Compare(truth, out.current, "!=", value, null, self.site(node)))
+        if isinstance(type_, Integer) and isinstance(source, Floating):
+            return out.new(type_)  # so that a test of it can bound an index
         return NOTHING if type_ is VOID else self.converted(value, type_, node)
 
     def place(self, node: Node) -> Place:

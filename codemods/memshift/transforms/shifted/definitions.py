@@ -1,5 +1,6 @@
 """Each file that needs a struct's shift defines it, above the first code that does."""
 
+import re
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from memshift.core.model import Edit, IncludeRequest
 from memshift.core.sites import Site
 from memshift.csource.names import Names
-from memshift.csource.shifts import SUFFIXES, marker_text
+from memshift.csource.shifts import SUFFIXES, declaration_text, marker_text
 from memshift.csource.style import style_of
 from memshift.csource.text import SourceText, Token
 from memshift.csource.tree import SourceTree
@@ -56,13 +57,26 @@ class Definitions:
         known = (each.prefix for each in self._defined if each.prefix not in seen)
         prefix = next(known, None) or self._new_prefix()
         marker = marker_text(prefix, subject.spelling, subject.array, self._gaps, subject.placement)
-        line_break = "" if text.line_start(place) == place else "\n"
-        new = f"{line_break}{style_of(tree.root, text).lines(marker)}\n"
-        reason = "defines where the struct's objects are placed"
-        self.edits.append(Edit(path, place, place, new.encode(errors="surrogateescape"), reason))
+        home, end = subject.record.site, _end_of_declaration(text, start)
+        if home.path == path and start <= home.offset < end:  # its size is not known until then
+            self._insert(text, place, declaration_text(prefix))
+            self._insert(text, end, marker)
+        else:
+            self._insert(text, place, marker)
         self.includes.append(IncludeRequest(path, place))
         self._defined.append(_Defined(path, place, prefix))
         return prefix
+
+    def _insert(self, text: SourceText, place: int, line: str) -> None:
+        own = style_of(self._tree.root, text).lines(line)
+        if text.line_start(place) == place:
+            new = f"{own}\n"
+        else:
+            is_last = text.code[place : place + 1] in b"\r\n"
+            new = "\n\n" + own.rstrip("\r\n") if is_last else f"\n{own}\n"
+        reason = "defines where the struct's objects are placed"
+        edit = Edit(text.path, place, place, new.encode(errors="surrogateescape"), reason)
+        self.edits.append(edit)
 
     def _is_visible(self, definition: Site, site: Site) -> bool:
         """Whether every build that compiles a place has seen a definition by then."""
@@ -125,3 +139,11 @@ def _declaration_around(text: SourceText, offset: int) -> int:
         if b"namespace" not in words and not (words[0] == b"extern" and words[-1] == b'"'):
             return head[0].start
     return offset
+
+
+def _end_of_declaration(text: SourceText, start: int) -> int:
+    """Behind the semicolon of the class that starts at a place. For a function, that place."""
+    opener = text.code.find(b"{", start)
+    closer = text.closing(text.token_at(opener)) if opener >= 0 else None
+    is_class = re.search(rb"\b(?:class|struct|union)\b[^()]*\Z", text.code[start:opener])
+    return text.code.find(b";", closer.end) + 1 if closer and is_class else start

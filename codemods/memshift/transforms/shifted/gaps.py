@@ -13,19 +13,26 @@ from memshift.flow.graph import Graph
 from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation
-from memshift.flow.uses import Borrow, Resize, border_uses
+from memshift.flow.uses import Resize, border_uses
 from memshift.ir.ops import Call, Load, Local, Math, Phi, Shift, Store, Value
 from memshift.ir.types import Pointer
-from memshift.transforms.diagnostics import Diagnostic
+from memshift.transforms.diagnostics import Diagnostic, trust_marker
 from memshift.transforms.malloc.family import union
 from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.shifted.carving.addresses import Scope
 from memshift.transforms.shifted.carving.crossings import Crossings
+from memshift.transforms.shifted.carving.extents import Extents
 from memshift.transforms.shifted.carving.polynomials import ONE, Polynomial, constant
 from memshift.transforms.shifted.carving.regions import Carve, Carving
+from memshift.transforms.shifted.carving.slots import Slots
+from memshift.transforms.shifted.carving.symbols import Symbols
 from memshift.transforms.shifted.carving.values import OBJECT
 from memshift.transforms.shifted.objects import PLACE, Objects
 from memshift.transforms.shifted.subject import Subject, Verdicts
 from memshift.transforms.shifted.unread import check_unread
+
+_MOST_BLOCKERS = 8
+"""A proof that fails takes longest, so the rest are left until these are settled."""
 
 
 class Region(NamedTuple):
@@ -49,7 +56,9 @@ class Gaps:
     """The branches that are never built, and that the gaps could break."""
 
 
-def plan_gaps(subject: Subject, objects: Objects, flow: HeapFlow, verdicts: Verdicts) -> Gaps:
+def plan_gaps(
+    subject: Subject, objects: Objects, flow: HeapFlow, slots: Slots, verdicts: Verdicts
+) -> Gaps:
     carving = subject.carving
     assert carving
     totals, addends = set[Polynomial](), set[Polynomial]()
@@ -63,23 +72,30 @@ def plan_gaps(subject: Subject, objects: Objects, flow: HeapFlow, verdicts: Verd
     _check_allocations(subject, objects, flow, verdicts)
     _check_ways_back(subject, flow.graph, verdicts)
     gaps = _skips(carving, verdicts)
-    crossings = Crossings(carving, totals, flow.graph)
-    for diagnostic in crossings.find():
-        verdicts.doubt(diagnostic)
+    crossings = _check_crossings(subject, objects, totals, slots, verdicts)
     gaps.spanning = [(body, call, at) for call, (body, at) in crossings.spanning.items()]
     for each in objects.allocations:
         crossings.pointers[each.body] |= each.body.copies([each.call.value])
     gaps.closed = check_unread(flow.analysis, subject, crossings.pointers, verdicts)
-    starts = union(each.start for each in objects.allocations)
-    for use in border_uses(flow.graph, starts):
-        if isinstance(use, Borrow) and use.length and use.touches_bytes:
-            call, body = use.invocation.call, use.invocation.frame.body
-            lengths = [body.constant(call.arguments[index]) for index in use.length]
-            is_fill = use.frame is not None and use.frame.allocation in objects.allocations
-            if call not in crossings.seen and None in lengths and not is_fill:
-                message = f"`{use.name}` may be given a whole object, which would now have gaps"
-                verdicts.doubt(Diagnostic("shared-region", use.site, message))
     return gaps
+
+
+def _check_crossings(
+    subject: Subject, objects: Objects, totals: set[Polynomial], slots: Slots, verdicts: Verdicts
+) -> Crossings:
+    """A marker on a region's declaration vouches that every pointer into it stays there."""
+    assert subject.carving
+    symbols = Symbols(subject.carving.vocabulary.unknowns)
+    extents = Extents(subject.carving, totals, symbols, slots.graph.layouts)
+    scope = Scope(subject.carving, extents, symbols, slots, objects.allocations)
+    crossings = Crossings(scope)
+    for sites, region, message in crossings.find():
+        declared = [subject.site_of(region)] if region in subject.fields else []
+        vouched = (each for each in (*sites, *declared) if trust_marker(verdicts.tree, each))
+        verdicts.doubt(Diagnostic("shared-region", next(vouched, sites[0]), message))
+        if len(verdicts.blockers) >= _MOST_BLOCKERS:
+            break
+    return crossings
 
 
 def _size_of(carving: Carving, allocation: Allocation) -> tuple[Polynomial, set[Polynomial]]:
@@ -114,7 +130,8 @@ def _check_lengths(
         list(carving.fields)[1:], carving.fields, lengths, strict=False
     ):
         alike = (Counter([*lengths, last])[length] for last in lasts)
-        has_term = length in addends or any(length * constant(n) in addends for n in alike)
+        has_term = any(length * constant(n) in addends for n in (1, *alike))
+        has_term |= any(length - each in addends for each in addends if each.number)  # `len + 1`
         if length and not (has_term and all(lasts)):
             site = next(carve.store.site for carve in carving.carves if carve.name == name)
             message = (

@@ -23,6 +23,7 @@ from memshift.transforms.malloc.heap_flow import HeapFlow
 from memshift.transforms.malloc.units import can_include_runtime
 from memshift.transforms.rule import Claim
 from memshift.transforms.shifted.advice import with_advice
+from memshift.transforms.shifted.carving.outlines import outlines_given
 from memshift.transforms.shifted.selection import Selection
 from memshift.transforms.shifted.study import Study, needs_of, study_all
 from memshift.transforms.shifted.subject import Subject
@@ -75,6 +76,8 @@ class ShiftRule:
     def _read_names(self, subjects: Sequence[Subject]) -> None:
         self._analysis.cover(need for subject in subjects for need in needs_of(subject))
         self._analysis.read_ahead()
+        carved = {each.type for each in subjects if each.carving and each.carving.later}
+        self._analysis.fill_in(outlines_given(self._analysis.program, carved))
 
     def _flow_for(self, subjects: Sequence[Subject], claims: Sequence[Claim]) -> HeapFlow:
         """To read all that bears on the heap takes long, so a survey reads for its hopefuls."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from memshift.core.errors import MemshiftError
 from memshift.csource.shifts import Marker
 from memshift.csource.structs import definition_at
+from memshift.csource.text import SourceText
 from memshift.flow.analysis import Analysis
 from memshift.ir.declarations import Record
 from memshift.ir.types import Struct
@@ -119,7 +120,9 @@ class Selection:
         definition = None if home.in_macro else definition_at(tree, home.path, home.offset)
         typedef = next(iter(definition.typedefs), "") if definition else ""
         name = typedef or type_.name or min(words, default="anonymous")
-        spelling = f"struct {name}" if record.tag and not typedef else name
+        is_class = record.is_scoped or tree[home.path].token_before(home.offset).text == b"class"
+        is_tagged = record.tag and not (typedef or is_class)
+        spelling = f"struct {name}" if is_tagged else (record.scope or "") + name
         options = self._settings.for_struct(home.path, words)
         placement = markers[0].placement if markers else options.placement
         if placement.alignment != "page":
@@ -133,9 +136,24 @@ class Selection:
         sites = (home, subject.site_of(array)) if array else (home,)
         if options.keep or any(tree[site.path].kept(site.offset) for site in sites):
             verdicts.block("kept", sites[-1], "it is marked to be left alone")
-        if record.in_function or not type_.name:
+        is_hidden = record.in_class and _is_private(tree[home.path], home.offset)
+        if record.in_function or is_hidden or not type_.name:
             why = "a function declares it" if record.in_function else "it has no tag or typedef"
+            why = "its class keeps it private" if is_hidden else why
             remedy = "Declare the struct at file scope, with a name."
             message = f"its shift cannot be defined, since {why}"
             verdicts.block("unsupported-declaration", home, message, remedy)
         return subject
+
+
+def _is_private(text: SourceText, offset: int) -> bool:
+    """Of what a class declares at a place."""
+    token, depth = text.token_before(offset), 0
+    while token.text and depth >= 0:
+        if not depth and token.text in (b"public", b"protected", b"private"):
+            return token.text != b"public"
+        depth += (token.text == b"}") - (token.text == b"{")
+        token = text.token_before(token.start)
+    while token.text not in (b"class", b"struct", b"union", b""):
+        token = text.token_before(token.start)
+    return token.text == b"class"

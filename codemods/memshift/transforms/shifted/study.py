@@ -17,6 +17,7 @@ from memshift.transforms.malloc.requests import Wishes
 from memshift.transforms.registration import registrations
 from memshift.transforms.rule import Claim
 from memshift.transforms.shifted import alignment
+from memshift.transforms.shifted.carving.slots import Slots
 from memshift.transforms.shifted.change import ChangeWriter, Rewrite
 from memshift.transforms.shifted.frees import Frees, find_frees, is_foreign
 from memshift.transforms.shifted.gaps import Gaps, plan_gaps
@@ -71,6 +72,7 @@ def study_all(
     every = [route for study in studies for route in study.routes]
     copied = (route.allocation for route in every if isinstance(route, Copied))
     copies = WrapperCopies(decisions, names, {c for a in copied for c in (a.call, *a.role.inner)})
+    slots = Slots(flow.graph)
     taken = {site for claim in claims for site in claim.own_sites}
     renamed = {route.use.site: route.use for route in every if isinstance(route, Renamed)}
     for study in studies:
@@ -91,7 +93,7 @@ def study_all(
         study.frees = find_frees(subject, decisions, allocations, taken | apart | own, names)
         _check_frees(study, flow, router, claims)
         if any(map(subject.is_later, subject.fields if subject.had_gaps else subject.requests)):
-            gaps = plan_gaps(subject, study.objects, flow, study.later)
+            gaps = plan_gaps(subject, study.objects, flow, slots, study.later)
             study.gaps = gaps if subject.had_gaps or not study.later.blocked else Gaps()
         if not subject.verdicts.blocked:
             writer = ChangeWriter(subject, flow, copies, names)

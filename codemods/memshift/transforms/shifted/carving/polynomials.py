@@ -1,7 +1,10 @@
-"""Sizes and offsets as polynomials, whose unknowns are taken to be counts: none is negative."""
+"""Sizes and offsets as polynomials of integers."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from math import gcd
 
 Monomial = tuple[int, ...]
 """The numbers of its unknowns, in order. The constant term has none."""
@@ -22,7 +25,10 @@ class Polynomial:
         return self.of((*self.terms, *other.terms))
 
     def __sub__(self, other: "Polynomial") -> "Polynomial":
-        return self + other * constant(-1)
+        return self.of((*self.terms, *((monomial, -factor) for monomial, factor in other.terms)))
+
+    def __neg__(self) -> "Polynomial":
+        return ZERO - self
 
     def __mul__(self, other: "Polynomial") -> "Polynomial":
         pairs = ((a, b) for a in self.terms for b in other.terms)
@@ -31,22 +37,18 @@ class Polynomial:
     def __bool__(self) -> bool:
         return bool(self.terms)
 
+    @cached_property
+    def unknowns(self) -> frozenset[int]:
+        return frozenset(unknown for monomial, _ in self.terms for unknown in monomial)
+
     @property
-    def unknowns(self) -> set[int]:
-        return {unknown for monomial, _ in self.terms for unknown in monomial}
+    def unknown(self) -> int | None:
+        """If it is just one."""
+        return next((each for each in self.unknowns if self == variable(each)), None)
 
     @property
     def number(self) -> int | None:
         return None if self.unknowns else sum(factor for _, factor in self.terms)
-
-    @property
-    def is_never_negative(self) -> bool:
-        return all(factor > 0 for _, factor in self.terms)
-
-    @property
-    def is_positive(self) -> bool:
-        """Unless all of its unknowns are zero."""
-        return bool(self) and self.is_never_negative
 
     @property
     def grows(self) -> bool:
@@ -55,17 +57,35 @@ class Polynomial:
         return degree >= 0 and all(f > 0 for monomial, f in self.terms if len(monomial) == degree)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """What it has in common with the same sum of other counts: its factors and its constant."""
-        fixed = sum(factor for monomial, factor in self.terms if not monomial)
-        return sum(factor for _, factor in self.terms) - fixed, fixed
+    def reduced(self) -> "Polynomial":
+        """The smallest that is negative for the same integers."""
+        common = gcd(*(factor for monomial, factor in self.terms if monomial))
+        return self.of((m, factor // common) for m, factor in self.terms) if common > 1 else self
 
-    def rises_with(self, unknown: int) -> bool | None:
-        """None if that depends on the others."""
-        signs = {factor > 0 for monomial, factor in self.terms if unknown in monomial}
-        return signs.pop() if len(signs) == 1 else None
+    def slope(self, unknown: int) -> "Polynomial":
+        """What an unknown is multiplied by. Zero if it is absent, or is raised to a power."""
+        own = [(monomial, factor) for monomial, factor in self.terms if unknown in monomial]
+        if any(monomial.count(unknown) > 1 for monomial, _ in own):
+            return ZERO
+        return Polynomial(frozenset((tuple(u for u in m if u != unknown), f) for m, f in own))
+
+    def over(self, divisor: "Polynomial") -> "Polynomial | None":
+        """None unless the divisor is one term, which divides each of its own."""
+        if len(divisor.terms) != 1:
+            return None
+        ((unknowns, by),) = divisor.terms
+        terms = []
+        for monomial, factor in self.terms:
+            rest = Counter(monomial)
+            rest.subtract(unknowns)
+            if factor % by or min(rest.values(), default=0) < 0:
+                return None
+            terms.append((tuple(sorted(rest.elements())), factor // by))
+        return self.of(terms)
 
     def with_values(self, values: Mapping[int, "Polynomial"]) -> "Polynomial":
+        if self.unknowns.isdisjoint(values):
+            return self
         total = ZERO
         for monomial, factor in self.terms:
             term = Polynomial(frozenset({(tuple(u for u in monomial if u not in values), factor)}))
@@ -77,6 +97,10 @@ class Polynomial:
 
 def constant(number: int) -> Polynomial:
     return Polynomial(frozenset({((), number)} if number else ()))
+
+
+def variable(unknown: int) -> Polynomial:
+    return Polynomial(frozenset({((unknown,), 1)}))
 
 
 ZERO, ONE = constant(0), constant(1)
@@ -93,4 +117,4 @@ class Unknowns:
         if key not in self._numbers:
             self._numbers[key] = len(self.keys)
             self.keys.append(key)
-        return Polynomial(frozenset({((self._numbers[key],), 1)}))
+        return variable(self._numbers[key])

@@ -1,6 +1,6 @@
-"""What a function's numbers and addresses come to, in terms of one struct and its fields."""
+"""What the numbers and addresses come to in a function that lays one struct's regions out."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from memshift.flow.roles import callee_name
 from memshift.ir.ops import (
     Call,
     Cast,
-    Compare,
     Difference,
     Global,
     Load,
@@ -23,7 +22,6 @@ from memshift.ir.ops import (
 )
 from memshift.ir.types import Integer, Pointer, Struct
 from memshift.transforms.shifted.carving.polynomials import (
-    ONE,
     ZERO,
     Polynomial,
     Unknowns,
@@ -32,15 +30,12 @@ from memshift.transforms.shifted.carving.polynomials import (
 
 OBJECT = ""
 """The root of an address that is worked out from the object's own."""
-_PASS_ON = (
+PASS_ON = (
     *("memshift_region", "memshift_with_gaps", "memshift_shifted_request"),
     "memshift_shifted_place",
 )
 _DEEPEST_CALL = 3
 _MOST_TERMS = 64
-_EVEN = 2**10 * 3**2 * 5
-_FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
-_NEGATED = {"<": ">=", ">": "<=", "<=": ">", ">=": "<", "==": "!=", "!=": "=="}
 
 
 class Address(NamedTuple):
@@ -58,26 +53,6 @@ class Vocabulary:
     unknowns: Unknowns = field(default_factory=Unknowns)
     counts: dict[str, Polynomial] = field(default_factory=dict)
     """The fields that are set once, when an object is made, and to what."""
-    loops: dict[int, tuple["Values", Phi]] = field(default_factory=dict)
-    """The unknowns that stand for a variable which a loop steps."""
-
-    def divided(self, form: Polynomial, known: Mapping[int, Polynomial] = {}) -> Polynomial:
-        """For counts that divide evenly, so that `n * 3 / 2` and `n + 2 * (n / 4)` are equal."""
-        return form.with_values({each: self._quotient(each, known) for each in form.unknowns})
-
-    def _quotient(self, unknown: int, known: Mapping[int, Polynomial]) -> Polynomial:
-        if unknown in known:
-            return self.divided(known[unknown])
-        match key := self.unknowns.keys[unknown]:
-            case ("/" | ">>", Polynomial() as left, Polynomial(number=int(by))) if 0 < by < 64:
-                divisor, terms = by if key[0] == "/" else 1 << by, self.divided(left, known).terms
-                if all(factor % divisor == 0 for monomial, factor in terms if monomial):
-                    return Polynomial.of((each, factor // divisor) for each, factor in terms)
-        return self.unknowns(*key) * constant(_EVEN)
-
-    def text_length(self, root: str) -> Polynomial:
-        """Of the string in a region."""
-        return self.unknowns("strlen", root)
 
 
 class Values:
@@ -99,9 +74,7 @@ class Values:
     def enter(self, call: Call) -> list["Values"]:
         """The callee's definitions, as this call runs them."""
         bodies = self.vocabulary.program.functions.get(call.callee, ()) if call.callee else ()
-        return self.enter_each(call, bodies if self.depth < _DEEPEST_CALL else ())
-
-    def enter_each(self, call: Call, bodies: Iterable[Body]) -> list["Values"]:
+        bodies = bodies if self.depth < _DEEPEST_CALL else ()
         return [self._entered.get((call, body)) or self._enter(call, body) for body in bodies]
 
     def _enter(self, call: Call, body: Body) -> "Values":
@@ -112,7 +85,7 @@ class Values:
         return self._entered[call, body]
 
     def _result(self, call: Call) -> "tuple[Values, Value] | None":
-        if callee_name(call) in _PASS_ON:
+        if callee_name(call) in PASS_ON:
             return self, call.arguments[0]
         results = [
             (callee, value)
@@ -151,10 +124,6 @@ class Values:
                 return vocabulary.unknowns(variable.symbol)
             case Load():
                 return vocabulary.unknowns(self.number(op.base))
-            case Call(arguments=(text,)) if callee_name(op) == "strlen" and (
-                start := self.address(text)
-            ):
-                return vocabulary.text_length(start.root) - start.offset
             case Call() if result := self._result(op):
                 return result[0].number(result[1])
             case Call() if op.callee:
@@ -164,9 +133,7 @@ class Values:
                 if left and right and left.root == right.root:
                     return left.offset - right.offset
             case Phi() if is_loop(op):
-                unknown = vocabulary.unknowns(self, value)
-                vocabulary.loops[min(unknown.unknowns)] = self, op
-                return unknown
+                return self._unknown(value)
             case Phi():
                 return vocabulary.unknowns(*map(self.number, op.operands))
         return self._unknown(value)
@@ -230,10 +197,10 @@ class Values:
                 return None if is_distance else _moved(base, self.number(op.right) * sign)
             case Call() if isinstance(self.body.types[op.value], Pointer):
                 rule = self.vocabulary.program.rule_for(op.callee)
-                if rule and rule.returns_into is not None and callee_name(op) not in _PASS_ON:
+                if rule and rule.returns_into is not None and callee_name(op) not in PASS_ON:
                     bases = filter(None, map(self.address, op.arguments[rule.returns_into :][:1]))
                     return next((_moved(each, self._unknown(op.value)) for each in bases), None)
-                is_given = callee_name(op) in _PASS_ON or any(map(self.address, op.arguments))
+                is_given = callee_name(op) in PASS_ON or any(map(self.address, op.arguments))
                 result = self._result(op) if is_given else None
                 return result[0].address(result[1]) if result else None
             case Phi():
@@ -254,54 +221,12 @@ class Values:
         found = list(dict.fromkeys(map(self.address, starts)))
         if not found or not found[0] or any(not a or a.root != found[0].root for a in found):
             return None
-        if len(found) == 1 and (not is_loop(op) or self._is_swapped(op)):
+        if len(found) == 1 and not is_loop(op):
             return found[0]
         offsets = [each.offset for each in found if each]
-        least = next((a for a in offsets if all((b - a).is_never_negative for b in offsets)), ZERO)
+        least = next((a for a in offsets if all(b == a or (b - a).grows for b in offsets)), ZERO)
         key = (self.body, op.value) if is_loop(op) else tuple(offsets)
         return Address(found[0].root, least + self.vocabulary.unknowns(*key))
-
-    def _is_swapped(self, op: Phi) -> bool:
-        """Whether its loop only trades it for another pointer, as with two buffers."""
-        others = map(self.body.definitions.get, set(op.operands).difference(entering(op)))
-        return all(
-            isinstance(each, Phi) and each.block == op.block and op.value in each.operands
-            for each in others
-        )
-
-    def extremes(self, form: Polynomial, block: int, upper: bool) -> list[Polynomial]:
-        """Its largest or smallest value as loops run, by each test on the way that limits them."""
-        forms = [form]
-        for unknown in sorted(form.unknowns & self.vocabulary.loops.keys(), reverse=True):
-            owner, phi = self.vocabulary.loops[unknown]
-            values, at = self, block
-            while values is not owner and values.caller:
-                values, call = values.caller
-                at = call.block
-            rises = form.rises_with(unknown)
-            if values is owner and rises is not None:
-                limits = owner._limits(phi, unknown, at, rises == upper)
-                forms = [f.with_values({unknown: each}) for f in forms for each in limits] or forms
-        return forms[:_MOST_TERMS]
-
-    def _limits(self, phi: Phi, unknown: int, block: int, upper: bool) -> list[Polynomial]:
-        counter, found = self.number(phi.value), []
-        for condition, holds in self.body.guards(block):
-            test = self.body.definitions.get(condition)
-            if not isinstance(test, Compare) or holds is None or not (test.left and test.right):
-                continue
-            operator = test.operator if holds else _NEGATED[test.operator]
-            excess = self.number(test.left) - self.number(test.right)
-            if unknown in (excess - counter).unknowns:
-                operator, excess = _FLIPPED[operator], ZERO - excess
-            limit = counter - excess
-            if unknown not in limit.unknowns and operator[0] == ("<" if upper else ">"):
-                found.append(limit if operator[1:] else limit - ONE if upper else limit + ONE)
-        pairs = [(self.number(v), b) for v, b in zip(phi.operands, phi.sources, strict=True)]
-        steps = [(each - counter).number for each, source in pairs if source >= phi.block]
-        if all(step and (step < 0) == upper for step in steps):
-            found += [each for each, source in pairs if source < phi.block]
-        return found
 
 
 def entering(op: Phi) -> list[Value]:

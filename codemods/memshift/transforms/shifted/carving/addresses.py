@@ -1,0 +1,324 @@
+"""Which regions each pointer may lead into, in a function as some calls run it."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Set
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple, Self
+
+from memshift.flow.bodies import Body
+from memshift.flow.roles import callee_name
+from memshift.flow.tokens import Allocation
+from memshift.ir.ops import (
+    Call,
+    Cast,
+    Load,
+    Math,
+    Member,
+    Op,
+    Opaque,
+    Phi,
+    Shift,
+    Store,
+    Value,
+    VarArg,
+)
+from memshift.ir.types import Array, Integer, Pointer, Struct, Type, target_of
+from memshift.transforms.shifted.carving.extents import Extents
+from memshift.transforms.shifted.carving.polynomials import Polynomial
+from memshift.transforms.shifted.carving.regions import Carving
+from memshift.transforms.shifted.carving.slots import Slot, Slots, slot_of
+from memshift.transforms.shifted.carving.symbols import Context, Place, Symbols
+from memshift.transforms.shifted.carving.values import OBJECT, PASS_ON
+
+MEMBER = "<member>"
+"""In an array that is a member, which C lets no index leave."""
+LOST = "<lost>"
+"""Anywhere in an object."""
+DEEPEST_CALL = 12
+Route = tuple[tuple[Call, Body], ...]
+
+
+class Root(NamedTuple):
+    """What an address is an offset from."""
+
+    name: str
+    birth: "Addresses | None" = None
+    """The function that allocated the object, if that is seen."""
+    is_retyped: bool = False
+
+
+class Trace(NamedTuple):
+    """An operation, and the calls by which a function gets to it."""
+
+    body: Body
+    route: Route
+    op: Op
+
+
+@dataclass(eq=False)
+class Scope:
+    """What all the functions of one struct share."""
+
+    carving: Carving
+    extents: Extents
+    symbols: Symbols
+    slots: Slots
+    allocations: list[Allocation]
+    kept: dict[Slot, set[Root]] = field(default_factory=lambda: defaultdict(set))
+    """What each slot may hold, beyond the start of its own region."""
+    keepers: dict[Slot, dict[Trace, None]] = field(default_factory=lambda: defaultdict(dict))
+
+    def __post_init__(self) -> None:
+        self.struct = self.carving.vocabulary.struct
+        self.pointer = Pointer(self.struct)
+        self.blocks = sum(each.anywhere for each in self.allocations)
+        self.insides = sum(each.start << 1 for each in self.allocations)
+        self.births = {each.call for each in self.allocations}
+        self.carves = {carve.store for carve in self.carving.carves}
+        vocabulary, record = self.carving.vocabulary, self.slots.graph.program.record(self.struct)
+        numbers = (
+            each.name
+            for each in (record.fields if record else ())
+            if isinstance(each.type, Integer)
+        )
+        unset = (name for name in numbers if not self.slots.stores((self.struct, name)))
+        counts = {name: vocabulary.unknowns(name) for name in unset} | vocabulary.counts
+        self.counts = {
+            name: self.symbols.add_layout(count)
+            for name, count in counts.items()
+            if self.symbols.is_layout(count)
+        }
+        """The fields that say where the regions lie, and never change."""
+        self.seeds = cache(self._find_seeds)
+
+    def _find_seeds(self, body: Body) -> dict[Value, Polynomial]:
+        """The values that are such counts, in a function that makes an object or lays it out."""
+        is_maker = any(each.body is body for each in self.allocations)
+        is_maker |= any(each.body is body for each in self.carving.carves)
+        values, found = self.carving.values_in(body), {}
+        for value in range(1, len(body.types)) if is_maker else ():
+            op = body.definitions.get(value)
+            is_own = isinstance(op, Load) and op.field and op.field.owner is self.struct
+            if isinstance(body.types[value], Integer) and not is_own:
+                form = values.number(value)
+                if form.unknown in self.symbols.layout:
+                    found[value] = form
+        return found
+
+    def is_region(self, slot: Slot) -> bool:
+        return any(slot == (self.struct, name) for name in self.extents.regions)
+
+    def is_text(self, roots: Set[Root]) -> bool:
+        return bool(roots) and all(self.extents.holds_one_string(each.name) for each in roots)
+
+    def bits(self, body: Body, value: Value) -> int:
+        """Those of the objects' blocks that the whole graph finds there."""
+        graph, found = self.slots.graph, 0
+        for frame in graph.frames_of.get(body, ()):
+            found |= graph.solver[frame.base + value] & self.blocks
+        return found
+
+
+class Addresses(Context):
+    def __init__(self, scope: Scope, body: Body, called: tuple[Self, Call] | None = None) -> None:
+        super().__init__(body, called and Place(called[0], called[1].block))
+        self.scope, self.called = scope, called
+        self.depth: int = called[0].depth + 1 if called else 0
+        self.is_exact: bool = called is not None and called[0].is_exact
+        """Whether objects are told apart by the function that made them."""
+        self.is_repeat = called is not None and any(e.body is body for e in called[0].chain())
+        """It stands for all the deeper calls of a function that calls itself."""
+        self._entered: dict[tuple[Call, Body], Self] = {}
+        self._roots: dict[Value, frozenset[Root]] = {}
+
+    def enter(self, call: Call, body: Body) -> Self:
+        if (call, body) not in self._entered:
+            self._entered[call, body] = type(self)(self.scope, body, (self, call))
+        return self._entered[call, body]
+
+    def follow(self, route: Route) -> Self:
+        return self.enter(*route[0]).follow(route[1:]) if route else self
+
+    def chain(self) -> list[Self]:
+        """From the outermost function."""
+        return [*self.called[0].chain(), self] if self.called else [self]
+
+    def trace(self, op: Op) -> Trace:
+        chain = self.chain()
+        return Trace(chain[0].body, tuple((e.called[1], e.body) for e in chain if e.called), op)
+
+    def returns(self, call: Call) -> list[Self]:
+        """The functions whose result a call has. None, unless all of them can be followed."""
+        bodies, active = self.scope.slots.callees(self.body, call), [e.body for e in self.chain()]
+        if self.depth >= DEEPEST_CALL or any(b in active or b.function.is_outline for b in bodies):
+            return []
+        return [self.enter(call, body) for body in bodies]
+
+    def argument(self, value: Value) -> tuple[Self, Value] | None:
+        """What a parameter is given."""
+        index = self.body.parameter_index(value)
+        if index is None or not self.called or index >= len(self.called[1].arguments):
+            return None
+        return self.called[0], self.called[1].arguments[index]
+
+    def handed_on(self, call: Call) -> Value:
+        """The argument that a library's function returns, or returns a place in."""
+        rule = self.scope.slots.graph.program.rule_for(call.callee)
+        indices = (
+            [0]
+            if callee_name(call) in PASS_ON
+            else [rule.returns, rule.returns_into]
+            if rule
+            else []
+        )
+        given = (call.arguments[i] for i in indices if i is not None and i < len(call.arguments))
+        return next(given, 0)
+
+    def roots(self, value: Value) -> frozenset[Root]:
+        """Empty for what leads into no object."""
+        if value not in self._roots:
+            self._roots[value] = frozenset()  # only a field's own object is asked for meanwhile
+            found, pending = set[Root](), [(self, value, False)]
+            seen = set(pending)
+            for frame, each, is_retyped in pending:
+                for source in frame._sources(each):
+                    if isinstance(source, Root):
+                        found.add(source._replace(is_retyped=True) if is_retyped else source)
+                    elif (step := (*source, is_retyped or frame._retypes(each))) not in seen:
+                        seen.add(step)
+                        pending.append(step)
+            self._roots[value] = frozenset(found)
+        return self._roots[value]
+
+    def _retypes(self, value: Value) -> bool:
+        return isinstance(self.body.definitions.get(value), Cast)
+
+    def is_object(self, value: Value) -> bool:
+        """As opposed to `m + 1`, which is a way to name what follows one."""
+        op = self.body.definitions.get(value)
+        is_past = isinstance(op, Shift) and (self.body.constant(op.amount) or 0) * op.stride > 0
+        return self.body.types[value] is self.scope.pointer and not is_past
+
+    def _sources(self, value: Value) -> Iterator[Root | tuple[Self, Value]]:
+        body = self.body
+        op, type_ = body.definitions.get(value), body.types[value]
+        if not value or body.constant(value) is not None or not _is_wide(type_):
+            return
+        if self.is_object(value):
+            yield Root(OBJECT, self._birth(value, set()) if self.is_exact else None)
+            return
+        match op:
+            case None:
+                yield from filter(None, [self.argument(value)])
+            case Cast() if self._is_unrelated(op):
+                pass
+            case Cast():
+                yield from [(self, op.operand)] if self._is_address(op) else self._strays(value)
+            case Member() if isinstance(op.field.type, Array) and not op.field.trailing:
+                yield from [Root(MEMBER)] * bool(self.roots(op.base))
+            case Shift() | Member():
+                yield self, op.base
+            case Phi():
+                yield from ((self, each) for each in op.operands)
+            case Math():
+                yield from ((self, each) for each in self.addends(op))
+            case Load():
+                yield from self._loaded(op)
+            case Call():
+                yield from self._result(op)
+            case VarArg() | Opaque():
+                yield from self._strays(value)
+
+    def _is_unrelated(self, cast: Cast) -> bool:
+        """A `void *` may hold objects and other things, and each comes out as what it is."""
+        body, scope, layouts = self.body, self.scope, self.scope.slots.graph.layouts
+        target, made = target_of(body.types[cast.value]), body.definitions.get(cast.operand)
+        if not isinstance(target, Struct) or not isinstance(made, (Load, Call)):
+            return False
+        is_alike = layouts.contains(target, scope.struct) or layouts.starts_like(
+            scope.struct, target
+        )
+        is_element = target in scope.extents.elements.values()
+        return not (is_alike or is_element) and self.roots(cast.operand) == {Root(OBJECT)}
+
+    def _is_address(self, cast: Cast) -> bool:
+        """A number that was never a pointer here has come by some other way."""
+        types = self.body.types
+        is_number = isinstance(types[cast.value], Pointer) and isinstance(
+            types[cast.operand], Integer
+        )
+        return not is_number or bool(self.roots(cast.operand))
+
+    def addends(self, op: Math) -> list[Value]:
+        """The operands that a sum or a rounding would be an address through."""
+        if op.operator == "+":
+            return [op.left, op.right]
+        is_rounding = op.operator == "&" and (self.body.constant(op.right) or -1) < 0
+        return [op.left] * (is_rounding or (op.operator == "-" and not self.roots(op.right)))
+
+    def _strays(self, value: Value) -> list[Root]:
+        """The start of a block is an object, however it came here."""
+        bits = self.scope.bits(self.body, value) if target_of(self.body.types[value]) else 0
+        return [Root(LOST if bits & self.scope.insides else OBJECT)] * bool(bits)
+
+    def region_in(self, op: Load | Store) -> str:
+        is_own = op.field and op.field.owner is self.scope.struct
+        return (
+            op.field.name
+            if is_own and op.field and op.field.name in self.scope.extents.regions
+            else ""
+        )
+
+    def kept_in(self, op: Load) -> set[Root]:
+        scope, slot = self.scope, slot_of(self.body, op)
+        is_apart = isinstance(slot, Type) and not (
+            scope.bits(self.body, op.value) or self.roots(op.base)
+        )
+        return set() if is_apart else scope.kept.get(slot, set())
+
+    def _loaded(self, op: Load) -> Iterator[Root]:
+        kept, name = self.kept_in(op), self.region_in(op)
+        births = {each.birth for each in self.roots(op.base)} if kept or name else set()
+        birth = births.pop() if len(births) == 1 else None
+        yield from (each._replace(birth=birth) for each in kept)
+        if name:
+            yield Root(name, birth)
+        elif not kept:
+            yield from self._strays(op.value)
+
+    def _result(self, call: Call) -> Iterator[Root | tuple[Self, Value]]:
+        scope, body = self.scope, self.body
+        if call in scope.births:
+            yield Root(OBJECT, self if self.is_exact else None)
+        elif given := self.handed_on(call):
+            yield self, given
+        elif scope.slots.graph.summaries.allocator_at(body, call):
+            return
+        elif target_of(body.types[call.value]) or scope.bits(body, call.value):
+            callees = self.returns(call)
+            yield from ((each, value) for each in callees for value in each.body.returned)
+            yield from () if callees else self._strays(call.value)
+
+    def _birth(self, value: Value, seen: set[Hashable]) -> "Addresses | None":
+        """If every way to an object leads back to one allocation."""
+        found: set[Addresses | None] = set()
+        for each in self.body.sources(value):
+            op, given = self.body.definitions.get(each), self.argument(each)
+            if (self, each) in seen:
+                continue
+            seen.add((self, each))
+            if isinstance(op, Call) and op in self.scope.births:
+                found.add(self)
+            elif isinstance(op, Call) and (inner := self.handed_on(op)):
+                found.add(self._birth(inner, seen))
+            elif isinstance(op, Call) and (callees := self.returns(op)):
+                results = ((e, v) for e in callees for v in e.body.returned if e.body.sources(v))
+                found.update(callee._birth(result, seen) for callee, result in results)
+            else:
+                found.add(given[0]._birth(given[1], seen) if given else None)
+        return found.pop() if len(found) == 1 else None
+
+
+def _is_wide(type_: Type) -> bool:
+    return isinstance(type_, Pointer) or (isinstance(type_, Integer) and type_.size >= 4)

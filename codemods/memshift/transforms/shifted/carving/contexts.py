@@ -1,0 +1,210 @@
+"""Judges a use in its own function, and failing that in each of that function's callers."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+from memshift.flow.bodies import Body
+from memshift.ir.ops import Call, Store
+from memshift.ir.types import Integer
+from memshift.transforms.shifted.carving.addresses import Route, Scope, Trace
+from memshift.transforms.shifted.carving.demands import Demand, Demands
+from memshift.transforms.shifted.carving.frames import Frame
+from memshift.transforms.shifted.carving.polynomials import (
+    ONE,
+    ZERO,
+    Polynomial,
+    constant,
+    variable,
+)
+from memshift.transforms.shifted.carving.proofs import Prover, Theory, Written
+from memshift.transforms.shifted.carving.slots import Slot
+from memshift.transforms.shifted.carving.symbols import Fact
+
+_MOST_CALLERS_UP = 6
+_Values = Mapping[int, Polynomial]
+
+
+class Contexts:
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._symbols = scope, scope.symbols
+        self._theory = Theory(scope.symbols, cache(self._writes))
+        self.root, self._callers = cache(self._root), cache(scope.slots.callers)
+
+    def _root(self, body: Body, is_exact: bool) -> Frame:
+        """Unless it `is_exact`, it takes every object to have the same counts."""
+        frame = Frame(self._scope, body)
+        frame.is_exact = is_exact
+        frame.numbers |= {} if is_exact else self._scope.seeds(body)
+        return frame
+
+    def _frame(self, trace: Trace, is_exact: bool) -> Frame:
+        return self.root(trace.body, is_exact).follow(trace.route)
+
+    def _writes(self, slot: Slot) -> list[list[Written]]:
+        scope = self._scope
+        stores = (Trace(body, (), store) for body, store in scope.slots.stores(slot))
+        traces = list(scope.keepers.get(slot) or stores)
+        found = [[self._written(each, is_exact) for is_exact in (False, True)] for each in traces]
+        is_cursor = slot in scope.keepers and not scope.is_region(slot)
+        return found if is_cursor or not found else [[(ZERO, [])], *found]
+
+    def _written(self, trace: Trace, is_exact: bool) -> Written:
+        frame, store = self._frame(trace, is_exact), trace.op
+        assert isinstance(store, Store)
+        facts, blocks = frame.facts_at(store.block), frame.body.function.blocks
+        for way in map(blocks.__getitem__, self._scope.slots.overwritten(frame.body, store)):
+            facts += frame.tested(way.condition, not way.holds) if way.holds is not None else ()
+        return frame.number(store.source, store), facts
+
+    def unmet(self, trace: Trace) -> Iterator[Demand]:
+        """At most one for each region."""
+        frame, failed = self._frame(trace, False), set[str]()
+        for demand in Demands(frame).of(trace.op):
+            name = demand.root.name
+            if name in failed or self._is_met(frame, trace, demand):
+                continue
+            if demand.goal is None or not self._holds(trace, demand.message, 0):
+                failed.add(name)
+                yield demand
+
+    def _holds(self, trace: Trace, message: str, height: int) -> bool:
+        """The message tells one demand from the others of its use."""
+
+        def is_met(is_exact: bool, is_outside: bool = False) -> bool:
+            frame = self._frame(trace, is_exact)
+            own = (each for each in Demands(frame).of(trace.op) if each.message == message)
+            return all(self._is_met(frame, trace, each, is_outside) for each in own)
+
+        if (height and is_met(False)) or is_met(True):
+            return True
+        return self._in_callers(
+            trace.body,
+            trace.route,
+            height,
+            lambda: is_met(True, is_outside=True),
+            lambda body, route: self._holds(Trace(body, route, trace.op), message, height + 1),
+        )
+
+    def _in_callers(
+        self,
+        body: Body,
+        route: Route,
+        height: int,
+        from_outside: Callable[[], bool],
+        from_inside: Callable[[Body, Route], bool],
+    ) -> bool:
+        def holds(caller: Body, call: Call) -> bool:
+            is_again = caller is body or any(caller is each for _, each in route)
+            is_near = height < _MOST_CALLERS_UP and not self._theory.is_spent
+            return is_near and not is_again and from_inside(caller, ((call, body), *route))
+
+        return all(holds(*each) if each else from_outside() for each in self._callers(body))
+
+    def _is_met(self, frame: Frame, trace: Trace, demand: Demand, is_outside: bool = False) -> bool:
+        goal, root = demand.goal, demand.root
+        if goal is None:
+            return False
+        facts = [*frame.facts_at(trace.op.block), *self._not_empty(frame, demand)]
+        if demand.unless is not None and not Prover(self._theory).proves(demand.unless, facts):
+            return True
+        if not frame.is_exact:
+            return Prover(self._theory).proves(goal, facts)
+        top = frame.chain()[0]
+
+        def holds(maker: Frame, is_given: bool) -> bool:
+            """For the objects that one allocation makes, whose counts outside code may give."""
+            shape = maker.counts()
+            given = {
+                *self._parameters(maker.chain()[0], is_given),
+                *self._parameters(top, is_outside),
+            }
+            sizes = self._symbols.behind((u for e in shape.values() for u in e.unknowns), True)
+            free = {
+                each
+                for each in given
+                if self._symbols[each].places[0].context.body.function.name != "main"
+            }
+            large = {
+                u for u in sizes if u in free or self._symbols[u].is_input
+            } | self._symbols.layout
+            known = [*facts, *(Fact(variable(each)) for each in given)]
+            if Prover(self._theory, shape, large).proves(goal, known):
+                return True
+            indices = free.intersection(self._parameters(top, is_outside)) - sizes
+            return self._is_up_to_callers(demand, known, shape, large, indices)
+
+        birth = root.birth
+        if isinstance(birth, Frame) and self._is_settled(birth.counts()):
+            return holds(birth, is_outside)
+        makers = dict.fromkeys(each.body for each in self._scope.allocations)
+        return all(self._for_each_object(body, (), 0, holds) for body in makers)
+
+    def _is_settled(self, shape: _Values) -> bool:
+        """Whether an object's counts are its own, and not those of whichever it is a copy of."""
+        parts = self._symbols.behind(u for each in shape.values() for u in each.unknowns)
+        return bool(shape) and parts.isdisjoint(self._symbols.layout)
+
+    def _for_each_object(
+        self, body: Body, route: Route, height: int, holds: Callable[[Frame, bool], bool]
+    ) -> bool:
+        maker = self.root(body, True).follow(route)
+        return holds(maker, False) or (
+            self._depends_on_caller(maker)
+            and self._in_callers(
+                body,
+                route,
+                height,
+                lambda: holds(maker, True),
+                lambda caller, longer: self._for_each_object(caller, longer, height + 1, holds),
+            )
+        )
+
+    def _depends_on_caller(self, maker: Frame) -> bool:
+        counts = (unknown for each in maker.counts().values() for unknown in each.unknowns)
+        top = maker.chain()[0]
+        return any(
+            place == (top, 0)
+            for unknown in self._symbols.behind(counts, with_cases=True)
+            for place in self._symbols[unknown].places
+        )
+
+    def _parameters(self, frame: Frame, is_wanted: bool) -> list[int]:
+        body = frame.body
+        own = (each for each in body.function.parameters if isinstance(body.types[each], Integer))
+        return [u for each in own if is_wanted for u in frame.number(each).unknowns]
+
+    def _not_empty(self, frame: Frame, demand: Demand) -> Iterator[Fact]:
+        """A region that is used has an element."""
+        length = self._scope.extents.length(demand.root.name)
+        factors = map(variable, length.unknowns) if len(length.terms) == 1 else ()
+        for each in (length, *factors):
+            if (own := frame.shaped(each, demand.root)).unknowns:
+                yield Fact(own - ONE)
+
+    def _is_up_to_callers(
+        self, demand: Demand, facts: list[Fact], shape: _Values, large: set[int], given: set[int]
+    ) -> bool:
+        """Outside code keeps an index in its region, if that index can be one of the region's:
+        it may run up to one of the object's counts, and the function sets no limit of its own."""
+        assert demand.goal is not None
+        symbols, extents = self._symbols, self._scope.extents
+        limited = {
+            each
+            for each in given
+            for fact in facts
+            if fact.form.slope(each).number == -1 and fact.form.unknowns - {each} <= symbols.layout
+        }
+        indices = given - limited
+        length, element = extents.length(demand.root.name), extents.element_size(demand.root.name)
+        counts = [*map(variable, sorted(symbols.layout)), length.over(constant(element))]
+
+        def holds(index: int, count: Polynomial) -> bool:
+            values = {**shape, **dict.fromkeys(indices, ONE)}
+            values[index] = symbols.bound(count, shape) - constant(2)
+            open_ = [each for each in facts if symbols.bound(each.form, values).unknowns]
+            assert demand.goal is not None
+            return Prover(self._theory, values, large).proves(demand.goal, open_)
+
+        return bool(indices) and all(
+            any(holds(index, count) for count in counts if count) for index in sorted(indices)
+        )

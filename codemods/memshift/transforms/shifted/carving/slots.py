@@ -1,0 +1,201 @@
+"""The fields and variables of a program: what writes each, and which write a load sees."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cache, cached_property
+
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Graph
+from memshift.ir.declarations import Field
+from memshift.ir.ops import Call, Copy, Global, Load, Local, Math, Member, Op, Store, Value
+from memshift.ir.types import Array, Integer, Type, element_of
+
+Slot = Hashable
+"""A field of every object, a variable, or else all that has one type."""
+
+
+def slot_of(body: Body, op: Load | Store) -> Slot:
+    if op.field:
+        return _field(op.field)
+    place = body.definitions.get(op.base)
+    is_variable = isinstance(place, (Local, Global)) and place.type is _type_of(body, op)
+    return _named(place) if is_variable or isinstance(place, Member) else _type_of(body, op)
+
+
+def is_initial(body: Body, store: Store) -> bool:
+    """Whether it may be an initializer's, which runs only once or stands for any element."""
+    op = body.definitions.get(store.base)
+    while isinstance(op, Member) and not isinstance(op.field.type, Array):
+        op = body.definitions.get(op.base)
+    if isinstance(op, (Local, Global)):
+        return isinstance(op.type, Array) or (isinstance(op, Global) and bool(op.symbol.scope))
+    return isinstance(op, Member)
+
+
+def _type_of(body: Body, op: Load | Store) -> Type:
+    return body.types[op.value] if isinstance(op, Load) else op.type
+
+
+def _field(field: Field) -> Slot:
+    return field.owner, "" if field.in_union else field.name
+
+
+def _named(op: Op | None) -> Slot:
+    match op:
+        case Member():
+            return _field(op.field)
+        case Global():
+            return op.symbol
+        case Local():
+            return op.site
+    return None
+
+
+class Slots:
+    """For all the structs that one graph is asked about."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self._program = graph, graph.program
+        self._changers, self._by_block = cache(self._find_changers), cache(_by_block)
+        self._tables: set[Slot] = set()
+        self.is_signed = cache(self._find_is_signed)
+
+    @cached_property
+    def _index(self) -> tuple[dict[Slot, list[tuple[Body, Store]]], dict[Slot, set[Body]]]:
+        stores, lenders = defaultdict(list), defaultdict[Slot, set[Body]](set)
+        for body in self._program.bodies:
+            for op in body.function.ops:
+                if isinstance(op, Store):
+                    stores[slot_of(body, op)].append((body, op))
+                elif isinstance(op, (Local, Global)) and isinstance(op.type, Array):
+                    self._add_table(op, body, lenders)
+                elif (slot := _named(op)) and any(
+                    _lends(op.value, u) for u in body.users.get(op.value, ())
+                ):
+                    lenders[slot].add(body)
+        return stores, lenders
+
+    def _add_table(self, table: Local | Global, body: Body, lenders: dict[Slot, set[Body]]) -> None:
+        """The IR leaves out the constants that fill an array."""
+        for leaf in self.graph.layouts.leaves(element_of(table.type)):
+            for slot in (_named(table), *map(_field, leaf.path[-1:])):
+                lenders[slot].add(body)
+        self._tables.add(_named(table))
+
+    def is_table(self, variable: Slot) -> bool:
+        return bool(self._index) and variable in self._tables
+
+    def stores(self, slot: Slot) -> list[tuple[Body, Store]]:
+        return self._index[0].get(slot, [])
+
+    def is_lent(self, slot: Slot) -> bool:
+        """Whether it may be written through a pointer."""
+        return isinstance(slot, Type) or slot in self._index[1]
+
+    def _find_is_signed(self, slot: Slot) -> bool:
+        """Whether a negative constant or a negation is stored there."""
+        for body, store in self.stores(slot):
+            for value in body.sources(store.source) if isinstance(store.type, Integer) else ():
+                op = body.definitions.get(value)
+                is_negated = isinstance(op, Math) and (op.operator, body.constant(op.left)) == (
+                    "-",
+                    0,
+                )
+                if is_negated or (body.constant(value) or 0) < 0:
+                    return True
+        return False
+
+    def callees(self, body: Body, call: Call) -> list[Body]:
+        """By name or through a pointer."""
+        if call.callee:
+            bodies = self._program.functions.get(call.callee, [])
+            bodies = [each for each in bodies if self._program.can_call(body, each)]
+        else:
+            frames = self.graph.frames_of.get(body, ())
+            bodies = list(dict.fromkeys(e.body for f in frames for e in f.callees.get(call, ())))
+        filled_in = {each.function.site for each in bodies if not each.function.is_outline}
+        return [e for e in bodies if not (e.function.is_outline and e.function.site in filled_in)]
+
+    def callers(self, body: Body) -> list[tuple[Body, Call] | None]:
+        """None stands for outside code."""
+        symbol, program = body.function.symbol, self._program
+        calls = (each for frame in self.graph.frames_of.get(body, ()) for each in frame.callers)
+        found = [each and (each[0].body, each[1]) for each in calls]
+        named = program.calls_to.get(symbol, ()) if symbol else ()
+        found += (each for each in named if program.can_call(each[0], body))
+        is_outside = symbol is None or program.is_exported(symbol) or not found
+        return list(dict.fromkeys((*found, *[None] * is_outside)))
+
+    def _find_changers(self, slot: Slot) -> set[Body]:
+        """The functions during which it may be written."""
+        pending = list(
+            found := {body for body, _ in self.stores(slot)} | self._index[1].get(slot, set())
+        )
+        for body in pending:
+            pending += (fresh := {each[0] for each in self.callers(body) if each} - found)
+            found |= fresh
+        return found
+
+    def _may_write(self, body: Body, op: Op, slot: Slot) -> bool:
+        match op:
+            case Store():
+                own = slot_of(body, op)
+                return own == slot or (isinstance(own, Type) and self.is_lent(slot))
+            case Copy():
+                return type(slot) is tuple or isinstance(slot, Type)
+            case Call():
+                given = (body.definitions.get(body.plain(each)) for each in op.arguments)
+                callees = self.callees(body, op)
+                if isinstance(slot, Type) or slot in map(_named, given):
+                    return True
+                return bool(callees) and not self._changers(slot).isdisjoint(callees)
+        return False
+
+    def last_write(self, body: Body, slot: Slot, before: Op) -> Op | int | None:
+        """What gave a slot the value that it has at an operation: another operation, or a block
+        where ways with different values meet. None if it had that value on entry."""
+        blocks, block = self._by_block(body), before.block
+        earlier = blocks[block][: blocks[block].index(before)]
+        for above in (*list(body.dominators(block))[1:], *[0] * bool(block), None):
+            if found := next((op for op in earlier[::-1] if self._may_write(body, op, slot)), None):
+                return found
+            if above is None:
+                break
+            between = (op for each in blocks_between(body, above, block) for op in blocks[each])
+            if any(self._may_write(body, op, slot) for op in between):
+                return block
+            block, earlier = above, blocks[above]
+        return None
+
+    def overwritten(self, body: Body, store: Store) -> Iterator[int]:
+        """The ways on from a store's block that store there again at once, as in
+        `if (++r->head == r->n) r->head = 0`."""
+        blocks, slot = self._by_block(body), slot_of(body, store)
+        rest = blocks[store.block][blocks[store.block].index(store) + 1 :]
+        for block in body.successors[store.block]:
+            for op in (*rest, *blocks[block]):
+                if isinstance(op, Call):
+                    break
+                if isinstance(op, Store) and slot_of(body, op) == slot:
+                    yield from [block] * (body.plain(op.base) == body.plain(store.base))
+                    break
+
+
+def _lends(address: Value, user: Op) -> bool:
+    return not (isinstance(user, (Load, Store)) and user.base == address)
+
+
+def _by_block(body: Body) -> dict[int, list[Op]]:
+    found = defaultdict(list)
+    for op in body.function.ops:
+        found[op.block].append(op)
+    return found
+
+
+def blocks_between(body: Body, first: int, last: int) -> list[int]:
+    """Those on a way from one block to another that does not pass the first again."""
+    found = list(seen := set(body.function.blocks[last].predecessors) - {first})
+    for block in found:
+        found += (fresh := set(body.function.blocks[block].predecessors) - seen - {first})
+        seen |= fresh
+    return found
