@@ -23,11 +23,11 @@ from memshift.ir.ops import (
     Value,
     VarArg,
 )
-from memshift.ir.types import Array, Integer, Pointer, Struct, Type, target_of
+from memshift.ir.types import VOID, VOID_POINTER, Array, Integer, Pointer, Struct, Type, target_of
 from memshift.transforms.shifted.carving.extents import Extents
 from memshift.transforms.shifted.carving.polynomials import Polynomial
 from memshift.transforms.shifted.carving.regions import Carving
-from memshift.transforms.shifted.carving.slots import Slot, Slots, slot_of
+from memshift.transforms.shifted.carving.slots import Slot, Slots, slot_of, type_of
 from memshift.transforms.shifted.carving.symbols import Context, Place, Symbols
 from memshift.transforms.shifted.carving.values import OBJECT, PASS_ON
 
@@ -68,6 +68,8 @@ class Scope:
     kept: dict[Slot, set[Root]] = field(default_factory=lambda: defaultdict(set))
     """What each slot may hold, beyond the start of its own region."""
     keepers: dict[Slot, dict[Trace, None]] = field(default_factory=lambda: defaultdict(dict))
+    moved: set[Slot] = field(default_factory=set)
+    """The slots that may hold an address with an offset."""
 
     def __post_init__(self) -> None:
         self.struct = self.carving.vocabulary.struct
@@ -91,6 +93,11 @@ class Scope:
         }
         """The fields that say where the regions lie, and never change."""
         self.seeds = cache(self._find_seeds)
+        self.starts: set[Slot] = set()
+        """The slots that may hold the start of a region."""
+        for carve in self.carving.carves:
+            self.starts.add(home := self.home_of(carve.body, carve.store))
+            self.kept[home].update([Root(carve.name)] * isinstance(home, Type))
 
     def _find_seeds(self, body: Body) -> dict[Value, Polynomial]:
         """The values that are such counts, in a function that makes an object or lays it out."""
@@ -106,8 +113,33 @@ class Scope:
                     found[value] = form
         return found
 
-    def is_region(self, slot: Slot) -> bool:
-        return any(slot == (self.struct, name) for name in self.extents.regions)
+    def home_of(self, body: Body, op: Load | Store) -> Slot:
+        """A pointer whose address is taken may be reached as any other of its type."""
+        slot, type_ = slot_of(body, op), type_of(body, op)
+        return type_ if isinstance(type_, Pointer) and self.slots.is_lent(slot) else slot
+
+    def may_be_punned(self, body: Body, load: Load) -> bool:
+        """Whether it may read an address that was stored as another type, or another struct's."""
+        home, type_ = self.home_of(body, load), body.types[load.value]
+        for slot, traces in self.keepers.items():
+            store = next(iter(traces)).op
+            assert isinstance(store, Store)
+            is_alike = type_ is store.type or VOID_POINTER in (type_, store.type)
+            if (
+                slot == home
+                or not is_alike
+                or self.kept[slot] <= {Root(OBJECT), Root(OBJECT, None, True)}
+            ):
+                continue
+            if isinstance(slot, Type) and isinstance(home, Type):
+                return True
+            if load.field and store.field and load.field.offset == store.field.offset:
+                owners = load.field.owner, store.field.owner
+                if any(
+                    self.slots.graph.layouts.starts_like(*each) for each in (owners, owners[::-1])
+                ):
+                    return True
+        return False
 
     def is_text(self, roots: Set[Root]) -> bool:
         return bool(roots) and all(self.extents.holds_one_string(each.name) for each in roots)
@@ -222,13 +254,13 @@ class Addresses(Context):
             case Phi():
                 yield from ((self, each) for each in op.operands)
             case Math():
-                yield from ((self, each) for each in self.addends(op))
+                yield from ((self, each) for each in self._addends(op))
             case Load():
                 yield from self._loaded(op)
             case Call():
                 yield from self._result(op)
             case VarArg() | Opaque():
-                yield from self._strays(value)
+                yield from self._strays(value, may_be_inside=True)
 
     def _is_unrelated(self, cast: Cast) -> bool:
         """A `void *` may hold objects and other things, and each comes out as what it is."""
@@ -250,17 +282,24 @@ class Addresses(Context):
         )
         return not is_number or bool(self.roots(cast.operand))
 
-    def addends(self, op: Math) -> list[Value]:
-        """The operands that a sum or a rounding would be an address through."""
-        if op.operator == "+":
-            return [op.left, op.right]
-        is_rounding = op.operator == "&" and (self.body.constant(op.right) or -1) < 0
-        return [op.left] * (is_rounding or (op.operator == "-" and not self.roots(op.right)))
+    def _addends(self, op: Math) -> list[Value]:
+        """The operands through which its result may still be an address."""
+        body = self.body
+        is_low_bits = op.operator == "%" or (
+            op.operator == "&" and (body.constant(op.right) or -1) > 0
+        )
+        if is_low_bits or (op.operator == "-" and self.roots(op.right)):
+            return []
+        is_tag = op.operator not in "+-" and self.is_object(body.plain(op.left))
+        return [] if is_tag else [op.left, *[op.right] * (op.operator in "+*&|^")]
 
-    def _strays(self, value: Value) -> list[Root]:
-        """The start of a block is an object, however it came here."""
-        bits = self.scope.bits(self.body, value) if target_of(self.body.types[value]) else 0
-        return [Root(LOST if bits & self.scope.insides else OBJECT)] * bool(bits)
+    def _strays(self, value: Value, may_be_inside: bool = False) -> list[Root]:
+        """For what has come by a way that is not followed, which only an object may take."""
+        target = target_of(self.body.types[value])
+        bits = self.scope.bits(self.body, value) if target else 0
+        if may_be_inside and bits & self.scope.insides:
+            return [Root(LOST)]
+        return [Root(OBJECT)] * bool(target is VOID and bits & ~self.scope.insides)
 
     def region_in(self, op: Load | Store) -> str:
         is_own = op.field and op.field.owner is self.scope.struct
@@ -271,11 +310,9 @@ class Addresses(Context):
         )
 
     def kept_in(self, op: Load) -> set[Root]:
-        scope, slot = self.scope, slot_of(self.body, op)
-        is_apart = isinstance(slot, Type) and not (
-            scope.bits(self.body, op.value) or self.roots(op.base)
-        )
-        return set() if is_apart else scope.kept.get(slot, set())
+        scope, is_element = self.scope, isinstance(slot_of(self.body, op), Type)
+        is_apart = is_element and not (scope.bits(self.body, op.value) or self.roots(op.base))
+        return set() if is_apart else scope.kept.get(scope.home_of(self.body, op), set())
 
     def _loaded(self, op: Load) -> Iterator[Root]:
         kept, name = self.kept_in(op), self.region_in(op)
@@ -284,8 +321,8 @@ class Addresses(Context):
         yield from (each._replace(birth=birth) for each in kept)
         if name:
             yield Root(name, birth)
-        elif not kept:
-            yield from self._strays(op.value)
+        else:
+            yield from self._strays(op.value, self.scope.may_be_punned(self.body, op))
 
     def _result(self, call: Call) -> Iterator[Root | tuple[Self, Value]]:
         scope, body = self.scope, self.body
@@ -298,7 +335,8 @@ class Addresses(Context):
         elif target_of(body.types[call.value]) or scope.bits(body, call.value):
             callees = self.returns(call)
             yield from ((each, value) for each in callees for value in each.body.returned)
-            yield from () if callees else self._strays(call.value)
+            is_own = bool(scope.slots.callees(body, call))
+            yield from () if callees else self._strays(call.value, may_be_inside=is_own)
 
     def _birth(self, value: Value, seen: set[Hashable]) -> "Addresses | None":
         """If every way to an object leads back to one allocation."""

@@ -45,7 +45,7 @@ class Contexts:
         stores = (Trace(body, (), store) for body, store in scope.slots.stores(slot))
         traces = list(scope.keepers.get(slot) or stores)
         found = [[self._written(each, is_exact) for is_exact in (False, True)] for each in traces]
-        is_cursor = slot in scope.keepers and not scope.is_region(slot)
+        is_cursor = slot in scope.keepers and slot not in scope.starts
         return found if is_cursor or not found else [[(ZERO, [])], *found]
 
     def _written(self, trace: Trace, is_exact: bool) -> Written:

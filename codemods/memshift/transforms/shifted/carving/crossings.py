@@ -14,7 +14,7 @@ from memshift.transforms.shifted.carving.addresses import DEEPEST_CALL, LOST, Ro
 from memshift.transforms.shifted.carving.contexts import Contexts
 from memshift.transforms.shifted.carving.demands import Demands
 from memshift.transforms.shifted.carving.frames import Frame
-from memshift.transforms.shifted.carving.slots import Slot, slot_of
+from memshift.transforms.shifted.carving.slots import Slot
 
 _MOST_FRAMES = 20_000
 _WITH_GAPS = "memshift_with_gaps"
@@ -53,15 +53,18 @@ class Crossings:
         """Until no more addresses are found in memory. Before that, one may only seem lost."""
         scope, bodies = self._scope, list(self._bodies())
         while True:
-            before = sum(map(len, scope.kept.values()))
+            before = self._found()
             contexts, self._uses, self._unfollowed, self._frames = Contexts(scope), [], [], 0
             self._lost.clear()
             for body in bodies:
                 self._visit(contexts.root(body, False))
-            for slot in self._lost if sum(map(len, scope.kept.values())) == before else ():
+            for slot in self._lost if self._found() == before else ():
                 scope.kept[slot].add(Root(LOST))
-            if sum(map(len, scope.kept.values())) == before:
+            if self._found() == before:
                 return contexts
+
+    def _found(self) -> int:
+        return sum(map(len, self._scope.kept.values())) + len(self._scope.moved)
 
     def _bodies(self) -> Iterator[Body]:
         """An allocator's blocks are not objects yet."""
@@ -102,11 +105,12 @@ class Crossings:
         return True
 
     def _keep(self, frame: Frame, store: Store) -> None:
-        scope, slot = self._scope, slot_of(frame.body, store)
+        scope, slot = self._scope, self._scope.home_of(frame.body, store)
         roots = frame.roots(store.source) if isinstance(store.type, Pointer) else ()
         if roots and store not in scope.carves and store.type is not scope.pointer:
             scope.kept[slot].update(each for each in roots if each.name != LOST)
             self._lost |= {slot for each in roots if each.name == LOST}
+            scope.moved.update([slot] * bool(frame.number(store.source)))
             scope.keepers[slot][frame.trace(store)] = None
 
     def _follow(self, frame: Frame, call: Call) -> None:

@@ -84,6 +84,12 @@ class Demands:
             roots and self._frame.number(value)
         )
 
+    def _is_in_header(self, value: Value) -> bool:
+        """As an object's address with a tag is."""
+        offset = self._frame.number(value).number if self._roots(value) else None
+        is_near = offset is not None and offset < self._graph.layouts.size(self._scope.struct)
+        return is_near and all(each.name == OBJECT for each in self._roots(value))
+
     def _element(self, pointer: Value) -> Polynomial:
         return constant(
             self._extents.size_of(target_of(self._body.types[self._body.plain(pointer)]))
@@ -123,7 +129,8 @@ class Demands:
             is_text = is_byte(type_) and self._scope.is_text(frame.roots(op.base))
             is_letter = isinstance(op, Store) and is_text and body.constant(op.source)
             yield from self._run(op.base, constant(size + bool(is_letter)))
-        if isinstance(op, Store) and not isinstance(op.type, Pointer):
+        is_number = isinstance(op, Store) and not isinstance(op.type, Pointer)
+        if isinstance(op, Store) and is_number and not self._is_in_header(op.source):
             yield from self._refused(op.source, "{} is stored as a number")
 
     def _measure(self, op: Compare | Difference | Math) -> Iterator[Demand]:

@@ -36,6 +36,7 @@ from memshift.transforms.shifted.carving.symbols import Fact, Join, Meaning, Pla
 from memshift.transforms.shifted.carving.values import PASS_ON
 
 _MOST_TERMS = 64
+_TAGS = 8
 
 
 class Frame(Addresses):
@@ -81,6 +82,10 @@ class Frame(Addresses):
                 return self.number(op.base, op) + self.number(op.amount, op) * constant(op.stride)
             case Member():
                 return self.number(op.base, op) + constant(op.field.offset)
+            case Math(operator="|") if (
+                self.roots(op.left) and 0 < (body.constant(op.right) or 0) < _TAGS
+            ):
+                return self.number(op.left) + self.number(op.right)
             case Math() if self._is_scrambled(op):
                 return self.opaque(value)
             case Math():
@@ -151,8 +156,8 @@ class Frame(Addresses):
 
     def _read(self, op: Load) -> Polynomial:
         body, scope, slot = self.body, self.scope, slot_of(self.body, op)
-        is_address = bool(self.roots(op.value))
-        if is_address and not (self.kept_in(op) and slot in scope.keepers):
+        is_address, home = bool(self.roots(op.value)), scope.home_of(body, op)
+        if is_address and not (self.kept_in(op) and home in scope.moved):
             return ZERO
         if not is_address and (count := self._count(op)) is not None:
             return count
@@ -170,7 +175,7 @@ class Frame(Addresses):
                 type_.signed and (is_table or scope.slots.is_signed(slot))
             )
         if is_address or (isinstance(type_, Integer) and not scope.slots.is_lent(slot)):
-            meaning.slot = slot
+            meaning.slot = home
         return self._symbols.add((key,), meaning)
 
     def _behind(self, address: Value) -> frozenset[int]:

@@ -18,8 +18,8 @@ def slot_of(body: Body, op: Load | Store) -> Slot:
     if op.field:
         return _field(op.field)
     place = body.definitions.get(op.base)
-    is_variable = isinstance(place, (Local, Global)) and place.type is _type_of(body, op)
-    return _named(place) if is_variable or isinstance(place, Member) else _type_of(body, op)
+    is_variable = isinstance(place, (Local, Global)) and place.type is type_of(body, op)
+    return _named(place) if is_variable or isinstance(place, Member) else type_of(body, op)
 
 
 def is_initial(body: Body, store: Store) -> bool:
@@ -32,7 +32,7 @@ def is_initial(body: Body, store: Store) -> bool:
     return isinstance(op, Member)
 
 
-def _type_of(body: Body, op: Load | Store) -> Type:
+def type_of(body: Body, op: Load | Store) -> Type:
     return body.types[op.value] if isinstance(op, Load) else op.type
 
 
