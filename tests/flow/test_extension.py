@@ -37,16 +37,57 @@ CASES = {
     "a union's other member": (
         "union slot s; s.any = item; (void)s.any;" + IN_BRANCH % "free(s.text); (void)item;",
         "",
+        1,
+    ),
+    "a member that a cast leads to": (
+        "struct one o = {0}; fill(&o, item); empty((struct two *)&o);",
+        "",
+        1,
+    ),
+    "a member that a void pointer leads to": (
+        "struct one o = {0}; void *any = &o; fill(&o, item); empty(any);",
+        "",
+        1,
+    ),
+    "a member that is copied": (
+        "struct one o = {0}; struct two t; fill(&o, item); memcpy(&t, &o, sizeof t); empty(&t);",
+        "",
+        1,
+    ),
+    "a member that outside code sees": (
+        "struct one o = {0}; fill(&o, item); library_reads(&o);",
+        "",
+        1,
+    ),
+    "a union that becomes a buffer": (
+        "union { void *any;"
+        + IN_BRANCH % "char bytes[64];"
+        + "} room; room.any = item;"
+        + IN_BRANCH % "free(room.any);",
+        "",
         2,
     ),
 }
+TYPES = f"""\
+#include <stdlib.h>
+#include <string.h>
+struct one {{ int tag; {IN_BRANCH % "void *kept;"} }};
+struct two {{ int kind; {IN_BRANCH % "void *held;"} }};
+union slot {{ void *any; char *text; }};
+void library_reads(struct one *);
+"""
+HELPERS = f"""\
+#include "types.h"
+static void fill(struct one *o, void *item) {{ {IN_BRANCH % "o->kept = item;"} }}
+static void empty(struct two *t) {{ {IN_BRANCH % "memset(t->held, 0, 64);"} }}
+"""
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_an_extended_graph_gives_what_a_new_one_does(tmp_path, monkeypatch, case):
     body, more, expected = CASES[case]
-    source = "union slot { void *any; char *text; };\n" + PROGRAM % (body, more)
-    root, solves = write(tmp_path, {"main.c": source, "api.h": "void reset(void);\n"}), []
+    files = {"main.c": HELPERS + PROGRAM % (body, more), "api.h": "void reset(void);\n"}
+    root, solves = write(tmp_path, files | {"types.h": TYPES}), []
 
     def counted(*arguments):
         solves.append(1)

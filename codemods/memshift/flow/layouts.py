@@ -66,6 +66,12 @@ class Layouts:
         self._by_offset = cache(self._leaves_by_offset)
         self._inner_arrays = cache(self._find_inner_arrays)
 
+    def forget(self) -> None:
+        """The program has gained layouts."""
+        for answers in vars(self).values():
+            if hasattr(answers, "cache_clear"):
+                answers.cache_clear()
+
     def size(self, type_: Type) -> int:
         if isinstance(type_, (Integer, Floating)):
             return type_.size
@@ -121,6 +127,15 @@ class Layouts:
     def is_union(self, type_: Type) -> bool:
         record = self.record(type_)
         return record is not None and record.is_union
+
+    def is_buffer(self, type_: Type) -> bool:
+        """An array of numbers, or a union that has one, is how C sets bytes aside."""
+        if isinstance(type_, Array) and not isinstance(element_of(type_), (Struct, Pointer)):
+            return True
+        record = self.record(element_of(type_))
+        return bool(
+            record and record.is_union and any(self.is_buffer(f.type) for f in record.fields)
+        )
 
     def is_open(self, type_: Type) -> bool:
         """Whether it ends in an array that may go on past its bound."""

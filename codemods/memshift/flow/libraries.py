@@ -143,7 +143,7 @@ class Libraries:
         if invocation.is_written:
             types = [target_of(body.types[body.plain(call.arguments[i])]) for i in (to, source)]
         if types[0] and types[1] and not any(map(is_untyped, types)):
-            self._puns.overlay(sides[0].node, types[0], 0, types[1], call.site, True)
+            self._puns.copy_between(sides[0].node, types[0], types[1], call.site)
             return
         for side in sides:
             self._puns.watch_copy(side.node, call.site)

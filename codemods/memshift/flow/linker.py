@@ -12,7 +12,7 @@ from memshift.flow.graph import Exit, Frame, Graph, Invocation, Operand
 from memshift.flow.libraries import Libraries, rule_of
 from memshift.flow.operations import Operations
 from memshift.flow.outside import Outside
-from memshift.flow.premises import still_hold
+from memshift.flow.premises import has_new_layouts, still_hold
 from memshift.flow.program import LARGE, Program
 from memshift.flow.puns import Puns
 from memshift.flow.roles import Allocator
@@ -24,7 +24,7 @@ from memshift.flow.tokens import Allocation, Mark, Target
 from memshift.flow.varargs import Varargs
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Store
-from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, as_value, target_of
+from memshift.ir.types import VOID, VOID_POINTER, Pointer, Struct, Type, as_value, target_of
 
 _DEEPEST_COPY = 12
 _MOST_COPIED = 6_000
@@ -81,7 +81,16 @@ class Linker:
         summaries = Summaries(program, self._reads_prefixes)
         if not still_hold(self.graph, summaries):
             return False
+        tenants, splits = find_tenants(program, self.graph.splits), self.graph.splits
+        has_moved_in = any(each != splits[owner].tenants for owner, each in tenants.items())
+        is_laid_out_anew = has_moved_in or has_new_layouts(self.graph, program)
+        partial_types = set(filter(self.graph.transfers.is_partial, self._program.records))
+        whole_types = self._program.records.keys() - partial_types
         self.graph.move_to(summaries)
+        if is_laid_out_anew:
+            self._lay_out_anew(tenants)
+            if any(map(self.graph.transfers.is_partial, whole_types)):
+                return False
         bodies = [body for body in program.bodies if body not in self.graph.frames_of]
         for body in bodies:
             if symbol := body.function.symbol:
@@ -91,6 +100,16 @@ class Linker:
                     self._enter(invocation, body, is_copied, allocation)
         self._add(bodies)
         return True
+
+    def _lay_out_anew(self, tenants: Mapping[Type, Set[Type]]) -> None:
+        """What the old layouts let flow stays, which can only add blockers."""
+        graph = self.graph
+        for owner, each in tenants.items():
+            graph.splits[owner].tenants = each
+        graph.layouts.forget()
+        graph.solver.transfer_again(graph.transfers.forget_layouts())
+        self._puns.lay_out_anew()
+        self._outside.lay_out_anew()
 
     def _add(self, bodies: list[Body]) -> None:
         program, new = self._program, set(bodies)

@@ -175,7 +175,7 @@ class Operations:
         graph, type_ = self._graph, op.type
         if type_ in graph.splits:
             graph.seed(node, Variable(op.symbol if isinstance(op, Global) else op.site))
-        elif self._is_buffer(type_):
+        elif graph.layouts.is_buffer(type_):
             graph.seed(node, Mark.BUFFER)
         if not isinstance(op, Global):
             return
@@ -185,15 +185,6 @@ class Operations:
                 cause = Exit(Operand(node, VOID_POINTER), "variable", op.symbol.name, op.site)
                 self._outside.share(node, graph.program.resolve(element_of(type_)), cause)
         graph.memory.unify(node, graph.globals[op.symbol])
-
-    def _is_buffer(self, type_: Type) -> bool:
-        """An array of numbers, or a union that has one, is how C sets bytes aside."""
-        if isinstance(type_, Array) and not isinstance(element_of(type_), (Struct, Pointer)):
-            return True
-        record = self._graph.layouts.record(element_of(type_))
-        return bool(
-            record and record.is_union and any(self._is_buffer(f.type) for f in record.fields)
-        )
 
     def _member(self, frame: Frame, op: Member) -> None:
         graph, field = self._graph, op.field
@@ -220,7 +211,7 @@ class Operations:
             graph.flow(source, node, graph.transfers.member(field.offset, is_struct, is_array))
         if field.type in graph.splits:
             graph.seed(node, embedded_in(field))
-        elif self._is_buffer(field.type):
+        elif graph.layouts.is_buffer(field.type):
             graph.seed(node, Mark.BUFFER)
         elif not split:
             graph.seed(node, (Typed if is_struct and not field.offset else Interior)(field.owner))

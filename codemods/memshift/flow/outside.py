@@ -1,8 +1,9 @@
 """The border between the project and code that memshift cannot see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 
 from memshift.flow.graph import Exit, Graph, Operand
+from memshift.flow.layouts import Leaf
 from memshift.flow.program import Program
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Mark, Target, Typed
@@ -18,6 +19,7 @@ class Outside:
         self._held: dict[Type, Node] = {}
         self._exposed: set[tuple[Type, str]] = set()
         self._returning: dict[Type, Node] = {}
+        self._shared: list[tuple[Node, Type, Exit, tuple[Leaf, ...]]] = []
 
     def _holder(self, type_: Type) -> Node:
         if type_ not in self._held:
@@ -115,13 +117,30 @@ class Outside:
         self.share(graph.memory.wild, type_, cause)
 
     def share(self, address: Node, type_: Type, cause: Exit) -> None:
+        leaves = self._graph.layouts.leaves(type_)
+        self._shared.append((address, type_, cause, leaves))
+        self._share_leaves(address, cause, leaves)
+
+    def lay_out_anew(self) -> None:
+        shared, self._shared = self._shared, []
+        for address, type_, cause, before in shared:
+            known, leaves = set(map(_cell_key, before)), self._graph.layouts.leaves(type_)
+            self._shared.append((address, type_, cause, leaves))
+            self._share_leaves(address, cause, [e for e in leaves if _cell_key(e) not in known])
+
+    def _share_leaves(self, address: Node, cause: Exit, leaves: Iterable[Leaf]) -> None:
         graph = self._graph
-        for leaf in graph.layouts.leaves(type_):
+        for leaf in leaves:
             if graph.layouts.can_hold_address(leaf.type):
                 cell = Operand(graph.memory.cell_of(address, leaf), leaf.type)
                 inner = cause._replace(value=cell, through=leaf.path[-1] if leaf.path else "*")
                 self.leave(inner)
                 self.enter(cell, inner)
+
+
+def _cell_key(leaf: Leaf) -> Hashable:
+    """The same wherever a configuration puts it."""
+    return leaf.type, *((field.owner, field.name) for field in leaf.path)
 
 
 def is_undeclared(program: Program, exit_: Exit | None) -> bool:

@@ -9,7 +9,6 @@ from memshift.flow.program import Program
 from memshift.flow.roles import Allocator
 from memshift.flow.sizes import Sizes
 from memshift.flow.summaries import Summaries
-from memshift.flow.tenants import find_tenants
 from memshift.ir.types import Struct, Type, element_of, structs_in
 
 
@@ -35,10 +34,13 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
         e for call, e in graph.allocations.items() if not summaries.allocator_at(e.body, call)
     )
     roles = {each.role for each in guessed if each.role.inner}
-    if roles and not roles.issubset(map(summaries.allocator, new.functions)):
-        return False
-    tenants = find_tenants(new, graph.splits)
-    return all(set(tenants.get(type_, ())) == each.tenants for type_, each in graph.splits.items())
+    return not roles or roles.issubset(map(summaries.allocator, new.functions))
+
+
+def has_new_layouts(graph: Graph, program: Program) -> bool:
+    """Whether casts, unions and outside code can get at members that they could not before."""
+    answers = zip(_layouts(graph, graph.program), _layouts(graph, program), strict=True)
+    return any(before != after for before, after in answers)
 
 
 def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
@@ -46,7 +48,9 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     old, program = graph.program, summaries.program
     yield program.pointer_size, program.broken_structs & old.records.keys()
     yield program.rules.named, summaries.declared_names
-    yield from _layouts(graph, program)
+    exact = (member for type_ in graph.splits for _, member in graph.layouts.members(type_))
+    yield [program.records.get(each) for each in exact if isinstance(each, Struct)]
+    yield set(filter(Layouts(program).is_buffer, old.records))
     yield from map(program.is_shared_variable, graph.globals)
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
     for symbol in named:
@@ -68,12 +72,11 @@ def _linked(role: Allocator | None) -> Allocator | None:
 def _layouts(graph: Graph, program: Program) -> Iterator[object]:
     """A guessed platform resizes many structs, which matters only to those that are split."""
     old, layouts = graph.program, graph.layouts
-    exact = {member for type_ in graph.splits for _, member in layouts.members(type_)}
     for type_ in old.records:
         variants = program.records[type_]
         fields = ((f.name, element_of(f.type)) for record in variants for f in record.fields)
         leading = (p for p in fields if isinstance(p[1], Struct) or layouts.can_hold_address(p[1]))
-        yield variants if type_ in exact else {(name, _outline(each)) for name, each in leading}
+        yield {(name, _outline(each)) for name, each in leading}
     yield Layouts(program).tagged_unions & old.records.keys()
     yield {each for each in program.named_in_unions if each[0] in old.records}
 

@@ -8,7 +8,7 @@ from memshift.core.sites import Site
 from memshift.flow.graph import Graph, Operand, View
 from memshift.flow.layouts import Leaf
 from memshift.flow.regions import is_behind
-from memshift.flow.solver import Node
+from memshift.flow.solver import Node, Watcher
 from memshift.flow.tokens import Carved, Fixed, Mark, Typed
 from memshift.ir.declarations import Field
 from memshift.ir.ops import Call, Math, Shift
@@ -30,7 +30,13 @@ class Puns:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._layouts, self._memory = graph, graph.layouts, graph.memory
         self._done: set[object] = set()
+        self._linked: set[tuple[Node, Node, bool]] = set()
+        self._watchers: list[int] = []
+        self._plain_views: list[View] = []
+        """Those of types that hold no address."""
+        self._copies: list[tuple[Node, Type, Type, Site]] = []
         self._unions: list[tuple[Node, Struct, Site]] = []
+        self._settled_unions = 0
         self._written: set[tuple[Struct, str]] = set()
         self._copied: list[tuple[Node, Type, Site]] = []
         self._depths: dict[Node, int] = {}
@@ -42,6 +48,22 @@ class Puns:
         self._pairs = cache(self._overlapping)
         self._owning_leaves = cache(self._find_owning_leaves)
         self._shared_leaves = cache(self._find_shared_leaves)
+
+    def lay_out_anew(self) -> None:
+        """Goes over all that it has seen, since types have gained members."""
+        for memo in (self._done, self._overlaid, self._unrelated):
+            memo.clear()
+        for answers in (self._pairs, self._owning_leaves, self._shared_leaves):
+            answers.cache_clear()
+        self._graph.solver.watch_again(self._watchers)
+        views, self._plain_views, self._settled_unions = self._plain_views, [], 0
+        for view in views:
+            self.watch_view(view)
+        for base, one, other, site in self._copies:
+            self._overlay(base, one, 0, other, site, is_direct=True)
+
+    def _watch(self, node: Node, watcher: Watcher) -> None:
+        self._watchers.append(self._graph.solver.watch(node, watcher))
 
     def _is_new(self, node: Node, *key: object) -> bool:
         size = len(self._done)
@@ -55,8 +77,9 @@ class Puns:
         """From the first to the second."""
         graph, memory = self._graph, self._memory
         source, target = memory.cell_of(base, one), memory.cell_of(base, other)
-        if source == target or not self._is_new(source, source, target, is_weak):
+        if source == target or (source, target, is_weak) in self._linked:
             return
+        self._linked.add((source, target, is_weak))
         if not is_weak:
             # Two linked types laid over each other would unfold for ever, one link at a time.
             depth = self._depths[source] = self._depths.get(base, 0) + 1
@@ -70,7 +93,9 @@ class Puns:
         if any(
             self._layouts.can_hold_address(leaf.type) for leaf in self._layouts.leaves(view.target)
         ):
-            self._graph.solver.watch(view.source.node, partial(self._viewed, view))
+            self._watch(view.source.node, partial(self._viewed, view))
+        elif isinstance(view.target, Struct):
+            self._plain_views.append(view)
 
     def _viewed(self, view: View, bits: int) -> None:
         graph, base, target = self._graph, view.source.node, view.target
@@ -90,10 +115,10 @@ class Puns:
         bits = self._unseen((root, target, written), bits)
         for token in tokens.among(self._may_overlap(bits, target, written), Typed, Fixed):
             if isinstance(token, Typed):
-                self.overlay(base, token.type, 0, target, view.site, token.type is written)
+                self._overlay(base, token.type, 0, target, view.site, token.type is written)
             elif isinstance(token, Fixed) and not token.drifted and tokens.widened(token) is token:
                 own = token.split.type
-                self.overlay(base, own, token.offset, target, view.site, own is written)
+                self._overlay(base, own, token.offset, target, view.site, own is written)
 
     def _unseen(self, key: object, bits: int) -> int:
         before = self._overlaid.get(key, 0)
@@ -112,7 +137,12 @@ class Puns:
         own = tokens.known(Typed(written)) if written else 0
         return bits & (own | ~self._unrelated[target])
 
-    def overlay(
+    def copy_between(self, base: Node, one: Type, other: Type, site: Site) -> None:
+        """A `memcpy` whose two sides have types."""
+        self._copies.append((base, one, other, site))
+        self._overlay(base, one, 0, other, site, is_direct=True)
+
+    def _overlay(
         self, base: Node, one: Type, at: int, other: Type, site: Site, is_direct: bool
     ) -> None:
         key = (one, at, other, is_direct)
@@ -255,7 +285,7 @@ class Puns:
                 if self._layouts.can_hold_address(token.type) or self._owning_leaves(token.type):
                     self._copied.append((node, token.type, site))
 
-        self._graph.solver.watch(node, copied)
+        self._watch(node, copied)
 
     def _mix_copies(self) -> None:
         """What goes into untyped memory as one pointer type can come out as `void *`."""
@@ -282,7 +312,7 @@ class Puns:
 
     def watch_bytes(self, node: Node, reads: bool, writes: bool) -> None:
         """A pointer's own bytes may be read or written here."""
-        self._graph.solver.watch(node, partial(self._streamed, node, reads, writes))
+        self._watch(node, partial(self._streamed, node, reads, writes))
 
     def _streamed(self, node: Node, reads: bool, writes: bool, bits: int) -> None:
         graph, key = self._graph, (self._memory.find(node), reads, writes)
@@ -310,7 +340,7 @@ class Puns:
 
     def settle(self) -> None:
         """What waits until the alias classes have formed, so that it is done once for each."""
-        unions, self._unions = self._unions, []
+        unions, self._settled_unions = self._unions[self._settled_unions :], len(self._unions)
         for base, union, site in unions:
             if self._is_new(base, union):
                 self._overlay_members(base, union, site)

@@ -5,7 +5,7 @@ Everything in it only grows, so a constraint can be added at any time and none t
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Set
 from heapq import heappop, heappush
 from itertools import compress
 
@@ -87,10 +87,24 @@ class Solver:
         if bits := self._bits[source]:
             self.seed(target, transfer(bits) if transfer else bits)
 
-    def watch(self, node: Node, watcher: Watcher) -> None:
+    def watch(self, node: Node, watcher: Watcher) -> int:
+        """Returns its number."""
         self._watched.append(node)
         self._watchers.append(watcher)
         self._seen.append(0)
+        return len(self._seen) - 1
+
+    def watch_again(self, numbers: Iterable[int]) -> None:
+        """These watchers get all their bits once more."""
+        for number in numbers:
+            self._seen[number] = 0
+
+    def transfer_again(self, transfers: Set[Transfer]) -> None:
+        """These give more than they did, so they get all their bits once more."""
+        for node, own in self._transfers.items():
+            if self._bits[node] and any(transfer in transfers for transfer, _ in own):
+                self._transferred.pop(node, None)
+                self._dirty.add(node)
 
     def step(self) -> bool:
         """Propagates, and tells the watchers. Returns whether there may be more to do."""

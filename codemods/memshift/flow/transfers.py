@@ -50,6 +50,10 @@ class _Transfer:
         self._images: dict[int, int] = {}
         self._seen = self._kept = self._changed = 0
 
+    def forget(self) -> None:
+        self._results, self._images = {0: 0}, {}
+        self._seen = self._kept = self._changed = 0
+
     def __call__(self, bits: int) -> int:
         tokens = self._tokens
         heap = bits & tokens.heap
@@ -100,6 +104,7 @@ class Transfers:
         self.rounding = cache(self._rounding)
         self.as_address = cache(self._as_address)
         self.is_partial = cache(self._is_partial)
+        self._casts: list[_Transfer] = []
         self._by_first_leaf: dict[object, list[Split]] = {}
         self._parts: set[Type] = set()
         for split in splits.values():
@@ -118,6 +123,13 @@ class Transfers:
         self.into_array: Transfer = _Transfer(tokens, lambda _: (), Move.FORWARD, False)
         self.within: Transfer = _Transfer(tokens, _within, Move.MAYBE_FORWARD, True)
         """To a later place in the same string, or within a length that is checked by itself."""
+
+    def forget_layouts(self) -> set[Transfer]:
+        """Returns those that may now give more."""
+        self.is_partial.cache_clear()
+        for each in self._casts:
+            each.forget()
+        return {*self._casts}
 
     def _is_partial(self, type_: Type) -> bool:
         """Whether a pointer to it could be the base, a member or a union of some split struct."""
@@ -182,6 +194,7 @@ class Transfers:
 
         transfer = _Transfer(self._tokens, rule, Move.NONE, is_vague)
         transfer.is_mild = is_scalar
+        self._casts += [transfer] * isinstance(target, (Struct, Code))
         return transfer
 
     def _member(self, offset: int, is_struct: bool, is_array: bool = False) -> Transfer:
