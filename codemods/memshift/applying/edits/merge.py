@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
+from typing import NamedTuple
 
 from memshift.core.line_ends import with_line_ends_at
-from memshift.core.model import Change, Edit
+from memshift.core.model import Change, Edit, Margin
 from memshift.core.overlaps import first_overlap, ordered_edits
 from memshift.csource.realign import realigned
 from memshift.csource.rewrap import rewrapped
@@ -22,9 +23,27 @@ _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm")
 _PYTHON = (".py", ".pyx", ".pxd", ".pxi")
 
 
-def apply_changes(originals: Mapping[str, bytes], changes: Sequence[Change]) -> dict[str, bytes]:
+class _Job(NamedTuple):
+    """All that one file's result depends on, but for its text."""
+
+    path: str
+    edits: tuple[Edit, ...]
+    is_c: bool
+    margin: Margin | None
+    needing_runtime: frozenset[int]
+    carriers: frozenset[str]
+    """The headers that bring the runtime's."""
+
+
+Done = dict[_Job, list[Edit]]
+"""For a caller that tries many sets of changes on the same files."""
+
+
+def apply_changes(
+    originals: Mapping[str, bytes], changes: Sequence[Change], done: Done | None = None
+) -> dict[str, bytes]:
     """The new contents of each file that `changes` alter."""
-    return apply_edits(originals, merge_changes(originals, changes))
+    return apply_edits(originals, merge_changes(originals, changes, done))
 
 
 def apply_edits(
@@ -35,7 +54,7 @@ def apply_edits(
 
 
 def merge_changes(
-    originals: Mapping[str, bytes], changes: Sequence[Change]
+    originals: Mapping[str, bytes], changes: Sequence[Change], done: Done | None = None
 ) -> dict[str, list[Edit]]:
     """Each file's edits in order, in its own line ends and with the includes that were asked for.
 
@@ -55,30 +74,39 @@ def merge_changes(
         if change.rule in _EDIT_CALLS and not edit.path.endswith(_PYTHON)
     }
     merged: dict[str, list[Edit]] = {}
-    carriers: set[str] = set()
+    carriers, done = frozenset[str](), {} if done is None else done
     # Headers come first, since a source that includes one needs no include of its own.
     paths = edits_by_path.keys() | requests.keys()
     for path in sorted(paths, key=lambda path: (path.endswith(_SOURCES), path)):
-        source, edits = originals[path], edits_by_path.get(path, [])
-        _check(source, edits, changes)
-        if path in in_c:
-            text = SourceText(path, source)
-            edits = realigned(text, edits)
-            margin = next((each.margins[path] for each in changes if path in each.margins), None)
-            edits = rewrapped(text, edits, margin) if margin else edits
-        edits = [replace(e, text=with_line_ends_at(source, e.start, e.text)) for e in edits]
-        if path in requests:
-            brings = partial(_is_among, carriers if path.endswith(_SOURCES) else set(), path)
-            offsets = _moved(requests[path], edits)
-            if include := runtime_include(_splice(source, edits), offsets, brings):
-                edits = _with_insertion(path, edits, *include)
-            if not path.endswith(_SOURCES) and brings_runtime(_splice(source, edits)):
-                carriers.add(path)
-        merged[path] = edits
+        edits, is_source = edits_by_path.get(path, []), path.endswith(_SOURCES)
+        _check(originals[path], edits, changes)
+        margin = next((each.margins[path] for each in changes if path in each.margins), None)
+        offsets, among = frozenset(requests.get(path, ())), carriers if is_source else frozenset()
+        job = _Job(path, tuple(edits), path in in_c, margin, offsets, among)
+        if job not in done:
+            done[job] = _finished(job, originals[path])
+        merged[path] = done[job]
+        if offsets and not is_source and brings_runtime(_splice(originals[path], done[job])):
+            carriers |= {path}
     return dict(sorted(merged.items()))
 
 
-def _is_among(headers: set[str], includer: str, name: bytes) -> bool:
+def _finished(job: _Job, source: bytes) -> list[Edit]:
+    edits = list(job.edits)
+    if job.is_c:
+        text = SourceText(job.path, source)
+        edits = realigned(text, edits)
+        edits = rewrapped(text, edits, job.margin) if job.margin else edits
+    edits = [replace(e, text=with_line_ends_at(source, e.start, e.text)) for e in edits]
+    if job.needing_runtime:
+        brings = partial(_is_among, job.carriers, job.path)
+        offsets = _moved(job.needing_runtime, edits)
+        if include := runtime_include(_splice(source, edits), offsets, brings):
+            edits = _with_insertion(job.path, edits, *include)
+    return edits
+
+
+def _is_among(headers: frozenset[str], includer: str, name: bytes) -> bool:
     """A name in quotes is looked for beside its includer first, whatever the flags."""
     beside = posixpath.join(posixpath.dirname(includer), os.fsdecode(name))
     return posixpath.normpath(beside) in headers

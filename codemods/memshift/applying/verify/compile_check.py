@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memshift.applying.edits import apply_changes
+from memshift.applying.edits.merge import Done
 from memshift.applying.runtime_build import compile_flags
 from memshift.applying.verify.copy import Copy
 from memshift.applying.verify.cross import Compilers
@@ -73,6 +74,8 @@ class CompileCheck:
         self._before: dict[Unit, _Compiled] = {}
         self._accepted: dict[Unit, _Compiled] = {}
         self._suspects: set[Unit] = set()
+        self._merged: Done = {}
+        self._written: dict[str, bytes] = {}
 
     def _units(self, changes: Iterable[Change]) -> list[Unit]:
         return [unit for unit in _all_units(changes) if unit in self._commands]
@@ -80,7 +83,7 @@ class CompileCheck:
     def attempt(self, accepted: Sequence[Change], candidates: Sequence[Change]) -> Finding | None:
         touched = {unit.path for unit in self._units(candidates)}
         units = [unit for unit in self._units([*accepted, *candidates]) if unit.path in touched]
-        rewritten = apply_changes(self._originals, [*accepted, *candidates])
+        rewritten = apply_changes(self._originals, [*accepted, *candidates], self._merged)
         doing = "isolating a failure in" if self._suspects else "compiling"
         self._progress(f"{doing} {len(units):,} unit{'s' * (len(units) != 1)} in a copy")
         # A unit that failed an earlier attempt is the quickest way to fail this one.
@@ -123,7 +126,8 @@ class CompileCheck:
     ) -> dict[Unit, _Compiled]:
         if not units:
             return {}
-        self._copy.write({**self._originals, **rewritten})
+        written, self._written = self._written, {**self._originals, **rewritten}
+        self._copy.write({p: text for p, text in self._written.items() if text != written.get(p)})
         results = in_parallel(self._compile, units, self._project.settings.jobs)
         return dict(zip(units, results, strict=True))
 

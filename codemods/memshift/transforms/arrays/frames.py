@@ -1,6 +1,6 @@
 """Which frames can be running at the same time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
@@ -17,12 +17,17 @@ def transitive_callers(target: Target, body: Body) -> set[Frame]:
 
 
 def with_callees(frames: Iterable[Frame]) -> set[Frame]:
+    return set(nearest_first(frames))
+
+
+def nearest_first(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """These and their callees, for a search that may end early. A `die` leads to all the rest."""
     pending = list(frames)
     found = set(pending)
     for frame in pending:
+        yield frame
         pending += (fresh := {each for own in frame.callees.values() for each in own} - found)
         found |= fresh
-    return found
 
 
 def is_in_declared_allocator(target: Target, start: Frame) -> bool:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 
 from memshift.csource.text import words_of
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Invocation
 from memshift.flow.roles import Deallocator, callee_name, libc_name
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Release, Resize
 from memshift.ir.functions import Function
 from memshift.ir.ops import Call, Load, Member
-from memshift.transforms.arrays.frames import with_callees
+from memshift.transforms.arrays.frames import nearest_first
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
 from memshift.transforms.arrays.uses.pointers import Places, is_object_here
@@ -56,21 +57,25 @@ def _may_use_array(target: Target, use: Release) -> bool:
     given = (each.node for i, each in enumerate(use.invocation.arguments) if i != use.role.argument)
     if any(solver[node] & objects for node in given):
         return True  # that may be the same object
-    frames = with_callees(use.invocation.frame.callees.get(use.invocation.call, ()))
-    if use.role.prefixed and not all(call.callee for each in frames for call in each.body.calls):
-        return True  # what a prefix holds is not followed
-    summaries, calls = target.graph.summaries, (c for each in frames for c in each.body.calls)
-    outside = (c for c in calls if c.callee and not target.definitions(c))
-    others = (c for c in outside if not (summaries.deallocator_at(c, 0) or target.is_libc(c)))
-    if not use.role.declared and not all(_BOOKKEEPING.search(callee_name(c)) for c in others):
-        return True
-    if not use.role.declared and any(_may_throw(target, each.body.function) for each in frames):
-        return True
     array = tokens.of_split(target.split) & tokens.mask(Payload) & ~solver[use.node]
     return any(
-        target.pointer in each.body.types or solver.any_of(each.base, len(each.body.types), array)
-        for each in frames
+        target.pointer in each.body.types
+        or _may_run_unseen_code(target, use.role, each.body)
+        or solver.any_of(each.base, len(each.body.types), array)
+        for each in nearest_first(use.invocation.frame.callees.get(use.invocation.call, ()))
     )
+
+
+def _may_run_unseen_code(target: Target, role: Deallocator, body: Body) -> bool:
+    if role.prefixed and not all(call.callee for call in body.calls):
+        return True  # what a prefix holds is not followed
+    if role.declared:
+        return False
+    summaries = target.graph.summaries
+    outside = (c for c in body.calls if c.callee and not target.definitions(c))
+    others = (c for c in outside if not (summaries.deallocator_at(c, 0) or target.is_libc(c)))
+    is_bookkeeping = all(_BOOKKEEPING.search(callee_name(c)) for c in others)
+    return not is_bookkeeping or _may_throw(target, body.function)
 
 
 def _may_throw(target: Target, function: Function) -> bool:

@@ -142,7 +142,8 @@ class Survey:
         return [Path(reach, each, self._origins.origin(reach, each)) for each in memories]
 
     def _find_paths(self, subject: Subject) -> list[Path]:
-        is_whole = subject.named or self._analysis.project.settings.moves_sites
+        moves_sites = self._analysis.project.settings.moves_sites
+        is_whole = subject.named or (moves_sites and not self.program.is_large)
         root = self._roots[subject]
         paths: Iterator[Path] = (
             self._as_shifted(each)
