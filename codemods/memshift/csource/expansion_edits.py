@@ -7,7 +7,7 @@ Uses whose edits differ only in an `Argument` share one twin, which takes that f
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -59,8 +59,12 @@ def respell(
     mentions: Mentions,
     twin_name: Callable[[str], str],
     shared_name: Callable[[str, Hashable], str] | None = None,
+    predefined: Container[bytes] = (),
 ) -> Respelled:
-    """`shared_name` has to give the same name whenever its second argument is the same."""
+    """`shared_name` has to give the same name whenever its second argument is the same.
+
+    The twins of the `predefined` macros replace an earlier definition, if there is one.
+    """
     arguments: dict[Mention, dict[Edit, Argument]] = defaultdict(dict)
     result = Respelled()
     by_use: dict[Mention, set[Edit]] = defaultdict(set)
@@ -86,7 +90,7 @@ def respell(
         or all(edit in by_use.get(use, ()) for use in _uses(edit, tree, mentions))
     }
     result.edits += sorted(shared)
-    twins = _Twins(tree, twin_name, shared_name, shared, result)
+    twins = _Twins(tree, twin_name, shared_name, shared, predefined, result)
     for use, own in sorted(by_use.items()):
         if own <= shared:
             result.in_bodies.add(use)
@@ -142,9 +146,10 @@ class _Twins:
         name: Callable[[str], str],
         shared_name: Callable[[str, Hashable], str] | None,
         shared: set[Edit],
+        predefined: Container[bytes],
         result: Respelled,
     ) -> None:
-        self._shared_name = shared_name
+        self._shared_name, self._predefined = shared_name, predefined
         self._parameters: dict[Edit, bytes] = {}
         self._tree, self._name, self._shared, self._result = tree, name, shared, result
         self._made: dict[tuple[bytes, frozenset[Edit], bool], bytes] = {}
@@ -226,7 +231,8 @@ class _Twins:
             self._made[key] = twin
             for macro in self._tree.macros.named(name):
                 self._define(macro, twin, edits, is_shared)
-                self._follow_the_build(macro, twin)
+                if name not in self._predefined:
+                    self._follow_the_build(macro, twin)
         return self._made[key]
 
     def _follow_the_build(self, macro: Macro, twin: bytes) -> None:
@@ -277,7 +283,7 @@ class _Twins:
                 copy += [text.data[position : edit.start], edit.text]
                 position = edit.end
         definition = b"".join([*copy, text.data[position:end]]).replace(b"\r\n", b"\n")
-        if _is_undefined_before(text, macro):
+        if macro.name in self._predefined or _is_undefined_before(text, macro):
             definition = b"#undef %b\n%b" % (twin, definition)
         reason = "a copy of the macro, for the uses that have to change"
         self._result.edits.append(

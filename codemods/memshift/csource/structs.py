@@ -8,6 +8,7 @@ from memshift.csource.text import SourceText, Token, words_of
 from memshift.csource.tree import SourceTree
 
 _MARKER = re.compile(rb"/[*/] ?memshift: was (?:([\w/]+)\.)?(\w+)\[")
+_BASES = re.compile(rb"(?<!:):(?!:)")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ def definition_at(tree: SourceTree, path: str, keyword_offset: int) -> Definitio
         before = text.token_before(before.start)
     declarators = b" ".join(t.text for t in _named(tree, text, tail[:-1])).split(b",")
     plain = [words[0].decode() for words in map(bytes.split, declarators) if len(words) == 1]
-    tags = [token.text.decode() for token in _named(tree, text, head[:-1]) if token.is_word]
+    bases = _BASES.search(text.code, keyword.end, head[-1].start)
+    names = [token for token in head[:-1] if not bases or token.start < bases.start()]
+    tags = [token.text.decode() for token in _named(tree, text, names) if token.is_word]
+    tags = tags[:-1] if tags[1:] and tags[-1] == "final" else tags
     typedefs = tuple(plain) if before.text == b"typedef" else ()
     return Definition(keyword, head[-1], closer, tail[-1], "".join(tags[-1:]), typedefs)
 

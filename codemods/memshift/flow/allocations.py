@@ -8,7 +8,7 @@ from memshift.flow.layouts import Split
 from memshift.flow.origins import origins
 from memshift.flow.roles import Allocator
 from memshift.flow.tokens import Allocation, Fixed, Mark, Typed
-from memshift.ir.ops import Call, Load, Store
+from memshift.ir.ops import Call, Cast, Load, Store
 from memshift.ir.types import Struct, Type, is_byte, is_untyped, target_of
 
 
@@ -66,6 +66,17 @@ def claim(graph: Graph, allocation: Allocation, split: Split) -> None:
         allocation.splits.append(split)
         graph.tokens.claimed |= allocation.anywhere
         graph.seed(allocation.node, Fixed(split, 0))
+
+
+def is_discarded(body: Body, cast: Cast) -> bool:
+    """As the result of `(T *)resize(p, 0);` is, which frees and makes no object."""
+    call = body.definitions.get(cast.operand)
+    return (
+        isinstance(call, Call)
+        and any(body.function.constants.get(each) == 0 for each in call.arguments)
+        and cast.value not in body.users
+        and all(value != cast.value for _, value, _ in body.function.variables)
+    )
 
 
 def watch_claims(graph: Graph, view: View) -> None:

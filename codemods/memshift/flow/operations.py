@@ -2,6 +2,7 @@
 
 from typing import assert_never
 
+from memshift.flow.allocations import is_discarded
 from memshift.flow.graph import Exit, Frame, Graph, Operand, View
 from memshift.flow.outside import Outside
 from memshift.flow.puns import Puns
@@ -88,6 +89,8 @@ class Operations:
             case Compare() | Size() | Text() | Call():
                 pass
             case Cast() if isinstance(types[op.value], Floating):
+                pass
+            case Cast() if is_discarded(frame.body, op):
                 pass
             case Cast():
                 source = graph.operand(frame, op.operand)

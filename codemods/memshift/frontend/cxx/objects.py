@@ -11,6 +11,7 @@ from memshift.frontend.cxx.classes import Class
 from memshift.frontend.cxx.contents import Contents, slot_type
 from memshift.frontend.cxx.references import References
 from memshift.frontend.cxx.symbols import destructor_of, of_type
+from memshift.frontend.cxx.temporaries import is_assigned
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
@@ -42,7 +43,8 @@ class Objects(References, ABC):
     def value(self, node: Node) -> Value:
         type_ = self.type_of(node)
         if node.kind == kinds.INITIALIZER_LIST and isinstance(type_, (Struct, Array)):
-            self.unsupported("copied-object", type_, node, "a temporary is made")
+            if not is_assigned(self, node):
+                self.unsupported("copied-object", type_, node, "a temporary is made")
             address = self.temporary(type_, self.site(node))
             self.initialize(Place(type_, address), node)
             self.destroy(address, type_, node)

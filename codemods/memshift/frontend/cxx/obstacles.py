@@ -8,6 +8,7 @@ from memshift.frontend import kinds
 from memshift.frontend.cxx.classes import Class
 from memshift.frontend.cxx.contents import OWNERS
 from memshift.frontend.cxx.symbols import Symbols
+from memshift.frontend.cxx.temporaries import is_assigned
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Node
 from memshift.ir.layout_uses import LayoutUse, Unsupported
@@ -66,6 +67,8 @@ class Obstacles:
             )
         elif node.kind == kinds.CALL and node.user().kind not in (kinds.VARIABLE, kinds.NEW):
             callee = clang.getCursorReferenced(node.cursor)
+            if callee.kind == kinds.CONSTRUCTOR and is_assigned(self._at, node):
+                return
             if not self._types.is_reference(clang.getResultType(clang.getCursorType(callee))):
                 self._at.unsupported("copied-object", type_, node, "a temporary is made")
 

@@ -1,5 +1,6 @@
 """The struct under study, and what is found about it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from functools import cached_property
@@ -27,6 +28,7 @@ from memshift.transforms.arrays.verdicts import Unproved, Usage, Verdict
 from memshift.transforms.diagnostics import Diagnostic, trust_marker, trusted
 
 _MOST_BLOCKERS = 40
+_QUALIFIED = re.compile(rb"struct\b[^{;:]*::")
 
 
 class Target:
@@ -166,14 +168,24 @@ class Target:
 
     @property
     def is_member(self) -> bool:
-        return self.record.is_scoped and self.record.in_class
+        """Whether its helpers are a class's static members."""
+        return self.record.is_scoped and (self.record.in_class or self.is_out_of_line)
+
+    @cached_property
+    def is_out_of_line(self) -> bool:
+        """As `struct Table::Node {` is. It may be private, so its helpers go inside it."""
+        site = self.record.site
+        return self.record.is_scoped and bool(
+            _QUALIFIED.match(self.tree[site.path].code, site.offset)
+        )
 
     @cached_property
     def scope_span(self) -> Span:
-        """The braces around the definition of a C++ struct in a namespace or a class."""
+        """The braces around the helpers of a C++ struct in a namespace or a class."""
         site, opened = self.record.site, list[Token]()
         text = self.tree[site.path]
-        for token in text.tokens(0, site.offset):
+        end = text.code.find(b"{", site.offset) + 1 if self.is_out_of_line else site.offset
+        for token in text.tokens(0, end):
             if token.text == b"{":
                 opened.append(token)
             elif token.text == b"}":

@@ -15,6 +15,7 @@ from memshift.transforms.arrays.edits.old_layout import place_landmark
 from memshift.transforms.arrays.edits.overridable import check_defaults_stay
 from memshift.transforms.arrays.edits.payloads import rewrite_payload_sizes
 from memshift.transforms.arrays.edits.scopes import check_scope
+from memshift.transforms.arrays.edits.shadowed import alias_shadowed_calls
 from memshift.transforms.arrays.edits.sizes import rewrite_sizes
 from memshift.transforms.arrays.edits.storage import add_storage
 from memshift.transforms.arrays.edits.stored_sizes import undeclared_sizes
@@ -43,6 +44,7 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
         context.target.add(blocker)
     with context.because("copies the elements, and not the pointer to them"):
         rewrite_assignments(context)
+    alias_shadowed_calls(context)
     place_landmark(context)
     with context.because("gives a variable storage for its array"):
         add_storage(context)
@@ -53,7 +55,14 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
     def shared_name(macro: str, text: Hashable) -> str:
         return context.names.shared(text, macro + ("_OBJECT" if macro.isupper() else "_object"))
 
+    aliases = dict(context.aliases)
+
     def twin_name(macro: str) -> str:
+        if macro.encode() in aliases:
+            return aliases.pop(macro.encode())
+        if macro.encode() in context.aliases:
+            message = f"`{macro}` is a macro in some builds, and would need two twins"
+            context.target.block("macro-conflict", None, message)
         stem = context.stem.upper() if macro.isupper() else context.stem
         if macro.startswith(stem + "_"):
             return context.names.fresh(macro + ("_OBJECT" if macro.isupper() else "_object"))
@@ -65,6 +74,7 @@ def rewrite_array(context: Context, unread_frees: list[Site]) -> Rewrite:
         context.target.analysis.mentions,
         twin_name,
         shared_name,
+        predefined=context.aliases,
     )
     for site, message in macros.refused:
         context.target.block("macro-conflict", site, message)

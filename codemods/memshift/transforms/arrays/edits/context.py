@@ -50,6 +50,7 @@ class Context:
         self._scope = target.record.scope or ""
         own = self.name if has_typedef else target.record.tag or self.new_tag
         self.spelling = "struct " * (not has_typedef) + self._scope + own
+        self._scope += f"{own}::" * target.is_out_of_line
         usage = target.usage
         untyped = usage.untyped_frees or usage.declared_frees or usage.hooked_frees
         self.tracked = bool(untyped) and not target.inline
@@ -77,6 +78,8 @@ class Context:
         self.helpers: dict[str, str] = {}
         """The functions to define beside the struct, by name."""
         self.macros: dict[str, str] = {}
+        self.aliases: dict[bytes, str] = {}
+        """By a macro that hides a function in some builds, the name that its twin has to get."""
         self._functions: dict[tuple[str, str], str] = {}
 
     @contextmanager
@@ -105,6 +108,8 @@ class Context:
         return self._functions[suffix, text]
 
     def fresh_function(self, suffix: str) -> str:
+        if suffix.lower().startswith(self.stem.lower() + "_"):  # not `note_note_get`
+            return self.names.fresh(f"{self.stem}_object{suffix[len(self.stem) :]}")
         plain, longer = f"{self.stem}_{suffix}", f"{self.stem}_object_{suffix}"
         # The text does not show a name that the struct's macro pastes together.
         is_pasted = self.target.record.site.in_macro and self.tree.macros.pasting([plain.encode()])

@@ -149,10 +149,17 @@ def _add_helpers(context: Context, definition: Definition, site: Site, new: str)
     if context.new_tag:
         end = definition.keyword.end
         context.edits.append(Edit(site.path, end, end, b" " + context.new_tag.encode()))
+    if context.target.is_out_of_line:
+        semicolon = text.token_before(definition.closer.start)
+        if directive := text.directive_at(semicolon.start):
+            semicolon = Token(b"", directive.end)
     place = text.line_end(semicolon.end)
     if text.code[semicolon.end : place].strip():
         place, new = semicolon.end, new + "\n"
-    elif text.code[place : text.line_end(text.code.find(b"\n", place) + 1)].strip():
+    elif (
+        text.code[place : text.line_end(text.code.find(b"\n", place) + 1)].strip()
+        and not context.target.is_out_of_line
+    ):
         new += "\n" * (text.code.find(b"\n", place) >= 0)
     context.edits.append(Edit(site.path, place, place, new.encode(errors="surrogateescape")))
     context.includes.append(IncludeRequest(site.path, start))

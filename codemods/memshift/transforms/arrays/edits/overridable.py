@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memshift.core.sites import Site
+from memshift.csource.branches import Branch
 from memshift.csource.defaults import TESTED, default_on_the_way, is_replaceable
 from memshift.csource.expansion_edits import is_like_a_guard
 from memshift.csource.macros import Macro
@@ -73,15 +74,25 @@ def check_defaults_stay(context: Context, sites: Iterable[Site]) -> None:
 
 
 def _is_left_to_the_build(context: Context, macro: Macro, use: Site) -> bool:
-    """Under `#ifndef MY_CUSTOM_ALLOCATOR`, with nothing else of its name for a use outside that."""
+    """Under `#ifndef MY_CUSTOM_ALLOCATOR` or an `#else`, and the only thing of its name."""
     tree, name = context.tree, macro.name.decode()
     branches = tree.branches_at(macro.path, macro.start)
     if not branches or len(tree.macros.named(macro.name)) > 1 or tree.is_guard(branches[-1]):
         return False
     return (
-        branches[-1].condition.startswith(b"!defined")
+        (branches[-1].condition.startswith(b"!defined") or _is_fallback(tree, branches[-1]))
         and branches[-1] not in tree.branches_at(use.path, use.offset)
         and name not in context.program.function_names
+    )
+
+
+def _is_fallback(tree: SourceTree, branch: Branch) -> bool:
+    """Whether it is the `#else` of a branch that can be built, as one that includes a config."""
+    text = tree[branch.path]
+    return branch.condition == b"1" and any(
+        not each.dead
+        and all(d.keyword != b"error" for d in text.directives_in(each.start, each.end))
+        for each in branch.earlier
     )
 
 
@@ -92,7 +103,10 @@ def _default_under_a_flag(context: Context, site: Site) -> Macro | None:
     if not macro or macro.name == b"offsetof" or not _is_left_to_the_build(context, macro, site):
         return None
     branch = tree.branches_at(macro.path, macro.start)[-1]
-    flags = {each for each in TESTED.findall(branch.condition) if not each.startswith(b"_")}
+    tested = TESTED.findall(branch.condition)
+    if branch.condition == b"1":
+        tested = [*words_of(b" ".join(each.condition for each in branch.earlier)) - {b"defined"}]
+    flags = {each for each in tested if each[:1].isalpha()}
     around = (b for each in tree.branches_at(site.path, site.offset) for b in (each, *each.earlier))
     is_open = flags.difference(*(words_of(each.condition) for each in around))
     return macro if is_open and not is_like_a_guard(tree, branch) else None

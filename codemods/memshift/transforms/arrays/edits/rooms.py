@@ -80,7 +80,7 @@ def _with_scope(text: SourceText, start: int) -> int:
     return start - 2 if text.code[start - 2 : start] == b"::" else start
 
 
-def _define(context: Context, twin: str, head: str, body: list[str], needs: str = "") -> str:
+def define_for_cxx(context: Context, twin: str, head: str, body: list[str], needs: str = "") -> str:
     text = needs + function_text(context, context.style, head, body)
     is_cxx = context.target.record.site.path.endswith((".cpp", ".cc", ".cxx", ".hpp"))
     context.helpers[twin] = text if is_cxx else f"#ifdef __cplusplus\n{text}#endif\n"
@@ -102,7 +102,7 @@ def _new_twin(context: Context, is_array: bool, zeroes: bool, is_nothrow: bool) 
         f"return memshift_object_finish(&pending, {header});",
     ]
     head = f"void *{twin}(size_t total)"
-    return _define(context, twin, head, body, "#include <new>\n" * is_nothrow)
+    return define_for_cxx(context, twin, head, body, "#include <new>\n" * is_nothrow)
 
 
 def _allocate(context: Context, site: Site) -> bool:
@@ -156,7 +156,7 @@ def _construct(context: Context, use: Constructed) -> bool:
         context.edit(site, text, (closer.end, named.end()), "")
         return True
     end = text.closing(opener)
-    if end is None or opener.text == b"[" or _reaches_array(context, text, opener.end, end.start):
+    if end is None or opener.text == b"[" or reaches_array(context, text, opener.end, end.start):
         return False
     twin, assign = context.function("construct"), assignment_twin(context)
     body = [f"{assign}(({struct} *)object, &from);", f"return ({struct} *)object;"]
@@ -182,7 +182,7 @@ def _omitted(context: Context, text: SourceText, opener: Token, closer: Token) -
     return ", {}" * (len(fields) - 1 - inside.count(b","))
 
 
-def _reaches_array(context: Context, text: SourceText, start: int, end: int) -> bool:
+def reaches_array(context: Context, text: SourceText, start: int, end: int) -> bool:
     """Whether an initializer list may. Commas at any depth are counted."""
     words = [token.text for token in text.tokens(start, end)]
     bodies = (m for word in words for m in context.tree.macros.reachable_from(word))
@@ -207,7 +207,7 @@ def _delete(context: Context, call: Call) -> bool:
         f"memshift_object_release(&{context.layout}, object);",
         f"::operator delete{'[]' * is_array}(object);",
     ]
-    _define(context, twin, f"void {twin}(void *object{', size_t' * is_sized})", body)
+    define_for_cxx(context, twin, f"void {twin}(void *object{', size_t' * is_sized})", body)
     if operator:
         context.edit(site, text, (_with_scope(text, start), operator.end()), twin)
     elif expression:

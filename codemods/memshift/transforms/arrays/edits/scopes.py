@@ -25,13 +25,16 @@ def inside_scope(context: Context, definition: Definition, helpers: str) -> str:
     record = context.target.record
     if not record.is_scoped:
         return helpers
-    if re.search(r"#include|#define \w+\(", helpers):
+    is_inside = context.target.is_out_of_line
+    if re.search(r"#include|#define \w+\(", helpers) or (is_inside and "enum {" in helpers):
         context.target.block("cxx-class", record.site, "one of its helpers cannot be in its scope")
     text = context.tree[record.site.path]
-    if b"::" in text.code[definition.keyword.end : definition.opener.start]:
-        context.target.block("cxx-class", record.site, "it is defined outside its own scope")
+    if is_inside and _HIDING.search(text.code, definition.opener.end, definition.closer.start):
+        context.target.block(
+            "cxx-class", record.site, "its helpers would be among its private members"
+        )
     line = text.data[text.line_start(definition.keyword.start) : definition.keyword.start]
-    margin = line[: len(line) - len(line.lstrip())].decode()
+    margin = line[: len(line) - len(line.lstrip())].decode() + context.style.indent * is_inside
     lines = (
         each if each.startswith("#") else context.unqualified(each) for each in helpers.split("\n")
     )
@@ -50,7 +53,7 @@ def check_scope(context: Context) -> None:
         target.block("cxx-class", record.site, message)
     (opener, closer), code = target.scope_span, context.tree[record.site.path].code
     is_closed = _CLASS.search(code, 0, opener) or _HIDING.search(code, opener, closer)
-    for edit in context.edits if record.in_class and is_closed else ():
+    for edit in context.edits if record.in_class and (is_closed or target.is_out_of_line) else ():
         if context.layout.encode() in edit.text and not target.is_in_scope(edit.path, edit.start):
             message = "a wrapper's twin would stand outside the class, which may hide the struct"
             target.block("cxx-class", record.site, message)

@@ -121,6 +121,8 @@ def count_of_one(context: Context, call: Call) -> tuple[int, int] | None:
     text = context.tree.texts.get(site.spelled_path)
     if not text or name != "calloc" or context.target.inline or hook_of(context, call):
         return None
+    if context.tree.macros.named(b"calloc"):
+        return None  # where that is defined, it goes on taking both
     opener = text.token_at(site.spelled_offset + len(callee_name(call)))
     spans = text.arguments(opener) if opener.text == b"(" else []
     words = [text.code[start:end].strip() for start, end in spans]

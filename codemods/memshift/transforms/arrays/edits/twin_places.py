@@ -1,5 +1,6 @@
 """Where the twin of a wrapper can stand: after the wrapper's declaration, and before its use."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
@@ -85,7 +86,7 @@ class TwinPlaces:
         text, style = tree[site.path], context.style_at(site.path)
         offset = place_before(text, self._start_of_caller(call))
         branches = tree.branches_at(site.path, offset)
-        guard = self._guard(macro or site, branches)
+        guard = self._guard([macro] if macro else [site, *self._in_place_of_macro(call)], branches)
         earlier = self._placed.setdefault((suffix, definition("", context.style)), [])
         # Structs that need the same twin for one call share it, so that their edits agree.
         shared, key = context.names.functions, (site, definition("", style))
@@ -103,7 +104,7 @@ class TwinPlaces:
         free = (placed.name for placed in earlier if placed.name not in taken)
         name = next(free, None) or context.fresh_function(suffix)
         new = definition(name, style).encode()
-        new = b"#if %b\n%b#endif\n" % (guard, new) if guard else new
+        new = b"%b\n%b#endif\n" % (_opening(guard), new) if guard else new
         line_break = b"" if text.line_start(offset) == offset else b"\n"
         edit = Edit(site.path, offset, offset, line_break + new + b"\n")
         earlier.append(_Placed(name, site.path, branches, guard, edit))
@@ -115,10 +116,20 @@ class TwinPlaces:
         caller = self._context.target.usage.body_of(call).function
         return caller.span[0] if caller.holds(call.site) else call.site.offset
 
-    def _guard(self, site: Site, around_twin: list[Branch]) -> bytes:
+    def _in_place_of_macro(self, call: Call) -> list[Site]:
+        """The definition of a wrapper whose name may be only a macro's in other builds."""
+        tree, bodies = self._tree, self._context.target.definitions(call)
+        sites = {body.function.site for body in bodies}
+        is_seen = all(site.path in tree.included_by(call.site.path) for site in sites)
+        is_macro = tree.macros.named(callee_name(call).encode())
+        return list(sites) if is_macro and is_seen and len(sites) == 1 else []
+
+    def _guard(self, sites: list[Site], around_twin: list[Branch]) -> bytes:
         """The wrapper may exist only under the conditions under which it is called."""
         tree = self._tree
-        places = {(site.path, site.offset): None, (site.spelled_path, site.spelled_offset): None}
+        places = (
+            p for s in sites for p in ((s.path, s.offset), (s.spelled_path, s.spelled_offset))
+        )
         branches = (
             branch
             for path, offset in places
@@ -166,6 +177,11 @@ class TwinPlaces:
         return is_single and (
             declares(home.path, home.offset) or any(declares(path, None) for path in headers)
         )
+
+
+def _opening(condition: bytes) -> bytes:
+    test = re.fullmatch(rb"\((!?)defined (\w+)\)", condition)
+    return b"#if%bdef %b" % (b"n" * len(test[1]), test[2]) if test else b"#if " + condition
 
 
 def place_before(text: SourceText, start: int) -> int:
