@@ -73,6 +73,10 @@ class LibraryCall:
             return self._stepped(arguments)
         if is_free and self._name == "advance" and isinstance(at.type_of(arguments[0]), Pointer):
             return self._advanced(*arguments)
+        if is_free and self._name in ("swap", "exchange") and self._are_scalars(arguments):
+            return (
+                self._swapped(*arguments) if self._name == "swap" else self._exchanged(*arguments)
+            )
         self._check_owner(arguments)
         read = [self._argument(parameter, each) for parameter, each in pairs]
         read += [at.value(each) for each in arguments[len(pairs) :]]
@@ -93,6 +97,26 @@ class LibraryCall:
         moved = at.shift(self._node, at.read(place, pointer), at.value(count), stride, pointer)
         at.write(place, moved, self._node)
         return NOTHING
+
+    def _are_scalars(self, arguments: list[Node]) -> bool:
+        types = list(map(self._at.type_of, arguments))
+        is_pair = len(types) == 2 and not isinstance(types[1], Struct)
+        return is_pair and isinstance(types[0], (Pointer, Integer, Floating))
+
+    def _swapped(self, one: Node, other: Node) -> Value:
+        at = self._at
+        places = at.place(one), at.place(other)
+        values = at.read(places[1], other), at.read(places[0], one)
+        for place, value, node in zip(places, values, (one, other), strict=True):
+            at.write(place, value, node)
+        return NOTHING
+
+    def _exchanged(self, target: Node, replacement: Node) -> Value:
+        at = self._at
+        place, new = at.place(target), at.value(replacement)
+        old = at.read(place, target)
+        at.write(place, new, target)
+        return old
 
     def _argument(self, parameter: libclang.Type, node: Node) -> Value:
         """Its value, if the library may read through it. Iterators are always passed by value."""

@@ -19,6 +19,7 @@ from memshift.transforms.malloc.callbacks import Callbacks
 from memshift.transforms.malloc.containers import crossings, held_slots
 from memshift.transforms.malloc.exports import Exports, Handout
 from memshift.transforms.malloc.family import blocks_in
+from memshift.transforms.malloc.lifetimes import Lifetimes
 from memshift.transforms.malloc.ownership import Ownership
 from memshift.transforms.malloc.slots import Slots
 
@@ -46,6 +47,7 @@ class Escapes:
         self.ownership = ownership
         self.exports = Exports(graph, slots, self.ownership)
         self._callbacks = Callbacks(graph, slots)
+        self._lifetimes = Lifetimes(graph, slots)
         self._in_outputs = OriginBits(graph, self._in_output)
         self._members = cache(self._find_members)
         self._contents = cache(self._find_contents)
@@ -102,6 +104,8 @@ class Escapes:
                 blocks &= self.ownership.loose(frame, value) if blocks else 0
             else:
                 blocks |= self._slots.behind_unseen_callers(frame, value)
+                if blocks and call.callee is None and frame not in self._slots.orphans:
+                    blocks &= self._lifetimes.loose(frame, value)
         yield _may_free(exit_, f"{who}, and may take ownership of it", blocks)
         target, blocks = target_of(type_), 0
         if target is not None and not is_untyped(target):

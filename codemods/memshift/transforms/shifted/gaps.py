@@ -126,12 +126,15 @@ def _check_lengths(
     starts = list(carving.fields.values())
     lengths = [end - start for start, end in pairwise(starts)]
     lasts = [total - starts[-1] for total in totals] or [ONE]
+    counts = {unknown for total in totals for unknown in total.unknowns}
     for name, before, length in zip(
         list(carving.fields)[1:], carving.fields, lengths, strict=False
     ):
         alike = (Counter([*lengths, last])[length] for last in lasts)
         has_term = any(length * constant(n) in addends for n in (1, *alike))
-        has_term |= any(length - each in addends for each in addends if each.number)  # `len + 1`
+        # Without a terminator, or the padding that aligns an address.
+        counted = Polynomial.of(t for t in length.terms if t[0] and counts.issuperset(t[0]))
+        has_term |= bool(counted) and counted in addends
         if length and not (has_term and all(lasts)):
             site = next(carve.store.site for carve in carving.carves if carve.name == name)
             message = (

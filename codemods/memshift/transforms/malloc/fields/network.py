@@ -6,6 +6,7 @@ verdict on a field asks, and it costs a fraction of a solve.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -21,6 +22,17 @@ from memshift.transforms.malloc.fields.index import Index
 
 Slot = Hashable
 """Where pointers are kept: a field, a variable, or the elements of an allocation."""
+
+
+OWN_SLOTS = ("thread-result", "pthread-specific", "thread-storage")
+"""Those of a library that only the project fills. A Python capsule may be anybody's."""
+
+
+@dataclass(frozen=True)
+class Carried:
+    """The slot in which a library keeps pointers for the project."""
+
+    name: str
 
 
 class Stored(NamedTuple):

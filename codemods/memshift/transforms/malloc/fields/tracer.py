@@ -15,6 +15,8 @@ from memshift.project.placement import SMALLEST_PAGE
 from memshift.transforms.malloc.fields.index import slot_of
 from memshift.transforms.malloc.fields.makers import kind_made_by
 from memshift.transforms.malloc.fields.network import (
+    OWN_SLOTS,
+    Carried,
     Copied,
     Network,
     Slot,
@@ -186,6 +188,8 @@ class Tracer(ABC):
         elif rule and rule.returns_into is not None:
             for value in call.arguments[rule.returns_into :][:1]:
                 self._moved(self.value(body, value, context), node)
+        elif rule and rule.gives and rule.gives[0].slot in OWN_SLOTS:
+            self._network.flow(self.cell(Carried(rule.gives[0].slot)), node)
         else:
             self._supplied(node, body, call, callee)
 

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterator
 from functools import cache, partial
 
+from msgspec.structs import replace
+
 from memshift.flow.bodies import Body
 from memshift.flow.libraries import is_touched
 from memshift.ir.declarations import Symbol
@@ -21,8 +23,11 @@ from memshift.ir.types import (
     is_untyped,
     target_of,
 )
+from memshift.project.function_rules import FunctionRule
 from memshift.transforms.malloc.fields.index import FieldSlot, slot_of
 from memshift.transforms.malloc.fields.network import (
+    OWN_SLOTS,
+    Carried,
     Copied,
     Network,
     Slot,
@@ -32,6 +37,7 @@ from memshift.transforms.malloc.fields.network import (
 )
 from memshift.transforms.malloc.fields.places import (
     Callee,
+    Elsewhere,
     Places,
     Viewed,
     addresses_in,
@@ -113,8 +119,13 @@ class Writes:
             self._add_copy(body, body.plain(to), body.plain(source))
             return
         is_ours = call.callee.name.startswith("memshift_")
+        settled = set(self._add_user_data(body, call, rule)) if rule else set()
         for index, argument in enumerate(call.arguments):
-            if not isinstance(body.types[argument], Pointer) or index in call.read_only:
+            if (
+                index in settled
+                or not isinstance(body.types[argument], Pointer)
+                or index in call.read_only
+            ):
                 continue
             given, target = target_of(body.types[argument]), _target_behind(body, argument)
             if role or is_ours or summaries.deallocators(call.callee):
@@ -132,6 +143,34 @@ class Writes:
                 is_output |= bool(rule and rule.length and not summaries.byte_operation(call))
                 if not rule or (is_output and is_touched(rule, index)):
                     self._through(body, argument, target, write)
+
+    def _add_user_data(self, body: Body, call: Call, rule: FunctionRule) -> Iterator[int]:
+        """What a library only carries, as into a thread and out of it. Yields the arguments that
+        this settles."""
+        given = dict(enumerate(call.arguments))
+        for keep in (each for each in rule.keeps if each.argument in given):
+            self._network.write(Carried(keep.slot), Stored(body, given[keep.argument], call.site))
+        for give in rule.gives:
+            if give.slot in OWN_SLOTS and give.through is not None and give.through in given:
+                self._through(body, given[give.through], VOID_POINTER, Copied(Carried(give.slot)))
+                yield give.through
+        for callback in (each for each in rule.calls if each.argument in given):
+            passed = [given[i] for i in callback.passes if isinstance(i, int) and i in rule.ignores]
+            is_known = bool(passed) and len(passed) == len(callback.passes)
+            caller = (body, replace(call, arguments=tuple(passed))) if is_known else None
+            found = partial(self._call_back, caller, callback.result)
+            self._places.each(self._places.value(body, given[callback.argument]), found)
+            yield callback.argument
+
+    def _call_back(
+        self, caller: tuple[Body, Call] | None, result: str | None, place: Hashable
+    ) -> None:
+        bodies = self._program.functions.get(place.symbol, ()) if isinstance(place, Callee) else ()
+        if isinstance(place, Callee):
+            self._places.add_caller(place.symbol, caller)
+        results = [Stored(b, value, b.function.site) for b in bodies for value in b.returned]
+        for write in results if bodies else [Copied(Elsewhere.OUTSIDE)]:
+            self._write(write, Carried(result) if result else None)
 
     def _add_copy(self, body: Body, to: Value, source: Value) -> None:
         """A struct's bytes that come back from a buffer are taken to be that struct's own."""

@@ -290,8 +290,13 @@ class Addresses(Context):
         )
         if is_low_bits or (op.operator == "-" and self.roots(op.right)):
             return []
-        is_tag = op.operator not in "+-" and self.is_object(body.plain(op.left))
+        is_tag = op.operator not in "+-" and self._is_any_object(op.left)
         return [] if is_tag else [op.left, *[op.right] * (op.operator in "+*&|^")]
+
+    def _is_any_object(self, value: Value) -> bool:
+        """Under whatever type."""
+        given = self.argument(value := self.body.plain(value))
+        return self.is_object(value) or bool(given and given[0]._is_any_object(given[1]))
 
     def _strays(self, value: Value, may_be_inside: bool = False) -> list[Root]:
         """For what has come by a way that is not followed, which only an object may take."""

@@ -22,6 +22,7 @@ from memshift.ir.ops import (
 )
 from memshift.ir.types import Integer, Pointer, Struct
 from memshift.transforms.shifted.carving.polynomials import (
+    ONE,
     ZERO,
     Polynomial,
     Unknowns,
@@ -190,8 +191,10 @@ class Values:
             case Load(field=member) if member and member.owner is struct:
                 return Address(member.name) if isinstance(member.type, Pointer) else None
             case Math(operator="+" | "-" | "&" | "|") if base := self.address(op.left):
-                if op.operator in "&|":  # rounding is taken to go upwards
-                    return Address(base.root, base.offset + self._unknown(op.value))
+                if op.operator in "&|":  # from the least that a rounding can give
+                    mask = self.number(op.right) + ONE if op.operator == "&" else ZERO
+                    least = mask if (-mask).grows else ZERO
+                    return _moved(base, least + self._unknown(op.value))
                 sign = constant(1 if op.operator == "+" else -1)
                 is_distance = self.address(op.right) is not None
                 return None if is_distance else _moved(base, self.number(op.right) * sign)
