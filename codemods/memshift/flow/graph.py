@@ -116,6 +116,8 @@ class Graph:
         """The address of each."""
         self.barriers: set[Node] = set()
         """What a declared allocator returns. How it got there is not our concern."""
+        self.linked_prefixes: dict[Type, Node] = {}
+        """The structs that declared allocators keep in lists, with the objects that follow each."""
         self.out_of_sight = self.solver.new()
         """All that can come back as `Mark.UNTRACKED`."""
 

@@ -10,6 +10,7 @@ from memshift.flow.allocations import allocation_at, watch_claims
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Exit, Frame, Graph, Invocation, Operand
 from memshift.flow.libraries import Libraries, rule_of
+from memshift.flow.linked_prefixes import LinkedPrefixes
 from memshift.flow.operations import Operations
 from memshift.flow.outside import Outside
 from memshift.flow.premises import has_new_layouts, still_hold
@@ -55,7 +56,7 @@ class Linker:
             graph.splits[owner].tenants = tenants
         self._puns = Puns(graph)
         self._outside = Outside(graph, self._hand_out)
-        self._varargs = Varargs(graph)
+        self._varargs, self._prefixes = Varargs(graph), LinkedPrefixes(graph)
         self._operations = Operations(graph, self._puns, self._outside, self._varargs)
         self._libraries = Libraries(graph, self._puns, self._outside, self._call_back)
         self._shared: dict[Body, Frame] = {}
@@ -143,6 +144,7 @@ class Linker:
             self._link_frames()
             self._puns.settle()
             self._outside.settle()
+            self._prefixes.settle()
             for view in graph.views[self._watched :]:
                 self._puns.watch_view(view)
                 watch_claims(graph, view)
@@ -324,6 +326,8 @@ class Linker:
             graph.assign(result, invocation.result, call.site)
             return
         graph.flow(result.node, invocation.result.node, graph.transfers.blocks_only)
+        if graph.splits:
+            self._prefixes.note(body, allocation)
         # It may keep its blocks in a list, from which a collector frees them.
         if _keeps_blocks(body):
             for value in _block_values(body):

@@ -34,7 +34,8 @@ def note_field(at: Lowering, member: Node, field: Field, is_forwarded: bool = Fa
     if not field.trailing or is_forwarded:
         purpose = "element"
     elif user.kind == kinds.SIZE_OF:
-        purpose, outer = "size", at.site(user)
+        outer = at.site(user)
+        purpose = "other" if b"align" in _token(at, outer).lower() else "size"
     elif user.kind == kinds.UNARY and user.operator == "&":
         purpose = "converted-address" if _is_converted(at, user) else "address"
         outer, spelling = at.site(user), at.types.spelling(at.clang.getCursorType(user.cursor))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from memshift.ir.layout_uses import Measure
+from memshift.ir.layout_uses import FieldUse, Measure
 from memshift.ir.types import Array, Struct
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.target import Target
@@ -30,3 +30,19 @@ def measured_alignment(target: Target, solved: Solved) -> Iterator[Verdict]:
                     f"its alignment is used, which would go from {record.alignment} to {alignment}"
                 )
                 yield Unproved(Diagnostic("unsupported-use", measure.site, message))
+
+
+@check
+def compared_types(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """libclang does not show the operands of the builtin that tells an array from a pointer."""
+    tree = target.tree
+    comparing = tree.macros.leading_to([b"__builtin_types_compatible_p"])
+    for use in target.program.layout_uses(FieldUse, target.type) if comparing else ():
+        text = tree.texts.get(use.site.spelled_path)
+        if text is None or use.field != target.array or use.purpose == "offset":
+            continue
+        name = text.token_at(use.site.spelled_offset)
+        macro = next(text.enclosing_calls(name.start), None)
+        if macro and macro.text in comparing and text.token_at(name.end).text in (b",", b")"):
+            message = "a macro may ask whether this is an array or a pointer"
+            yield Unproved(Diagnostic("unsupported-use", use.site, message))

@@ -1,6 +1,6 @@
 """What a declared allocator gives has to go back through a deallocator that is declared too."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
@@ -8,11 +8,12 @@ from memshift.flow.origins import origins
 from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Fixed, Lost
 from memshift.ir.ops import Call, Load, Math, Op, Shift, Value
-from memshift.ir.types import VOID_POINTER
+from memshift.ir.types import VOID_POINTER, Pointer, Type
 from memshift.transforms.arrays.advice import ask_for_deallocator, likely_frees
 from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.frames import is_in_declared_allocator
 from memshift.transforms.arrays.target import Target
-from memshift.transforms.arrays.verdicts import Verdict
+from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
 
@@ -70,6 +71,30 @@ def prefixes(target: Target, solved: Solved) -> Iterator[Verdict]:
                 for op in _steps_back(frame, value):
                     message = f"this looks in front of {given}, as its free would"
                     yield ask_for_deallocator(target, op.site, message)
+
+
+@check
+def prefixes_freed_in_bulk(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """As when a context is closed, with no call of the deallocator for what is left in it."""
+    graph = target.graph
+    own = graph.tokens[Fixed(target.split, 0)]
+    prefixes = {Pointer(t) for t, node in graph.linked_prefixes.items() if graph.solver[node] & own}
+    for each in graph.invocations if prefixes and not target.inline else ():
+        body, call = each.frame.body, each.call
+        freed = (v for i, v in enumerate(call.arguments) if graph.summaries.deallocator_at(call, i))
+        is_prefix = any(_is_cast_from(body, value, prefixes) for value in freed)
+        if is_prefix and not is_in_declared_allocator(target, each.frame):
+            message = "this frees a block by its prefix, and not through the declared deallocator"
+            remedy = "Have it call the deallocator, so that the array is freed too."
+            yield Unproved(Diagnostic("custom-allocator", call.site, message, remedy))
+
+
+def _is_cast_from(body: Body, value: Value, types: Container[Type]) -> bool:
+    """The step from a prefix to its block has the prefix's type too."""
+    sources = body.sources(value, lambda each: body.types[each] in types)
+    return any(
+        body.types[e] in types and not isinstance(body.definitions.get(e), Shift) for e in sources
+    )
 
 
 def _has_declared_free(target: Target) -> bool:

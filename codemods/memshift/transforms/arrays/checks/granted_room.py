@@ -32,6 +32,9 @@ def granted_room(target: Target, solved: Solved) -> Iterator[Verdict]:
     state = _slots(inside)
     granted = [(e.body, e.call, v) for e in allocations for v in _outputs(e.body, e.call)]
     granted += _roundings(target, allocations, inside)
+    for test in _tests_of_slot_size(target, allocations, inside):
+        message = "the object gets a new block only once it outgrows the allocator's smallest"
+        yield Unproved(Diagnostic("custom-allocator", test.site, message, _REMEDY))
     for frame, call in _questions(target):
         body = frame.body
         granted += ((body, call, value) for value in (call.value, *_outputs(body, call)))
@@ -62,6 +65,23 @@ def _roundings(
         for call in (each for each in body.calls if each.callee in helpers):
             if call.value not in asked and target.is_sized_by(body, call.arguments):
                 yield body, call, call.value
+
+
+def _tests_of_slot_size(
+    target: Target, allocations: list[Allocation], inside: set[Frame]
+) -> Iterator[Compare]:
+    """Those that keep every allocation of a function from a size that the allocator rounds up."""
+    tests = ((f.body, op) for f in inside for op in f.body.function.ops if isinstance(op, Compare))
+    limits = {body.constant(op.right) or 0 for body, op in tests}
+    for body in dict.fromkeys(each.body for each in allocations):
+        own = (each for each in target.usage.allocations.values() if each.body is body)
+        for condition, holds in set.intersection(*(set(body.guards(e.call.block)) for e in own)):
+            op = body.definitions.get(condition)
+            if isinstance(op, Compare) and op.operator[0] == "><"[not holds]:
+                limit = body.constant(op.right) or 0
+                is_slot = limit in limits and limit > target.record.size
+                if is_slot and target.is_sized_by(body, [op.left]):
+                    yield op
 
 
 def _questions(target: Target) -> Iterator[tuple[Frame, Call]]:

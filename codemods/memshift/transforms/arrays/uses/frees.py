@@ -11,10 +11,11 @@ from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Release, Resize
 from memshift.ir.functions import Function
 from memshift.ir.ops import Call, Load, Member
+from memshift.ir.types import Struct, target_of
 from memshift.transforms.arrays.frames import nearest_first
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
-from memshift.transforms.arrays.uses.pointers import Places, is_object_here
+from memshift.transforms.arrays.uses.pointers import Places, is_object_here, is_tested_first
 from memshift.transforms.arrays.uses.ways_back import is_moved_out_of_array
 from memshift.transforms.arrays.uses.wipes import judge_wipe
 from memshift.transforms.arrays.verdicts import (
@@ -163,6 +164,9 @@ def judge_resize(target: Target, use: Resize, places: Places) -> Iterator[Verdic
     is_wrapper = callee in target.program.functions and not use.role.declared
     if not places.may_be_object or call in target.usage.allocations or is_wrapper:
         return
+    if places.fixed and _is_resized_as_another(target, invocation):
+        message = "a header is resized into another struct, which reaches into the array"
+        yield Unproved(Diagnostic("overlapping-cast", use.site, message))
     message = f"`{callee_name(call)}` resizes a header that has lost its type"
     if target.inline and _is_behind_known_calls(target, use):
         return
@@ -173,6 +177,20 @@ def judge_resize(target: Target, use: Resize, places: Places) -> Iterator[Verdic
         return
     if places.fixed or not use.role.declared:
         yield Unproved(Diagnostic("custom-allocator", use.site, message))
+
+
+def _is_resized_as_another(target: Target, invocation: Invocation) -> bool:
+    """With no test that could have picked the objects that are that struct already."""
+    frame, call = invocation.frame, invocation.call
+    allocation = frame.allocation or target.graph.allocations.get(call)
+    while allocation and call is not allocation.call and frame.parent:
+        frame, call = frame.parent
+    if allocation is None or allocation.role.resizes is None or is_tested_first(frame, call.block):
+        return False
+    old = target_of(frame.body.types[frame.body.plain(call.arguments[allocation.role.resizes])])
+    made = (each for each in allocation.types & allocation.terms.types if each is not target.type)
+    is_base = (0, old) in target.graph.layouts.members(target.type)
+    return is_base and any(isinstance(t, Struct) and not target.split.fits(0, t) for t in made)
 
 
 def _is_behind_known_calls(target: Target, use: Resize) -> bool:
