@@ -96,6 +96,20 @@ def test_a_container_is_taken_for_a_deallocator_only_if_the_allocator_empties_it
     assert ("[deallocators.put]" in blocker.remedy) == bool(reuse)
 
 
+def test_the_free_that_is_given_the_struct_itself_is_the_one_to_declare(tmp_path):
+    more = """\
+static void pool_free(void *block) { top = *(char *)block ? block : top; }
+static void delete_notes(void *owner) { count = *(char *)owner; }
+int main(int argc, char **argv) {"""
+    program = (ARENA % "").replace("int main(int argc, char **argv) {", more)
+    program = program.replace("put(v);", "put(v), delete_notes(kept[0]), pool_free(v);")
+    (tmp_path / "main.c").write_text(program)
+    options = memshift.Options(arrays=["vec.data"], jobs=1)
+    (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
+    assert "[deallocators.pool_free]" in blocker.remedy
+    assert "delete_notes" not in blocker.remedy
+
+
 def test_a_struct_that_does_not_parse_is_named(tmp_path):
     text = "struct plain { char a[SIZE]; int b; };\nstruct wave { char a[SIZE]; double b[]; };\n"
     (tmp_path / "main.c").write_text(text)

@@ -21,7 +21,7 @@ _CONSEQUENCES = frozenset(
     }
 )
 _RELEASING = re.compile(
-    r"(?i)free|release|dealloc|delete|destroy|dispose|recycle|(?<![a-z])put|(?-i:Put)"
+    r"(?i)free|release|dealloc|delete|destroy|dispose|recycle|(?-i:(?<![A-Za-z])(?:put|PUT)|Put)(?!(?-i:[a-z]))"
 )
 _MEASURING = re.compile(r"usable_size|malloc_size|_msize|sallocx")
 IN_BUFFER = "Use `--layout inline`, which aligns the array inside the caller's buffer."
@@ -173,7 +173,14 @@ def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:
     # A function that is told the size may only pass it on, with the object inside something else.
     passing = {body for body, _, _ in given}
     outer = [each for each in found if passing.isdisjoint(target.definitions(each[1]))]
-    return sized + outer or given
+    # What gets an object only among other things is often a callback that never sees one.
+    typed = {call.callee for body, call, i in given if _is_typed(target, body, call.arguments[i])}
+    return sized + outer or [each for each in given if not typed or each[1].callee in typed]
+
+
+def _is_typed(target: Target, body: Body, value: int) -> bool:
+    sources = body.sources(value, lambda each: body.types[each] is target.pointer)
+    return any(body.types[each] is target.pointer for each in sources)
 
 
 def _only_keeps(target: Target, call: Call, index: int, seen: set[Body]) -> bool:

@@ -136,5 +136,6 @@ def replaceable_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
         frame, call, site = use.invocation.frame, use.invocation.call, use.invocation.address
         pointer = graph.solver[frame.base + call.pointer] if call.pointer else 0
         if site and site in stored and pointer & graph.tokens[Mark.OUTSIDE]:
-            message = f"outside code can replace this deallocator, through `{call.pointer_name}`"
+            message = "outside code can replace this deallocator"
+            message += f", through `{call.pointer_name}`" if call.pointer_name else ""
             yield Unproved(Diagnostic("custom-allocator", site, message))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from memshift.core.sites import Site
+from memshift.csource.offsets import cast_of_offsetof
 from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
 from memshift.ir.layout_uses import Assignment, Measure
@@ -28,7 +29,6 @@ from memshift.transforms.arrays.edits.sums import (
 )
 from memshift.transforms.arrays.edits.twin_places import shared_home
 
-OFFSETOF = (b"offsetof", b"__builtin_offsetof")
 _Span = tuple[int, int]
 
 
@@ -166,12 +166,14 @@ def _located(context: Context, measure: Measure) -> tuple[Site, SourceText, _Spa
         end = end_of_sizeof(text, token) if token.text == b"sizeof" else None
         is_mixed = any((each.type, each.what) != (measure.type, "size") for each in others)
         span = (token.start, end) if end and not is_mixed else None
-    elif (callee := next(text.enclosing_calls(token.start), None)) and callee.text in OFFSETOF:
+    elif callee := next(text.enclosing_calls(token.start), None):
         closer, last = text.closing(text.token_at(callee.end)), token
         if (opener := text.token_at(token.end)).text == b"[":
             last = text.closing(opener) or token
         is_mixed = any(each.parts[:1] == (site,) and each.type != measure.type for each in others)
-        is_whole = closer and text.token_at(last.end) == closer and not is_mixed
+        cast = cast_of_offsetof(context.tree, callee.text)
+        is_known = cast == "" or (cast is not None and last is token)
+        is_whole = is_known and text.token_at(last.end) == closer and not is_mixed
         span = (callee.start, closer.end) if closer and is_whole else None
     else:
         return None
@@ -248,7 +250,8 @@ def typing_of(body: Body, size: Size) -> Typing:
         is_last=_is_final(body, value),
         beside_size=is_beside_size(size.value, first),
         before_size=isinstance(first, Math) and is_beside_size(value, only_user(value)),
-        goes_with_cast=isinstance(sum_, Math) and (is_int or _is_final(body, sum_.value)),
+        goes_with_cast=isinstance(sum_, Math)
+        and (is_int or is_beside_size(converted, sum_) or _is_final(body, sum_.value)),
     )
 
 

@@ -1,15 +1,12 @@
 """A `sizeof` or `offsetof` that the program can observe keeps the value that it had."""
 
 from memshift.core.sites import Site
+from memshift.csource.offsets import OFFSETOF, cast_of_offsetof
 from memshift.csource.text import SourceText, Token
 from memshift.ir.layout_uses import Measure
 from memshift.transforms.arrays.edits.context import Context
-from memshift.transforms.arrays.edits.payloads import OFFSETOF
 from memshift.transforms.arrays.edits.sums import end_of_sizeof
 from memshift.transforms.arrays.suppliers import reported_measures
-
-_CASTS = {b"FIELD_OFFSET": "(LONG)", b"UFIELD_OFFSET": "(DWORD)"}
-"""Windows's names for `offsetof`, each with the cast that it adds."""
 
 
 def rewrite_sizes(context: Context) -> None:
@@ -86,7 +83,7 @@ def _offset(context: Context, measure: Measure, same_place: list[Measure]) -> No
         return
     text = context.tree[field.spelled_path]
     callee = next(text.enclosing_calls(field.spelled_offset), None)
-    if callee and callee.text in (*OFFSETOF, *_CASTS):
+    if callee and cast_of_offsetof(context.tree, callee.text) is not None:
         if any(m.parts[:1] == (field,) and m.type != target.type for m in same_place):
             target.block("macro-conflict", field, "one `offsetof` here measures two structs")
         context.spelled(field, target.array.encode())
@@ -118,7 +115,7 @@ def _replace_offsetof(
     field = measure.parts[0]
     home = context.tree[field.spelled_path]
     is_indexed = home.token_at(home.token_at(field.spelled_offset).end).text == b"["
-    cast = _CASTS.get(callee.text, "")
+    cast = cast_of_offsetof(context.tree, callee.text) or ""
     if closer and len(member) == 1 and len(measure.parts) == 1 and not is_indexed:
         context.edit(use, text, (callee.start, closer.end), cast + offset, private=private)
         return

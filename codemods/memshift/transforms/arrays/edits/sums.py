@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memshift.csource.casts import with_casts
+from memshift.csource.offsets import cast_of_offsetof
 from memshift.csource.style import Style
 from memshift.csource.text import SourceText, Token, words_of
 from memshift.ir.layout_uses import FieldUse
@@ -77,7 +78,8 @@ class Summand:
     def removed(self, typing: Typing) -> list[Replacement]:
         text, before, after, term = self._text, self._before, self._after, self._term
         span = with_casts(self._target.tree, text, (self._start, self._end))
-        if typing.goes_with_cast and span != (self._start, self._end):
+        has_cast = cast_of_offsetof(self._target.tree, text.token_at(self._start).text)
+        if typing.goes_with_cast and (has_cast or span != (self._start, self._end)):
             whole = Summand(self._elements, self._style, text, span)
             if b"+" in (whole._before.text, whole._after.text):
                 return whole.removed(Typing(True, False, False))

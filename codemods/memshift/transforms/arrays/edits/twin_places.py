@@ -40,8 +40,10 @@ def define_shared(context: Context, home: Site, callee: str, definition: Definer
     new, place = "\n\n" + definition(name, style), text.line_end(home.offset)
     if text.code[home.offset : place].strip() or text.in_comment(place):
         place = home.offset
-    elif not text.data[place : text.line_end(text.lines.find(b"\n", place) + 1)].strip():
-        new = new.rstrip("\n")
+    else:
+        new, following = new.rstrip("\n"), text.lines.find(b"\n", place) + 1
+        if text.data[place : text.line_end(following)].strip():
+            context.edits.append(Edit(home.path, following, following, b"\n"))  # once for all twins
     context.edits.append(Edit(home.path, place, place, new.encode()))
     context.includes.append(IncludeRequest(home.path, home.offset))
     return name
