@@ -39,6 +39,12 @@ CASES = {
         "#else\ntypedef double *view;\n#define AT(w) (w)->data\n#endif",
         "copy(AT(other), AT(w))",
     ),
+    "another type for a variable": (
+        "typedef double *view;\n#ifdef WIDE\nstatic struct wave *spare;\n"
+        "#else\nstatic double *spare;\n#endif\n"
+        "static void wipe(void *with) { spare = with; memset(spare, 0, 2 * sizeof *spare); }",
+        "\n#ifdef WIDE\nwipe(w);\n#endif\n",
+    ),
     "a missing header": (
         "#ifdef WIDE\n#include <wide_platform.h>\n#endif\ntypedef double *view;",
         "copy(other->data, w->data)",
@@ -60,4 +66,4 @@ def test_the_result_is_that_of_whole_readings(tmp_path, monkeypatch, case):
     monkeypatch.setattr(blanks, "_LEAST_BYTES", 0)
     monkeypatch.setattr(workers, "read_unit", logged)
     assert memshift(root, "diff", *rules) == whole
-    assert log.exists() == (case != "another type for a name")
+    assert log.exists() == ("another type" not in case)

@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 from memshift.core.sites import Span
 from memshift.csource.members import Members
 from memshift.csource.pastes import Pastes
+from memshift.csource.spans import clipped
 from memshift.csource.structs import end_of_declaration
 from memshift.csource.text import SourceText, words_of
 from memshift.csource.tree import SourceTree
@@ -126,8 +127,8 @@ class Mentions:
                 yield path, offset
 
     def _choices(self, path: str, span: Span) -> Iterator[Mention]:
-        for start, end in self._within.get(path, ()):
-            for token in self._tree[path].tokens(max(start, span[0]), min(end, span[1])):
+        for start, end in clipped(self._within.get(path, ()), span):
+            for token in self._tree[path].tokens(start, end):
                 is_code = token.is_word and not self._tree[path].directive_at(token.start)
                 if is_code and self._tree.is_alternative(path, token.start):
                     yield path, token.start

@@ -18,6 +18,12 @@ def within(spans: Sequence[Span], outer: Span) -> tuple[Span, ...]:
     return tuple(spans[bisect_left(spans, (outer[0], 0)) : bisect_left(spans, (outer[1], 0))])
 
 
+def clipped(spans: Sequence[Span], outer: Span) -> list[Span]:
+    """The parts of them that lie in another."""
+    first = max(0, bisect_left(spans, (outer[0], 0)) - 1)
+    return intersection(spans[first : bisect_left(spans, (outer[1], 0))], [outer])
+
+
 def union(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):

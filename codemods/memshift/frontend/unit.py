@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from ctypes import c_void_p
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from memshift.core import limits
+from memshift.csource.text import words_of
 from memshift.csource.tree import SourceTree
 from memshift.frontend import flatten, kinds, parse, precompiled
 from memshift.frontend.blanks import as_prototypes, blanked, settled_bodies, with_empty_bodies
@@ -163,17 +165,13 @@ class _CReader(UnitReader):
         tops = list(self.declarations())
         if isinstance(self._lowering, Bodies):
             declare_members(self, self._lowering, tops)
-        # Another type for a name can give any body another meaning.
-        is_retyped = any(
-            top.node.kind != kinds.FUNCTION and self.request.asks_for(top.path, top.span)
-            for top in (tops if self.request.settled else ())
-        )
+        may_change = self._retyped(tops) if self.request.settled else lambda _: False
         for top in tops:
             self._declare(top)
             is_function = top.node.kind == kinds.FUNCTION
             if is_function and not top.is_definition:
                 pending += [top] if self.reading.problems else []
-            elif is_function and not is_retyped and self.is_settled(top.path, top.span):
+            elif is_function and self.is_settled(top.path, top.span) and not may_change(top):
                 elsewhere.append(top)
             elif not is_function or top.path == own or self.request.asks_for(top.path, top.span):
                 pending.append(top)
@@ -190,6 +188,19 @@ class _CReader(UnitReader):
             self.reading.deferred.setdefault(top.path, []).append(top.span)
         self.reading.records = self._types.all_records()
         return self.reading
+
+    def _retyped(self, tops: list[TopLevel]) -> Callable[[TopLevel], bool]:
+        """Another type can change what any body means, and a variable those that name it."""
+        others = (top for top in tops if top.node.kind != kinds.FUNCTION)
+        asked = [top.node for top in others if self.request.asks_for(top.path, top.span)]
+        if not asked or any(node.kind != kinds.VARIABLE for node in asked):
+            return lambda _: bool(asked)
+        names = {self.syntax.name(node.cursor).encode(errors="surrogateescape") for node in asked}
+        macros = self.tree.macros
+        words = macros.leading_to(names | macros.pasting(names))
+        return lambda top: (
+            not words.isdisjoint(words_of(self.tree[top.path].code[slice(*top.span)]))
+        )
 
     def _declare(self, top: TopLevel) -> None:
         node = top.node
