@@ -60,6 +60,8 @@ class Targets:
         if (platform or HOST) != (unit.platform or HOST) and not dialect_of(unit):
             unit = retargeted(unit, platform)
         if flags := variant.configuration.flags(self._tree):
+            # Making no code is several times as quick, and the usual build has had the optimiser.
+            flags += ("-fsyntax-only",) * (not (unit.platform or dialect_of(unit)))
             unit = replace(unit, arguments=unit.arguments + flags, listed=False)
         yield unit
         if assumed := variant.configuration.assumed():
