@@ -8,7 +8,7 @@ from memshift.flow import analysis, linker
 
 PROGRAM = """\
 #include <stdlib.h>
-struct wave { int n; double data[]; };
+struct wave { count n; double data[]; };
 void library_keeps(void *);
 static void *last;
 static void drop(void *item) { %s }
@@ -59,6 +59,11 @@ CASES = {
         "",
         1,
     ),
+    "another layout of the struct": (
+        "((char *)item)[6] = 0;" + IN_BRANCH % "free(item);",
+        "",
+        1,
+    ),
     "a union that becomes a buffer": (
         "union { void *any;"
         + IN_BRANCH % "char bytes[64];"
@@ -73,6 +78,11 @@ TYPES = f"""\
 #include <string.h>
 struct one {{ int tag; {IN_BRANCH % "void *kept;"} }};
 struct two {{ int kind; {IN_BRANCH % "void *held;"} }};
+#ifdef OTHER
+typedef int count;
+#else
+typedef long count;
+#endif
 union slot {{ void *any; char *text; }};
 void library_reads(struct one *);
 """

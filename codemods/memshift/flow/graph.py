@@ -99,7 +99,7 @@ class Graph:
         self.layouts, self.sizes = Layouts(program), Sizes(program)
         self.summaries, self.containers = Summaries(program, reads_prefixes), Containers(program)
         self.splits: Mapping[Type, Split] = {
-            type_: Split(type_, program, self.layouts) for type_ in split_types
+            type_: Split(type_, self.layouts) for type_ in split_types
         }
         self.tokens = Tokens()
         self.solver = Solver(is_mild, self.tokens.tangle)

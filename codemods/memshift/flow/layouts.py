@@ -266,9 +266,18 @@ class Layouts:
 class Split:
     """A struct that ends in an array, seen as its fixed part and that array."""
 
-    def __init__(self, type_: Struct, program: Program, layouts: Layouts) -> None:
+    def __init__(self, type_: Struct, layouts: Layouts) -> None:
         self.type, self._layouts = type_, layouts
-        self.variants = program.records[type_]
+        self.vouched: Set[str] = frozenset()
+        """The members that no pointer leaves, on the user's word."""
+        self.tenants: Set[Type] = frozenset()
+        """The structs, other than its elements, that the program keeps in the array."""
+        self.lay_out()
+
+    def lay_out(self) -> None:
+        """Again whenever the program has gained layouts."""
+        program = self._layouts.program
+        self.variants = program.records[self.type]
         """One for each way in which `#if` lays it out."""
         self.record = next(record for record in self.variants if record.last_field)
         self.array = self.record.fields[-1]
@@ -276,14 +285,9 @@ class Split:
         sizes = (_fixed_size(each, program.pointer_size) for each in self.variants if each.fields)
         self.fixed_size = min(sizes)
         """How many bytes at its start keep their place and meaning."""
-        self.leaves = [
-            leaf for leaf in layouts.leaves(type_) if leaf.path[0].name != self.array.name
-        ]
+        leaves = self._layouts.leaves(self.type)
+        self.leaves = [leaf for leaf in leaves if leaf.path[0].name != self.array.name]
         self.offsets = {leaf.offset for leaf in self.leaves} | {0}
-        self.vouched: Set[str] = frozenset()
-        """The members that no pointer leaves, on the user's word."""
-        self.tenants: Set[Type] = frozenset()
-        """The structs, other than its elements, that the program keeps in the array."""
         self.array_at = cache(self._array_at)
         self.runs_on = cache(self._runs_on)
 

@@ -108,6 +108,8 @@ class Linker:
         for owner, each in tenants.items():
             graph.splits[owner].tenants = each
         graph.layouts.forget()
+        for split in graph.splits.values():
+            split.lay_out()
         graph.solver.transfer_again(graph.transfers.forget_layouts())
         self._puns.lay_out_anew()
         self._outside.lay_out_anew()

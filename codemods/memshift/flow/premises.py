@@ -48,8 +48,8 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     old, program = graph.program, summaries.program
     yield program.pointer_size, program.broken_structs & old.records.keys()
     yield program.rules.named, summaries.declared_names
-    exact = (member for type_ in graph.splits for _, member in graph.layouts.members(type_))
-    yield [program.records.get(each) for each in exact if isinstance(each, Struct)]
+    for split in graph.splits.values():
+        yield next((each for each in program.records[split.type] if each.last_field), None)
     yield set(filter(Layouts(program).is_buffer, old.records))
     yield from map(program.is_shared_variable, graph.globals)
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
@@ -72,11 +72,12 @@ def _linked(role: Allocator | None) -> Allocator | None:
 def _layouts(graph: Graph, program: Program) -> Iterator[object]:
     """A guessed platform resizes many structs, which matters only to those that are split."""
     old, layouts = graph.program, graph.layouts
+    exact = {member for type_ in graph.splits for _, member in layouts.members(type_)}
     for type_ in old.records:
         variants = program.records[type_]
         fields = ((f.name, element_of(f.type)) for record in variants for f in record.fields)
         leading = (p for p in fields if isinstance(p[1], Struct) or layouts.can_hold_address(p[1]))
-        yield {(name, _outline(each)) for name, each in leading}
+        yield variants if type_ in exact else {(name, _outline(each)) for name, each in leading}
     yield Layouts(program).tagged_unions & old.records.keys()
     yield {each for each in program.named_in_unions if each[0] in old.records}
 

@@ -104,13 +104,8 @@ class Transfers:
         self.rounding = cache(self._rounding)
         self.as_address = cache(self._as_address)
         self.is_partial = cache(self._is_partial)
-        self._casts: list[_Transfer] = []
-        self._by_first_leaf: dict[object, list[Split]] = {}
-        self._parts: set[Type] = set()
-        for split in splits.values():
-            self._parts.update(m for _, m in layouts.members(split.type) if m is not split.type)
-            for leaf in layouts.leaves_at(split.type, 0):
-                self._by_first_leaf.setdefault(type(leaf.type), []).append(split)
+        self._by_layout: list[_Transfer] = []
+        self._index_splits()
         self.weak: Transfer = _Transfer(tokens, _weakened, Move.NONE, False)
         """For a way that a pointer can take, but that no sound program reads it by."""
         self.as_number = _Transfer(tokens, _as_number, Move.NONE, True)
@@ -124,12 +119,28 @@ class Transfers:
         self.within: Transfer = _Transfer(tokens, _within, Move.MAYBE_FORWARD, True)
         """To a later place in the same string, or within a length that is checked by itself."""
 
+    def _index_splits(self) -> None:
+        layouts = self._layouts
+        self._by_first_leaf: dict[object, list[Split]] = {}
+        self._parts: set[Type] = set()
+        for split in self._splits.values():
+            self._parts.update(m for _, m in layouts.members(split.type) if m is not split.type)
+            for leaf in layouts.leaves_at(split.type, 0):
+                self._by_first_leaf.setdefault(type(leaf.type), []).append(split)
+
+    def _of_layouts(
+        self, rule: Callable[[Token], Iterable[Token]], move: Move, keeps_raw: bool
+    ) -> _Transfer:
+        self._by_layout.append(_Transfer(self._tokens, rule, move, keeps_raw))
+        return self._by_layout[-1]
+
     def forget_layouts(self) -> set[Transfer]:
         """Returns those that may now give more."""
+        self._index_splits()
         self.is_partial.cache_clear()
-        for each in self._casts:
+        for each in self._by_layout:
             each.forget()
-        return {*self._casts}
+        return {*self._by_layout}
 
     def _is_partial(self, type_: Type) -> bool:
         """Whether a pointer to it could be the base, a member or a union of some split struct."""
@@ -192,9 +203,8 @@ class Transfers:
                     assert_never(token)
             return (token,) * keeps
 
-        transfer = _Transfer(self._tokens, rule, Move.NONE, is_vague)
+        transfer = self._of_layouts(rule, Move.NONE, is_vague)
         transfer.is_mild = is_scalar
-        self._casts += [transfer] * isinstance(target, (Struct, Code))
         return transfer
 
     def _member(self, offset: int, is_struct: bool, is_array: bool = False) -> Transfer:
@@ -218,7 +228,7 @@ class Transfers:
                     return (token,)
             assert_never(token)
 
-        return _Transfer(self._tokens, rule, Move.FORWARD if offset else Move.NONE, is_struct)
+        return self._of_layouts(rule, Move.FORWARD if offset else Move.NONE, is_struct)
 
     def _shift(
         self, moved: int | None, stride: int, element: Type | None, in_array: bool
@@ -247,7 +257,7 @@ class Transfers:
             assert_never(token)
 
         forward = Move.MAYBE_FORWARD if moved is None else Move.FORWARD
-        return _Transfer(self._tokens, rule, Move.BACKWARD if is_backward else forward, True)
+        return self._of_layouts(rule, Move.BACKWARD if is_backward else forward, True)
 
     def _as_address(self, is_moved: bool) -> Transfer:
         """Undoes `as_number`, for a number that is cast to a pointer."""

@@ -58,7 +58,7 @@ class Target:
 
     @cached_property
     def new_size(self) -> int:
-        fixed = Split(self.type, self.program, Layouts(self.program)).fixed_size
+        fixed = Split(self.type, Layouts(self.program)).fixed_size
         pointer = self.pointer_size
         return round_up(round_up(fixed, pointer) + pointer, self.record.alignment)
 
