@@ -113,7 +113,10 @@ def _from_plain_ways(target: Target, view: View) -> Iterator[Diagnostic]:
     if written and is_other(view.source.type):
         yield _made_from(view, _an_object(written))
         return
-    is_tested = is_tested_first(frame, view.op.block)
+    # What a function takes in place of allocating is room for an object, whatever it tests.
+    sources = map(frame.body.definitions.get, frame.body.sources(view.source.node - frame.base))
+    is_room = any(each in target.usage.allocations for each in sources)
+    is_tested = not is_room and is_tested_first(frame, view.op.block)
     for origin, value, op in origins(graph, frame, view.source.node, is_other, only_by_name=True):
         type_, allocation = origin.body.types[value], origin.allocation
         if type_ is target.pointer or op in target.usage.rooms:

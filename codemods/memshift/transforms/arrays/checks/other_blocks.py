@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph, View
 from memshift.flow.solver import Node
-from memshift.flow.tokens import Allocation, Fixed, Typed
+from memshift.flow.tokens import Allocation, Fixed, Interior, Typed
 from memshift.ir.declarations import Field, Symbol
 from memshift.ir.ops import (
     Call,
@@ -35,11 +35,13 @@ from memshift.ir.types import (
     Struct,
     Type,
     is_byte,
+    is_untyped,
     target_of,
 )
 from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.resizes import least_size
+from memshift.transforms.arrays.checks.tags import Tags
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.downcasts import is_behind_tag_test, pending_tag_tests
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
@@ -98,9 +100,10 @@ def bare_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
     )
     for view in solved.views.get(target.type, ()) if bare else ():
         frame, op, node = view.frame, view.op, view.source.node
-        if graph.solver[node] & bare and not (
-            frame and op and is_behind_tag_test(target, frame.body, node - frame.base, op.block)
-        ):
+        blocks = graph.tokens.allocations(graph.solver[node] & bare)
+        if frame and op and is_behind_tag_test(target, frame.body, node - frame.base, op.block):
+            blocks = [e for e in blocks if solved.shared(Tags).may_pass_for(e, target.type)]
+        if blocks:
             message = "this may be a block that was allocated as its first member"
             yield Unproved(Diagnostic("made-from-buffer", view.site, message))
 
@@ -109,21 +112,28 @@ def bare_headers(target: Target, solved: Solved) -> Iterator[Verdict]:
 def siblings(target: Target, solved: Solved) -> Iterator[Verdict]:
     """A base and bytes can stand for any struct with that base, as a generic message does."""
     graph, split = target.graph, target.split
-    for view in solved.views.get(target.type, ()) if is_byte(split.element) else ():
+    for view in solved.views.get(target.type, ()):
         base, frame, node = target_of(view.source.type), view.frame, view.source.node
         if not (frame and view.op and base and graph.layouts.size(base) == split.array.offset):
             continue
-        body, arrived = frame.body, graph.tokens.among(graph.solver[node], Typed)
-        others = (each.type for each in arrived if isinstance(each, Typed))
+        body, arrived = frame.body, graph.tokens.among(graph.solver[node], Typed, Interior)
+        others = (each.type for each in arrived if isinstance(each, (Typed, Interior)))
         if (
             body.plain(node - frame.base) in body.function.parameters
-            and any(t is not base and (0, base) in graph.layouts.members(t) for t in others)
-            and _names_array(body, view.op.value)
+            and any(t is not base and graph.layouts.contains(t, base) for t in others)
+            and _reads_bytes(body, view.op.value, is_byte(split.element))
             and not _tests_tag(view)
             and not pending_tag_tests(target, body, node - frame.base, view.op.block)
         ):
             message = "another struct with the same first member may be read as this one"
             yield Unproved(Diagnostic("made-from-buffer", view.site, message))
+
+
+def _reads_bytes(body: Body, pointer: Value, has_bytes: bool) -> bool:
+    """Whether the array is named, and is of bytes or is taken as bytes."""
+    ops = users(body, body.copies([pointer]))
+    arrays = [op.value for op in ops if isinstance(op, Member) and op.field.trailing]
+    return any(has_bytes or is_untyped(target_of(body.types[v])) for v in body.copies(arrays))
 
 
 def _names_array(body: Body, pointer: Value) -> bool:

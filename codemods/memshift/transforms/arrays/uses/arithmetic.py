@@ -249,6 +249,18 @@ def _becomes_pointer(use: Arithmetic | Rounding) -> bool:
 def judge_rounding(target: Target, use: Rounding, places: Places) -> Iterator[Verdict]:
     alignment = min(use.alignment, _MALLOC_ALIGNMENT)
     is_moved = target.starts_off(alignment)
+    if any(each.drifted for each in places.fixed) and _is_past_header(target, use):
+        message = "the array's alignment is worked out from the header's address"
+        yield Unproved(Diagnostic("region-alignment", use.site, message))
+    if (
+        use.is_remainder
+        and use.alignment == 2
+        and is_moved
+        and places.array_start
+        and not places.in_array
+    ):
+        message = "the low bit of the array's address is tested, and it was always set"
+        yield Unproved(Diagnostic("region-alignment", use.site, message))
     if not (places.array_start or places.in_array):
         return
     if not (is_padding(use) if use.is_remainder else _becomes_pointer(use)):
@@ -259,6 +271,17 @@ def judge_rounding(target: Target, use: Rounding, places: Places) -> Iterator[Ve
     elif is_moved:
         message = "an address in the array is rounded, and its size was worked out from the old one"
         yield Unproved(Diagnostic("region-alignment", use.site, message))
+
+
+def _is_past_header(target: Target, use: Rounding) -> bool:
+    assert use.frame
+    for frame, value, op in origins(target.graph, use.frame, use.node, only_by_name=True):
+        if isinstance(op, (Math, Shift)):
+            moved = target.bounds.linear(frame.body).of(value).get(CONSTANT, 0)
+            amount = op.amount if isinstance(op, Shift) else value
+            if moved >= target.split.array.offset and target.is_sized_by(frame.body, [amount]):
+                return True
+    return False
 
 
 def judge_ordering(target: Target, use: Ordering, places: Places) -> Iterator[Verdict]:

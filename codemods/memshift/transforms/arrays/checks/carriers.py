@@ -1,0 +1,123 @@
+"""A header and bytes can carry any struct with that header, unless it has a tag of its own."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache, partial
+
+from memshift.flow.tokens import Allocation, Fixed, Typed
+from memshift.flow.uses import Access, uses
+from memshift.ir.ops import Call, Copy, Load, Member, Shift, Store
+from memshift.ir.types import Code, Type, is_byte, target_of
+from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.checks.tags import (
+    Tag,
+    Tags,
+    alternatives_before,
+    other_structs,
+    tests_before,
+)
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.verdicts import Unproved, Verdict
+from memshift.transforms.diagnostics import Diagnostic
+
+
+@check
+def carriers(target: Target, solved: Solved) -> Iterator[Verdict]:
+    graph, own = target.graph, target.graph.tokens[Fixed(target.split, 0)]
+    dispatched = cache(partial(_dispatched_by, target))
+    has_same_header = cache(partial(_has_same_header, target))
+    made = [each for each in target.usage.allocations.values() if each.role.resizes is None]
+    for view in graph.views if is_byte(target.split.element) else ():
+        bits, other = graph.solver[view.source.node], view.target
+        if not (bits & own and has_same_header(other)):
+            continue
+        tests = (each for each in tests_before(view)[:1] if each.value or each.is_case)
+        tested = {each.offset for each in tests} or dispatched()
+        if any(
+            _copies_header_of(target, each, other)
+            or (tested and not _is_told(solved.shared(Tags), each, other, tested))
+            for each in made
+            if bits & each.start
+        ):
+            message = "its bytes may be read as another struct with the same header"
+            yield Unproved(Diagnostic("overlapping-cast", view.site, message))
+
+
+def _has_same_header(target: Target, other: Type) -> bool:
+    """With more behind it. One with a pointer is no message, so its names have to agree too."""
+    layouts, split = target.graph.layouts, target.split
+    record = layouts.record(other)
+    if record is None or record.is_union or other is target.type or split.fits(0, other):
+        return False
+    pairs = list(zip(target.record.fields[:-1], record.fields, strict=False))
+    is_plain = not layouts.holds_address(target.type)
+    return bool(pairs) and all(
+        a.type is b.type and (is_plain or a.name == b.name or layouts.record(a.type))
+        for a, b in pairs
+    )
+
+
+def _copies_header_of(target: Target, allocation: Allocation, other: Type) -> bool:
+    graph, body = target.graph, allocation.body
+    made, bit = body.copies([allocation.call.value]), graph.tokens.known(Typed(other))
+    copies = (op for op in body.users_of(made) if isinstance(op, Copy) and op.target in made)
+    return any(
+        graph.solver[f.base + op.source] & bit for op in copies for f in graph.frames_of[body]
+    )
+
+
+def _is_told(tags: Tags, allocation: Allocation, other: Type, tested: set[int]) -> bool:
+    """Whether its objects get one fixed value in a tested member, which the other's do not."""
+    given = tags.of(allocation)
+    places = Counter(each.offset for each in given)
+    own = [each for each in given if each.offset in tested and places[each.offset] == 1]
+    own += (Tag(at, 0) for at in tested if _stays_zero(allocation, at))
+    return None in places or any(not tags.has(other, each) for each in own)
+
+
+def _stays_zero(allocation: Allocation, offset: int) -> bool:
+    body = allocation.body
+    made = body.copies([allocation.call.value])
+    return allocation.role.zeroes and not any(
+        isinstance(op, (Call, Copy))
+        or (
+            isinstance(op, Store)
+            and op.base in made
+            and (op.field.offset if op.field else 0) == offset
+        )
+        for op in body.users_of(made)
+    )
+
+
+def _dispatched_by(target: Target) -> set[int]:
+    """The offsets of the numbers in its header that pick a case, or a function from a table."""
+    graph, found = target.graph, set()
+    for use in uses(graph, graph.tokens[Fixed(target.split, 0)]):
+        if isinstance(use, Access) and isinstance(use.op, Load) and use.frame:
+            body = use.frame.body
+            numbers = body.copies([use.op.value])
+            is_switch = any(
+                b.holds is None and b.condition in numbers for b in body.function.blocks
+            )
+            steps = (op.value for op in body.users_of(numbers) if isinstance(op, Shift))
+            entries = (body.types[op.value] for op in body.users_of(steps) if isinstance(op, Load))
+            if is_switch or any(isinstance(target_of(each), Code) for each in entries):
+                found.add(use.offset)
+    return found
+
+
+@check
+def shared_cases(target: Target, solved: Solved) -> Iterator[Verdict]:
+    """One branch serves several tags, and reads a sibling's array as this one's bytes."""
+    graph = target.graph
+    for view in solved.views.get(target.type, ()) if is_byte(target.split.element) else ():
+        others = other_structs(target, graph.solver[view.source.node])
+        siblings = (t for t in others if graph.layouts.is_open(t) and _has_same_header(target, t))
+        if not (view.frame and view.op and any(siblings)):
+            continue
+        tests, users = alternatives_before(view), view.frame.body.users.get(view.op.value, ())
+        is_named = any(isinstance(op, Member) and op.field.trailing for op in users)
+        own = solved.shared(Tags).values_at(target.type, tests[0].offset) if tests else ()
+        if is_named and 0 < len(own) < len(tests):
+            message = "more tags lead here than it has, so a sibling may be read as this struct"
+            yield Unproved(Diagnostic("made-from-buffer", view.site, message))

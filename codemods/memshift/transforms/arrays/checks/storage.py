@@ -1,0 +1,107 @@
+"""Objects of other types that are only there to give the struct room, and reach it by `void *`."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+
+from memshift.flow.bodies import Body
+from memshift.flow.graph import View
+from memshift.flow.tokens import Carved, Interior, Typed
+from memshift.ir.ops import Call, Compare, Copy, Load, Local, Member, Op, Store, Value
+from memshift.ir.types import VOID_POINTER, Array, Struct, Type, element_of, target_of
+from memshift.transforms.arrays.checks.headers import derived
+from memshift.transforms.arrays.checks.registry import Solved, check
+from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.verdicts import Unproved, Verdict
+from memshift.transforms.diagnostics import Diagnostic
+
+
+@check
+def storage(target: Target, solved: Solved) -> Iterator[Verdict]:
+    graph, is_room = target.graph, cache(partial(_is_room, target, solved))
+    for view in solved.views.get(target.type, ()):
+        for token in graph.tokens.among(graph.solver[view.source.node], Typed, Interior, Carved):
+            assert isinstance(token, (Typed, Interior, Carved))
+            if is_room(token.type):
+                message = "a header is made from storage of another type, not from an allocation"
+                yield Unproved(Diagnostic("made-from-buffer", view.site, message))
+
+
+def _is_room(target: Target, solved: Solved, type_: Type) -> bool:
+    if type_ is VOID_POINTER:
+        return _has_idle_slots(target)
+    if not isinstance(type_, Struct) or not target.graph.layouts.record(type_):
+        return False
+    return _embeds_object(target, type_) or _is_never_itself(target, solved, type_)
+
+
+def _embeds_object(target: Target, holder: Struct) -> bool:
+    """It has the struct's base, and an array of the struct's elements right behind that."""
+    layouts, split = target.graph.layouts, target.split
+    bases = {
+        b
+        for at, b in layouts.members(target.type)
+        if not at and layouts.size(b) == split.array.offset
+    }
+    return holder is not target.type and any(
+        leaf.is_array and element_of(leaf.path[-1].type) is split.element
+        for offset, member in layouts.members(holder)
+        if offset and member in bases
+        for leaf in layouts.leaves_at(holder, offset + split.array.offset)
+    )
+
+
+def _is_never_itself(target: Target, solved: Solved, type_: Struct) -> bool:
+    """As `max_align_t` is: nothing reads it as what it is, or is given it as that."""
+    layouts = target.graph.layouts
+    if layouts.size(type_) <= target.split.array.offset or layouts.contains(target.type, type_):
+        return False
+    starts = {member for offset, member in layouts.members(type_) if not offset}
+    is_sibling = not layouts.is_union(type_) and any(
+        layouts.contains(target.type, t) for t in starts
+    )
+    if is_sibling or target.type in starts:  # a holder is judged by its members
+        return False
+    if not all(_is_allocation(target, view) for view in solved.views.get(type_, ())):
+        return False
+    for body in target.index.bodies.get(type_, ()):
+        values = [value for value, each in enumerate(body.types) if target_of(each) is type_]
+        if any(_is_own_use(target, body, op, type_) for op in body.users_of(values)):
+            return False
+    return True
+
+
+def _is_allocation(target: Target, view: View) -> bool:
+    if not (view.frame and view.op):
+        return False
+    body = view.frame.body
+    return body.definitions.get(body.plain(view.op.value)) in target.graph.allocations
+
+
+def _is_own_use(target: Target, body: Body, op: Op, type_: Struct) -> bool:
+    """Its base is no part of its own, and an array may be given first values."""
+    if isinstance(op, (Load, Store)):
+        return op.field is not None and op.field.owner is type_
+    if isinstance(op, Member) and isinstance(op.field.type, Array):
+        addresses = derived(body, [op.value])
+        takers = (each for each in body.users_of(addresses) if each.value not in addresses)
+        return not all(isinstance(each, Store) and each.base in addresses for each in takers)
+    if isinstance(op, Member):
+        return not target.graph.layouts.contains(target.type, op.field.type)
+    return isinstance(op, (Call, Copy))
+
+
+def _has_idle_slots(target: Target) -> bool:
+    """Whether a local array of `void *` is never indexed, and only has its address stored."""
+    for body in target.index.bodies.get(VOID_POINTER, ()):
+        for op in (op for op in body.function.ops if isinstance(op, Local)):
+            if isinstance(op.type, Array) and op.type.element is VOID_POINTER:
+                copies = body.copies([op.value])
+                takers = [each for each in body.users_of(copies) if each.value not in copies]
+                if takers and all(_only_keeps(each, copies) for each in takers):
+                    return True
+    return False
+
+
+def _only_keeps(op: Op, copies: set[Value]) -> bool:
+    is_kept = isinstance(op, Store) and op.source in copies and op.type is VOID_POINTER
+    return is_kept or isinstance(op, Compare)
