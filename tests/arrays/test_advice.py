@@ -70,6 +70,40 @@ def test_a_call_that_hides_the_size_does_not_take_it_from_the_config(tmp_path):
     assert blocker.remedy.endswith("[deallocators.object_free]\nblock = 0\nsize = 1")
 
 
+COUNTING = """\
+#include <stdlib.h>
+struct text { long length; char bytes[]; };
+static size_t used;
+static void *take(size_t size) { used += size; return malloc(size); }
+static void give(void *block, size_t size) { used -= size; free(block); }
+int main(int argc, char **argv) {
+    struct text *text = take(sizeof *text + argc);
+    text->bytes[0] = argv[0][0];
+    give(text, sizeof *text + argc);
+    return (int)used;
+}
+"""
+
+
+def test_counting_wrappers_are_declared_in_pairs_for_an_inline_array(tmp_path):
+    (tmp_path / "main.c").write_text(COUNTING)
+    options = memshift.Options(arrays=["text.bytes"], layout="inline", jobs=1)
+    (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
+    config = blocker.remedy.splitlines()[1:]
+    assert config == [
+        "[allocators.take]",
+        "size = 0",
+        "[deallocators.give]",
+        "block = 0",
+        "size = 1",
+    ]
+    (tmp_path / "memshift.toml").write_text("\n".join(config[:2]))
+    (blocker,) = memshift.diff(tmp_path, options).arrays[0].blockers
+    assert blocker.remedy.splitlines()[1:] == config[2:]
+    (tmp_path / "memshift.toml").write_text("\n".join(config))
+    assert not memshift.diff(tmp_path, options).arrays[0].blockers
+
+
 ARENA = """\
 #include <stdlib.h>
 struct vec { int n; int data[]; };

@@ -87,10 +87,11 @@ class Style:
                 if mark[0] in "()":
                     columns = [*columns, mark.end()] if mark[0] == "(" else columns[:-1]
                 elif self._fits(line[: mark.end()] + "\\"):
-                    breaks.append((mark.end(), columns))
+                    is_last = mark[0] == ", " and self._fits(deeper + line[mark.end() :])
+                    breaks.append((mark.end(), columns, is_last))
             if not breaks:
                 break
-            end, columns = max(breaks, key=lambda each: (-len(each[1]), each[0]))
+            end, columns, _ = max(breaks, key=lambda each: (-len(each[1]), each[2], each[0]))
             lines.append(line[: end - 1])
             aligned = " " * columns[-1] + line[end:] if columns else ""
             if aligned and self.indent != "\t" and self._fits(aligned):

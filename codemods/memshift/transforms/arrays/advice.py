@@ -70,14 +70,16 @@ def ask_for_deallocator(target: Target, site: Site, message: str) -> Diagnostic:
 
 
 def ask_for_allocator(target: Target, body: Body, call: Call, message: str) -> Diagnostic:
-    """A declared deallocator is told the size that was counted. Without one, no config helps."""
-    remedy = _remedy(target, [(body, call)]) if likely_frees(target) else ""
+    """A declared deallocator is told the size that was counted. Only an inline array needs none."""
+    remedy = _remedy(target, [(body, call)]) if target.inline or likely_frees(target) else ""
     return Diagnostic("counted-allocation", call.site, message, remedy)
 
 
 def _remedy(target: Target, allocations: list[tuple[Body, Call]]) -> str:
     tables = _fullest(_allocator_table(target, *each) for each in allocations)
-    frees = _fullest(_deallocator_table(target, *each) for each in likely_frees(target))
+    frees = _fullest(
+        _deallocator_table(target, *each) for each in likely_frees(target) or sized_wrappers(target)
+    )
     if not frees:
         unnamed = "Name the function that frees it under [deallocators]"
         if not tables:
@@ -140,6 +142,19 @@ def _deallocator_table(target: Target, body: Body, call: Call, index: int) -> tu
     found = _sized_arguments(target, body, call) or wide * (len(wide) == 1)
     sizes = [f"size = {each}" for each in found[:1]]
     return f"[deallocators.{callee_name(call)}]", [f"block = {index}", *sizes]
+
+
+def sized_wrappers(target: Target) -> list[tuple[Body, Call, int]]:
+    """The calls that tell a wrapper of `free` the struct's size, for other ends than to wipe it."""
+    summaries = target.graph.summaries
+    return [
+        (body, call, index)
+        for body in target.index.bodies.get(target.type, ())
+        for call in body.calls
+        for index in range(len(call.arguments))
+        if (role := summaries.deallocator_at(call, index)) and not (role.declared or role.wipe)
+        if _sized_arguments(target, body, call) and not summaries.allocator_at(body, call)
+    ]
 
 
 def likely_frees(target: Target) -> list[tuple[Body, Call, int]]:

@@ -87,7 +87,7 @@ def has_twin(context: Context, free: TypedFree) -> bool:
     """Otherwise the owner table takes care of it, or there is nothing more to free."""
     role = free.role
     if context.target.inline:
-        return role.size is not None
+        return role.size is not None or bool(role.wipe)
     return (
         not context.tracked
         or bool(role.wipe or role.declared or hook_of(context, free.call))

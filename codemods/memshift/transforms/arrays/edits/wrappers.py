@@ -357,7 +357,7 @@ class _WrapperTwin:
         if typed and self._is_like("void", "void *"):
             return definer(self._style, "free_with", name, context.layout, self._callee)
         release = f"memshift_object_release({self._layout}, {header});"
-        body = [release if typed else f"memshift_release({header});"]
+        body = [release if typed else f"memshift_release({header});"] * (not context.target.inline)
         if role.wipe:
             most = self._header_size
             wipe = f"memshift_object_memset({self._layout}, {header}, {role.wipe.byte}, {length})"
@@ -372,7 +372,6 @@ class _WrapperTwin:
             released = f"memshift_release_sized({header}, {length})"
             body, changed[role.size] = [], self._from_size(role.size, released)
         returns = "" if self._result == "void" else "return "
-        body = [] if context.target.inline else body
         return self._text(name, [*opening, *body, f"{returns}{self._calling(changed)};"])
 
     def operating(self, name: str, operation: ByteOperation) -> str:

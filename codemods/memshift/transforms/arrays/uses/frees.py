@@ -38,16 +38,17 @@ def judge_release(target: Target, use: Release, places: Places) -> Iterator[Verd
     if places.array_start and not target.split.array.offset:
         yield Unproved(Diagnostic("steps-back", use.site, "the object is freed through its array"))
     yield from _judge_start(target, use, places)
-    if not places.may_be_object or (target.inline and not use.role.declared):
+    if not places.may_be_object or (target.inline and not (use.role.declared or use.role.wipe)):
         return
     is_vouched = use.role.declared and not use.role.prefixed
-    is_in_use = not (is_vouched or target.inline) and _may_use_array(target, use)
+    is_kept = target.inline and not use.role.wipe
+    is_in_use = not (is_vouched or is_kept) and _may_use_array(target, use)
     if is_in_use and (use.role.prefixed or use.role.wipe):
         message = "the deallocator runs code that may use the array, which would be gone by then"
         yield Unproved(Diagnostic("custom-allocator", use.site, message))
     if not is_in_use and _is_typed(target, use.invocation, use.role):
         yield TypedFree(use.invocation.frame.body, use.invocation.call, use.role)
-    else:
+    elif use.role.declared or not target.inline:
         yield from untyped_release(target, use.invocation, use.role)
 
 
