@@ -32,6 +32,11 @@ PROJECTS = {
         "%.o: %.c\n\tgcc $(CFLAGS) -c $< \\\n\t  -o $@",
         MAKE,
     ),
+    "make_as_posix_has_it": (
+        "Makefile",
+        ".POSIX:\nCC = c99\napp: main.o wave.o\n\t$(CC) -o $@ main.o wave.o\n",
+        MAKE,
+    ),
     "make_with_built_in_rules": (
         "Makefile",
         "app: main.o wave.o\r\n\t$(LINK.o) $^ $(LDLIBS) -o $@\n",
