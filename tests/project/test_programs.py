@@ -147,3 +147,11 @@ def test_a_program_that_shares_only_a_variable_is_kept(root):
     main = "int main(void) {}\n"
     files = {"a/main.c": main, "b/main.c": "extern int *table;\n" + main, "lib.c": "int *table;\n"}
     assert "b/main.c" in programs_of(root, files, "a").needed_for_scope().sources
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("", True), ("void f(void) { common(); }\n", False)]
+)
+def test_a_program_that_names_nothing_else_gets_no_other_blocks(root, text, expected):
+    programs = programs_of(root, {**SOURCES, "tool.c": text + "int main(void) {}\n"})
+    assert programs.is_stranger("common.c", "tool.c") is expected

@@ -99,6 +99,11 @@ def respell(
     return result
 
 
+def is_local(macro: Macro) -> bool:
+    """Whether a source file defines it, and so no header that a build could force in."""
+    return macro.path.endswith((".c", ".cc", ".cpp", ".cxx"))
+
+
 def separator(text: SourceText, opener: Token) -> bytes:
     """What follows a new first argument, where the old one may be on the next line."""
     return b"," if text.data[opener.end : opener.end + 1].isspace() else b", "
@@ -153,12 +158,15 @@ class _Twins:
         self._parameters: dict[Edit, bytes] = {}
         self._tree, self._name, self._shared, self._result = tree, name, shared, result
         self._made: dict[tuple[bytes, frozenset[Edit], bool], bytes] = {}
+        self._copied: set[Hashable] = set()
+        self._user = ""
+        """The file whose use of a macro is being redirected."""
 
     def redirect(
         self, use: Mention, edits: frozenset[Edit], arguments: Mapping[Edit, Argument]
     ) -> None:
         path, offset = use
-        token = self._tree[path].token_at(offset)
+        token, self._user = self._tree[path].token_at(offset), path
         if self._within(token.text, edits) != edits:
             site = Site(path, offset, path, offset)
             self._result.refused.append(
@@ -229,10 +237,14 @@ class _Twins:
             else:
                 twin = self._name(name.decode()).encode()
             self._made[key] = twin
-            for macro in self._tree.macros.named(name):
-                self._define(macro, twin, edits, is_shared)
+        for macro in self._tree.macros.named(name):
+            is_seen = not is_local(macro) or macro.path in self._tree.viewers(self._user)
+            # A header's macro may lead to one that each of its users defines.
+            if is_seen and (copy := (key, macro, self._user)) not in self._copied:
+                self._copied.add(copy)
+                self._define(macro, self._made[key], edits, is_shared)
                 if name not in self._predefined:
-                    self._follow_the_build(macro, twin)
+                    self._follow_the_build(macro, self._made[key])
         return self._made[key]
 
     def _follow_the_build(self, macro: Macro, twin: bytes) -> None:
@@ -286,9 +298,8 @@ class _Twins:
         if macro.name in self._predefined or _is_undefined_before(text, macro):
             definition = b"#undef %b\n%b" % (twin, definition)
         reason = "a copy of the macro, for the uses that have to change"
-        self._result.edits.append(
-            Edit(macro.path, macro.end, macro.end, b"\n" + definition, reason)
-        )
+        added = Edit(macro.path, macro.end, macro.end, b"\n" + definition, reason)
+        self._result.edits += [added] * (added not in self._result.edits)
 
 
 def _test_for_a_default(tree: SourceTree, macro: Macro) -> Branch | None:

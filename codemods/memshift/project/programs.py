@@ -35,6 +35,7 @@ class Programs:
         self._units = {unit.path for unit in project.units if unit.path in tree}
         self._defined = cache(lambda path: external_functions(tree[path]))
         self._of = cache(self._programs_of)
+        self._stands_alone = cache(self._find_stands_alone)
         self._unconditional = cache(self._find_unconditional)
 
     def are_apart(self, one: str, other: str) -> bool:
@@ -46,6 +47,24 @@ class Programs:
         if one == other or not self._heeds_rivals or {one, other} & self._in_libraries:
             return False
         return not self._unconditional(one).isdisjoint(self._unconditional(other))
+
+    def is_stranger(self, home: str, path: str) -> bool:
+        """Whether what one file allocates is unlikely ever to get to another."""
+        is_unused = self._stands_alone(path) and home not in self._tree.included_by(path)
+        return is_unused or self.are_rivals(home, path)
+
+    def _find_stands_alone(self, path: str) -> bool:
+        """Whether it is a whole program, which names no function or variable of another unit."""
+        if path not in self._mains or not path.endswith(".c") or not self._heeds_rivals:
+            return False
+        files = self._tree.included_by(path)
+        texts = [self._tree[each] for each in files]
+        if any(_EXTERN.search(text.code) for text in texts):
+            return False
+        own = {name for each in files for name in self._defined(each)}
+        others = {name for unit in self._units - files for name in self._defined(unit)} - own
+        is_cxx_declared = len(files) > 1 and any(not unit.endswith(".c") for unit in self._units)
+        return not is_cxx_declared and all(others.isdisjoint(text.words) for text in texts)
 
     def is_optional(self, site: Site) -> bool:
         """Whether a build has to define a macro to get it."""

@@ -5,8 +5,8 @@ from functools import cache, cached_property
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.tokens import Target
-from memshift.ir.declarations import Symbol
-from memshift.ir.ops import Call, Compare, Global, Load, Local, Member, Shift, Store, Value
+from memshift.ir.declarations import Field, Symbol
+from memshift.ir.ops import Call, Compare, Global, Load, Local, Member, Phi, Shift, Store, Value
 from memshift.transforms.malloc.meanings import RELEASES
 from memshift.transforms.malloc.parameters import passed_on
 from memshift.transforms.malloc.slots import Slots
@@ -28,7 +28,30 @@ class Callbacks:
             return False
         if any(_only_uses(*pair) for pair in parameters):
             return True
-        return self._gets_variables(frames, call, call.arguments[index])
+        argument = call.arguments[index]
+        return self._is_row(frames[0], argument) or self._gets_variables(frames, call, argument)
+
+    def _is_row(self, frame: Frame, argument: Value) -> bool:
+        """Nobody can free one row of a block, whether it is worked out or read from a table."""
+        body = frame.body
+        op = body.definitions.get(body.plain(argument))
+        if isinstance(op, Load) and not op.field:
+            tables = set(self._slots.fields_of(frame, op.base))
+            return bool(tables) and tables <= self._row_tables
+        return _is_part(body, argument)
+
+    @cached_property
+    def _row_tables(self) -> set[Field]:
+        """The fields whose elements are set to parts of one block, and never to a new one."""
+        parts, wholes = set[Field](), set[Field]()
+        for frame, store in (each for stores in self._slots.stores.values() for each in stores):
+            tables = () if store.field else self._slots.fields_of(frame, store.base)
+            if _is_part(frame.body, store.source):
+                parts.update(tables)
+            elif _is_part(frame.body, store.base):
+                made = map(frame.body.definitions.get, frame.body.sources(store.source))
+                wholes.update(tables if any(isinstance(op, Call) for op in made) else ())
+        return parts - wholes
 
     def _is_release(self, symbol: Symbol) -> bool:
         summaries = self._graph.summaries
@@ -56,6 +79,16 @@ class Callbacks:
                     return False
         found = (op for frame in frames for _, _, op in self._slots.origins(frame, argument))
         return bool(call.value) and any(isinstance(op, (Local, Global)) for op in found)
+
+
+def _is_part(body: Body, address: Value) -> bool:
+    """Whether it lies a varying number of elements into something."""
+    op = body.definitions.get(body.plain(address))
+    if isinstance(op, Phi):
+        steps = map(body.definitions.get, op.operands)
+        return any(isinstance(each, Shift) and each.base == op.value for each in steps)
+    is_forward = isinstance(op, Shift) and op.stride > 1
+    return isinstance(op, Shift) and is_forward and body.constant(op.amount) is None
 
 
 def _only_uses(body: Body, parameter: Value) -> bool:

@@ -13,11 +13,11 @@ class Linkage:
     def __init__(self, graph: Graph, programs: Programs) -> None:
         self._graph, self._programs = graph, programs
         self.possible_in = cache(lambda path: self._without(path, programs.are_apart))
-        self._unrivalled = cache(lambda path: self._without(path, programs.are_rivals))
+        self._near = cache(lambda path: self._without(path, programs.is_stranger))
 
     def likely_in(self, path: str) -> int:
         """For where no way from a block is known."""
-        return self.possible_in(path) & self._unrivalled(path)
+        return self.possible_in(path) & self._near(path)
 
     def _without(self, path: str, differ: Callable[[str, str], bool]) -> int:
         homes = self._by_home.items() if self._programs.are_several else ()

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from memshift.core.model import Edit
 from memshift.core.sites import Site
-from memshift.csource.expansion_edits import ExpansionEdit, respell
+from memshift.csource.expansion_edits import ExpansionEdit, is_local, respell
 from memshift.flow.analysis import Analysis
 from memshift.transforms.malloc.arguments import expanded
 from memshift.transforms.malloc.includes import Includes
@@ -33,6 +33,7 @@ class Renames:
 
     def __init__(self, analysis: Analysis, includes: Includes, fresh: Callable[[str], str]) -> None:
         self._includes = includes
+        self._twins: dict[str, tuple[str, set[str]]] = {}
         self._analysis, self._tree, self._fresh = analysis, analysis.tree, fresh
 
     @cached_property
@@ -60,10 +61,7 @@ class Renames:
         refused = []
         for group in _connected(in_macros):
             heap = next((rename.heap for rename in group if rename.heap), "")
-
-            def twin_name(macro: str, heap: str = heap) -> str:
-                return self._fresh(f"{macro}_{heap.upper() if macro.isupper() else heap}")
-
+            twin_name = partial(self._twin_name, heap, {each.site.path for each in group})
             edits = list(self._edits(group, taken))
             result = respell(edits, self._tree, self._analysis.mentions, twin_name)
             failed = {(site.path, site.offset) for site, _ in result.refused}
@@ -76,6 +74,18 @@ class Renames:
                 if rename.heap:
                     pieces[key].requires += sorted(self._expansions_of(rename.token) & taken)
         return refused
+
+    def _twin_name(self, heap: str, paths: set[str], macro: str) -> str:
+        """Sources that each define a macro of their own can each have a twin of one name."""
+        wanted = f"{macro}_{heap.upper() if macro.isupper() else heap}"
+        views = set[str]().union(*map(self._tree.viewers, paths))
+        definitions = self._tree.macros.named(macro.encode())
+        homes = views.intersection(each.path for each in definitions)
+        name, taken = self._twins.get(wanted, ("", homes))
+        if not (name and taken.isdisjoint(homes) and all(map(is_local, definitions))):
+            name, taken = self._fresh(wanted), set()
+        self._twins[wanted] = name, taken | homes
+        return name
 
     def _expansions_of(self, token: Edit) -> set[Site]:
         return self._expansions[token.path, token.start]

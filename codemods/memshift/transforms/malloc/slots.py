@@ -136,7 +136,7 @@ class Slots:
             if isinstance(op, (Load, Member)) and op.field and isinstance(op, Member) == is_address:
                 yield source, op.field, self._by_field.get(op.field, 0) & starts
             elif isinstance(op, Load) and not is_address:
-                for field in self._fields_of(source, op.base):
+                for field in self.fields_of(source, op.base):
                     yield source, field, self._by_array.get(field, 0) & starts
 
     @cached_property
@@ -161,7 +161,7 @@ class Slots:
         """What a field holds, or the elements of an array that a field leads to."""
         if load.field:
             return self._by_field.get(load.field, 0)
-        return union(self._by_array.get(field, 0) for field in self._fields_of(frame, load.base))
+        return union(self._by_array.get(field, 0) for field in self.fields_of(frame, load.base))
 
     @cached_property
     def _by_array(self) -> dict[Field, int]:
@@ -180,7 +180,7 @@ class Slots:
                     found[op.field] |= 0 if cell is None else self._graph.solver[cell]
         return found
 
-    def _fields_of(self, frame: Frame, address: Value) -> Iterator[Field]:
+    def fields_of(self, frame: Frame, address: Value) -> Iterator[Field]:
         pending = [address]
         for value in pending:
             for op in map(frame.body.definitions.get, frame.body.sources(value)):
