@@ -36,6 +36,10 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "as_long_as_a_string": (
+        "",
+        'const char *s = "ab"; for (int i = 0; s[i]; i++) m->a[i] = s[i];',
+    ),
     "wrapped": ("", 'int k = atoi("4") % (2 * m->n); if (k >= m->n) k -= m->n; m->a[k] = 7;'),
     "swapped": (
         "",
@@ -91,6 +95,23 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "copied_into_a_larger": (
+        "static void @_grow(@ *m) { @ *big = @_new(2 * m->n);"
+        " memcpy(big->a, m->a, 3 * m->n * sizeof(double)); m->c[0] = big->a[4]; free(big); }",
+        "@_grow(m);",
+    ),
+    "with_a_larger_count": (
+        "static void @_flat(@ *to, @ *m) { for (int i = 0; i < to->n; i++) to->a[i] = m->a[i]; }",
+        "@ *big = @_new(6); @_flat(big, m); m->c[0] = big->a[4]; free(big);",
+    ),
+    "copy_with_another_count": (
+        "static void @_all(@ *m) { for (int i = 0; i < m->n; i++) m->a[i]++; }",
+        "@ flat = *m; flat.n = 2 * m->n; @_all(&flat);",
+    ),
+    "negative_lag": (
+        "static int @_lag; static void @_set(int lag) { @_lag = lag; }",
+        "@_set(-2); m->a[2] = m->c[@_lag];",
+    ),
     "index_from_input": ("", 'int k = atoi("8"); if (k >= m->n) k -= m->n; m->a[k] = 7;'),
     "window_from_input": ("", 'for (int i = 0, n = atoi("5"); i < n; i++) m->a[i]++;'),
     "set_apart_from_its_length": (

@@ -6,7 +6,7 @@ from memshift.frontend.cxx.objects import Objects
 from memshift.frontend.libclang import Cursor
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import NOTHING, Call, Value
+from memshift.ir.ops import NOTHING, Call, Compare, Value
 from memshift.ir.types import (
     INT,
     VOID,
@@ -62,6 +62,8 @@ class LibraryCall:
         at, node, result = self._at, self._node, self._types.of(self._result)
         pairs = list(zip(self._parameters, arguments, strict=False))
         is_free = self._class is None
+        if is_free and self._name in ("min", "max") and self._are_integers(arguments):
+            return self._extreme(*arguments)
         gives_back = is_free and self._name in _GIVE_BACK
         if gives_back and all(self._types.of(each) is result for each, _ in pairs):
             by_reference = self._types.is_reference
@@ -97,6 +99,20 @@ class LibraryCall:
         moved = at.shift(self._node, at.read(place, pointer), at.value(count), stride, pointer)
         at.write(place, moved, self._node)
         return NOTHING
+
+    def _are_integers(self, arguments: list[Node]) -> bool:
+        types = list(map(self._at.type_of, arguments))
+        return len(types) == 2 and all(isinstance(each, Integer) for each in types)
+
+    def _extreme(self, one: Node, other: Node) -> Value:
+        """With its test, which bounds a loop or an index."""
+        at, out, type_ = self._at, self._at.out, self._at.type_of(one)
+        values = [at.value(one), at.value(other)]
+        left, right = values if self._name == "min" else values[::-1]
+        test = at.emit(Compare(out.new(INT), out.current, "<", left, right, at.site(self._node)))
+        ends = [out.block([out.current], test, holds) for holds in (True, False)]
+        out.join(ends)
+        return at.copied(out.choice(type_, values, ends), type_, self._node)
 
     def _are_scalars(self, arguments: list[Node]) -> bool:
         types = list(map(self._at.type_of, arguments))

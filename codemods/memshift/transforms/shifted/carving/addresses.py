@@ -23,7 +23,18 @@ from memshift.ir.ops import (
     Value,
     VarArg,
 )
-from memshift.ir.types import VOID, VOID_POINTER, Array, Integer, Pointer, Struct, Type, target_of
+from memshift.ir.types import (
+    VOID,
+    VOID_POINTER,
+    Array,
+    Integer,
+    Pointer,
+    Struct,
+    Type,
+    element_of,
+    is_byte,
+    target_of,
+)
 from memshift.transforms.shifted.carving.extents import Extents
 from memshift.transforms.shifted.carving.polynomials import Polynomial
 from memshift.transforms.shifted.carving.regions import Carving
@@ -90,6 +101,7 @@ class Scope:
             name: self.symbols.add_layout(count)
             for name, count in counts.items()
             if self.symbols.is_layout(count)
+            if all(self._is_maker(body) for body, _ in self.slots.stores((self.struct, name)))
         }
         """The fields that say where the regions lie, and never change."""
         self.seeds = cache(self._find_seeds)
@@ -99,12 +111,14 @@ class Scope:
             self.starts.add(home := self.home_of(carve.body, carve.store))
             self.kept[home].update([Root(carve.name)] * isinstance(home, Type))
 
+    def _is_maker(self, body: Body) -> bool:
+        allocates = any(each.body is body for each in self.allocations)
+        return allocates or any(each.body is body for each in self.carving.carves)
+
     def _find_seeds(self, body: Body) -> dict[Value, Polynomial]:
         """The values that are such counts, in a function that makes an object or lays it out."""
-        is_maker = any(each.body is body for each in self.allocations)
-        is_maker |= any(each.body is body for each in self.carving.carves)
         values, found = self.carving.values_in(body), {}
-        for value in range(1, len(body.types)) if is_maker else ():
+        for value in range(1, len(body.types)) if self._is_maker(body) else ():
             op = body.definitions.get(value)
             is_own = isinstance(op, Load) and op.field and op.field.owner is self.struct
             if isinstance(body.types[value], Integer) and not is_own:
@@ -247,7 +261,7 @@ class Addresses(Context):
                 pass
             case Cast():
                 yield from [(self, op.operand)] if self._is_address(op) else self._strays(value)
-            case Member() if isinstance(op.field.type, Array) and not op.field.trailing:
+            case Member() if self.is_closed_array(op):
                 yield from [Root(MEMBER)] * bool(self.roots(op.base))
             case Shift() | Member():
                 yield self, op.base
@@ -261,6 +275,12 @@ class Addresses(Context):
                 yield from self._result(op)
             case VarArg() | Opaque():
                 yield from self._strays(value, may_be_inside=True)
+
+    def is_closed_array(self, op: Member) -> bool:
+        """An element's array of numbers is not, since code takes all of them for one."""
+        type_, is_own = op.field.type, op.field.owner is self.scope.struct
+        is_apart = is_own or is_byte(element_of(type_))
+        return isinstance(type_, Array) and is_apart and not (is_own and op.field.trailing)
 
     def _is_unrelated(self, cast: Cast) -> bool:
         """A `void *` may hold objects and other things, and each comes out as what it is."""

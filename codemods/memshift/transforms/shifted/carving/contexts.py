@@ -1,13 +1,13 @@
 """Judges a use in its own function, and failing that in each of that function's callers."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from memshift.flow.bodies import Body
-from memshift.ir.ops import Call, Store
+from memshift.ir.ops import Call, Store, Value
 from memshift.ir.types import Integer
 from memshift.transforms.shifted.carving.addresses import Route, Scope, Trace
-from memshift.transforms.shifted.carving.demands import Demand, Demands
+from memshift.transforms.shifted.carving.demands import Demands
 from memshift.transforms.shifted.carving.frames import Frame
 from memshift.transforms.shifted.carving.polynomials import (
     ONE,
@@ -17,6 +17,7 @@ from memshift.transforms.shifted.carving.polynomials import (
     variable,
 )
 from memshift.transforms.shifted.carving.proofs import Prover, Theory, Written
+from memshift.transforms.shifted.carving.runs import Demand
 from memshift.transforms.shifted.carving.slots import Slot
 from memshift.transforms.shifted.carving.symbols import Fact
 
@@ -29,6 +30,10 @@ class Contexts:
         self._scope, self._symbols = scope, scope.symbols
         self._theory = Theory(scope.symbols, cache(self._writes))
         self.root, self._callers = cache(self._root), cache(scope.slots.callers)
+        self.makes_unlike, self.is_given_unlike = (
+            cache(self._makes_unlike),
+            cache(self._is_given_unlike),
+        )
 
     def _root(self, body: Body, is_exact: bool) -> Frame:
         """Unless it `is_exact`, it takes every object to have the same counts."""
@@ -39,6 +44,35 @@ class Contexts:
 
     def _frame(self, trace: Trace, is_exact: bool) -> Frame:
         return self.root(trace.body, is_exact).follow(trace.route)
+
+    def _differ(self, frame: Frame, values: Iterable[Value]) -> bool:
+        """Whether objects are seen to have other counts than each other."""
+        births = {
+            root.birth for each in values if frame.is_object(each) for root in frame.roots(each)
+        }
+        shapes = [each.counts() if isinstance(each, Frame) else {} for each in births]
+        own = {frozenset((u, p) for u, p in each.items() if p != variable(u)) for each in shapes}
+        return len(own) > 1 and all(each or self._are_related(own) for each in own)
+
+    def _are_related(self, shapes: set[frozenset[tuple[int, Polynomial]]]) -> bool:
+        """An object of no known origin may be like any other, unless that is made from it."""
+        made = [each for each in shapes if each]
+        parts = self._symbols.behind(u for each in made for _, p in each for u in p.unknowns)
+        return len(made) > 1 or not parts.isdisjoint(self._symbols.layout)
+
+    def _makes_unlike(self, body: Body) -> bool:
+        return self._differ(self.root(body, True), range(1, len(body.types)))
+
+    def _is_given_unlike(self, body: Body, height: int = 0) -> bool:
+        objects = [
+            each for each in body.function.parameters if body.types[each] is self._scope.pointer
+        ]
+        callers = self._callers(body) if len(objects) > 1 and height < _MOST_CALLERS_UP else ()
+        return any(
+            self._differ(self.root(caller, True), call.arguments)
+            or self.is_given_unlike(caller, height + 1)
+            for caller, call in filter(None, callers)
+        )
 
     def _writes(self, slot: Slot) -> list[list[Written]]:
         scope = self._scope
@@ -61,7 +95,7 @@ class Contexts:
         frame, failed = self._frame(trace, False), set[str]()
         for demand in Demands(frame).of(trace.op):
             name = demand.root.name
-            if name in failed or self._is_met(frame, trace, demand):
+            if name in failed:
                 continue
             if demand.goal is None or not self._holds(trace, demand.message, 0):
                 failed.add(name)
@@ -75,7 +109,8 @@ class Contexts:
             own = (each for each in Demands(frame).of(trace.op) if each.message == message)
             return all(self._is_met(frame, trace, each, is_outside) for each in own)
 
-        if (height and is_met(False)) or is_met(True):
+        is_alone = not self.is_given_unlike(trace.body)
+        if is_alone and ((not self.makes_unlike(trace.body) and is_met(False)) or is_met(True)):
             return True
         return self._in_callers(
             trace.body,

@@ -11,10 +11,12 @@ from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Store, Value, operands_of
 from memshift.ir.types import Pointer
 from memshift.transforms.shifted.carving.addresses import DEEPEST_CALL, LOST, Root, Scope, Trace
+from memshift.transforms.shifted.carving.calls import Calls
 from memshift.transforms.shifted.carving.contexts import Contexts
-from memshift.transforms.shifted.carving.demands import Demands
 from memshift.transforms.shifted.carving.frames import Frame
+from memshift.transforms.shifted.carving.runs import Runs
 from memshift.transforms.shifted.carving.slots import Slot
+from memshift.transforms.shifted.carving.values import OBJECT
 
 _MOST_FRAMES = 20_000
 _WITH_GAPS = "memshift_with_gaps"
@@ -33,7 +35,7 @@ class Crossings:
         self._uses: list[Trace] = []
         self._unfollowed: list[Trace] = []
         self._lost: set[Slot] = set()
-        self._frames = 0
+        self._frames, self._contexts = 0, Contexts(scope)
         self.pointers: dict[Body, set[Value]] = defaultdict(set)
         """The variables and parameters that point into an object."""
         self.spanning: dict[Call, tuple[Body, int]] = {}
@@ -56,6 +58,7 @@ class Crossings:
             before = self._found()
             contexts, self._uses, self._unfollowed, self._frames = Contexts(scope), [], [], 0
             self._lost.clear()
+            self._contexts = contexts
             for body in bodies:
                 self._visit(contexts.root(body, False))
             for slot in self._lost if self._found() == before else ():
@@ -97,7 +100,15 @@ class Crossings:
 
     def _takes_gaps_in(self, frame: Frame, call: Call) -> bool:
         body = frame.body
-        if (length := Demands(frame).spans_all(call)) is None:
+        if (length := Calls(Runs(frame), call).spans_all()) is None:
+            return False
+        contexts = self._contexts
+        if (
+            contexts.makes_unlike(body)
+            and not Calls(Runs(contexts.root(body, True)), call).spans_all()
+        ):
+            return False
+        if contexts.is_given_unlike(body):
             return False
         written = body.definitions.get(body.plain(call.arguments[length]))
         if not (isinstance(written, Call) and callee_name(written) == _WITH_GAPS):
@@ -121,7 +132,8 @@ class Crossings:
             return
         for callee in scope.slots.callees(body, call):
             symbol = callee.function.symbol
-            if symbol and self._graph.summaries.deallocators(symbol):
+            is_whole = all(root.name == OBJECT for each in given for root in frame.roots(each))
+            if symbol and is_whole and self._graph.summaries.deallocators(symbol):
                 continue
             self._frames += 1
             is_too_far = frame.depth >= DEEPEST_CALL or self._frames > _MOST_FRAMES

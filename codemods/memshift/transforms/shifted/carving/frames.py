@@ -217,11 +217,13 @@ class Frame(Addresses):
             return self.number(given)
         if given and rule:
             further = (
-                self.opaque(call.value) if rule.copies else self._within(given, call, (self, call))
+                self.opaque(call.value)
+                if rule.copies
+                else self._within(given, [Place(self, call.block)], (self, call))
             )
             return self.number(given) + further
         if name == "strlen" and len(call.arguments) == 1:
-            return self.text_length(call.arguments[0], call)
+            return self.text_length(call.arguments[0])
         callees = self.returns(call)
         ends = [
             (each, op)
@@ -246,19 +248,17 @@ class Frame(Addresses):
             return op.size - 1
         return given[0].literal(given[1]) if given and not self.is_repeat else None
 
-    def text_length(self, text: Value, call: Call) -> Polynomial:
+    def text_length(self, text: Value) -> Polynomial:
         known = self.literal(text)
         return (
-            self._within(text, call, ("strlen", self.place(text)))
+            self._within(text, [], ("strlen", self.place(text)))
             if known is None
             else constant(known)
         )
 
-    def _within(self, start: Value, call: Call, key: tuple[Hashable, ...]) -> Polynomial:
+    def _within(self, start: Value, places: list[Place], key: tuple[Hashable, ...]) -> Polynomial:
         """How far a library gets from an address. That it stays in its region is shown apart."""
-        meaning = Meaning(
-            [Place(self, call.block)] * (key[0] is self), is_count=True, is_input=True
-        )
+        meaning = Meaning(places, is_count=True, is_input=True)
         meaning.parts = self.number(start).unknowns | self._behind(start)
         found = self._symbols.add(key, meaning)
         meaning.facts = list(self._inside(start, found + ONE))
@@ -339,6 +339,8 @@ class Frame(Addresses):
             case Load() if is_byte(body.types[value]) and self.roots(op.base):
                 is_text = holds and self.scope.is_text(self.roots(op.base))
                 return list(self._inside(op.base, constant(2))) if is_text else []
+            case Load() if holds and is_byte(body.types[value]):
+                return self._before_the_end(op)
             case Phi() if all(body.constant(each) is not None for each in op.operands):
                 ways = zip(op.operands, op.sources, strict=True)
                 left = [source for each, source in ways if bool(body.constant(each)) == holds]
@@ -352,6 +354,13 @@ class Frame(Addresses):
         if not isinstance(body.types[value], Integer) or self.roots(value):
             return []
         return _equality(self.number(value), not holds, ONE)
+
+    def _before_the_end(self, letter: Load) -> list[Fact]:
+        """What is not zero does not end a string."""
+        step = self.body.definitions.get(letter.base)
+        if not isinstance(step, Shift) or step.stride != 1:
+            return []
+        return _equality(self.text_length(step.base) - self.number(step.amount, step), False, ONE)
 
     def _compared(self, op: Compare, holds: bool) -> list[Fact]:
         if not (op.left and op.right and self.are_comparable(op.left, op.right)):

@@ -94,8 +94,10 @@ def _is_computed(body: Body, store: Store) -> bool:
     pointee = target_of(store.field.type)
     if pointee is None or isinstance(pointee, Code) or pointee is store.field.owner:
         return False
-    made = map(body.definitions.get, body.sources(store.source))
-    return any(isinstance(op, (Shift, Math, Call)) for op in made)
+    made = list(map(body.definitions.get, body.sources(store.source)))
+    read = (body.definitions.get(op.base) for op in made if isinstance(op, Load) and not op.field)
+    is_cursor = any(isinstance(op, Local) for op in read)
+    return is_cursor or any(isinstance(op, (Shift, Math, Call)) for op in made)
 
 
 def _carving(program: Program, struct: Struct, stores: _Stores) -> Carving:
@@ -191,6 +193,8 @@ def _is_own(values: Values, store: Store) -> bool:
             return True
         inner = {*body.sources(plain), *getattr(op, "arguments", ())}
         inner |= {getattr(op, name, 0) for name in ("base", "left")}
+        if isinstance(op, Local):  # a cursor whose address is taken
+            inner |= {each.source for each in body.users.get(plain, ()) if isinstance(each, Store)}
         pending += inner - seen - {0}
         seen |= inner
     return False

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cache, cached_property
 
-from memshift.flow.bodies import Body
+from memshift.flow.bodies import Body, same_address
 from memshift.flow.graph import Graph
 from memshift.ir.declarations import Field
 from memshift.ir.ops import Call, Copy, Global, Load, Local, Math, Member, Op, Store, Value
@@ -93,17 +93,27 @@ class Slots:
         return isinstance(slot, Type) or slot in self._index[1]
 
     def _find_is_signed(self, slot: Slot) -> bool:
-        """Whether a negative constant or a negation is stored there."""
-        for body, store in self.stores(slot):
-            for value in body.sources(store.source) if isinstance(store.type, Integer) else ():
-                op = body.definitions.get(value)
-                is_negated = isinstance(op, Math) and (op.operator, body.constant(op.left)) == (
-                    "-",
-                    0,
-                )
-                if is_negated or (body.constant(value) or 0) < 0:
-                    return True
+        """Whether a negative constant or a negation gets there, also by way of others."""
+        pending = [
+            (b, each.source) for b, each in self.stores(slot) if isinstance(each.type, Integer)
+        ]
+        seen = set(pending)
+        for body, value in pending:
+            op = body.definitions.get(value)
+            is_negated = isinstance(op, Math) and (op.operator, body.constant(op.left)) == ("-", 0)
+            if is_negated or (body.constant(value) or 0) < 0:
+                return True
+            pending += (fresh := set(self._copied_from(body, value)) - seen)
+            seen |= fresh
         return False
+
+    def _copied_from(self, body: Body, value: Value) -> Iterator[tuple[Body, Value]]:
+        op, index = body.definitions.get(value), body.parameter_index(value)
+        yield from ((body, each) for each in same_address(op))
+        if isinstance(op, Load) and not isinstance(slot := slot_of(body, op), Type):
+            yield from ((writer, store.source) for writer, store in self.stores(slot))
+        for caller, call in filter(None, self.callers(body)) if index is not None else ():
+            yield from ((caller, each) for each in call.arguments[index:][:1])
 
     def callees(self, body: Body, call: Call) -> list[Body]:
         """By name or through a pointer."""

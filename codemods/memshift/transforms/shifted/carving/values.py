@@ -1,6 +1,6 @@
 """What the numbers and addresses come to in a function that lays one struct's regions out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,17 +10,21 @@ from memshift.flow.roles import callee_name
 from memshift.ir.ops import (
     Call,
     Cast,
+    Compare,
     Difference,
     Global,
     Load,
+    Local,
     Math,
     Member,
     Op,
     Phi,
+    Return,
     Shift,
+    Store,
     Value,
 )
-from memshift.ir.types import Integer, Pointer, Struct
+from memshift.ir.types import Integer, Pointer, Struct, target_of
 from memshift.transforms.shifted.carving.polynomials import (
     ONE,
     ZERO,
@@ -136,8 +140,17 @@ class Values:
             case Phi() if is_loop(op):
                 return self._unknown(value)
             case Phi():
-                return vocabulary.unknowns(*map(self.number, op.operands))
+                return vocabulary.unknowns(*map(self.number, op.operands), *self._tests(op))
         return self._unknown(value)
+
+    def _tests(self, op: Phi) -> Iterator[Hashable]:
+        """What chooses among its operands, so that a minimum is no maximum."""
+        body = self.body
+        shared = set(body.guards(op.block))
+        for condition, holds in (g for b in op.sources for g in body.guards(b) if g not in shared):
+            test = body.definitions.get(condition)
+            sides = (test.left, test.right) if isinstance(test, Compare) else (condition,)
+            yield getattr(test, "operator", ""), holds, *map(self.number, sides)
 
     def _math(self, op: Math) -> Polynomial:
         left, right = self.number(op.left), self.number(op.right)
@@ -190,6 +203,8 @@ class Values:
                 return _moved(base, constant(op.field.offset))
             case Load(field=member) if member and member.owner is struct:
                 return Address(member.name) if isinstance(member.type, Pointer) else None
+            case Load(field=None):
+                return self._held(op.base, op)
             case Math(operator="+" | "-" | "&" | "|") if base := self.address(op.left):
                 if op.operator in "&|":  # from the least that a rounding can give
                     mask = self.number(op.right) + ONE if op.operator == "&" else ZERO
@@ -204,10 +219,46 @@ class Values:
                     bases = filter(None, map(self.address, op.arguments[rule.returns_into :][:1]))
                     return next((_moved(each, self._unknown(op.value)) for each in bases), None)
                 is_given = callee_name(op) in PASS_ON or any(map(self.address, op.arguments))
+                is_given = is_given or any(self._held(each, op) for each in op.arguments)
                 result = self._result(op) if is_given else None
                 return result[0].address(result[1]) if result else None
             case Phi():
                 return self._merged(op)
+        return None
+
+    def _held(self, cursor: Value, before: Op | None) -> Address | None:
+        """By a variable that straight code moves on, as with `take(&next, size)`. `before` is
+        None for the end of the function."""
+        body, ops = self.body, self.body.function.ops
+        index, is_local = (
+            body.parameter_index(cursor),
+            isinstance(body.definitions.get(cursor), Local),
+        )
+        if not isinstance(target_of(body.types[cursor]), Pointer) or not (
+            is_local or index is not None
+        ):
+            return None
+        users = [op for op in body.users.get(cursor, ()) if not isinstance(op, Load)]
+        ends = [op for op in ops if isinstance(op, Return)]
+        block = before.block if before else ends[-1].block if ends else ops[-1].block
+        writes = [op for op in users if before is None or ops.index(op) < ops.index(before)]
+        if any(op.block not in (0, *body.dominators(block)) for op in writes) or any(
+            op.block in body.reachable(each, lambda _: False)
+            for op in users
+            for each in body.successors[op.block]
+        ):
+            return None
+        match writes[-1] if writes else None:
+            case Store(base=base, source=source) if base == cursor:
+                return self.address(source)
+            case Call() as call if len(callees := self.enter(call)) == 1:
+                pairs = zip(callees[0].body.function.parameters, call.arguments, strict=False)
+                own = next((parameter for parameter, given in pairs if given == cursor), None)
+                return callees[0]._held(own, None) if own else None
+            case None if (
+                self.caller and index is not None and index < len(self.caller[1].arguments)
+            ):
+                return self.caller[0]._held(self.caller[1].arguments[index], self.caller[1])
         return None
 
     def _object_behind(self, value: Value) -> Address | None:
