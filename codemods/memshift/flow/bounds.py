@@ -7,6 +7,7 @@ test on the way, a loop's steps or each caller's argument, until only a known pl
 from collections.abc import Iterator
 from functools import cache
 
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.layouts import MemberArray, Split
 from memshift.flow.linear import CONSTANT, Form, Linear, added, replaced
@@ -36,13 +37,13 @@ class Bounds:
         """A length that is measured by the struct's layout does not count a member's elements."""
         form = added(self.linear(frame.body).of(address), length)
         proof = _Proof(self._graph, self, split, split.fixed_size, is_measured)
-        return proof.holds(frame, block, form, _DEEPEST)
+        return proof.attempt(frame, block, form)
 
     def ends_by(
         self, end: int, split: Split, frame: Frame, block: int, address: Value, length: Form
     ) -> bool:
         form = added(self.linear(frame.body).of(address), length)
-        return _Proof(self._graph, self, split, end).holds(frame, block, form, _DEEPEST)
+        return _Proof(self._graph, self, split, end).attempt(frame, block, form)
 
 
 def _member_arrays(place: Fixed) -> list[MemberArray]:
@@ -56,7 +57,22 @@ class _Proof:
         self._end, self._is_measured = end, is_measured
         self._graph, self._linear, self._split = graph, bounds.linear, split
         self._mask = graph.tokens.of_split(split) & graph.tokens.mask(Fixed)
-        self._steps = 0
+        self._steps, self._enters_loops = 0, False
+
+    def attempt(self, frame: Frame, block: int, form: Form) -> bool:
+        """Each way into a loop's head is tried only if all else fails, since that uses up steps."""
+        if self.holds(frame, block, form, _DEEPEST):
+            return True
+        is_spent, self._steps, self._enters_loops = self._steps > _MOST_STEPS, 0, True
+        return not is_spent and self.holds(frame, block, form, _DEEPEST)
+
+    def _can_split(self, body: Body, block: int, form: Form, phi: Phi) -> bool:
+        """Behind a loop, as in `*cursor = 0`, the last test that let it go on is a bound."""
+        if max(phi.sources) < phi.block:
+            return True
+        others = (body.definitions.get(each) for each in form if each and each != phi.value)
+        is_steady = all(op is None or op.block < phi.block for op in others)
+        return self._enters_loops and is_steady and block not in phi.sources
 
     def _places(self, frame: Frame, value: Value) -> list[Fixed]:
         bits = self._graph.solver[frame.base + value] & self._mask
@@ -76,7 +92,7 @@ class _Proof:
                 if self.holds(frame, block, bound, depth - 1):
                     return True
             op = body.definitions.get(value)
-            if isinstance(op, Phi) and max(op.sources) < op.block:
+            if isinstance(op, Phi) and self._can_split(body, block, form, op):
                 linear = self._linear(body)
                 if all(
                     self.holds(frame, source, replaced(form, value, linear.of(each)), depth - 1)

@@ -89,7 +89,8 @@ class Operations:
             case Compare() | Size() | Text() | Call():
                 pass
             case Cast() if isinstance(types[op.value], Floating):
-                pass
+                if graph.splits:  # a `double` holds any address exactly
+                    graph.flow(base + op.operand, graph.out_of_sight, graph.transfers.objects_only)
             case Cast() if is_discarded(frame.body, op):
                 pass
             case Cast():

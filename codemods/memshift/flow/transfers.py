@@ -166,6 +166,8 @@ class Transfers:
                 case Fixed(split, offset, drifted) if not is_scalar:
                     if split.is_viewed_through(target):
                         return (token,)
+                    if drifted and (home := split.only_place_of(target)):
+                        return (Fixed(split, home),)
                     if drifted:
                         return (token,) * (
                             target is not split.type and layouts.contains(split.type, target)
@@ -245,7 +247,7 @@ class Transfers:
                     return (Payload(split, True),)
                 case Lost(split, True):
                     return (Lost(split, True, True),)
-                case Typed(type_) if not is_backward and not in_array:
+                case Typed(type_) if moved != 0 and not is_backward and not in_array:
                     is_numbers = not isinstance(type_, (Struct, Pointer))
                     return (token if type_ is element and not is_numbers else Carved(type_),)
                 case Interior(type_) | Carved(type_) if is_backward and element is None:
@@ -320,6 +322,8 @@ def _shifted(place: Fixed, moved: int | None, is_backward: bool) -> Iterable[Tok
     if offset in split.offsets or 0 <= offset < min(_TAG_BITS, split.fixed_size):
         arrays = split.array_at(place.offset) if place.of_member_array else []
         return (Fixed(split, offset, False, any(a.start <= offset < a.end for a in arrays)),)
+    if is_backward and place.of_member_array and offset >= 0:
+        return (place,)  # a cursor goes back over the elements, and no nearer to the array
     return (Lost(split),) if offset < 0 else (drifted,)
 
 

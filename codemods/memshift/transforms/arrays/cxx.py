@@ -104,11 +104,21 @@ def _check_overloads(target: Target) -> None:
         for call in (call for call in body.calls if call.callee):
             assert call.callee
             others = overloads.get((call.callee.name, call.callee.scope), [])
+            if _is_one_template(target, call, others):
+                continue  # it is made anew for the pointer, and its body is followed
             for index in (i for i in call.read_only if call.arguments[i] in values):
                 type_, keeps_type = body.types[call.arguments[index]], _ANY.match(call.callee.name)
                 if keeps_type or _may_choose_another(call, index, type_, others):
                     message = f"another overload of `{call.callee.name}` may take the array"
                     target.block("changed-overload", call.site, message)
+
+
+def _is_one_template(target: Target, call: Call, overloads: list[Prototype]) -> bool:
+    own = target.definitions(call)
+    others = [target.program.functions.get(each.symbol) for each in overloads]
+    patterns = sum(not each for each in others)
+    sites = {body.function.site for bodies in others for body in bodies or ()}
+    return bool(own) and len(sites) == 1 >= patterns and _deduces(target, own[0], _PARAMETER)
 
 
 def _arrays_by_body(target: Target) -> dict[Body, set[Value]]:

@@ -127,11 +127,13 @@ class Index:
 
     @cached_property
     def calls_at(self) -> dict[Site, list[Call]]:
-        found: dict[Site, list[Call]] = defaultdict(list)
+        """Text that parses somewhere is not judged by a parse with errors, such as C as C++."""
+        sound: dict[Site, list[Call]] = defaultdict(list)
+        garbled: dict[Site, list[Call]] = defaultdict(list)
         for body in self.program.bodies:
             for call in body.calls:
-                found[call.site].append(call)
-        return dict(found)
+                (garbled if body.function.problem else sound)[call.site].append(call)
+        return {**garbled, **sound}
 
     @cached_property
     def field_uses_at(self) -> dict[Site, list[FieldUse]]:

@@ -6,10 +6,12 @@ from functools import cache, partial
 
 from memshift.flow.tokens import Allocation, Fixed, Typed
 from memshift.flow.uses import Access, uses
+from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Copy, Load, Member, Shift, Store
 from memshift.ir.types import Code, Type, is_byte, target_of
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.tags import (
+    UNKNOWN_TAG,
     Tag,
     Tags,
     alternatives_before,
@@ -26,7 +28,8 @@ def carriers(target: Target, solved: Solved) -> Iterator[Verdict]:
     graph, own = target.graph, target.graph.tokens[Fixed(target.split, 0)]
     dispatched = cache(partial(_dispatched_by, target))
     has_same_header = cache(partial(_has_same_header, target))
-    made = [each for each in target.usage.allocations.values() if each.role.resizes is None]
+    fresh = (each for each in target.usage.allocations.values() if each.role.resizes is None)
+    made = [each for each in fresh if not each.terms.counts_text]
     for view in graph.views if is_byte(target.split.element) else ():
         bits, other = graph.solver[view.source.node], view.target
         if not (bits & own and has_same_header(other)):
@@ -72,7 +75,11 @@ def _is_told(tags: Tags, allocation: Allocation, other: Type, tested: set[int]) 
     places = Counter(each.offset for each in given)
     own = [each for each in given if each.offset in tested and places[each.offset] == 1]
     own += (Tag(at, 0) for at in tested if _stays_zero(allocation, at))
-    return None in places or any(not tags.has(other, each) for each in own)
+    chosen = [each for each in tags.from_callers(allocation) if each.offset in tested]
+    is_chosen = bool(chosen) and not any(
+        each.value == UNKNOWN_TAG or tags.has(other, each) for each in chosen
+    )
+    return None in places or is_chosen or any(not tags.has(other, each) for each in own)
 
 
 def _stays_zero(allocation: Allocation, offset: int) -> bool:
@@ -117,7 +124,16 @@ def shared_cases(target: Target, solved: Solved) -> Iterator[Verdict]:
             continue
         tests, users = alternatives_before(view), view.frame.body.users.get(view.op.value, ())
         is_named = any(isinstance(op, Member) and op.field.trailing for op in users)
-        own = solved.shared(Tags).values_at(target.type, tests[0].offset) if tests else ()
+        own = _values_stored(target, solved.shared(Tags), tests[0].offset) if tests else ()
         if is_named and 0 < len(own) < len(tests):
             message = "more tags lead here than it has, so a sibling may be read as this struct"
             yield Unproved(Diagnostic("made-from-buffer", view.site, message))
+
+
+def _values_stored(target: Target, tags: Tags, offset: int) -> set[int | Symbol | None]:
+    """By its constructors or later. Nothing if some of them are not known."""
+    found: set[int | Symbol | None] = {*tags.values_at(target.type, offset)}
+    for use in uses(target.graph, target.graph.tokens[Fixed(target.split, 0)]):
+        if isinstance(use, Access) and isinstance(use.op, Store) and use.frame:
+            found.update([use.frame.body.constant(use.op.source)] * (use.offset == offset))
+    return set() if None in found else found

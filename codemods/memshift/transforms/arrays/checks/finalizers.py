@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from memshift.flow.bodies import Body
 from memshift.ir.ops import Call, Member, Value
+from memshift.transforms.arrays.checks.headers import access_path
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.ways_back import step_back
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -44,7 +46,16 @@ def _reaches_array(target: Target, start: Body, block: Value) -> bool:
 def _callees(target: Target, body: Body, call: Call) -> list[Body]:
     """A pointer that is kept in a prefix shows no targets, and may be any function of its shape."""
     frames, program = target.graph.frames_of.get(body, ()), target.program
-    if call.callee or any(target.graph.is_resolved(each, call) for each in frames):
+    if (
+        call.callee
+        or any(target.graph.is_resolved(e, call) for e in frames)
+        or not _is_in_prefix(body, call)
+    ):
         return [callee.body for each in frames for callee in each.callees.get(call, ())]
     bodies = (each for symbol in program.addresses_of for each in program.functions.get(symbol, ()))
     return [each for each in bodies if len(each.function.parameters) == len(call.arguments)]
+
+
+def _is_in_prefix(body: Body, call: Call) -> bool:
+    root = access_path(body, call.pointer).root
+    return isinstance(root, int) and step_back(body, body.definitions.get(root)) is not None

@@ -6,7 +6,7 @@ from itertools import pairwise
 from memshift.flow.graph import Frame, Graph
 from memshift.flow.tokens import Fixed
 from memshift.ir.ops import Call, Value, VarArg
-from memshift.ir.types import Integer, is_byte, target_of
+from memshift.ir.types import VOID_POINTER, Integer, Type, is_byte, target_of
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.frames import with_callees
 from memshift.transforms.arrays.target import Target
@@ -31,7 +31,7 @@ def formatted_bytes(target: Target, solved: Solved) -> Iterator[Verdict]:
             elif (
                 not is_text
                 and any(_is_length(target, frame, v) for v in call.arguments[index + 1 :][:1])
-                and _reads_bytes(frame, call)
+                and _reads_bytes(frame, call, frame.body.types[value])
             ):
                 message = "a format may read header and array as one run of bytes"
                 yield Unproved(Diagnostic("written-whole", call.site, message), place.offset)
@@ -52,10 +52,14 @@ def _is_length(target: Target, frame: Frame, value: Value) -> bool:
     return (is_size and body.constant(value) is None) or target.is_sized_by(body, [value])
 
 
-def _reads_bytes(frame: Frame, call: Call) -> bool:
+def _reads_bytes(frame: Frame, call: Call, given: Type) -> bool:
     """Whether the callee takes a `char *` and then a number, as for a `%b`."""
-    for body in {each.body for each in with_callees(frame.callees[call])}:
-        taken = [op for op in body.function.ops if isinstance(op, VarArg)]
+    bodies = {each.body for each in with_callees(frame.callees[call])}
+    lists = {b: [op for op in b.function.ops if isinstance(op, VarArg)] for b in bodies}
+    types = (body.types[op.value] for body, taken in lists.items() for op in taken)
+    if given is not VOID_POINTER and given in types:
+        return False  # it has a format of its own
+    for body, taken in lists.items():
         for first, second in pairwise(taken):
             is_pair = first.block == second.block and isinstance(body.types[second.value], Integer)
             if is_pair and is_byte(target_of(body.types[first.value])):

@@ -42,7 +42,8 @@ def lost_arrays(target: Target, solved: Solved) -> Iterator[Verdict]:
 @check
 def arrays_handed_back(target: Target, solved: Solved) -> Iterator[Verdict]:
     """A library returns the array, and another of its functions looks in front of its argument."""
-    graph, start = target.graph, target.graph.tokens.known(Payload(target.split))
+    graph, split = target.graph, target.split
+    start = graph.tokens.known(Payload(split))
     given = {
         e.value.type
         for e in graph.exits
@@ -55,14 +56,9 @@ def arrays_handed_back(target: Target, solved: Solved) -> Iterator[Verdict]:
         for op in () if _is_deallocator(graph, body) else body.users_of(arrays):
             base, distance = step_back(body, op) or (0, None)
             is_argument = body.plain(base) in body.function.parameters and base in arrays
-            if (
-                is_argument
-                and 0 < (distance or 0) <= target.split.array.offset
-                and not is_tested_first(frames[0], op.block)
-            ):
-                message = (
-                    "a caller may pass the array's start, which is moved back, into the header"
-                )
+            is_member = any(e.offset + (distance or 0) == split.array.offset for e in split.leaves)
+            if is_argument and is_member and not is_tested_first(frames[0], op.block):
+                message = "a caller may pass the array's start, and this looks in front of it"
                 yield Unproved(Diagnostic("steps-back", body.function.site, message))
 
 

@@ -59,13 +59,14 @@ def _is_expected(target: Target, nullness: Nullness, body: Body, array: Member) 
     is_replaced = nullness.stores(body, header)
     same = nullness.copies(body, header) if is_replaced else nullness.aliases(body, header)
     tests = nullness.null_tests(body, same)
+    getters = _MOST_GETTERS * nullness.means_empty(body, header)
     return (
         any(_is_tested_in_vain(body, array, same, block) for block in tests)
         or _is_tested_by_its_loop(body, array, header)
         or _is_only_prefetched(body, array, same)
         or (not tests and _is_given_null(target, body, array, header))
         or (
-            _is_unused_if_empty(target, body, array.value, array.block)
+            _is_unused_if_empty(target, body, array.value, array.block, getters)
             and nullness.may_be_null(body, header, array.block)
         )
     )
@@ -92,9 +93,7 @@ def _is_shown_to_exist(nullness: Nullness, body: Body, array: Member) -> bool:
     return is_accessed(body, same, blocks_above(body, array.block))
 
 
-def _is_unused_if_empty(
-    target: Target, body: Body, array: Value, block: int, depth: int = _MOST_GETTERS
-) -> bool:
+def _is_unused_if_empty(target: Target, body: Body, array: Value, block: int, depth: int) -> bool:
     """Whether its elements are touched only in a loop, under a test, or up to a given length."""
     addresses, symbol = derived(body, [array], merges=True), body.function.symbol
     calls = [op for op in users(body, addresses) if isinstance(op, Call)]

@@ -28,6 +28,7 @@ class Nullness:
         self.null_tests = cache(self._null_tests)
         self._loads = cache(self._loads_by_path)
         self._is_nullable = cache(self._find_if_nullable)
+        self._is_counted = cache(self._find_if_counted)
         self.may_be_null = cache(self._may_be_null)
 
     def _copies(self, body: Body, header: Value) -> frozenset[Value]:
@@ -88,11 +89,26 @@ class Nullness:
     def _counts_null(self, body: Body, call: Call, same: frozenset[Value]) -> bool:
         """As `length(p)` does, if it answers 0 for null."""
         return isinstance(body.types[call.value], Integer) and any(
-            self.null_tests(callee, self.copies(callee, parameter))
-            and any(callee.constant(each) == 0 for each in _results(callee))
-            and any(callee.constant(each) is None for each in _results(callee))
+            self._answers_zero(callee, self.copies(callee, parameter))
             for callee, parameter in self._target.parameters_given(call, same)
         )
+
+    def means_empty(self, body: Body, header: Value) -> bool:
+        """Whether it is loaded from a slot for which some function counts null as 0."""
+        load = body.definitions.get(header)
+        slot = slot_of(body, load) if isinstance(load, Load) else None
+        return slot is not None and self._is_counted(slot)
+
+    def _find_if_counted(self, slot: Slot) -> bool:
+        return any(
+            self._answers_zero(body, frozenset(op.value for op in ops if isinstance(op, Load)))
+            for body, ops in self._target.index.slots[slot].items()
+            if isinstance(body.function.result, Integer)
+        )
+
+    def _answers_zero(self, body: Body, headers: frozenset[Value]) -> bool:
+        results = [body.constant(each) for each in _results(body)]
+        return bool(self.null_tests(body, headers)) and 0 in results and None in results
 
     def _may_load_null(self, body: Body, load: Load) -> bool:
         slot = slot_of(body, load)

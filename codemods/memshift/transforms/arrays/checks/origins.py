@@ -15,7 +15,11 @@ from memshift.transforms.arrays.index import slot_of
 from memshift.transforms.arrays.suppliers import goes_to_supplier
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.handles import may_be_handle
-from memshift.transforms.arrays.uses.pointers import is_tested_first, may_be_part
+from memshift.transforms.arrays.uses.pointers import (
+    is_tested_on_the_way,
+    may_be_part,
+    stands_in_for_allocation,
+)
 from memshift.transforms.arrays.verdicts import Placed, Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -113,10 +117,9 @@ def _from_plain_ways(target: Target, view: View) -> Iterator[Diagnostic]:
     if written and is_other(view.source.type):
         yield _made_from(view, _an_object(written))
         return
-    # What a function takes in place of allocating is room for an object, whatever it tests.
-    sources = map(frame.body.definitions.get, frame.body.sources(view.source.node - frame.base))
-    is_room = any(each in target.usage.allocations for each in sources)
-    is_tested = not is_room and is_tested_first(frame, view.op.block)
+    is_tested = is_tested_on_the_way(
+        frame, view.op.block, view.source.node - frame.base
+    ) and not stands_in_for_allocation(target, view)
     for origin, value, op in origins(graph, frame, view.source.node, is_other, only_by_name=True):
         type_, allocation = origin.body.types[value], origin.allocation
         if type_ is target.pointer or op in target.usage.rooms:

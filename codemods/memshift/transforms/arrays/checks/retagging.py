@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
 from memshift.flow.graph import View
-from memshift.flow.tokens import Fixed, Typed
+from memshift.flow.tokens import Fixed
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Global, Local, Member, Return, Store, Value
 from memshift.ir.types import Struct
@@ -72,12 +72,11 @@ def _is_known_as(tags: Tags, view: View, others: list[Struct]) -> bool:
 @check
 def bases_as_objects(target: Target, solved: Solved) -> Iterator[Verdict]:
     """A variable of the base's type can be an empty object, if the base is all its header."""
-    graph, layouts, arrived = target.graph, target.graph.layouts, 0
+    graph, layouts, split, arrived = target.graph, target.graph.layouts, target.split, 0
     for view in solved.views.get(target.type, ()):
         arrived |= graph.solver[view.source.node]
-    for offset, base in layouts.members(target.type):
-        is_whole = not offset and layouts.size(base) == target.split.array.offset
-        if not (is_whole and arrived & graph.tokens.known(Typed(base))):
+    for base in other_structs(target, arrived):
+        if layouts.size(base) != split.array.offset or not split.shares_fixed_part(base):
             continue
         tags = solved.shared(Tags)
         ops = ((b, op) for b in target.index.bodies.get(base, ()) for op in b.function.ops)
@@ -86,7 +85,7 @@ def bases_as_objects(target: Target, solved: Solved) -> Iterator[Verdict]:
         ]
         pointed_at = {_key(op) for body, op in variables if _is_pointed_at(target, body, op.value)}
         for body, op in (each for each in variables if _key(each[1]) in pointed_at):
-            stored = set(stored_tags(body, op.value))
+            stored = {e for e in stored_tags(body, op.value) if e.value != _key(op)}  # not a ring
             tested = [each for each in stored if each.offset in tags.tested[target.type]]
             if any(
                 tags.has(target.type, each) for each in tested or stored if tested or each.value

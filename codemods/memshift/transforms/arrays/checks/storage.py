@@ -6,7 +6,7 @@ from functools import cache, partial
 from memshift.flow.bodies import Body
 from memshift.flow.graph import View
 from memshift.flow.tokens import Carved, Interior, Typed
-from memshift.ir.ops import Call, Compare, Copy, Load, Local, Member, Op, Store, Value
+from memshift.ir.ops import Call, Compare, Copy, Load, Local, Member, Op, Store, Value, operands_of
 from memshift.ir.types import VOID_POINTER, Array, Struct, Type, element_of, target_of
 from memshift.transforms.arrays.checks.headers import derived
 from memshift.transforms.arrays.checks.registry import Solved, check
@@ -21,9 +21,23 @@ def storage(target: Target, solved: Solved) -> Iterator[Verdict]:
     for view in solved.views.get(target.type, ()):
         for token in graph.tokens.among(graph.solver[view.source.node], Typed, Interior, Carved):
             assert isinstance(token, (Typed, Interior, Carved))
-            if is_room(token.type):
+            if is_room(token.type) and not _is_ruled_out(view, token.type):
                 message = "a header is made from storage of another type, not from an allocation"
                 yield Unproved(Diagnostic("made-from-buffer", view.site, message))
+
+
+def _is_ruled_out(view: View, type_: Type) -> bool:
+    """By a test such as `slot != &tombstone`."""
+    if not (view.frame and view.op):
+        return False
+    body = view.frame.body
+    for condition, holds in body.guards(view.op.block):
+        test = body.definitions.get(condition)
+        differs = isinstance(test, Compare) and test.operator == ("!=" if holds else "==")
+        sides = operands_of(test) if test and differs else ()
+        if any(target_of(body.types[body.plain(each)]) is type_ for each in sides):
+            return True
+    return False
 
 
 def _is_room(target: Target, solved: Solved, type_: Type) -> bool:
@@ -61,7 +75,8 @@ def _is_never_itself(target: Target, solved: Solved, type_: Struct) -> bool:
     )
     if is_sibling or target.type in starts:  # a holder is judged by its members
         return False
-    if not all(_is_allocation(target, view) for view in solved.views.get(type_, ())):
+    views = solved.views.get(type_, ())
+    if views and not (layouts.is_union(type_) and all(_is_allocation(target, v) for v in views)):
         return False
     for body in target.index.bodies.get(type_, ()):
         values = [value for value, each in enumerate(body.types) if target_of(each) is type_]

@@ -12,6 +12,8 @@ from memshift.ir.ops import Call, Compare, Copy, FunctionAddress, Global, Load, 
 from memshift.ir.types import Integer, Struct, Type
 from memshift.transforms.arrays.target import Target
 
+UNKNOWN_TAG = Symbol("")
+
 
 class Tag(NamedTuple):
     offset: int | None
@@ -49,22 +51,21 @@ class Tags:
     def has(self, type_: Type, tag: Tag) -> bool:
         return not self._given[type_].isdisjoint((tag, Tag(None, tag.value)))
 
-    def may_pass_for(self, allocation: Allocation, type_: Type) -> bool:
-        """Whether its function, or a caller of that, gives a new object a struct's own tag."""
+    def from_callers(self, allocation: Allocation) -> Iterator[Tag]:
+        """What its function is passed, and stores in the new object."""
         body, symbol = allocation.body, allocation.body.function.symbol
-        given, made = (
-            set(stored_tags(body, allocation.call.value)),
-            body.copies([allocation.call.value]),
-        )
-        for op in body.users_of(made) if symbol else ():
+        calls = self._graph.program.calls_to.get(symbol, ()) if symbol else ()
+        for op in body.users_of(body.copies([allocation.call.value])):
             index = body.parameter_index(body.plain(op.source)) if isinstance(op, Store) else None
-            if symbol and isinstance(op, Store) and op.field and index is not None:
-                calls = self._graph.program.calls_to.get(symbol, ())
+            if isinstance(op, Store) and op.field and index is not None:
                 values = (_fixed(b, v) for b, call in calls for v in call.arguments[index:][:1])
-                given.update(Tag(op.field.offset, each) for each in values if each is not None)
-        return any(
-            each.offset in self.tested[type_] and each in self._given[type_] for each in given
-        )
+                yield from (Tag(op.field.offset, UNKNOWN_TAG if v is None else v) for v in values)
+
+    def may_pass_for(self, allocation: Allocation, type_: Type) -> bool:
+        """Whether a new object of another type may be given a struct's own tag."""
+        stored = stored_tags(allocation.body, allocation.call.value)
+        given = self._given[type_].intersection((*stored, *self.from_callers(allocation)))
+        return any(each.offset in self.tested[type_] for each in given)
 
     def values_at(self, type_: Type, offset: int) -> set[int | Symbol]:
         return {each.value for each in self._given[type_] if each.offset in (offset, None)}

@@ -252,18 +252,15 @@ def judge_rounding(target: Target, use: Rounding, places: Places) -> Iterator[Ve
     if any(each.drifted for each in places.fixed) and _is_past_header(target, use):
         message = "the array's alignment is worked out from the header's address"
         yield Unproved(Diagnostic("region-alignment", use.site, message))
-    if (
-        use.is_remainder
-        and use.alignment == 2
-        and is_moved
-        and places.array_start
-        and not places.in_array
-    ):
+    is_odd = use.is_remainder and use.alignment == 2 and is_moved
+    if is_odd and places.array_start and not places.in_array:
         message = "the low bit of the array's address is tested, and it was always set"
         yield Unproved(Diagnostic("region-alignment", use.site, message))
     if not (places.array_start or places.in_array):
         return
-    if not (is_padding(use) if use.is_remainder else _becomes_pointer(use)):
+    if _is_hashed(target, use) or not (
+        is_padding(use) if use.is_remainder else _becomes_pointer(use)
+    ):
         return
     if not use.is_remainder and finds_the_block(target, use):
         message = "an address in the array is rounded down to the start of the object's block"
@@ -271,6 +268,23 @@ def judge_rounding(target: Target, use: Rounding, places: Places) -> Iterator[Ve
     elif is_moved:
         message = "an address in the array is rounded, and its size was worked out from the old one"
         yield Unproved(Diagnostic("region-alignment", use.site, message))
+
+
+def _is_hashed(target: Target, use: Rounding) -> bool:
+    """Whether its low bits are shifted out, and what is left is cut down to an index."""
+    assert use.frame
+    body, pending = use.frame.body, [use.op.value]
+    for value in pending if use.op.operator in ("/", ">>") else ():
+        for op in body.users.get(value, ()):
+            if not isinstance(op, (Cast, Math)):
+                return False
+            is_cut = (
+                isinstance(op, Math) and op.operator in "%&" and (body.constant(op.right) or 0) >= 0
+            )
+            if is_cut or not target.graph.layouts.can_hold_address(body.types[op.value]):
+                return True
+            pending.append(op.value)
+    return False
 
 
 def _is_past_header(target: Target, use: Rounding) -> bool:

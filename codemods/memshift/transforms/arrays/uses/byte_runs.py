@@ -10,8 +10,14 @@ from memshift.ir.ops import Copy
 from memshift.ir.types import Type, is_byte, is_untyped, target_of
 from memshift.transforms.arrays.frames import is_in_declared_allocator
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
 from memshift.transforms.arrays.uses.frees import DELETE, judge_delete
-from memshift.transforms.arrays.uses.pointers import Places, comes_from_member, is_always_object
+from memshift.transforms.arrays.uses.pointers import (
+    Places,
+    comes_from_member,
+    is_always_object,
+    is_read_as_object,
+)
 from memshift.transforms.arrays.uses.spans import as_spanning
 from memshift.transforms.arrays.uses.strings import ends_in_member, literal_size
 from memshift.transforms.arrays.verdicts import Unproved, Verdict, WholeObject
@@ -81,7 +87,18 @@ def _as_whole_object(
     ):
         return None
     objects = [call.arguments[index] for index in operation.objects]
-    is_whole = all(is_always_object(target, frame, each) for each in objects)
+    is_measured = (
+        target.type in target.graph.sizes.terms(frame.body, [length], into_callers=False).types
+    )
+    is_whole = all(
+        is_always_object(target, frame, each)
+        or (
+            is_measured
+            and is_read_as_object(target, frame.body, each, call.block)
+            and not pending_tag_tests(target, frame.body, each, call.block)
+        )
+        for each in objects
+    )
     return (
         WholeObject(frame.body, call, operation)
         if is_whole and target.is_visible_at(call.site)

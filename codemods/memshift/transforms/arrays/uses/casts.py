@@ -10,7 +10,12 @@ from memshift.ir.declarations import Record
 from memshift.ir.ops import Compare, Load, Shift, Store
 from memshift.ir.types import Struct, Type, is_untyped, target_of
 from memshift.transforms.arrays.target import Target
-from memshift.transforms.arrays.uses.pointers import Places, comes_from_object, is_tested_first
+from memshift.transforms.arrays.uses.pointers import (
+    Places,
+    comes_from_object,
+    is_tested_on_the_way,
+    stands_in_for_allocation,
+)
 from memshift.transforms.arrays.uses.ways_back import judge_view
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
@@ -116,7 +121,13 @@ def _is_possible(target: Target, view: View, place: Fixed) -> bool:
     others = (each for each in blocks if target.split not in each.splits or bits & each.raw)
     if not bits & own and not any(view.target in each.terms.types for each in others):
         return True
-    if view.frame is None or view.op is None or is_tested_first(view.frame, view.op.block):
+    if stands_in_for_allocation(target, view):
+        return True
+    if (
+        view.frame is None
+        or view.op is None
+        or is_tested_on_the_way(view.frame, view.op.block, view.source.node - view.frame.base)
+    ):
         return view.source.type is target.pointer
     return comes_from_object(target, view.frame, view.source.node)
 

@@ -10,12 +10,17 @@ from memshift.flow.roles import Deallocator, callee_name, libc_name
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Release, Resize
 from memshift.ir.functions import Function
-from memshift.ir.ops import Call, Load, Member
+from memshift.ir.ops import Call
 from memshift.ir.types import Struct, target_of
 from memshift.transforms.arrays.frames import nearest_first
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.downcasts import pending_tag_tests
-from memshift.transforms.arrays.uses.pointers import Places, is_object_here, is_tested_first
+from memshift.transforms.arrays.uses.pointers import (
+    Places,
+    is_object_here,
+    is_read_as_object,
+    is_tested_first,
+)
 from memshift.transforms.arrays.uses.ways_back import is_moved_out_of_array
 from memshift.transforms.arrays.uses.wipes import judge_wipe
 from memshift.transforms.arrays.verdicts import (
@@ -128,16 +133,7 @@ def _is_sized_as_object(target: Target, invocation: Invocation, role: Deallocato
     size = role.wipe.length if role.wipe else role.size if target.inline else None
     if size is None or not target.is_sized_by(body, [call.arguments[size]]):
         return False
-    block = body.plain(call.arguments[role.argument])
-    return any(
-        isinstance(op, (Load, Member))
-        and op.block == call.block
-        and op.field is not None
-        and op.field.owner is target.type
-        and body.sources(op.base, block.__eq__) == [block]
-        for value in body.copies([block])
-        for op in body.users.get(value, ())
-    )
+    return is_read_as_object(target, body, call.arguments[role.argument], call.block)
 
 
 def untyped_release(

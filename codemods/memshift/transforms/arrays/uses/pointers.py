@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from memshift.flow.graph import Frame
+from memshift.flow.bodies import Body
+from memshift.flow.graph import Frame, View
 from memshift.flow.origins import origins
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Fixed
-from memshift.ir.ops import Call, Member, Shift, Value
-from memshift.ir.types import Pointer, Type, target_of
+from memshift.ir.ops import Call, Cast, Compare, Load, Member, Phi, Shift, Store, Value
+from memshift.ir.types import VOID_POINTER, Pointer, Type, target_of
 from memshift.transforms.arrays.target import Target
 
+_MOST_HELPERS = 2
 _MOST_MOVES = 8
 """This only words a finding, so it is not worth a long search."""
 
@@ -93,10 +95,17 @@ def is_tested_first(frame: Frame, block: int) -> bool:
         is_null_test = test is not None and isinstance(body.types[test[0]], Pointer)
         return bool(condition) and not is_null_test
 
+    def has_held(index: int) -> bool:
+        return blocks[index].holds is not False and is_tested(index)
+
     def is_alternative(index: int) -> bool:
-        """As after `tag == A || tag == B`, where each way in is a test that held."""
+        """As after `tag == A || tag == B` or two labels, where each way in is a test that held."""
         ways = blocks[index].predecessors
-        return len(ways) > 1 and all(blocks[each].holds and is_tested(each) for each in ways)
+        return (
+            len(ways) > 1
+            and max(ways) < index
+            and all(has_held(each) or is_alternative(each) for each in ways)
+        )
 
     return any(is_tested(each) or is_alternative(each) for each in body.dominators(block))
 
@@ -107,3 +116,55 @@ def may_be_part(target: Target, type_: Type) -> bool:
     is_start = target.split.fits(0, type_) and layouts.starts_like(target.type, type_)
     is_own = is_start or layouts.contains(target.type, type_)
     return is_own and target.graph.transfers.is_partial(type_)
+
+
+def stands_in_for_allocation(target: Target, view: View) -> bool:
+    """As in `cached ? cache[--cached] : malloc(size)`, where any block will do.
+
+    A look-up that falls back on a new object does something with that first, such as enter it.
+    """
+    if view.frame is None or view.op is None or view.source.type is not VOID_POINTER:
+        return False
+    body = view.frame.body
+    for source in {s for value in body.copies([view.op.value]) for s in body.sources(value)}:
+        call = body.definitions.get(source)
+        made = target.graph.allocations.get(call) if isinstance(call, Call) else None
+        if made and made.role.resizes is None and view.target in made.terms.types:
+            fresh = [each for each in body.copies([source]) if body.plain(each) == source]
+            if all(isinstance(op, (Cast, Compare, Phi)) for op in body.users_of(fresh)):
+                return True
+    return False
+
+
+def is_tested_on_the_way(
+    frame: Frame, block: int, value: Value, depth: int = _MOST_HELPERS
+) -> bool:
+    """Here, or in each caller of a function that only casts, as `as_number(node)` does."""
+    if is_tested_first(frame, block):
+        return True
+    body = frame.body
+    index, ops = body.parameter_index(body.plain(value)), body.function.ops
+    is_cast = bool(body.returned) and all(body.plain(v) == body.plain(value) for v in body.returned)
+    if index is None or not depth or not is_cast or any(isinstance(op, Store) for op in ops):
+        return False
+    return bool(frame.callers) and all(
+        caller
+        and any(
+            is_tested_on_the_way(caller[0], caller[1].block, v, depth - 1)
+            for v in caller[1].arguments[index:][:1]
+        )
+        for caller in frame.callers
+    )
+
+
+def is_read_as_object(target: Target, body: Body, pointer: Value, block: int) -> bool:
+    """Whether one of the struct's members is reached through it, in that very block."""
+    start = body.plain(pointer)
+    return any(
+        isinstance(op, (Load, Member))
+        and op.block == block
+        and op.field is not None
+        and op.field.owner is target.type
+        and body.sources(op.base, start.__eq__) == [start]
+        for op in body.users_of(body.copies([start]))
+    )
