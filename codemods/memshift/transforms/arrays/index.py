@@ -136,6 +136,14 @@ class Index:
         return {**garbled, **sound}
 
     @cached_property
+    def called_by_use(self) -> dict[tuple[str, int], set[tuple[str, int]]]:
+        """For each place in the code, where the names that it calls are spelled."""
+        found = defaultdict(set)
+        for site in self.calls_at:
+            found[site.path, site.offset].add((site.spelled_path, site.spelled_offset))
+        return dict(found)
+
+    @cached_property
     def field_uses_at(self) -> dict[Site, list[FieldUse]]:
         """One token names fields of several structs if a macro or a template repeats it."""
         found: dict[Site, list[FieldUse]] = defaultdict(list)

@@ -55,8 +55,7 @@ def _is_shadowed(context: Context, renaming: ExpansionEdit, name: bytes) -> bool
     """Whether one build calls the name that it replaces, and another expands that name."""
     tree, edit = context.tree, renaming.edit
     macros, use = tree.macros.reachable_from(name), _use(renaming.site)
-    sites = (site for site in context.target.index.calls_at if _use(site) == use)
-    places = {(site.spelled_path, site.spelled_offset) for site in sites}
+    places = context.target.index.called_by_use.get(use, set())
     return (
         _home(tree, renaming) not in macros
         and (edit.path, edit.start) in places

@@ -212,10 +212,11 @@ def _has_room_before(target: Target, use: Arithmetic, base: Value) -> bool:
         return False
     if split.array_at(before):
         return True
-    is_as_given = not _is_cursor(target, body.definitions.get(body.plain(base)))
     is_read = any(isinstance(op, Load) for op in body.users.get(use.op.value, ()))
     is_one = isinstance(use.op, Shift) and body.constant(use.op.amount) in (1, -1)
-    return is_as_given and is_read and is_one and not is_tested_first(use.frame, use.op.block)
+    if not (is_read and is_one) or is_tested_first(use.frame, use.op.block):
+        return False
+    return not _is_cursor(target, body.definitions.get(body.plain(base)))
 
 
 def _is_cursor(target: Target, op: Op | None) -> bool:
