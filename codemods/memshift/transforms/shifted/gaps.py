@@ -266,6 +266,9 @@ def _assigned(text: SourceText, store: Store, name: str) -> Span | None:
     equals = text.token_at(written.end)
     if store.site.in_macro or (written.text, equals.text) != (name.encode(), b"="):
         return None
+    start = max(text.code.rfind(mark, 0, written.start) for mark in (b";", b"{", b"}", b",", b")"))
+    if b"=" in text.code[start : written.start]:  # what else gets the address would move with it
+        return None
     end = text.token_at(equals.end)
     while end.text not in (b";", b",", b")", b"}", b""):
         closer = text.closing(end) if end.text in (b"(", b"[", b"{") else end

@@ -110,7 +110,8 @@ class Contexts:
             return all(self._is_met(frame, trace, each, is_outside) for each in own)
 
         is_alone = not self.is_given_unlike(trace.body)
-        if is_alone and ((not self.makes_unlike(trace.body) and is_met(False)) or is_met(True)):
+        are_alike = not any(map(self.makes_unlike, (trace.body, *(b for _, b in trace.route))))
+        if is_alone and ((are_alike and is_met(False)) or is_met(True)):
             return True
         return self._in_callers(
             trace.body,
@@ -144,35 +145,35 @@ class Contexts:
             return True
         if not frame.is_exact:
             return Prover(self._theory).proves(goal, facts)
-        top = frame.chain()[0]
+        outside = self._parameters(frame.chain()[0]) if is_outside else set()
 
         def holds(maker: Frame, is_given: bool) -> bool:
-            """For the objects that one allocation makes, whose counts outside code may give."""
-            shape = maker.counts()
-            given = {
-                *self._parameters(maker.chain()[0], is_given),
-                *self._parameters(top, is_outside),
-            }
-            sizes = self._symbols.behind((u for e in shape.values() for u in e.unknowns), True)
-            free = {
-                each
-                for each in given
-                if self._symbols[each].places[0].context.body.function.name != "main"
-            }
-            large = {
-                u for u in sizes if u in free or self._symbols[u].is_input
-            } | self._symbols.layout
+            given = outside | (self._parameters(maker.chain()[0]) if is_given else set())
             known = [*facts, *(Fact(variable(each)) for each in given)]
-            if Prover(self._theory, shape, large).proves(goal, known):
-                return True
-            indices = free.intersection(self._parameters(top, is_outside)) - sizes
-            return self._is_up_to_callers(demand, known, shape, large, indices)
+            return self._holds_for(maker.counts(), demand, known, given, outside)
 
         birth = root.birth
         if isinstance(birth, Frame) and self._is_settled(birth.counts()):
             return holds(birth, is_outside)
         makers = dict.fromkeys(each.body for each in self._scope.allocations)
         return all(self._for_each_object(body, (), 0, holds) for body in makers)
+
+    def _holds_for(
+        self, shape: _Values, demand: Demand, facts: list[Fact], given: set[int], indices: set[int]
+    ) -> bool:
+        """For the objects that one allocation makes. Outside code has `given` some numbers, and
+        those of `indices` to the function in hand."""
+        assert demand.goal is not None
+        symbols = self._symbols
+        sizes = symbols.behind((u for each in shape.values() for u in each.unknowns), True)
+        free = {u for u in given if symbols[u].places[0].context.body.function.name != "main"}
+        large = {each for each in sizes if each in free or symbols[each].is_input} | symbols.layout
+        if Prover(self._theory, shape, large).proves(demand.goal, facts):
+            examples = ({u: constant(k)} for u in sizes for k in symbols[u].examples if k > 0)
+            shapes = (e | {u: symbols.bound(p, e) for u, p in shape.items()} for e in examples)
+            provers = (Prover(self._theory, each, large) for each in shapes)
+            return all(each.proves(demand.goal, facts) for each in provers)
+        return self._is_up_to_callers(demand, facts, shape, large, free & indices - sizes)
 
     def _is_settled(self, shape: _Values) -> bool:
         """Whether an object's counts are its own, and not those of whichever it is a copy of."""
@@ -203,10 +204,10 @@ class Contexts:
             for place in self._symbols[unknown].places
         )
 
-    def _parameters(self, frame: Frame, is_wanted: bool) -> list[int]:
+    def _parameters(self, frame: Frame) -> set[int]:
         body = frame.body
         own = (each for each in body.function.parameters if isinstance(body.types[each], Integer))
-        return [u for each in own if is_wanted for u in frame.number(each).unknowns]
+        return {unknown for each in own for unknown in frame.number(each).unknowns}
 
     def _not_empty(self, frame: Frame, demand: Demand) -> Iterator[Fact]:
         """A region that is used has an element."""
@@ -220,7 +221,7 @@ class Contexts:
         self, demand: Demand, facts: list[Fact], shape: _Values, large: set[int], given: set[int]
     ) -> bool:
         """Outside code keeps an index in its region, if that index can be one of the region's:
-        it may run up to one of the object's counts, and the function sets no limit of its own."""
+        it may run from 0 to one of the object's counts, and the function sets no limit of its own."""
         assert demand.goal is not None
         symbols, extents = self._symbols, self._scope.extents
         limited = {
@@ -235,11 +236,12 @@ class Contexts:
 
         def holds(index: int, count: Polynomial) -> bool:
             values = {**shape, **dict.fromkeys(indices, ONE)}
-            values[index] = symbols.bound(count, shape) - constant(2)
+            values[index] = symbols.bound(count, shape) - ONE
             open_ = [each for each in facts if symbols.bound(each.form, values).unknowns]
             assert demand.goal is not None
             return Prover(self._theory, values, large).proves(demand.goal, open_)
 
         return bool(indices) and all(
-            any(holds(index, count) for count in counts if count) for index in sorted(indices)
+            holds(index, ONE) and any(holds(index, count) for count in counts if count)
+            for index in sorted(indices)
         )

@@ -16,6 +16,7 @@ from memshift.transforms.shifted.carving.contexts import Contexts
 from memshift.transforms.shifted.carving.frames import Frame
 from memshift.transforms.shifted.carving.runs import Runs
 from memshift.transforms.shifted.carving.slots import Slot
+from memshift.transforms.shifted.carving.told_sizes import told_sizes
 from memshift.transforms.shifted.carving.values import OBJECT
 
 _MOST_FRAMES = 20_000
@@ -47,6 +48,8 @@ class Crossings:
             assert isinstance(trace.op, Call)
             message = f"`{callee_name(trace.op)}` is given an address that cannot be followed there"
             yield Crossing(_sites_of(trace), LOST, message)
+        for site, message in told_sizes(self._scope, contexts, self._uses):
+            yield Crossing([site], LOST, message)
         for trace in self._uses:
             for demand in contexts.unmet(trace):
                 yield Crossing(_sites_of(trace), demand.root.name, demand.message)

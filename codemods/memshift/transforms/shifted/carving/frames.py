@@ -27,7 +27,7 @@ from memshift.ir.ops import (
     Text,
     Value,
 )
-from memshift.ir.types import Integer, Pointer, is_byte, target_of
+from memshift.ir.types import Integer, Pointer, Type, is_byte, target_of
 from memshift.transforms.shifted.carving.addresses import Addresses, Root, Scope
 from memshift.transforms.shifted.carving.loops import loop_at, step_of
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
@@ -171,6 +171,7 @@ class Frame(Addresses):
         type_, table = body.types[op.value], self.anchor(op.base)
         if isinstance(type_, Integer):
             is_table = scope.slots.is_table(table)
+            meaning.examples = set() if isinstance(slot, Type) else scope.slots.constants(slot)
             meaning.is_input = meaning.is_count = not (
                 type_.signed and (is_table or scope.slots.is_signed(slot))
             )

@@ -58,7 +58,7 @@ class Slots:
         self.graph, self._program = graph, graph.program
         self._changers, self._by_block = cache(self._find_changers), cache(_by_block)
         self._tables: set[Slot] = set()
-        self.is_signed = cache(self._find_is_signed)
+        self.constants = cache(self._find_constants)
 
     @cached_property
     def _index(self) -> tuple[dict[Slot, list[tuple[Body, Store]]], dict[Slot, set[Body]]]:
@@ -92,20 +92,21 @@ class Slots:
         """Whether it may be written through a pointer."""
         return isinstance(slot, Type) or slot in self._index[1]
 
-    def _find_is_signed(self, slot: Slot) -> bool:
-        """Whether a negative constant or a negation gets there, also by way of others."""
-        pending = [
-            (b, each.source) for b, each in self.stores(slot) if isinstance(each.type, Integer)
-        ]
+    def _find_constants(self, slot: Slot) -> set[int]:
+        """Those that get there, also by way of others. A negation counts as -1."""
+        stores = (each for each in self.stores(slot) if isinstance(each[1].type, Integer))
+        pending, found = [(body, store.source) for body, store in stores], set[int | None]()
         seen = set(pending)
         for body, value in pending:
             op = body.definitions.get(value)
             is_negated = isinstance(op, Math) and (op.operator, body.constant(op.left)) == ("-", 0)
-            if is_negated or (body.constant(value) or 0) < 0:
-                return True
+            found.add(-1 if is_negated else body.constant(value))
             pending += (fresh := set(self._copied_from(body, value)) - seen)
             seen |= fresh
-        return False
+        return set(filter(None, found))
+
+    def is_signed(self, slot: Slot) -> bool:
+        return any(each < 0 for each in self.constants(slot))
 
     def _copied_from(self, body: Body, value: Value) -> Iterator[tuple[Body, Value]]:
         op, index = body.definitions.get(value), body.parameter_index(value)

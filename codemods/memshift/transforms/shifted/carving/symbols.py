@@ -67,6 +67,8 @@ class Meaning:
     join: Join | None = None
     cases: Callable[[], list[Polynomial | None]] = list
     """Its value on each way to its join. None where it is no address in an object."""
+    examples: Set[int] = frozenset()
+    """Values that the program is seen to give it."""
     slot: Hashable = None
     """The field or variable that it was read from, if all that write there are known."""
 
