@@ -1,9 +1,12 @@
 """Which uses of a carved tail's regions survive gaps between them."""
 
+import cProfile
+
 import pytest
 
 import memshift
 from harness import SANITIZED, run, runtime_flags
+from memshift.transforms.shifted.carving import budget
 
 PROGRAM = """\
 #include <stdint.h>
@@ -300,3 +303,23 @@ def test_an_allocation_that_was_not_read_gets_no_gaps(tmp_path, is_built):
     last = memshift.apply(tmp_path, memshift.Options(all_arrays=True, jobs=1)).arrays[-1]
     assert last.status == ("blocked" if is_built else "converted")
     assert ("#ifdef NUMA\n#error" in (tmp_path / "main.c").read_text()) != is_built
+
+
+def fanned_out(root, depth):
+    """Each helper calls the next one twice, so that the calls to follow double with each."""
+    helpers = f"static void @_h{depth}(double *v) {{ v[0]++; }}"
+    for level in reversed(range(depth)):
+        helpers += f"static void @_h{level}(double *v) {{ @_h{level + 1}(v), @_h{level + 1}(v); }}"
+    text = PROGRAM.replace("HELPER", helpers).replace("USE", "@_h0(m->a);" * 16)
+    (root / "main.c").write_text(text.replace("@", "grid") + "int main(void) { grid_run(); }\n")
+    with cProfile.Profile() as profile:
+        last = memshift.scan(root, memshift.Options(jobs=1, cache=False)).arrays[-1]
+    return last.blockers, sum(entry.callcount for entry in profile.getstats())
+
+
+def test_a_proof_that_grows_gives_up_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "IN_A_SURVEY", 8000)
+    assert not fanned_out(tmp_path, 1)[0]
+    (blocker,), calls = fanned_out(tmp_path, 9)
+    assert (blocker.code, "--array" in blocker.remedy) == ("shared-region", True)
+    assert fanned_out(tmp_path, 11)[1] < 1.5 * calls

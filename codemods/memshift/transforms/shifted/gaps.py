@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from memshift.core.sites import Span
+from memshift.core.sites import Site, Span
 from memshift.csource.branches import Branch
 from memshift.csource.text import SourceText
 from memshift.flow.bodies import Body
@@ -19,8 +19,9 @@ from memshift.ir.types import Pointer
 from memshift.transforms.diagnostics import Diagnostic, trust_marker
 from memshift.transforms.malloc.family import union
 from memshift.transforms.malloc.heap_flow import HeapFlow
+from memshift.transforms.shifted.carving import budget
 from memshift.transforms.shifted.carving.addresses import Scope
-from memshift.transforms.shifted.carving.crossings import Crossings
+from memshift.transforms.shifted.carving.crossings import Crossings, bodies_with
 from memshift.transforms.shifted.carving.extents import Extents
 from memshift.transforms.shifted.carving.polynomials import ONE, Polynomial, constant
 from memshift.transforms.shifted.carving.regions import Carve, Carving
@@ -72,7 +73,19 @@ def plan_gaps(
     _check_allocations(subject, objects, flow, verdicts)
     _check_ways_back(subject, flow.graph, verdicts)
     gaps = _skips(carving, verdicts)
-    crossings = _check_crossings(subject, objects, totals, slots, verdicts)
+    if (verdicts.blocked or subject.verdicts.blocked) and not subject.had_gaps:
+        return gaps
+    is_named = subject.had_gaps or any(subject.requests.values())
+    unnamed = budget.AMONG_ALL if flow.analysis.project.settings.all_arrays else budget.IN_A_SURVEY
+    slots.budget = budget.Budget(budget.BY_NAME if is_named else unnamed)
+    try:
+        crossings = _check_crossings(subject, objects, totals, slots, verdicts)
+    except budget.OutOfSteps:
+        message = "it takes too many steps to show that its addresses stay in their regions"
+        remedy = "" if is_named else "Name the region with `--array`, which allows for more."
+        if not verdicts.blocked:
+            verdicts.block("shared-region", subject.record.site, message, remedy)
+        return gaps
     gaps.spanning = [(body, call, at) for call, (body, at) in crossings.spanning.items()]
     for each in objects.allocations:
         crossings.pointers[each.body] |= each.body.copies([each.call.value])
@@ -85,14 +98,24 @@ def _check_crossings(
 ) -> Crossings:
     """A marker on a region's declaration vouches that every pointer into it stays there."""
     assert subject.carving
+    blocks = union(each.anywhere for each in objects.allocations)
+    bodies = list(bodies_with(slots.graph, subject.type, blocks, slots.budget))
     symbols = Symbols(subject.carving.vocabulary.unknowns)
     extents = Extents(subject.carving, totals, symbols, slots.graph.layouts)
     scope = Scope(subject.carving, extents, symbols, slots, objects.allocations)
-    crossings = Crossings(scope)
-    for sites, region, message in crossings.find():
+    crossings = Crossings(scope, bodies)
+
+    def markers(sites: list[Site], region: str) -> dict[Site, Site]:
         declared = [subject.site_of(region)] if region in subject.fields else []
-        vouched = (each for each in (*sites, *declared) if trust_marker(verdicts.tree, each))
-        verdicts.doubt(Diagnostic("shared-region", next(vouched, sites[0]), message))
+        found = ((trust_marker(verdicts.tree, each), each) for each in (*sites, *declared))
+        return {marker: site for marker, site in found if marker}
+
+    def is_waived(sites: list[Site], region: str) -> bool:
+        return any(note.site in markers(sites, region) for note in verdicts.trusted)
+
+    for sites, region, message in crossings.find(is_waived):
+        site = next(iter(markers(sites, region).values()), sites[0])
+        verdicts.doubt(Diagnostic("shared-region", site, message))
         if len(verdicts.blockers) >= _MOST_BLOCKERS:
             break
     return crossings

@@ -83,7 +83,7 @@ class Scope:
     """The slots that may hold an address with an offset."""
 
     def __post_init__(self) -> None:
-        self.struct = self.carving.vocabulary.struct
+        self.struct, self.budget = self.carving.vocabulary.struct, self.slots.budget
         self.pointer = Pointer(self.struct)
         self.blocks = sum(each.anywhere for each in self.allocations)
         self.insides = sum(each.start << 1 for each in self.allocations)
@@ -134,7 +134,10 @@ class Scope:
 
     def may_be_punned(self, body: Body, load: Load) -> bool:
         """Whether it may read an address that was stored as another type, or another struct's."""
+        if not self.bits(body, load.value) & self.insides:
+            return False
         home, type_ = self.home_of(body, load), body.types[load.value]
+        self.budget.spend(len(self.keepers) // 4)
         for slot, traces in self.keepers.items():
             store = next(iter(traces)).op
             assert isinstance(store, Store)
@@ -162,6 +165,7 @@ class Scope:
         """Those of the objects' blocks that the whole graph finds there."""
         graph, found = self.slots.graph, 0
         for frame in graph.frames_of.get(body, ()):
+            self.budget.spend()
             found |= graph.solver[frame.base + value] & self.blocks
         return found
 
@@ -228,6 +232,7 @@ class Addresses(Context):
             found, pending = set[Root](), [(self, value, False)]
             seen = set(pending)
             for frame, each, is_retyped in pending:
+                self.scope.budget.spend()
                 for source in frame._sources(each):
                     if isinstance(source, Root):
                         found.add(source._replace(is_retyped=True) if is_retyped else source)

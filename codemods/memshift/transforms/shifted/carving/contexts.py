@@ -28,8 +28,8 @@ _Values = Mapping[int, Polynomial]
 class Contexts:
     def __init__(self, scope: Scope) -> None:
         self._scope, self._symbols = scope, scope.symbols
-        self._theory = Theory(scope.symbols, cache(self._writes))
-        self.root, self._callers = cache(self._root), cache(scope.slots.callers)
+        self._theory = Theory(scope.symbols, cache(self._writes), scope.budget)
+        self.root, self._callers = cache(self._root), scope.slots.callers
         self.makes_unlike, self.is_given_unlike = (
             cache(self._makes_unlike),
             cache(self._is_given_unlike),
@@ -90,12 +90,12 @@ class Contexts:
             facts += frame.tested(way.condition, not way.holds) if way.holds is not None else ()
         return frame.number(store.source, store), facts
 
-    def unmet(self, trace: Trace) -> Iterator[Demand]:
+    def unmet(self, trace: Trace, is_waived: Callable[[str], bool]) -> Iterator[Demand]:
         """At most one for each region."""
         frame, failed = self._frame(trace, False), set[str]()
         for demand in Demands(frame).of(trace.op):
             name = demand.root.name
-            if name in failed:
+            if name in failed or is_waived(name):
                 continue
             if demand.goal is None or not self._holds(trace, demand.message, 0):
                 failed.add(name)
@@ -131,7 +131,7 @@ class Contexts:
     ) -> bool:
         def holds(caller: Body, call: Call) -> bool:
             is_again = caller is body or any(caller is each for _, each in route)
-            is_near = height < _MOST_CALLERS_UP and not self._theory.is_spent
+            is_near = height < _MOST_CALLERS_UP
             return is_near and not is_again and from_inside(caller, ((call, body), *route))
 
         return all(holds(*each) if each else from_outside() for each in self._callers(body))
@@ -221,7 +221,7 @@ class Contexts:
         self, demand: Demand, facts: list[Fact], shape: _Values, large: set[int], given: set[int]
     ) -> bool:
         """Outside code keeps an index in its region, if that index can be one of the region's:
-        it may run from 0 to one of the object's counts, and the function sets no limit of its own."""
+        it may run from 0 to one of the object's counts, and the function sets it no limit."""
         assert demand.goal is not None
         symbols, extents = self._symbols, self._scope.extents
         limited = {

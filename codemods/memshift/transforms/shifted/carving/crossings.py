@@ -1,16 +1,18 @@
 """Every use of an address in a carved object is shown not to cross a gap, or it blocks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
+from memshift.flow.graph import Graph
 from memshift.flow.roles import callee_name
-from memshift.ir.declarations import Symbol
-from memshift.ir.ops import Call, Store, Value, operands_of
-from memshift.ir.types import Pointer
+from memshift.ir.ops import Call, Phi, Store, Value, operands_of
+from memshift.ir.types import Pointer, Struct
 from memshift.transforms.shifted.carving.addresses import DEEPEST_CALL, LOST, Root, Scope, Trace
+from memshift.transforms.shifted.carving.budget import Budget
 from memshift.transforms.shifted.carving.calls import Calls
 from memshift.transforms.shifted.carving.contexts import Contexts
 from memshift.transforms.shifted.carving.frames import Frame
@@ -19,7 +21,6 @@ from memshift.transforms.shifted.carving.slots import Slot
 from memshift.transforms.shifted.carving.told_sizes import told_sizes
 from memshift.transforms.shifted.carving.values import OBJECT
 
-_MOST_FRAMES = 20_000
 _WITH_GAPS = "memshift_with_gaps"
 
 
@@ -30,19 +31,34 @@ class Crossing(NamedTuple):
     message: str
 
 
+def bodies_with(graph: Graph, struct: Struct, blocks: int, budget: Budget) -> Iterator[Body]:
+    """The functions that may have an address in an object. An allocator's blocks are none yet."""
+    summaries, pointer = graph.summaries, Pointer(struct)
+    for body in graph.program.bodies:
+        frames, symbol = graph.frames_of.get(body, ()), body.function.symbol
+        if pointer not in body.types:
+            if not any(graph.solver.any_of(f.base, len(body.types), blocks) for f in frames):
+                continue
+            if symbol and (summaries.allocator(symbol) or summaries.deallocators(symbol)):
+                continue
+        budget.spend(len(body.function.ops))
+        yield body
+
+
 class Crossings:
-    def __init__(self, scope: Scope) -> None:
-        self._scope, self._graph = scope, scope.slots.graph
+    def __init__(self, scope: Scope, bodies: list[Body]) -> None:
+        self._scope, self._graph, self._bodies = scope, scope.slots.graph, bodies
         self._uses: list[Trace] = []
         self._unfollowed: list[Trace] = []
         self._lost: set[Slot] = set()
-        self._frames, self._contexts = 0, Contexts(scope)
+        self._contexts = Contexts(scope)
         self.pointers: dict[Body, set[Value]] = defaultdict(set)
         """The variables and parameters that point into an object."""
         self.spanning: dict[Call, tuple[Body, int]] = {}
         """The fills and copies that run to the end of the last region, and do not say so yet."""
 
-    def find(self) -> Iterator[Crossing]:
+    def find(self, is_waived: Callable[[list[Site], str], bool]) -> Iterator[Crossing]:
+        """Nothing is proved of a use that a marker `is_waived` by, which has served already."""
         contexts = self._gather()
         for trace in self._unfollowed:
             assert isinstance(trace.op, Call)
@@ -51,18 +67,18 @@ class Crossings:
         for site, message in told_sizes(self._scope, contexts, self._uses):
             yield Crossing([site], LOST, message)
         for trace in self._uses:
-            for demand in contexts.unmet(trace):
+            for demand in contexts.unmet(trace, partial(is_waived, _sites_of(trace))):
                 yield Crossing(_sites_of(trace), demand.root.name, demand.message)
 
     def _gather(self) -> Contexts:
         """Until no more addresses are found in memory. Before that, one may only seem lost."""
-        scope, bodies = self._scope, list(self._bodies())
+        scope = self._scope
         while True:
             before = self._found()
-            contexts, self._uses, self._unfollowed, self._frames = Contexts(scope), [], [], 0
+            contexts, self._uses, self._unfollowed = Contexts(scope), [], []
             self._lost.clear()
             self._contexts = contexts
-            for body in bodies:
+            for body in self._bodies:
                 self._visit(contexts.root(body, False))
             for slot in self._lost if self._found() == before else ():
                 scope.kept[slot].add(Root(LOST))
@@ -72,26 +88,13 @@ class Crossings:
     def _found(self) -> int:
         return sum(map(len, self._scope.kept.values())) + len(self._scope.moved)
 
-    def _bodies(self) -> Iterator[Body]:
-        """An allocator's blocks are not objects yet."""
-        graph, scope = self._graph, self._scope
-        for body in graph.program.bodies:
-            frames, symbol = graph.frames_of.get(body, ()), body.function.symbol
-            if scope.pointer in body.types:
-                yield body
-            elif any(graph.solver.any_of(f.base, len(body.types), scope.blocks) for f in frames):
-                yield from [body] * (not (symbol and self._has_role(symbol)))
-
-    def _has_role(self, function: Symbol) -> bool:
-        summaries = self._graph.summaries
-        return bool(summaries.allocator(function) or summaries.deallocators(function))
-
     def _visit(self, frame: Frame) -> None:
         function = frame.body.function
+        self._scope.budget.spend(len(function.ops))
         named = (*function.parameters, *(value for _, value, _ in function.variables))
         self.pointers[frame.body].update(each for each in named if frame.roots(each))
         for op in function.ops:
-            if not any(map(frame.roots, operands_of(op))):
+            if isinstance(op, Phi) or not any(map(frame.roots, operands_of(op))):
                 continue
             if isinstance(op, Call) and self._takes_gaps_in(frame, op):
                 continue
@@ -138,8 +141,7 @@ class Crossings:
             is_whole = all(root.name == OBJECT for each in given for root in frame.roots(each))
             if symbol and is_whole and self._graph.summaries.deallocators(symbol):
                 continue
-            self._frames += 1
-            is_too_far = frame.depth >= DEEPEST_CALL or self._frames > _MOST_FRAMES
+            is_too_far = frame.depth >= DEEPEST_CALL
             if any(_covers(each, frame, call) for each in frame.chain() if each.body is callee):
                 continue
             if is_too_far or callee.function.is_outline:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 
+from memshift.transforms.shifted.carving.budget import Budget
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, variable
 from memshift.transforms.shifted.carving.symbols import Fact, Join, Meaning, Symbols
 
 _DEPTHS = (2, 4, 6, 9, 12)
 _STEPS = 2500
 """For one goal."""
-_ALL_STEPS = 200_000
-"""For one struct."""
+_COST = 10
+"""Of a step, against the budget."""
 _MOST_GUESSES = 6
 
 Written = tuple[Polynomial, list[Fact]]
@@ -26,13 +27,8 @@ class Theory:
     symbols: Symbols
     writes: Callable[[Hashable], list[list[Written]]]
     """All that write a slot, each in one or more equivalent forms."""
-    steps: int = 0
-    """Taken so far."""
+    budget: Budget
     _strides: dict[int, list[Fact]] = field(default_factory=dict)
-
-    @property
-    def is_spent(self) -> bool:
-        return self.steps > _ALL_STEPS
 
     def facts_of(self, unknown: int) -> Sequence[Fact]:
         meaning = self.symbols[unknown]
@@ -100,7 +96,8 @@ class Prover:
 
     def proves(self, goal: Polynomial, facts: Iterable[Fact]) -> bool:
         goal, known = self._bound(goal), self._taken(facts)
-        self._left = 0 if self._theory.is_spent else _STEPS
+        self._left = _STEPS
+        self._theory.budget.spend(len(known))
         searches = (self._search(goal, known, frozenset(), depth) for depth in _DEPTHS)
         return _is_absurd(known) or any(searches)
 
@@ -119,7 +116,7 @@ class Prover:
         if depth <= 0 or self._left <= 0:
             return False
         self._left -= 1
-        self._theory.steps += 1
+        self._theory.budget.spend(_COST)
         order = sorted(
             goal.unknowns, key=lambda u: (u in self._lasting, not self._hurts(goal, u), -u)
         )

@@ -9,6 +9,7 @@ from memshift.flow.graph import Graph
 from memshift.ir.declarations import Field
 from memshift.ir.ops import Call, Copy, Global, Load, Local, Math, Member, Op, Store, Value
 from memshift.ir.types import Array, Integer, Type, element_of
+from memshift.transforms.shifted.carving.budget import Budget
 
 Slot = Hashable
 """A field of every object, a variable, or else all that has one type."""
@@ -57,6 +58,9 @@ class Slots:
     def __init__(self, graph: Graph) -> None:
         self.graph, self._program = graph, graph.program
         self._changers, self._by_block = cache(self._find_changers), cache(_by_block)
+        self.callers = cache(self._find_callers)
+        self.budget = Budget(0)
+        """That of the struct in hand."""
         self._tables: set[Slot] = set()
         self.constants = cache(self._find_constants)
 
@@ -98,6 +102,7 @@ class Slots:
         pending, found = [(body, store.source) for body, store in stores], set[int | None]()
         seen = set(pending)
         for body, value in pending:
+            self.budget.spend()
             op = body.definitions.get(value)
             is_negated = isinstance(op, Math) and (op.operator, body.constant(op.left)) == ("-", 0)
             found.add(-1 if is_negated else body.constant(value))
@@ -127,7 +132,7 @@ class Slots:
         filled_in = {each.function.site for each in bodies if not each.function.is_outline}
         return [e for e in bodies if not (e.function.is_outline and e.function.site in filled_in)]
 
-    def callers(self, body: Body) -> list[tuple[Body, Call] | None]:
+    def _find_callers(self, body: Body) -> list[tuple[Body, Call] | None]:
         """None stands for outside code."""
         symbol, program = body.function.symbol, self._program
         calls = (each for frame in self.graph.frames_of.get(body, ()) for each in frame.callers)
@@ -143,6 +148,7 @@ class Slots:
             found := {body for body, _ in self.stores(slot)} | self._index[1].get(slot, set())
         )
         for body in pending:
+            self.budget.spend()
             pending += (fresh := {each[0] for each in self.callers(body) if each} - found)
             found |= fresh
         return found
@@ -166,6 +172,7 @@ class Slots:
         """What gave a slot the value that it has at an operation: another operation, or a block
         where ways with different values meet. None if it had that value on entry."""
         blocks, block = self._by_block(body), before.block
+        self.budget.spend(len(body.function.ops) // 16)
         earlier = blocks[block][: blocks[block].index(before)]
         for above in (*list(body.dominators(block))[1:], *[0] * bool(block), None):
             if found := next((op for op in earlier[::-1] if self._may_write(body, op, slot)), None):
