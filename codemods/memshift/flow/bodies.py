@@ -195,6 +195,18 @@ class Body:
             if each.condition:
                 yield each.condition, each.holds
 
+    @cached_property
+    def lowest_labels(self) -> dict[int, tuple[Value, int]]:
+        """For each block that only the cases of one `switch` run into: its value, and the least."""
+        found: dict[int, tuple[Value, int]] = {}
+        for index, block in enumerate(self.function.blocks):
+            ways = [found[each] for each in block.predecessors if each in found]
+            if block.label is not None and block.condition:
+                found[index] = block.condition, block.label
+            elif len(ways) == len(block.predecessors) and len({value for value, _ in ways}) == 1:
+                found[index] = min(ways)
+        return found
+
     def null_test(self, condition: Value, holds: bool | None) -> tuple[Value, bool] | None:
         """The value that a guard compares with zero, and whether it is zero."""
         op = self.definitions.get(condition)

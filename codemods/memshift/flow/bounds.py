@@ -199,6 +199,9 @@ class _Proof:
         op, type_ = body.definitions.get(value), body.types[value]
         if isinstance(op, Phi) and max(op.sources) >= op.block:
             yield from self._loop_bounds(frame, form, op)
+        elif isinstance(op, Load) and factor > 0:
+            if measures := self._graph.stored_measures.of(body, value):
+                yield replaced(form, value, {CONSTANT: max(each.bytes for each in measures)})
         elif isinstance(op, Math) and factor > 0:
             number = body.constant(op.right)
             if op.operator in ("&", "%") and number is not None and number > 0:

@@ -12,6 +12,7 @@ from memshift.flow.memory import Memory
 from memshift.flow.program import Program
 from memshift.flow.sizes import Sizes
 from memshift.flow.solver import Node, Solver, Transfer
+from memshift.flow.stored_measures import StoredMeasures
 from memshift.flow.summaries import Summaries
 from memshift.flow.tokens import Allocation, Fixed, Mark, Target, Token, Tokens, Typed
 from memshift.flow.transfers import Transfers, is_mild
@@ -101,6 +102,7 @@ class Graph:
         self.splits: Mapping[Type, Split] = {
             type_: Split(type_, self.layouts) for type_ in split_types
         }
+        self.stored_measures = StoredMeasures(program)
         self.tokens = Tokens()
         self.solver = Solver(is_mild, self.tokens.tangle)
         self.memory = Memory(self.solver, self.containers)
@@ -125,6 +127,7 @@ class Graph:
         """To a program that has grown, and of which all that was assumed still holds."""
         self.summaries, self.sizes = summaries, Sizes(summaries.program)
         self.program = self.layouts.program = self.containers.program = summaries.program
+        self.stored_measures = self.stored_measures.carried_to(summaries.program)
         vars(self.layouts).pop("tagged_unions", None)
         for call, each in self.allocations.items():  # a wrapper may have gained a definition
             each.role = summaries.allocator_at(each.body, call) or each.role

@@ -298,17 +298,6 @@ class Split:
             return view is not self.type
         return not layouts.is_open(view) and offset + layouts.extent(view) <= self.fixed_size
 
-    def only_place_of(self, link: Type) -> int:
-        """The offset of an intrusive link, which a container finds by an offset that it keeps.
-
-        0 if the type may lie anywhere else. A base may also start the records in an array of bytes.
-        """
-        layouts = self._layouts
-        offsets = [offset for offset, member in layouts.members(self.type) if member is link]
-        if len(offsets) != 1 or layouts.contains(self.element, link) or self.array_at(offsets[0]):
-            return 0
-        return offsets[0] * layouts.holds_address(link)
-
     def may_hold(self, scalar: Type) -> bool:
         """Any number can stand for bytes, but a pointer with a type is read only where one is."""
         if not isinstance(scalar, Pointer) or scalar is VOID_POINTER:

@@ -126,6 +126,8 @@ class Linear:
 
     def facts(self, block: int) -> Iterator[Form]:
         """Forms that are at most zero in a block, by the tests on the way to it."""
+        if case := self._body.lowest_labels.get(block):
+            yield added({CONSTANT: case[1]}, self.of(case[0]), -1)
         for condition, holds in self._body.guards(block):
             op = self._body.definitions.get(condition)
             if holds is None:

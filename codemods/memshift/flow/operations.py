@@ -242,6 +242,10 @@ class Operations:
             moved = None
         element = None if is_bytes else element
         transfer = graph.transfers.shift(moved, stride, element, op.in_array)
+        if graph.splits and steps is None and stride == 1 and not op.in_array:
+            measures = graph.stored_measures.of(body, op.amount)
+            if measures and all(each.is_offset for each in measures):
+                transfer = graph.transfers.shift(None, 1, element, False, measures)
         if is_bytes and steps is None and (split := supplied_before(graph, body, op)):
             left_behind = graph.tokens[Fixed(split, 0)]
             graph.flow(source, node, lambda bits: transfer(bits & ~left_behind))

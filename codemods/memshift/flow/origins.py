@@ -9,6 +9,7 @@ from memshift.flow.solver import Node
 from memshift.ir.ops import Call, Op, Value
 from memshift.ir.types import Type
 
+_NEAR = 24
 Origin = tuple[Frame, Value, Op | None]
 """With no operation, it is a constant, or a parameter that an unseen caller passes."""
 
@@ -36,6 +37,18 @@ def origins(
             if pair not in seen:
                 seen.add(pair)
                 pending.append(pair)
+
+
+def near_origins(graph: Graph, start: Frame, node: Node) -> Iterator[Origin]:
+    """The first few, by calls that name their callee, for a question that every use asks."""
+    pending = [(start, node - start.base)]
+    for frame, value in pending:
+        if len(frame.callers) > _NEAR and value in frame.body.function.parameters:
+            continue
+        inner, is_open = step_back(graph, frame, value, only_by_name=True)
+        if is_open:
+            yield frame, value, frame.body.definitions.get(value)
+        pending += (each for each in inner[: max(0, _NEAR - len(pending))] if each not in pending)
 
 
 def way_back(

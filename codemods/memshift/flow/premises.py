@@ -24,6 +24,8 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
     answers = zip(_answers(graph, graph.summaries), _answers(graph, summaries), strict=True)
     if any(before != after for before, after in answers):
         return False
+    if graph.stored_measures.relied_on() != graph.stored_measures.carried_to(new).relied_on():
+        return False
     sizes = Sizes(new)
     for call, each in graph.allocations.items():
         terms = sizes.terms(each.body, (call.arguments[i] for i in each.role.size))

@@ -7,6 +7,7 @@ from typing import assert_never
 
 from memshift.flow.layouts import Layouts, Split
 from memshift.flow.solver import Transfer
+from memshift.flow.stored_measures import Measured
 from memshift.flow.tokens import (
     Carved,
     Fixed,
@@ -166,8 +167,6 @@ class Transfers:
                 case Fixed(split, offset, drifted) if not is_scalar:
                     if split.is_viewed_through(target):
                         return (token,)
-                    if drifted and (home := split.only_place_of(target)):
-                        return (Fixed(split, home),)
                     if drifted:
                         return (token,) * (
                             target is not split.type and layouts.contains(split.type, target)
@@ -233,13 +232,23 @@ class Transfers:
         return self._of_layouts(rule, Move.FORWARD if offset else Move.NONE, is_struct)
 
     def _shift(
-        self, moved: int | None, stride: int, element: Type | None, in_array: bool
+        self,
+        moved: int | None,
+        stride: int,
+        element: Type | None,
+        in_array: bool,
+        offsets: frozenset[Measured] = frozenset(),
     ) -> Transfer:
-        """By so many bytes, or by an unknown number of strides. `element` is None for bytes."""
+        """By so many bytes, or by an unknown number of strides. `element` is None for bytes.
+
+        That number may be known to be one of some members' `offsets`, as a container keeps them.
+        """
         is_backward = stride < 0 if moved is None else moved < 0
 
         def rule(token: Token) -> Iterable[Token]:
             match token:
+                case Fixed(split, start, False) if own := self._own(split, start, offsets):
+                    return [Fixed(split, start + each) for each in own]
                 case Fixed():
                     stayed = _in_member_array(token, moved, abs(stride), element, in_array)
                     return (stayed,) if stayed else _shifted(token, moved, is_backward)
@@ -260,6 +269,11 @@ class Transfers:
 
         forward = Move.MAYBE_FORWARD if moved is None else Move.FORWARD
         return self._of_layouts(rule, Move.BACKWARD if is_backward else forward, True)
+
+    def _own(self, split: Split, start: int, offsets: frozenset[Measured]) -> list[int]:
+        """The others' are for the objects of their types that come the same way."""
+        members = self._layouts.members(split.type) if offsets else ()
+        return sorted(each.bytes for each in offsets if (start, each.type) in members)
 
     def _as_address(self, is_moved: bool) -> Transfer:
         """Undoes `as_number`, for a number that is cast to a pointer."""

@@ -306,7 +306,10 @@ class Statements(Initializers):
             elif (exits := next(switches, None)) and exits.switch:
                 self.unevaluated(node.children[:-1])
                 exits.has_default |= node.kind == kinds.DEFAULT
-                out.join([out.block([exits.switch[0]], exits.switch[1]), out.current])
+                entry = out.block([exits.switch[0]], exits.switch[1])
+                if node.kind == kinds.CASE:
+                    out.blocks[entry].label = node.children[0].bare().constant
+                out.join([entry, out.current])
             node = node.children[-1]
         return self.statement(node)
 

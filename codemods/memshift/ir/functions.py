@@ -21,6 +21,8 @@ class Block(msgspec.Struct, gc=False):
     """What was tested on the way in from its one predecessor."""
     holds: bool | None = None
     """Whether that was nonzero. None for a `case`."""
+    label: int | None = None
+    """The number of a `case`, or the lowest of its range."""
 
 
 class Function(msgspec.Struct, eq=False, gc=False):

@@ -1,10 +1,13 @@
 """Which frames can be running at the same time."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
 from memshift.transforms.arrays.target import Target
+
+_MOST_HELPERS = 12
 
 
 def transitive_callers(target: Target, body: Body) -> set[Frame]:
@@ -18,6 +21,11 @@ def transitive_callers(target: Target, body: Body) -> set[Frame]:
 
 def with_callees(frames: Iterable[Frame]) -> set[Frame]:
     return set(nearest_first(frames))
+
+
+def with_helpers(frames: Iterable[Frame]) -> list[Frame]:
+    """These and their nearest callees."""
+    return list(islice(nearest_first(frames), _MOST_HELPERS))
 
 
 def nearest_first(frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -38,7 +46,7 @@ def is_in_declared_allocator(target: Target, start: Frame) -> bool:
         roles = (summaries.allocator(symbol), *summaries.deallocators(symbol)) if symbol else ()
         if any(role and role.declared for role in roles):
             continue
-        if not frame.callers or None in frame.callers:
+        if not 0 < len(frame.callers) < _MOST_HELPERS - len(pending) or None in frame.callers:
             return False
         pending += {each[0] for each in frame.callers if each}.difference(pending)
     return True

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 
+from memshift.flow.graph import Graph
+from memshift.flow.solver import Node
 from memshift.flow.tokens import Allocation, Fixed, Typed
-from memshift.flow.uses import Access, uses
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Copy, Load, Member, Shift, Store
 from memshift.ir.types import Code, Type, is_byte, target_of
@@ -26,13 +27,13 @@ from memshift.transforms.diagnostics import Diagnostic
 @check
 def carriers(target: Target, solved: Solved) -> Iterator[Verdict]:
     graph, own = target.graph, target.graph.tokens[Fixed(target.split, 0)]
-    dispatched = cache(partial(_dispatched_by, target))
-    has_same_header = cache(partial(_has_same_header, target))
+    dispatched = cache(partial(_dispatched_by, target, solved))
     fresh = (each for each in target.usage.allocations.values() if each.role.resizes is None)
     made = [each for each in fresh if not each.terms.counts_text]
-    for view in graph.views if is_byte(target.split.element) else ():
+    types = solved.views if is_byte(target.split.element) else ()
+    for view in (v for each in types if _has_same_header(target, each) for v in solved.views[each]):
         bits, other = graph.solver[view.source.node], view.target
-        if not (bits & own and has_same_header(other)):
+        if not bits & own:
             continue
         tests = (each for each in tests_before(view)[:1] if each.value or each.is_case)
         tested = {each.offset for each in tests} or dispatched()
@@ -96,44 +97,47 @@ def _stays_zero(allocation: Allocation, offset: int) -> bool:
     )
 
 
-def _dispatched_by(target: Target) -> set[int]:
+def _dispatched_by(target: Target, solved: Solved) -> set[int]:
     """The offsets of the numbers in its header that pick a case, or a function from a table."""
-    graph, found = target.graph, set()
-    for use in uses(graph, graph.tokens[Fixed(target.split, 0)]):
-        if isinstance(use, Access) and isinstance(use.op, Load) and use.frame:
-            body = use.frame.body
-            numbers = body.copies([use.op.value])
-            is_switch = any(
-                b.holds is None and b.condition in numbers for b in body.function.blocks
-            )
-            steps = (op.value for op in body.users_of(numbers) if isinstance(op, Shift))
-            entries = (body.types[op.value] for op in body.users_of(steps) if isinstance(op, Load))
-            if is_switch or any(isinstance(target_of(each), Code) for each in entries):
-                found.add(use.offset)
+    solver, own = target.graph.solver, target.graph.tokens[Fixed(target.split, 0)]
+    return {offset for node, offset in solved.shared(_dispatches) if solver[node] & own}
+
+
+def _dispatches(graph: Graph) -> list[tuple[Node, int]]:
+    found = []
+    for body, frames in graph.frames_of.items():
+        loads = [op for op in body.function.ops if isinstance(op, Load)]
+        entries = (op.base for op in loads if isinstance(target_of(body.types[op.value]), Code))
+        picks = {op.amount for op in map(body.definitions.get, entries) if isinstance(op, Shift)}
+        picks.update(each.condition for each in body.function.blocks if each.holds is None)
+        for op in map(body.definitions.get, map(body.plain, picks)):
+            if isinstance(op, Load):
+                found += [(f.base + op.base, op.field.offset if op.field else 0) for f in frames]
     return found
 
 
 @check
 def shared_cases(target: Target, solved: Solved) -> Iterator[Verdict]:
     """One branch serves several tags, and reads a sibling's array as this one's bytes."""
-    graph = target.graph
+    graph, values_stored = target.graph, cache(partial(_values_stored, target, solved))
     for view in solved.views.get(target.type, ()) if is_byte(target.split.element) else ():
-        others = other_structs(target, graph.solver[view.source.node])
-        siblings = (t for t in others if graph.layouts.is_open(t) and _has_same_header(target, t))
-        if not (view.frame and view.op and any(siblings)):
-            continue
-        tests, users = alternatives_before(view), view.frame.body.users.get(view.op.value, ())
+        users = view.frame.body.users.get(view.op.value, ()) if view.frame and view.op else ()
         is_named = any(isinstance(op, Member) and op.field.trailing for op in users)
-        own = _values_stored(target, solved.shared(Tags), tests[0].offset) if tests else ()
-        if is_named and 0 < len(own) < len(tests):
+        tests = alternatives_before(view) if is_named else []
+        others = other_structs(target, graph.solver[view.source.node]) if tests[1:] else ()
+        siblings = (t for t in others if graph.layouts.is_open(t) and _has_same_header(target, t))
+        if any(siblings) and 0 < len(values_stored(tests[0].offset)) < len(tests):
             message = "more tags lead here than it has, so a sibling may be read as this struct"
             yield Unproved(Diagnostic("made-from-buffer", view.site, message))
 
 
-def _values_stored(target: Target, tags: Tags, offset: int) -> set[int | Symbol | None]:
+def _values_stored(target: Target, solved: Solved, offset: int) -> set[int | Symbol | None]:
     """By its constructors or later. Nothing if some of them are not known."""
-    found: set[int | Symbol | None] = {*tags.values_at(target.type, offset)}
-    for use in uses(target.graph, target.graph.tokens[Fixed(target.split, 0)]):
-        if isinstance(use, Access) and isinstance(use.op, Store) and use.frame:
-            found.update([use.frame.body.constant(use.op.source)] * (use.offset == offset))
+    graph, own = target.graph, target.graph.tokens[Fixed(target.split, 0)]
+    found: set[int | Symbol | None] = {*solved.shared(Tags).values_at(target.type, offset)}
+    for field in (leaf.path[-1] for leaf in graph.layouts.leaves_at(target.type, offset)):
+        for body, ops in target.index.slots.get((field.owner, field.name), {}).items():
+            for op in (op for op in ops if isinstance(op, Store)):
+                if any(graph.solver[f.base + op.base] & own for f in graph.frames_of.get(body, ())):
+                    found.add(body.constant(op.source))
     return set() if None in found else found

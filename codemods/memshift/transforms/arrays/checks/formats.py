@@ -8,7 +8,7 @@ from memshift.flow.tokens import Fixed
 from memshift.ir.ops import Call, Value, VarArg
 from memshift.ir.types import VOID_POINTER, Integer, Type, is_byte, target_of
 from memshift.transforms.arrays.checks.registry import Solved, check
-from memshift.transforms.arrays.frames import with_callees
+from memshift.transforms.arrays.frames import with_helpers
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.uses.strings import ends_in_member
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
@@ -54,7 +54,7 @@ def _is_length(target: Target, frame: Frame, value: Value) -> bool:
 
 def _reads_bytes(frame: Frame, call: Call, given: Type) -> bool:
     """Whether the callee takes a `char *` and then a number, as for a `%b`."""
-    bodies = {each.body for each in with_callees(frame.callees[call])}
+    bodies = {each.body for each in with_helpers(frame.callees[call])}
     lists = {b: [op for op in b.function.ops if isinstance(op, VarArg)] for b in bodies}
     types = (body.types[op.value] for body, taken in lists.items() for op in taken)
     if given is not VOID_POINTER and given in types:

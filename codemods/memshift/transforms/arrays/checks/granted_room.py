@@ -1,16 +1,17 @@
 """An object gains room by asking its allocator about its block, which now holds only the header."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from memshift.flow.bodies import Body
-from memshift.flow.graph import Frame
+from memshift.flow.graph import Frame, Graph
 from memshift.flow.roles import callee_name
 from memshift.flow.tokens import Allocation, Fixed
 from memshift.ir.ops import Call, Cast, Compare, Load, Local, Math, Phi, Return, Shift, Store, Value
 from memshift.ir.types import Integer, is_untyped, target_of
 from memshift.transforms.arrays.checks.declared_frees import declared_allocations
 from memshift.transforms.arrays.checks.registry import Solved, check
-from memshift.transforms.arrays.frames import with_callees
+from memshift.transforms.arrays.frames import with_helpers
 from memshift.transforms.arrays.index import Slot, slot_of
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
@@ -28,14 +29,14 @@ def granted_room(target: Target, solved: Solved) -> Iterator[Verdict]:
         return
     frames = (f for each in allocations for f in target.graph.frames_of[each.body])
     calls = {each.call for each in allocations}
-    inside = with_callees(c for f in frames for e in calls for c in f.callees.get(e, ()))
+    inside = with_helpers(c for f in frames for e in calls for c in f.callees.get(e, ()))
     state = _slots(inside)
     granted = [(e.body, e.call, v) for e in allocations for v in _outputs(e.body, e.call)]
     granted += _roundings(target, allocations, inside)
     for test in _tests_of_slot_size(target, allocations, inside):
         message = "the object gets a new block only once it outgrows the allocator's smallest"
         yield Unproved(Diagnostic("custom-allocator", test.site, message, _REMEDY))
-    for frame, call in _questions(target):
+    for frame, call in _questions(target, solved):
         body = frame.body
         granted += ((body, call, value) for value in (call.value, *_outputs(body, call)))
         sizes = [each for each in call.arguments if isinstance(body.types[each], Integer)]
@@ -54,7 +55,7 @@ def granted_room(target: Target, solved: Solved) -> Iterator[Verdict]:
 
 
 def _roundings(
-    target: Target, allocations: list[Allocation], inside: set[Frame]
+    target: Target, allocations: list[Allocation], inside: list[Frame]
 ) -> Iterator[tuple[Body, Call, Value]]:
     """The allocator's own helpers say what a size comes to, and that is not what is asked for."""
     helpers = {each.body.function.symbol for each in inside} - {None}
@@ -68,7 +69,7 @@ def _roundings(
 
 
 def _tests_of_slot_size(
-    target: Target, allocations: list[Allocation], inside: set[Frame]
+    target: Target, allocations: list[Allocation], inside: list[Frame]
 ) -> Iterator[Compare]:
     """Those that keep every allocation of a function from a size that the allocator rounds up."""
     tests = ((f.body, op) for f in inside for op in f.body.function.ops if isinstance(op, Compare))
@@ -84,24 +85,28 @@ def _tests_of_slot_size(
                     yield op
 
 
-def _questions(target: Target) -> Iterator[tuple[Frame, Call]]:
+def _questions(target: Target, solved: Solved) -> Iterator[tuple[Frame, Call]]:
     """The calls that take an object as a mere block, and read nothing in it."""
-    graph, own = target.graph, target.graph.tokens[Fixed(target.split, 0)]
-    for frame in graph.frames:
-        body = frame.body
-        for call, callees in frame.callees.items():
-            blocks = [
-                index
-                for index, value in enumerate(call.arguments)
-                if graph.solver[frame.base + value] & own
-                if is_untyped(target_of(body.types[value]))
-            ]
-            if not blocks or call in graph.allocations:
-                continue
-            if any(graph.summaries.deallocator_at(call, index) for index in blocks):
-                continue
-            if not any(_reads_object(target, each) for each in with_callees(callees)):
-                yield frame, call
+    solver, own = target.graph.solver, target.graph.tokens[Fixed(target.split, 0)]
+    reads_object = cache(partial(_reads_object, target))
+    for frame, call, block in solved.shared(_calls_about_blocks):
+        if solver[frame.base + block] & own and not any(
+            map(reads_object, with_helpers(frame.callees[call]))
+        ):
+            yield frame, call
+
+
+def _calls_about_blocks(graph: Graph) -> list[tuple[Frame, Call, Value]]:
+    """Those that are given an untyped pointer and give an answer, but for allocators and frees."""
+    return [
+        (frame, call, value)
+        for frame in graph.frames
+        for call in frame.callees
+        if call not in graph.allocations and (call.value or _outputs(frame.body, call))
+        for index, value in enumerate(call.arguments)
+        if is_untyped(target_of(frame.body.types[value]))
+        if not graph.summaries.deallocator_at(call, index)
+    ]
 
 
 def _reads_object(target: Target, frame: Frame) -> bool:
@@ -120,14 +125,14 @@ def _is_before(frame: Frame, load: Load) -> bool:
     return isinstance(op, Math) and op.operator in "-&"
 
 
-def _slots(frames: set[Frame]) -> set[Slot]:
+def _slots(frames: list[Frame]) -> set[Slot]:
     ops = ((each.body, op) for each in frames for op in each.body.function.ops)
     return {slot for b, op in ops if isinstance(op, (Load, Store)) and (slot := slot_of(b, op))}
 
 
 def _is_allocators(frame: Frame, call: Call, state: set[Slot]) -> bool:
     """Whether the callee shares the allocator's state, or looks in front of the block."""
-    callees = with_callees(frame.callees[call])
+    callees = with_helpers(frame.callees[call])
     loads = ((f, op) for f in callees for op in f.body.function.ops if isinstance(op, Load))
     return not state.isdisjoint(_slots(callees)) or any(_is_before(*each) for each in loads)
 

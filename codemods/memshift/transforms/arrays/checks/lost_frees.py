@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from memshift.flow.bodies import Body
-from memshift.flow.graph import Invocation
-from memshift.flow.origins import origins
+from memshift.flow.graph import Graph, Invocation
+from memshift.flow.origins import near_origins
 from memshift.flow.roles import Deallocator, libc_name
 from memshift.flow.tokens import Fixed, Lost
 from memshift.ir.ops import Load, Member, Op, Shift
@@ -40,13 +40,20 @@ def unproved_frees(target: Target, solved: Solved) -> Iterator[Verdict]:
 
 def frees_found_from_prefixes(target: Target, solved: Solved) -> Iterator[Verdict]:
     """An allocator that links its prefixes steps from one to its block, to free a whole tree."""
-    graph = target.graph
-    for each in graph.invocations if declared_allocations(target) and not target.inline else ():
-        roles = graph.summaries.deallocators(each.callee) if each.callee and each.is_written else ()
+    if declared_allocations(target) and not target.inline:
+        for invocation, role in solved.shared(_frees_behind_prefixes):
+            yield from untyped_release(target, invocation, role, is_seen=False)
+
+
+def _frees_behind_prefixes(graph: Graph) -> list[tuple[Invocation, Deallocator]]:
+    found = []
+    for each in (each for each in graph.invocations if each.is_written):
+        roles = graph.summaries.deallocators(each.callee) if each.callee else ()
         for role in (r for r in roles if r.declared and r.argument < len(each.arguments)):
-            found = origins(graph, each.frame, each.arguments[role.argument].node)
-            if any(_is_step_over_prefix(frame.body, op) for frame, _, op in found):
-                yield from untyped_release(target, each, role, is_seen=False)
+            ways = near_origins(graph, each.frame, each.arguments[role.argument].node)
+            if any(_is_step_over_prefix(frame.body, op) for frame, _, op in ways):
+                found.append((each, role))
+    return found
 
 
 def _is_step_over_prefix(body: Body, op: Op | None) -> bool:

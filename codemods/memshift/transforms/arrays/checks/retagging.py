@@ -1,10 +1,11 @@
 """A tag tells structs with one base apart, unless an object can have another struct's tag."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from memshift.core.sites import Site
 from memshift.flow.bodies import Body
-from memshift.flow.graph import View
+from memshift.flow.graph import Graph, View
 from memshift.flow.tokens import Fixed
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Global, Local, Member, Return, Store, Value
@@ -28,27 +29,32 @@ def retagged(target: Target, solved: Solved) -> Iterator[Verdict]:
     """As when a rope is flattened in place, or an object becomes a forwarder."""
     graph, split = target.graph, target.split
     own = graph.tokens[Fixed(split, 0)]
-    for view in graph.views:
-        bits, after = graph.solver[view.source.node], view.target
-        is_ours = after is target.type or bits & own
-        if not (is_ours and view.frame and view.op and isinstance(after, Struct)):
-            continue
-        body, befores = view.frame.body, [target.type]
-        source = body.plain(view.source.node - view.frame.base)
-        stored = set(stored_tags(body, source))
-        if not stored or body.definitions.get(source) in graph.allocations:
-            continue
+    for view, stored in solved.shared(_rebuilding_views):
+        bits, after, befores = graph.solver[view.source.node], view.target, [target.type]
         if after is target.type:
             befores = other_structs(target, bits)
-        elif split.fits(0, after):
+        elif not bits & own or split.fits(0, after):
             continue
         tags = solved.shared(Tags)
         tested = tags.tested[after].union(*(tags.tested[each] for each in befores))
-        stored = {each for each in stored if each.offset in tested}
-        is_new = any(tags.tells(tag, after, before) for tag in stored for before in befores)
-        if is_new and _is_written(view) and not _is_known_as(tags, view, befores):
+        changed = (each for each in stored if each.offset in tested)
+        is_new = any(tags.tells(tag, after, before) for tag in changed for before in befores)
+        if is_new and not _is_known_as(tags, view, befores):
             message = "an object is turned into another struct in place, by a change of its tag"
             yield Unproved(Diagnostic("overlapping-cast", view.site, message))
+
+
+def _rebuilding_views(graph: Graph) -> list[tuple[View, set[Tag]]]:
+    """The casts of an old object that is written, each with the fixed values that it is given."""
+    found, stored = [], cache(lambda body, source: set(stored_tags(body, source)))
+    for view in (each for each in graph.views if isinstance(each.target, Struct)):
+        if view.frame and view.op:
+            body = view.frame.body
+            source = body.plain(view.source.node - view.frame.base)
+            is_old = body.definitions.get(source) not in graph.allocations
+            if is_old and stored(body, source) and _is_written(view):
+                found.append((view, stored(body, source)))
+    return found
 
 
 def _is_written(view: View) -> bool:

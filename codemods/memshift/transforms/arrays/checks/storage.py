@@ -1,7 +1,8 @@
 """Objects of other types that are only there to give the struct room, and reach it by `void *`."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import or_
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import View
@@ -17,11 +18,15 @@ from memshift.transforms.diagnostics import Diagnostic
 
 @check
 def storage(target: Target, solved: Solved) -> Iterator[Verdict]:
-    graph, is_room = target.graph, cache(partial(_is_room, target, solved))
-    for view in solved.views.get(target.type, ()):
-        for token in graph.tokens.among(graph.solver[view.source.node], Typed, Interior, Carved):
-            assert isinstance(token, (Typed, Interior, Carved))
-            if is_room(token.type) and not _is_ruled_out(view, token.type):
+    graph, views = target.graph, solved.views.get(target.type, ())
+    arrived = reduce(or_, (graph.solver[view.source.node] for view in views), 0)
+    is_room = cache(partial(_is_room, target, solved))
+    for token in graph.tokens.among(arrived, Typed, Interior, Carved):
+        assert isinstance(token, (Typed, Interior, Carved))
+        for view in views if is_room(token.type) else ():
+            if graph.solver[view.source.node] & graph.tokens[token] and not _is_ruled_out(
+                view, token.type
+            ):
                 message = "a header is made from storage of another type, not from an allocation"
                 yield Unproved(Diagnostic("made-from-buffer", view.site, message))
 

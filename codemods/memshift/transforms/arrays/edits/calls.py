@@ -21,8 +21,8 @@ from memshift.transforms.arrays.edits.rooms import rewrite_rooms
 from memshift.transforms.arrays.edits.sized_calls import has_twin, stays_in_members
 from memshift.transforms.arrays.edits.spans import rewrite_spans
 from memshift.transforms.arrays.edits.twin_places import TwinPlaces, define_shared, shared_home
-from memshift.transforms.arrays.edits.wrappers import HEADROOM, twin_text
-from memshift.transforms.arrays.headroom_calls import headroom_calls
+from memshift.transforms.arrays.edits.wrappers import twin_text
+from memshift.transforms.arrays.headroom_calls import HEADROOM, headroom_calls
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.diagnostics import Diagnostic
 

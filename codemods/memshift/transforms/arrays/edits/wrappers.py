@@ -8,7 +8,7 @@ from memshift.csource.branches import conditions
 from memshift.csource.style import Style
 from memshift.csource.text import words_of
 from memshift.flow.roles import Allocator, ByteOperation, Deallocator, callee_name
-from memshift.ir.ops import Call
+from memshift.ir.ops import Call, Load
 from memshift.ir.types import Integer
 from memshift.transforms.arrays.aligned_blocks import Parameter, required_multiples, wraps_aligned
 from memshift.transforms.arrays.checks.allocators import may_grow
@@ -24,12 +24,10 @@ from memshift.transforms.arrays.edits.twins import (
     function_text,
     library_twin,
 )
-from memshift.transforms.arrays.headroom_calls import headroom_calls
+from memshift.transforms.arrays.headroom_calls import HEADROOM, headroom_calls
 from memshift.transforms.arrays.target import Target
 from memshift.transforms.arrays.verdicts import TypedFree
 
-HEADROOM = 32
-"""What a counting wrapper adds to each block, so that a header fits where an old size did."""
 # A twin in a header may be compiled as C++, where the wrapper's own definition is not.
 _CXX_KEYWORDS = ("new", "delete", "this", "class", "template", "private", "public", "try")
 
@@ -423,5 +421,12 @@ class _WrapperTwin:
 
 
 def _may_be_old_size(target: Target, call: Call, value: int) -> bool:
-    body = target.usage.body_of(call)
-    return isinstance(body.types[value], Integer) and target.is_sized_by(body, [value])
+    """One that was kept in a field no longer shows what it measures."""
+    body, role = target.usage.body_of(call), target.usage.allocations[call].role
+    if not isinstance(body.types[value], Integer):
+        return False
+    signature, index = target.signature_of(call), call.arguments.index(value)
+    types = signature.parameters if signature else ()
+    is_alike = len(role.size) == 1 and bool(types) and types[index] == types[role.size[0]]
+    is_stored = any(isinstance(body.definitions.get(each), Load) for each in body.sources(value))
+    return target.is_sized_by(body, [value]) or (role.observes and is_alike and is_stored)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from memshift.flow.graph import Frame
 from memshift.flow.linear import CONSTANT, Form, added
-from memshift.flow.origins import origins
+from memshift.flow.origins import near_origins, origins
 from memshift.flow.tokens import Fixed, Lost, Payload
 from memshift.flow.uses import Arithmetic, Ordering, Rounding
 from memshift.ir.ops import (
@@ -290,7 +290,7 @@ def _is_hashed(target: Target, use: Rounding) -> bool:
 
 def _is_past_header(target: Target, use: Rounding) -> bool:
     assert use.frame
-    for frame, value, op in origins(target.graph, use.frame, use.node, only_by_name=True):
+    for frame, value, op in near_origins(target.graph, use.frame, use.node):
         if isinstance(op, (Math, Shift)):
             moved = target.bounds.linear(frame.body).of(value).get(CONSTANT, 0)
             amount = op.amount if isinstance(op, Shift) else value

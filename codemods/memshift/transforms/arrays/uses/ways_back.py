@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, View
-from memshift.flow.origins import origins
+from memshift.flow.origins import near_origins, origins
 from memshift.flow.solver import Node
 from memshift.flow.tokens import Payload
 from memshift.flow.uses import Rounding
@@ -90,7 +90,7 @@ def is_moved_out_of_array(target: Target, frame: Frame, node: Node) -> bool:
     """For a pointer that is freed. No block starts in the array, so any step back is too far."""
     graph = target.graph
     in_array = graph.tokens.of_split(target.split) & graph.tokens.mask(Payload)
-    for origin, _, op in origins(graph, frame, node, only_by_name=True):
+    for origin, _, op in near_origins(graph, frame, node):
         step = step_back(origin.body, op)
         if step and graph.solver[origin.base + step[0]] & in_array:
             return True

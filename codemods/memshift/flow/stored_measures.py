@@ -1,0 +1,123 @@
+"""Numbers that are kept in a field or a table, and are only ever a size or a member's offset."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import NamedTuple
+
+from memshift.flow.bodies import Body
+from memshift.flow.program import Program
+from memshift.ir.declarations import Symbol
+from memshift.ir.ops import Difference, Global, Load, Member, Shift, Size, Store, Value
+from memshift.ir.types import Integer, Struct, Type
+
+_MOST_VALUES = 200
+_Slot = tuple[Struct, str] | Symbol
+
+
+class Measured(NamedTuple):
+    is_offset: bool
+    type: Type
+    bytes: int
+
+
+class StoredMeasures:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._known: dict[_Slot, frozenset[Measured]] = {}
+
+    def of(self, body: Body, value: Value) -> frozenset[Measured]:
+        """All that a loaded number can be. Nothing if it may be anything else."""
+        op = body.definitions.get(body.plain(value))
+        slot = _slot(body, op) if isinstance(op, Load) else None
+        return self._in(slot) if slot else frozenset()
+
+    def carried_to(self, program: Program) -> "StoredMeasures":
+        """To a program that has grown, with new answers for the slots that were relied on."""
+        grown = StoredMeasures(program)
+        for slot in self.relied_on():
+            grown._in(slot)
+        return grown
+
+    def relied_on(self) -> dict[_Slot, frozenset[Measured]]:
+        return {slot: found for slot, found in self._known.items() if found}
+
+    def _in(self, slot: _Slot) -> frozenset[Measured]:
+        if slot not in self._known:
+            self._known[slot] = self._search(slot)
+        return self._known[slot]
+
+    def _search(self, start: _Slot) -> frozenset[Measured]:
+        found, slots = set(), {start}
+        pending = list(self._stores.get(start, ()))
+        for body, value in pending:
+            op, symbol = body.definitions.get(body.plain(value)), body.function.symbol
+            index = body.parameter_index(body.plain(value))
+            if len(pending) > _MOST_VALUES:
+                return frozenset()
+            if isinstance(op, (Size, Difference)) and (measured := _measured(body, op)):
+                found.add(measured)
+            elif isinstance(op, Load) and (slot := _slot(body, op)) and slot in self._stores:
+                pending += () if slot in slots else self._stores[slot]
+                slots.add(slot)
+            elif index is not None and symbol and self._is_only_called(symbol):
+                calls = self._program.calls_to.get(symbol, ())
+                given = ((b, v) for b, call in calls for v in call.arguments[index:][:1])
+                pending += (each for each in given if each not in pending)
+            else:
+                return frozenset()
+        return frozenset(found)
+
+    def _is_only_called(self, function: Symbol) -> bool:
+        program = self._program
+        return not program.is_exported(function) and function not in program.addresses_of
+
+    @cached_property
+    def _stores(self) -> dict[_Slot, list[tuple[Body, Value]]]:
+        """To take a field's address counts as storing what is not known."""
+        found: dict[_Slot, list[tuple[Body, Value]]] = defaultdict(list)
+        for body in self._program.bodies:
+            for op in body.function.ops:
+                if isinstance(op, Store) and isinstance(op.type, Integer):
+                    if slot := _slot(body, op):
+                        found[slot].append((body, op.source))
+                elif isinstance(op, Member) and isinstance(op.field.type, Integer):
+                    found[op.field.owner, op.field.name].append((body, op.value))
+                elif isinstance(op, Global) and not _is_only_accessed(body, op.value):
+                    found[op.symbol].append((body, op.value))
+        return dict(found)
+
+
+def _slot(body: Body, access: Load | Store) -> _Slot | None:
+    if access.field:
+        return None if access.field.in_union else (access.field.owner, access.field.name)
+    op = body.definitions.get(access.base)
+    op = body.definitions.get(op.base) if isinstance(op, Shift) else op
+    return op.symbol if isinstance(op, Global) else None
+
+
+def _is_only_accessed(body: Body, address: Value) -> bool:
+    return all(
+        _is_only_accessed(body, op.value)
+        if isinstance(op, Shift)
+        else isinstance(op, (Load, Store)) and op.base == address
+        for op in body.users.get(address, ())
+    )
+
+
+def _measured(body: Body, op: Size | Difference) -> Measured | None:
+    """A difference is a home-made `offsetof`: `(char *)&p->link - (char *)p`."""
+    if isinstance(op, Size):
+        what = op.measure.what
+        is_known = what in ("size", "member-offset") and op.bytes is not None
+        return Measured(what != "size", op.measure.type, op.bytes or 0) if is_known else None
+    member = body.definitions.get(body.plain(op.left))
+    if op.stride != 1 or not isinstance(member, Member) or member.field.trailing:
+        return None
+    is_own = _source(body, member.base) == _source(body, op.right)
+    return Measured(True, member.field.owner, member.field.offset) if is_own else None
+
+
+def _source(body: Body, pointer: Value) -> object:
+    """The same for each time that a macro loads its argument."""
+    op = body.definitions.get(body.plain(pointer))
+    return (op.field, _source(body, op.base)) if isinstance(op, Load) else body.plain(pointer)
