@@ -98,6 +98,14 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "through_a_base_struct": (
+        "struct @_base { int n; double *data; };",
+        "((struct @_base *)m)->data[4] = 7;",
+    ),
+    "in_a_librarys_struct": (
+        "#include <sys/uio.h>",
+        "struct iovec all = {m->a, 6 * sizeof(double)}; fflush(stdout); (void)!writev(1, &all, 1);",
+    ),
     "copied_into_a_larger": (
         "static void @_grow(@ *m) { @ *big = @_new(2 * m->n);"
         " memcpy(big->a, m->a, 3 * m->n * sizeof(double)); m->c[0] = big->a[4]; free(big); }",

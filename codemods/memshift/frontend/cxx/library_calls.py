@@ -4,6 +4,7 @@ from memshift.frontend import kinds, libclang
 from memshift.frontend.cxx.contents import OWNERS, Contents, slot_type
 from memshift.frontend.cxx.objects import Objects
 from memshift.frontend.libclang import Cursor
+from memshift.frontend.lowering import Place
 from memshift.frontend.syntax import Node
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import NOTHING, Call, Compare, Value
@@ -76,9 +77,12 @@ class LibraryCall:
         if is_free and self._name == "advance" and isinstance(at.type_of(arguments[0]), Pointer):
             return self._advanced(*arguments)
         if is_free and self._name in ("swap", "exchange") and self._are_scalars(arguments):
-            return (
-                self._swapped(*arguments) if self._name == "swap" else self._exchanged(*arguments)
-            )
+            if self._name == "swap":
+                return self._trade(list(map(at.place, arguments)))
+            return self._exchanged(*arguments)
+        if is_free and self._name == "iter_swap" and self._point_at_pointers(arguments):
+            types = (target_of(as_value(at.type_of(each))) or VOID for each in arguments)
+            return self._trade([*map(Place, types, map(at.value, arguments))])
         self._check_owner(arguments)
         read = [self._argument(parameter, each) for parameter, each in pairs]
         read += [at.value(each) for each in arguments[len(pairs) :]]
@@ -119,12 +123,14 @@ class LibraryCall:
         is_pair = len(types) == 2 and not isinstance(types[1], Struct)
         return is_pair and isinstance(types[0], (Pointer, Integer, Floating))
 
-    def _swapped(self, one: Node, other: Node) -> Value:
-        at = self._at
-        places = at.place(one), at.place(other)
-        values = at.read(places[1], other), at.read(places[0], one)
-        for place, value, node in zip(places, values, (one, other), strict=True):
-            at.write(place, value, node)
+    def _point_at_pointers(self, arguments: list[Node]) -> bool:
+        targets = (target_of(as_value(self._at.type_of(each))) for each in arguments)
+        return len(arguments) == 2 and all(isinstance(each, Pointer) for each in targets)
+
+    def _trade(self, places: list[Place]) -> Value:
+        values = [self._at.read(each, self._node) for each in reversed(places)]
+        for place, value in zip(places, values, strict=True):
+            self._at.write(place, value, self._node)
         return NOTHING
 
     def _exchanged(self, target: Node, replacement: Node) -> Value:

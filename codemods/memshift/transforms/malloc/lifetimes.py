@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame, Graph
 from memshift.ir.declarations import Field
-from memshift.ir.ops import Call, Load, Member, Op, Store, Value
+from memshift.ir.ops import Call, Copy, Load, Member, Op, Store, Value
 from memshift.ir.types import Struct, Type, target_of
 from memshift.transforms.malloc.family import blocks_in, union
 from memshift.transforms.malloc.slots import Slots
@@ -42,7 +42,7 @@ class Lifetimes:
 
     def _find_is_tied(self, field: Field) -> bool:
         """Only what makes an object sets it, and whatever frees an object frees it too."""
-        if field.in_union:
+        if field.in_union or field.owner in self._overwritten:
             return False
         writers, frees = self._index
         ends = [body for body, value in frees[field.owner] if not self._is_new(body, value)]
@@ -51,6 +51,23 @@ class Lifetimes:
             and all(self._always_frees(body, field) for body in ends)
             and all(isinstance(op, Store) and self._is_new(b, op.base) for b, op in writers[field])
         )
+
+    @cached_property
+    def _overwritten(self) -> set[Type | None]:
+        """The structs that are assigned, filled or copied whole, other than when they are new."""
+        found = set[Type | None]()
+        for body in self._graph.program.bodies:
+            for op in body.function.ops:
+                operation = isinstance(op, Call) and self._graph.summaries.byte_operation(op)
+                places = [op.target, op.source] if isinstance(op, Copy) else []
+                places += (
+                    (op.arguments[i] for i in operation.objects)
+                    if isinstance(op, Call) and operation
+                    else ()
+                )
+                old = (each for each in places if not self._is_new(body, each))
+                found.update(target_of(body.types[body.plain(each)]) for each in old)
+        return found
 
     def _is_new(self, body: Body, value: Value) -> bool:
         made = [body.definitions.get(each) for each in body.sources(value)]

@@ -344,6 +344,16 @@ class Addresses(Context):
         is_apart = is_element and not (scope.bits(self.body, op.value) or self.roots(op.base))
         return set() if is_apart else scope.kept.get(scope.home_of(self.body, op), set())
 
+    def _reads_header_as_another(self, op: Load) -> bool:
+        """As through a base struct, whose pointer lies where a region's does."""
+        scope, target = self.scope, target_of(self.body.types[op.value])
+        elements = scope.extents.elements.values()
+        if not (op.field and (target is VOID or target in elements)):
+            return False
+        contains, owner = scope.slots.graph.layouts.contains, op.field.owner
+        is_part = any(each and contains(each, owner) for each in (scope.struct, *elements))
+        return not is_part and any(each.name == OBJECT for each in self.roots(op.base))
+
     def _loaded(self, op: Load) -> Iterator[Root]:
         kept, name = self.kept_in(op), self.region_in(op)
         births = {each.birth for each in self.roots(op.base)} if kept or name else set()
@@ -351,6 +361,8 @@ class Addresses(Context):
         yield from (each._replace(birth=birth) for each in kept)
         if name:
             yield Root(name, birth)
+        elif self._reads_header_as_another(op):
+            yield Root(LOST)
         else:
             yield from self._strays(op.value, self.scope.may_be_punned(self.body, op))
 

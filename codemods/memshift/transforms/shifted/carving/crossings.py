@@ -16,9 +16,9 @@ from memshift.transforms.shifted.carving.budget import Budget
 from memshift.transforms.shifted.carving.calls import Calls
 from memshift.transforms.shifted.carving.contexts import Contexts
 from memshift.transforms.shifted.carving.frames import Frame
+from memshift.transforms.shifted.carving.outside import lent_tables, told_sizes
 from memshift.transforms.shifted.carving.runs import Runs
 from memshift.transforms.shifted.carving.slots import Slot
-from memshift.transforms.shifted.carving.told_sizes import told_sizes
 from memshift.transforms.shifted.carving.values import OBJECT
 
 _WITH_GAPS = "memshift_with_gaps"
@@ -64,7 +64,8 @@ class Crossings:
             assert isinstance(trace.op, Call)
             message = f"`{callee_name(trace.op)}` is given an address that cannot be followed there"
             yield Crossing(_sites_of(trace), LOST, message)
-        for site, message in told_sizes(self._scope, contexts, self._uses):
+        told = told_sizes(self._scope, contexts, self._uses)
+        for site, message in (*told, *lent_tables(self._scope, self._bodies)):
             yield Crossing([site], LOST, message)
         for trace in self._uses:
             for demand in contexts.unmet(trace, partial(is_waived, _sites_of(trace))):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from memshift.ir import ops
-from memshift.ir.ops import Call, Compare, Difference, Math, Store
+from memshift.ir.ops import Call, Compare, Difference, Load, Math, Store, Value
 from memshift.ir.types import Pointer, is_byte
 from memshift.transforms.shifted.carving.addresses import LOST, Root
 from memshift.transforms.shifted.carving.calls import Calls
@@ -60,11 +60,19 @@ class Demands:
         if not (op.field and frame.is_object(op.base)):
             # The byte that ends a region's string has to stay.
             is_text = is_byte(type_) and self._scope.is_text(frame.roots(op.base))
-            is_letter = isinstance(op, Store) and is_text and body.constant(op.source)
-            yield from self._runs.run(op.base, constant(size + bool(is_letter)))
-        is_number = isinstance(op, Store) and not isinstance(op.type, Pointer)
-        if isinstance(op, Store) and is_number and not self._runs.is_in_header(op.source):
+            is_letter = isinstance(op, Store) and is_text and not self._may_end_text(op.source)
+            yield from self._runs.run(op.base, constant(size + is_letter))
+        if not isinstance(op, Store) or self._runs.is_in_header(op.source):
+            return
+        if not isinstance(op.type, Pointer):
             yield from self._runs.refused(op.source, "{} is stored as a number")
+        elif op.field and op.field.owner.path not in self._graph.program.paths:
+            yield from self._runs.refused(op.source, "{} is left in a library's struct")
+
+    def _may_end_text(self, byte: Value) -> bool:
+        """It is zero, or is copied from another string."""
+        op = self._body.definitions.get(self._body.plain(byte))
+        return self._body.constant(byte) == 0 or (isinstance(op, Load) and not op.field)
 
     def _measure(self, op: Compare | Difference | Math) -> Iterator[Demand]:
         frame, sides = self._frame, (op.left, op.right)

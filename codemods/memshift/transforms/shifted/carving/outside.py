@@ -1,19 +1,23 @@
-"""Outside code that has a region's address, and is told the size of several, will use it."""
+"""What outside code is told of an object, beyond the addresses that it is passed."""
 
 from collections.abc import Iterable, Iterator
 
 from memshift.core.sites import Site
+from memshift.flow.bodies import Body
+from memshift.flow.roles import callee_name
 from memshift.ir.ops import Op, Return, Store, Value
-from memshift.ir.types import Integer
+from memshift.ir.types import Integer, Pointer, Type, target_of
 from memshift.transforms.shifted.carving.addresses import Scope, Trace
 from memshift.transforms.shifted.carving.contexts import Contexts
 from memshift.transforms.shifted.carving.polynomials import Polynomial, constant
+from memshift.transforms.shifted.carving.slots import Slot
 from memshift.transforms.shifted.carving.values import OBJECT
 
 
 def told_sizes(
     scope: Scope, contexts: Contexts, uses: Iterable[Trace]
 ) -> Iterator[tuple[Site, str]]:
+    """Code that has a region's address, and is told the size of several, will use it."""
     program, extents = scope.slots.graph.program, scope.extents
 
     def told(op: Op) -> Value:
@@ -52,3 +56,30 @@ def _spans(scope: Scope, name: str) -> Iterator[Polynomial]:
     for end in (each for each in ends if (each - extents.ends[name]).grows):
         counts = ((end - extents.starts[name]).over(constant(size)) for size in sizes[name])
         yield from (each for each in counts if each and each.unknowns and each not in single)
+
+
+def lent_tables(scope: Scope, bodies: Iterable[Body]) -> Iterator[tuple[Site, str]]:
+    """Where a library is given memory in which an address is kept."""
+    program = scope.slots.graph.program
+    kept = (slot for slot, roots in scope.kept.items() if any(r.name != OBJECT for r in roots))
+    slots = {*kept, *scope.moved}
+    for body, call in ((b, each) for b in bodies if slots for each in b.calls):
+        rule, name = program.rule_for(call.callee), callee_name(call)
+        is_known = rule and name in program.rules.named and not (rule.follows or rule.vectors)
+        if is_known or name.startswith("memshift_") or scope.slots.callees(body, call):
+            continue
+        given = (target_of(body.types[body.plain(value)]) for value in call.arguments)
+        if not slots.isdisjoint(_slots_behind(scope, given)):
+            yield call.site, f"`{name}` is given memory that points into a region"
+
+
+def _slots_behind(scope: Scope, targets: Iterable[Type | None]) -> Iterator[Slot]:
+    """An object as such is left to the rules for its frees."""
+    pending = list(dict.fromkeys(targets))
+    for type_ in (each for each in pending if each and each is not scope.struct):
+        for leaf in scope.slots.graph.layouts.leaves(type_):
+            if isinstance(leaf.type, Pointer):
+                scope.budget.spend()
+                field = leaf.path[-1] if leaf.path else None
+                yield from (leaf.type, (field.owner, field.name)) if field else (leaf.type,)
+                pending += {leaf.type.target}.difference(pending)
