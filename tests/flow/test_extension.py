@@ -59,6 +59,11 @@ CASES = {
         "",
         1,
     ),
+    "a fallback for libc": (
+        "fwrite(item, 1, 12, stdout);" + IN_BRANCH % "free(item);",
+        IN_BRANCH % "size_t fwrite(const void *p, size_t s, size_t n, FILE *f) { return n; }",
+        1,
+    ),
     "another layout of the struct": (
         "((char *)item)[6] = 0;" + IN_BRANCH % "free(item);",
         "",
@@ -74,6 +79,7 @@ CASES = {
     ),
 }
 TYPES = f"""\
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 struct one {{ int tag; {IN_BRANCH % "void *kept;"} }};

@@ -18,6 +18,7 @@ from memshift.flow.coverage.gathering import Gatherer, Unread
 from memshift.flow.coverage.needs import Need
 from memshift.flow.coverage.variants import BuildVariant
 from memshift.flow.coverage.wrapper_needs import wrapper_needs
+from memshift.flow.fallbacks import Fallbacks
 from memshift.flow.graph import Graph
 from memshift.flow.linker import Linker
 from memshift.flow.outlines import reached_outlines
@@ -89,8 +90,9 @@ class Analysis:
                 [*map(self._array_news.rewritten, readings)] if self._array_news else readings
             )
             self._program = Program(
-                readings, settings.functions, settings.roles, public, self._program, self.programs
-            )
+                readings, settings.functions, settings.roles, public, self._program, self.programs,
+                Fallbacks(self.tree, self.readings),
+            )  # fmt: skip
             self._program_size = self._gatherer.ledger.size
         return self._program
 

@@ -87,11 +87,13 @@ class Linker:
         is_laid_out_anew = has_moved_in or has_new_layouts(self.graph, program)
         partial_types = set(filter(self.graph.transfers.is_partial, self._program.records))
         whole_types = self._program.records.keys() - partial_types
+        defined = program.functions.keys() - self._program.functions.keys()
         self.graph.move_to(summaries)
         if is_laid_out_anew:
             self._lay_out_anew(tenants)
             if any(map(self.graph.transfers.is_partial, whole_types)):
                 return False
+        self._keep_library_calls(defined)
         bodies = [body for body in program.bodies if body not in self.graph.frames_of]
         for body in bodies:
             if symbol := body.function.symbol:
@@ -101,6 +103,13 @@ class Linker:
                     self._enter(invocation, body, is_copied, allocation)
         self._add(bodies)
         return True
+
+    def _keep_library_calls(self, defined: Set[Symbol]) -> None:
+        """Of the functions that have only now turned out to have a fallback."""
+        invocations = self.graph.invocations
+        for index, each in enumerate(invocations):
+            if each.callee and each.callee in defined:
+                invocations[index] = each._replace(callee=self._program.library_twin(each.callee))
 
     def _lay_out_anew(self, tenants: Mapping[Type, Set[Type]]) -> None:
         """What the old layouts let flow stays, which can only add blockers."""
@@ -234,11 +243,12 @@ class Linker:
         if role or frees or is_filler or not bodies:
             graph.invocations.append(invocation)
         allocation = self._allocate(invocation, role) if role else None
-        if bodies:
-            is_copied = self._is_copied(callee) and bool(call.callee or role or frees)
-            self._entries[callee].append((invocation, is_copied or is_filler, allocation))
-            for body in bodies:
-                self._enter(invocation, body, is_copied or is_filler, allocation)
+        is_copied = bool(bodies) and self._is_copied(callee) and bool(call.callee or role or frees)
+        self._entries[callee].append((invocation, is_copied or is_filler, allocation))
+        for body in bodies:
+            self._enter(invocation, body, is_copied or is_filler, allocation)
+        if not (role or frees or is_filler) and (twin := self._program.library_twin(callee)):
+            self._invoke(invocation._replace(callee=twin))
         if bodies or (role and role.size) or frees:
             return
         if invocation.is_written and claim_room(graph, invocation.frame, call):

@@ -9,6 +9,7 @@ from memshift.flow.program import Program
 from memshift.flow.roles import Allocator
 from memshift.flow.sizes import Sizes
 from memshift.flow.summaries import Summaries
+from memshift.ir.declarations import Symbol
 from memshift.ir.types import Struct, Type, element_of, structs_in
 
 
@@ -56,14 +57,21 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     yield from map(program.is_shared_variable, graph.globals)
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
     for symbol in named:
-        is_defined = symbol in program.functions
-        yield is_defined, is_defined or symbol in program.prototypes
+        if program.library_twin(symbol) and not _has_role(summaries, symbol):
+            yield False, False
+        else:
+            is_defined = symbol in program.functions
+            yield is_defined, is_defined or symbol in program.prototypes
     yield from (_linked(summaries.allocator(symbol)) for symbol in named)
     yield from map(summaries.deallocators, named)
     for calls in old.calls_to.values():
         yield summaries.byte_operation(max(calls, key=lambda pair: len(pair[1].arguments))[1])
     for call, each in graph.allocations.items():
         yield _linked(summaries.allocator_at(each.body, call))
+
+
+def _has_role(summaries: Summaries, symbol: Symbol) -> bool:
+    return bool(summaries.allocator(symbol) or summaries.deallocators(symbol))
 
 
 def _linked(role: Allocator | None) -> Allocator | None:

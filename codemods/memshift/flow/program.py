@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from typing import TypeVar
 
@@ -25,6 +25,7 @@ _SYNONYMS = {
 }
 LARGE = 100_000
 """In operations. Beyond this, solving is what takes the time."""
+_LIBRARY = "<library>"
 _MAIN = Symbol("main")
 _HEADER = re.compile(r"(?i)\.h(h|pp|xx)?\Z")
 
@@ -38,12 +39,15 @@ class Program:
         public_headers: Set[str] = frozenset(),
         earlier: "Program | None" = None,
         programs: Programs | None = None,
+        fallbacks: "Callable[[Program, Symbol], bool]" = lambda *_: False,
     ) -> None:
         """It shares the bodies of an `earlier` one, if their types still mean the same."""
         borrowers = (name for reading in readings for name in reading.borrowers)
         self.rules = FunctionRules(rules or {}, borrowers)
         self.declared_roles = declared or DeclaredRoles()
         self.public_headers, self.programs = public_headers, programs
+        self.fallbacks = fallbacks
+        self._library_twins: dict[Symbol, Symbol | None] = {}
         self.paths = {path for reading in readings for path in reading.skipped}
         """The project's files that were read."""
         self.pointer_size = max((reading.pointer_size for reading in readings), default=8)
@@ -194,6 +198,13 @@ class Program:
             name = name + "()" if function.overload else name
             self._library_names[function] = function.overload if function.is_method else name
         return self._library_names[function]
+
+    def library_twin(self, function: Symbol) -> Symbol | None:
+        """For one of the project's: the library's function that some builds call instead."""
+        if function not in self._library_twins:
+            has_one = function in self.functions and self.fallbacks(self, function)
+            self._library_twins[function] = Symbol(function.name, _LIBRARY) if has_one else None
+        return self._library_twins[function]
 
     def rule_for(self, function: Symbol | None) -> FunctionRule | None:
         return self.rules.get(self.library_name(function))

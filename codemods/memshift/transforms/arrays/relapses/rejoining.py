@@ -50,7 +50,15 @@ def rejoined(analysis: Analysis, structs: Iterable[ConvertedStruct], twins: list
         for reading in analysis.readings.values()
     ]
     public = program.public_headers
-    return Program(readings, settings.functions, settings.roles, public, programs=program.programs)
+    return Program(
+        readings,
+        settings.functions,
+        settings.roles,
+        public,
+        None,
+        program.programs,
+        program.fallbacks,
+    )
 
 
 def _array(pointer: Field) -> Field:
