@@ -1,6 +1,7 @@
 """Numbers that are kept in a field or a table, and are only ever a size or a member's offset."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,8 +22,9 @@ class Measured(NamedTuple):
 
 
 class StoredMeasures:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, is_sealed: Callable[[Struct], bool]) -> None:
+        """A struct is sealed if its fields are only set by name, and not from bytes or a cast."""
+        self._program, self._is_sealed = program, is_sealed
         self._known: dict[_Slot, frozenset[Measured]] = {}
 
     def of(self, body: Body, value: Value) -> frozenset[Measured]:
@@ -33,7 +35,7 @@ class StoredMeasures:
 
     def carried_to(self, program: Program) -> "StoredMeasures":
         """To a program that has grown, with new answers for the slots that were relied on."""
-        grown = StoredMeasures(program)
+        grown = StoredMeasures(program, self._is_sealed)
         for slot in self.relied_on():
             grown._in(slot)
         return grown
@@ -65,7 +67,8 @@ class StoredMeasures:
                 pending += (each for each in given if each not in pending)
             else:
                 return frozenset()
-        return frozenset(found)
+        owners = (each[0] for each in slots if not isinstance(each, Symbol))
+        return frozenset(found if all(map(self._is_sealed, owners)) else ())
 
     def _is_only_called(self, function: Symbol) -> bool:
         program = self._program

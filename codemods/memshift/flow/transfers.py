@@ -273,6 +273,9 @@ class Transfers:
     def _own(self, split: Split, start: int, offsets: frozenset[Measured]) -> list[int]:
         """The others' are for the objects of their types that come the same way."""
         members = self._layouts.members(split.type) if offsets else ()
+        beyond = (each.type for each in offsets if each.bytes >= split.fixed_size)
+        if any(split.shares_fixed_part(each) for each in beyond):
+            return []  # that struct may describe what the array holds
         return sorted(each.bytes for each in offsets if (start, each.type) in members)
 
     def _as_address(self, is_moved: bool) -> Transfer:
@@ -329,7 +332,9 @@ def _shifted(place: Fixed, moved: int | None, is_backward: bool) -> Iterable[Tok
     drifted = Fixed(split, offset, True, place.of_member_array)
     if moved is None and is_backward:
         stays = place.of_member_array and not split.members_at(offset).isdisjoint(split.vouched)
-        return drifted if stays else Fixed(split, 0), Lost(split)
+        arrays = split.array_at(offset)[:1] if place.of_member_array else []
+        starts = (Fixed(split, each.start, False, True) for each in arrays)
+        return drifted if stays else Fixed(split, 0), Lost(split), *starts
     if moved is None:
         return (drifted,)
     offset += moved

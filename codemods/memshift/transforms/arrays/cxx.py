@@ -2,15 +2,17 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from memshift.core.sites import Site
 from memshift.csource.device_code import DeviceCode
 from memshift.flow.bodies import Body
+from memshift.flow.tokens import Payload
 from memshift.ir.declarations import Prototype
 from memshift.ir.functions import Function
 from memshift.ir.layout_uses import FieldUse, Measure, Unsupported
 from memshift.ir.ops import Call, Copy, Load, Local, Member, Return, Store, Value
-from memshift.ir.types import UNKNOWN, Pointer, Type
+from memshift.ir.types import UNKNOWN, Pointer, Struct, Type
 from memshift.transforms.arrays.checks.headers import derived, users
 from memshift.transforms.arrays.target import Target
 
@@ -23,6 +25,7 @@ _CAUSES = {
 _PARAMETER = re.compile(rb"\btemplate\b|\([^)]*\bauto\b")
 _RESULT = re.compile(rb"\b(template|decltype)\b|^[^(]*(?<!const )\bauto\b(?!.*->)", re.DOTALL)
 _ANY = re.compile(r"std::(make_)?any\b")
+_TRAITS = re.compile(rb"\bis_\w+\s*<|same_as|typeid|constexpr\s*\(")
 _CONSEQUENCES = ("never-allocated", "by-value", "made-from-buffer", "unknown-function")
 
 
@@ -118,7 +121,10 @@ def _is_one_template(target: Target, call: Call, overloads: list[Prototype]) -> 
     others = [target.program.functions.get(each.symbol) for each in overloads]
     patterns = sum(not each for each in others)
     sites = {body.function.site for bodies in others for body in bodies or ()}
-    return bool(own) and len(sites) == 1 >= patterns and _deduces(target, own[0], _PARAMETER)
+    if not (own and len(sites) == 1 >= patterns and _deduces(target, own[0], _PARAMETER)):
+        return False
+    function = own[0].function
+    return not _TRAITS.search(target.tree[function.site.path].code, *function.span)
 
 
 def _arrays_by_body(target: Target) -> dict[Body, set[Value]]:
@@ -131,19 +137,36 @@ def _arrays_by_body(target: Target) -> dict[Body, set[Value]]:
         if isinstance(op, Member) and op.field.trailing and op.field.owner is target.type
     ]
     found: dict[Body, set[Value]] = defaultdict(set)
+    is_kept = False
     for body, start in pending:
         values = derived(body, [start], merges=True) - found[body]
         found[body] |= values
         for op in users(body, values):
             if isinstance(op, Call):
                 given = target.parameters_given(op, values)
-                pending += (each for each in given if _deduces(target, each[0], _PARAMETER))
+                generic = [each for each in given if _deduces(target, each[0], _PARAMETER)]
+                if not is_kept and any(isinstance(b.function.result, Struct) for b, _ in generic):
+                    is_kept, generic = True, [*generic, *_elements_in_templates(target)]
+                pending += generic
             elif isinstance(op, Store) and isinstance(body.definitions.get(op.base), Local):
                 pending += ((body, e.value) for e in body.users[op.base] if isinstance(e, Load))
             elif isinstance(op, Return) and body.function.symbol:
                 calls = target.program.calls_to.get(body.function.symbol, ())
                 pending += ((b, c.value) for b, c in calls if _deduces(target, body, _RESULT))
     return found
+
+
+def _elements_in_templates(target: Target) -> Iterator[tuple[Body, Value]]:
+    """A view that a template returns has the array's type in its own, and so do its methods."""
+    graph = target.graph
+    array = graph.tokens.of_split(target.split) & graph.tokens.mask(Payload)
+    for body in target.index.bodies.get(target.split.element, ()):
+        symbol, frames = body.function.symbol, graph.frames_of.get(body, ())
+        for op in body.function.ops if symbol and symbol.path and symbol.scope else ():
+            if isinstance(op, Load) and any(
+                graph.solver[f.base + op.value] & array for f in frames
+            ):
+                yield body, op.value
 
 
 def _deduces(target: Target, body: Body, pattern: re.Pattern[bytes]) -> bool:

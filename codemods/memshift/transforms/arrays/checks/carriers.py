@@ -1,4 +1,4 @@
-"""A header and bytes can carry any struct with that header, unless it has a tag of its own."""
+"""A header and integers can carry any struct with that header, unless it has its own tag."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from memshift.flow.solver import Node
 from memshift.flow.tokens import Allocation, Fixed, Typed
 from memshift.ir.declarations import Symbol
 from memshift.ir.ops import Call, Copy, Load, Member, Shift, Store
-from memshift.ir.types import Code, Type, is_byte, target_of
+from memshift.ir.types import Code, Integer, Type, is_byte, target_of
 from memshift.transforms.arrays.checks.registry import Solved, check
 from memshift.transforms.arrays.checks.tags import (
     UNKNOWN_TAG,
@@ -30,7 +30,7 @@ def carriers(target: Target, solved: Solved) -> Iterator[Verdict]:
     dispatched = cache(partial(_dispatched_by, target, solved))
     fresh = (each for each in target.usage.allocations.values() if each.role.resizes is None)
     made = [each for each in fresh if not each.terms.counts_text]
-    types = solved.views if is_byte(target.split.element) else ()
+    types = solved.views if isinstance(target.split.element, Integer) else ()
     for view in (v for each in types if _has_same_header(target, each) for v in solved.views[each]):
         bits, other = graph.solver[view.source.node], view.target
         if not bits & own:

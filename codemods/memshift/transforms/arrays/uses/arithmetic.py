@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from memshift.flow.bodies import Body
 from memshift.flow.graph import Frame
 from memshift.flow.linear import CONSTANT, Form, added
 from memshift.flow.origins import near_origins, origins
@@ -20,6 +21,7 @@ from memshift.ir.ops import (
     Shift,
     Store,
     Value,
+    operands_of,
 )
 from memshift.ir.types import Floating, Integer, Pointer, Struct, Type, target_of
 from memshift.transforms.arrays.target import Target
@@ -277,7 +279,7 @@ def _is_hashed(target: Target, use: Rounding) -> bool:
     body, pending = use.frame.body, [use.op.value]
     for value in pending if use.op.operator in ("/", ">>") else ():
         for op in body.users.get(value, ()):
-            if not isinstance(op, (Cast, Math)):
+            if not isinstance(op, (Cast, Math)) or _undoes(body, op, use.op):
                 return False
             is_cut = (
                 isinstance(op, Math) and op.operator in "%&" and (body.constant(op.right) or 0) >= 0
@@ -286,6 +288,11 @@ def _is_hashed(target: Target, use: Rounding) -> bool:
                 return True
             pending.append(op.value)
     return False
+
+
+def _undoes(body: Body, op: Cast | Math, division: Math) -> bool:
+    is_opposite = isinstance(op, Math) and op.operator == {"/": "*", ">>": "<<"}[division.operator]
+    return is_opposite and body.constant(division.right) in map(body.constant, operands_of(op))
 
 
 def _is_past_header(target: Target, use: Rounding) -> bool:
