@@ -64,6 +64,12 @@ CASES = {
         IN_BRANCH % "size_t fwrite(const void *p, size_t s, size_t n, FILE *f) { return n; }",
         1,
     ),
+    "another size for a block": (
+        "free(item);",
+        "void keep(size_t n) { void **own = malloc(n); *own = last; }"
+        + IN_BRANCH % "void more(void) { keep(sizeof(struct one)); free(last); }",
+        1,
+    ),
     "another layout of the struct": (
         "((char *)item)[6] = 0;" + IN_BRANCH % "free(item);",
         "",

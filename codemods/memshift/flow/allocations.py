@@ -21,9 +21,22 @@ def allocation_at(graph: Graph, body: Body, call: Call, role: Allocator) -> Allo
         copies = body.copies([call.value]) if call.value and role.stores is None else ()
         allocation.types = {t for value in copies if (t := target_of(body.types[value]))}
         graph.solver.seed(allocation.node, allocation.start)
-        if role.size and not _gains_type(graph, allocation):
-            graph.solver.seed(allocation.node, allocation.raw)
+        _seed_type(graph, allocation)
     return graph.allocations[call]
+
+
+def measure_anew(graph: Graph) -> None:
+    """A new caller may pass another size. A block that was raw stays so, which only adds flows."""
+    for each in graph.allocations.values():
+        terms = graph.sizes.terms(each.body, (each.call.arguments[i] for i in each.role.size))
+        if terms != each.terms:
+            each.terms = terms
+            _seed_type(graph, each)
+
+
+def _seed_type(graph: Graph, allocation: Allocation) -> None:
+    if allocation.role.size and not _gains_type(graph, allocation):
+        graph.solver.seed(allocation.node, allocation.raw)
 
 
 def _gains_type(graph: Graph, allocation: Allocation) -> bool:

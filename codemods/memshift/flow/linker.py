@@ -6,7 +6,7 @@ from collections.abc import Mapping, Set
 from functools import partial
 
 from memshift.core import limits
-from memshift.flow.allocations import allocation_at, watch_claims
+from memshift.flow.allocations import allocation_at, measure_anew, watch_claims
 from memshift.flow.bodies import Body
 from memshift.flow.graph import Exit, Frame, Graph, Invocation, Operand
 from memshift.flow.libraries import Libraries, rule_of
@@ -94,6 +94,7 @@ class Linker:
             if any(map(self.graph.transfers.is_partial, whole_types)):
                 return False
         self._keep_library_calls(defined)
+        measure_anew(self.graph)
         bodies = [body for body in program.bodies if body not in self.graph.frames_of]
         for body in bodies:
             if symbol := body.function.symbol:

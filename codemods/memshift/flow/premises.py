@@ -30,7 +30,7 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
     sizes = Sizes(new)
     for call, each in graph.allocations.items():
         terms = sizes.terms(each.body, (call.arguments[i] for i in each.role.size))
-        if (terms.types, terms.counts_text) != (each.terms.types, each.terms.counts_text):
+        if not (terms.types ^ each.terms.types).isdisjoint(graph.splits):
             return False
     # The role of a call through a pointer may be one target's, which cannot be looked up again.
     guessed = (
