@@ -44,7 +44,7 @@ class Analysis:
         self._program_size = 0
         self._read_ahead_for: Program | None = None
         self._linker: Linker | None = None
-        self._solves = 0
+        self._has_solved = False
         self._split_types: Mapping[Struct, Set[str]] = {}
         self._viewers: dict[str, list[tuple[int, Unit]]] | None = None
         self._units_seeing: dict[frozenset[str], tuple[Unit, ...]] = {}
@@ -113,12 +113,6 @@ class Analysis:
             self._gatherer.fill_in(reached_outlines(self._solved()))
         return self._linker.graph
 
-    @property
-    def solves(self) -> int:
-        """How many graphs it has taken to get to today's."""
-        _ = self.graph
-        return self._solves
-
     def _solved(self) -> Graph:
         program = self.program
         if self._linker and self._linker.graph.program is program:
@@ -130,9 +124,9 @@ class Analysis:
         if self._linker:
             self._linker = self._linker if self._linker.extend(program) else None
         if self._linker is None:
-            if self._solves:
+            if self._has_solved:
                 gc.collect()  # an earlier graph has cycles, and two would double the memory
-            self._solves += 1
+            self._has_solved = True
             # To move a wrapper's own blocks, `--malloc` has to follow them past their prefix.
             self._linker = Linker(program, self._split_types, not self.project.settings.malloc)
         return self._linker.graph

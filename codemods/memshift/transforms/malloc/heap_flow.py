@@ -40,6 +40,7 @@ from memshift.transforms.malloc.spellings import Spellings
 from memshift.transforms.malloc.strays import Strays
 from memshift.transforms.malloc.unread import UnreadCode
 
+_GROWTH = 1.005
 _Read = tuple[Family, dict[Need, int], dict[Need, set[Field]]]
 
 
@@ -59,11 +60,11 @@ def read_what_matters(analysis: Analysis, blocked: Set[Call] = frozenset()) -> _
     return found
 
 
-def read_until_solved_anew(analysis: Analysis, blocked: Set[Call]) -> bool:
-    """The same, but stops at a new solve. Returns whether it came to that."""
-    solves = analysis.solves
+def read_until_grown(analysis: Analysis, blocked: Set[Call]) -> bool:
+    """The same, but stops once more may be blocked. Returns whether it came to that."""
+    size = analysis.program.size
     while _read_once(analysis, blocked) is None:
-        if analysis.solves != solves:
+        if analysis.program.size > size * _GROWTH:
             return True
     return False
 

@@ -15,7 +15,7 @@ from memshift.transforms.malloc.decisions import Candidate, Decisions
 from memshift.transforms.malloc.fields.index import FieldSlot
 from memshift.transforms.malloc.fields.moves import Moves, Progress
 from memshift.transforms.malloc.fields.survey import Surveys
-from memshift.transforms.malloc.heap_flow import HeapFlow, read_the_family, read_until_solved_anew
+from memshift.transforms.malloc.heap_flow import HeapFlow, read_the_family, read_until_grown
 from memshift.transforms.malloc.layouts import header_moves, without_header_on_heap
 from memshift.transforms.malloc.pieces import Dependencies, Piece, Pieces
 from memshift.transforms.malloc.units import can_include_runtime
@@ -60,7 +60,7 @@ class MallocRule:
             blocked -= _calls(decisions, blocked=False)
             del decisions  # or its graph would outlive the next solve
             # A block that a new branch mixes with all others would have every branch read.
-            if not (analysis.program.is_large and read_until_solved_anew(analysis, blocked)):
+            if not (analysis.program.is_large and read_until_grown(analysis, blocked)):
                 break
         decisions = self._agreed(HeapFlow(analysis, blocked=blocked))
         if blocked.isdisjoint(_calls(decisions, blocked=False)):
