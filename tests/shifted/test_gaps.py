@@ -39,6 +39,10 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "recursive_getter": (
+        "static double *@_last(@ *m, int k) { if (k) @_last(m, k - 1); return m->c; }",
+        "*@_last(m, 2) = 7;",
+    ),
     "as_long_as_a_string": (
         "",
         'const char *s = "ab"; for (int i = 0; s[i]; i++) m->a[i] = s[i];',

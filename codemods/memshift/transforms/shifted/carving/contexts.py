@@ -221,16 +221,15 @@ class Contexts:
         self, demand: Demand, facts: list[Fact], shape: _Values, large: set[int], given: set[int]
     ) -> bool:
         """Outside code keeps an index in its region, if that index can be one of the region's:
-        it may run from 0 to one of the object's counts, and the function sets it no limit."""
+        it may run from 0 to one of the object's counts, and the function sets it no limit.
+        A length is no index."""
         assert demand.goal is not None
         symbols, extents = self._symbols, self._scope.extents
-        limited = {
-            each
-            for each in given
-            for fact in facts
-            if fact.form.slope(each).number == -1 and fact.form.unknowns - {each} <= symbols.layout
-        }
-        indices = given - limited
+        goal = symbols.behind(demand.goal.unknowns, with_cases=True)
+        tests = [symbols.behind(fact.form.unknowns) for fact in facts]
+        counted = symbols.layout | {u for each in shape.values() for u in each.unknowns}
+        limited = {each for test in tests if not test.isdisjoint(counted) for each in test}
+        indices = given & goal - limited - symbols.behind(demand.length.unknowns, with_cases=True)
         length, element = extents.length(demand.root.name), extents.element_size(demand.root.name)
         counts = [*map(variable, sorted(symbols.layout)), length.over(constant(element))]
 

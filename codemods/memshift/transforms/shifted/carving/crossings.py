@@ -64,7 +64,7 @@ class Crossings:
             assert isinstance(trace.op, Call)
             message = f"`{callee_name(trace.op)}` is given an address that cannot be followed there"
             yield Crossing(_sites_of(trace), LOST, message)
-        told = told_sizes(self._scope, contexts, self._uses)
+        told = told_sizes(self._scope, contexts)
         for site, message in (*told, *lent_tables(self._scope, self._bodies)):
             yield Crossing([site], LOST, message)
         for trace in self._uses:

@@ -13,7 +13,7 @@ def outlines_given(program: Program, structs: Set[Struct]) -> list[Function]:
     """A guess, from who calls whom. One that it misses blocks, when a region gets there."""
     pointers = set(map(Pointer, structs))
     users = [body for body in program.bodies if pointers and not pointers.isdisjoint(body.types)]
-    getters = (body.function.symbol for body in users if isinstance(body.function.result, Pointer))
+    getters = [body.function.symbol for body in users if isinstance(body.function.result, Pointer)]
     users += (body for each in getters if each for body, _ in program.calls_to.get(each, ()))
     found: list[Body] = list(seen := dict.fromkeys(users))
     for body in found:

@@ -7,17 +7,15 @@ from memshift.flow.bodies import Body
 from memshift.flow.roles import callee_name
 from memshift.ir.ops import Op, Return, Store, Value
 from memshift.ir.types import Integer, Pointer, Type, target_of
-from memshift.transforms.shifted.carving.addresses import Scope, Trace
+from memshift.transforms.shifted.carving.addresses import Scope
 from memshift.transforms.shifted.carving.contexts import Contexts
 from memshift.transforms.shifted.carving.polynomials import Polynomial, constant
 from memshift.transforms.shifted.carving.slots import Slot
 from memshift.transforms.shifted.carving.values import OBJECT
 
 
-def told_sizes(
-    scope: Scope, contexts: Contexts, uses: Iterable[Trace]
-) -> Iterator[tuple[Site, str]]:
-    """Code that has a region's address, and is told the size of several, will use it."""
+def told_sizes(scope: Scope, contexts: Contexts) -> Iterator[tuple[Site, str]]:
+    """Code that is told the size of several regions will use it, as an index or a length."""
     program, extents = scope.slots.graph.program, scope.extents
 
     def told(op: Op) -> Value:
@@ -33,18 +31,14 @@ def told_sizes(
             else op.source * (op.base in body.function.parameters)
         )
 
-    names = set(extents.starts) if program.is_public(scope.struct.path) else set()
-    for body, route, op in uses:
-        roots = () if route else contexts.root(body, False).roots(told(op))
-        names.update(root.name for root in roots)
-    spans = {span: name for name in extents.starts if name in names for span in _spans(scope, name)}
+    spans = {span: name for name in extents.starts for span in _spans(scope, name)}
     for body in (each for each in program.bodies if spans and scope.pointer in each.types):
         for op in body.function.ops:
             is_count = (value := told(op)) and isinstance(body.types[value], Integer)
             name = spans.get(contexts.root(body, False).number(value)) if is_count else None
             if name is not None and isinstance(op, (Return, Store)):
-                start = "an object's address" if name == OBJECT else f"`{name}`"
-                yield op.site, f"outside code has {start}, and is told a size that spans a gap"
+                start = "an object's start" if name == OBJECT else f"`{name}`"
+                yield op.site, f"outside code is told a size that leads from {start} across a gap"
 
 
 def _spans(scope: Scope, name: str) -> Iterator[Polynomial]:

@@ -7,7 +7,7 @@ from memshift.ir.ops import Value
 from memshift.ir.types import target_of
 from memshift.transforms.shifted.carving.addresses import LOST, MEMBER, Root
 from memshift.transforms.shifted.carving.frames import Frame
-from memshift.transforms.shifted.carving.polynomials import ONE, Polynomial, constant
+from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
 from memshift.transforms.shifted.carving.values import OBJECT
 
 
@@ -18,6 +18,7 @@ class Demand(NamedTuple):
     message: str
     unless: Polynomial | None = None
     """For an index that C keeps in its region: the demand stands only if this is not negative."""
+    length: Polynomial = ZERO
 
 
 class Runs:
@@ -77,4 +78,4 @@ class Runs:
                 continue
             rest = extents.totals[0] - extents.starts[root.name] if extents.totals else room
             unless = frame.shaped(rest, root) - start - length if is_fenced else None
-            yield Demand(frame.shaped(room, root) - start - length, root, message, unless)
+            yield Demand(frame.shaped(room, root) - start - length, root, message, unless, length)
