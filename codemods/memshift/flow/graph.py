@@ -102,7 +102,7 @@ class Graph:
         self.splits: Mapping[Type, Split] = {
             type_: Split(type_, self.layouts) for type_ in split_types
         }
-        self.stored_measures = StoredMeasures(program, self._is_sealed)
+        self.stored_measures = StoredMeasures(program, self.layouts, self._is_of_split)
         self.tokens = Tokens()
         self.solver = Solver(is_mild, self.tokens.tangle)
         self.memory = Memory(self.solver, self.containers)
@@ -132,10 +132,8 @@ class Graph:
         for call, each in self.allocations.items():  # a wrapper may have gained a definition
             each.role = summaries.allocator_at(each.body, call) or each.role
 
-    def _is_sealed(self, type_: Struct) -> bool:
-        """One with a pointer is no file or message. A split struct can be set by its start."""
-        is_split = type_ in self.splits or self.transfers.is_partial(type_)
-        return self.layouts.holds_address(type_) and not is_split
+    def _is_of_split(self, type_: Struct) -> bool:
+        return type_ in self.splits or self.transfers.is_partial(type_)
 
     def add_frame(self, body: Body) -> Frame:
         base = self.solver.new(len(body.types) + 1)

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memshift.flow.bodies import Body
+from memshift.flow.layouts import Layouts
 from memshift.flow.program import Program
 from memshift.ir.declarations import Symbol
-from memshift.ir.ops import Difference, Global, Load, Member, Shift, Size, Store, Value
-from memshift.ir.types import Integer, Struct, Type
+from memshift.ir.ops import Cast, Difference, Global, Load, Member, Shift, Size, Store, Value
+from memshift.ir.types import Integer, Struct, Type, element_of, target_of
 
 _MOST_VALUES = 200
 _Slot = tuple[Struct, str] | Symbol
@@ -22,9 +23,10 @@ class Measured(NamedTuple):
 
 
 class StoredMeasures:
-    def __init__(self, program: Program, is_sealed: Callable[[Struct], bool]) -> None:
-        """A struct is sealed if its fields are only set by name, and not from bytes or a cast."""
-        self._program, self._is_sealed = program, is_sealed
+    def __init__(
+        self, program: Program, layouts: Layouts, is_of_split: Callable[[Struct], bool]
+    ) -> None:
+        self._program, self._layouts, self._is_of_split = program, layouts, is_of_split
         self._known: dict[_Slot, frozenset[Measured]] = {}
 
     def of(self, body: Body, value: Value) -> frozenset[Measured]:
@@ -35,7 +37,7 @@ class StoredMeasures:
 
     def carried_to(self, program: Program) -> "StoredMeasures":
         """To a program that has grown, with new answers for the slots that were relied on."""
-        grown = StoredMeasures(program, self._is_sealed)
+        grown = StoredMeasures(program, self._layouts, self._is_of_split)
         for slot in self.relied_on():
             grown._in(slot)
         return grown
@@ -69,6 +71,21 @@ class StoredMeasures:
                 return frozenset()
         owners = (each[0] for each in slots if not isinstance(each, Symbol))
         return frozenset(found if all(map(self._is_sealed, owners)) else ())
+
+    def _is_sealed(self, type_: Struct) -> bool:
+        """Whether its fields are only set by name. One with a pointer is no file or message."""
+        if self._is_of_split(type_):
+            return False
+        return self._layouts.holds_address(type_) or type_ not in self._cast_types
+
+    @cached_property
+    def _cast_types(self) -> set[Type]:
+        """Those that a pointer is converted to or from, and their members."""
+        ops = ((body, op) for body in self._program.bodies for op in body.function.ops)
+        casts = ((body, op) for body, op in ops if isinstance(op, Cast))
+        sides = {body.types[each] for body, op in casts for each in (op.value, op.operand)}
+        pointees = (element_of(each) for each in map(target_of, sides) if each)
+        return {member for each in pointees for _, member in self._layouts.members(each)}
 
     def _is_only_called(self, function: Symbol) -> bool:
         program = self._program
