@@ -39,6 +39,10 @@ SUM = (
     "static double @_sum(const double *v, int k) { double s = 0; while (k--) s += *v++; return s; }"
 )
 SAFE = {
+    "count_by_its_address": (
+        "static void @_add(int *n, double *v) { for (int i = 0; i < *n; i++) v[i]++; }",
+        "int n = m->n; @_add(&n, m->a);",
+    ),
     "recursive_getter": (
         "static double *@_last(@ *m, int k) { if (k) @_last(m, k - 1); return m->c; }",
         "*@_last(m, 2) = 7;",
@@ -102,6 +106,10 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "count_changed_by_a_pointer": (
+        "static void @_twice(int *n) { *n *= 2; }",
+        "@_twice(&m->n); for (int i = 0; i < m->n; i++) m->a[i]++;",
+    ),
     "through_a_base_struct": (
         "struct @_base { int n; double *data; };",
         "((struct @_base *)m)->data[4] = 7;",

@@ -101,7 +101,7 @@ class Scope:
             name: self.symbols.add_layout(count)
             for name, count in counts.items()
             if self.symbols.is_layout(count)
-            if all(self._is_maker(body) for body, _ in self.slots.stores((self.struct, name)))
+            if all(map(self._is_maker, self.slots.writers((self.struct, name))))
         }
         """The fields that say where the regions lie, and never change."""
         self.seeds = cache(self._find_seeds)

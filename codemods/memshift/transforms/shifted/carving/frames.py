@@ -154,8 +154,18 @@ class Frame(Addresses):
             return self.called[0]._version(self.called[1], slot, place)
         return (slot, place, self, write), self, write
 
+    def _slot_of(self, op: Load) -> Slot:
+        """A number that is passed by its address, only to be read, is its caller's variable."""
+        given = None if op.field or self.is_repeat else self.argument(op.base)
+        variable = given[0].body.definitions.get(given[1]) if given else None
+        if isinstance(variable, Local) and variable.type is self.body.types[op.value]:
+            is_number = isinstance(variable.type, Integer)
+            if is_number and not self.scope.slots.is_lent(variable.site):
+                return variable.site
+        return slot_of(self.body, op)
+
     def _read(self, op: Load) -> Polynomial:
-        body, scope, slot = self.body, self.scope, slot_of(self.body, op)
+        body, scope, slot = self.body, self.scope, self._slot_of(op)
         is_address, home = bool(self.roots(op.value)), scope.home_of(body, op)
         if is_address and not (self.kept_in(op) and home in scope.moved):
             return ZERO
@@ -176,7 +186,7 @@ class Frame(Addresses):
                 type_.signed and (is_table or scope.slots.is_signed(slot))
             )
         if is_address or (isinstance(type_, Integer) and not scope.slots.is_lent(slot)):
-            meaning.slot = home
+            meaning.slot = home if is_address else slot
         return self._symbols.add((key,), meaning)
 
     def _behind(self, address: Value) -> frozenset[int]:

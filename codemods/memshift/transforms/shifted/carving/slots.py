@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cache, cached_property
+from itertools import repeat
 
 from memshift.flow.bodies import Body, same_address
 from memshift.flow.graph import Graph
@@ -74,10 +75,20 @@ class Slots:
                 elif isinstance(op, (Local, Global)) and isinstance(op.type, Array):
                     self._add_table(op, body, lenders)
                 elif (slot := _named(op)) and any(
-                    _lends(op.value, u) for u in body.users.get(op.value, ())
+                    self._lends(op.value, u) for u in body.users.get(op.value, ())
                 ):
                     lenders[slot].add(body)
         return stores, lenders
+
+    def _lends(self, address: Value, user: Op) -> bool:
+        """Whether a use of its address may lead to a write that does not name it."""
+        if not isinstance(user, Call):
+            return not (isinstance(user, (Load, Store)) and user.base == address)
+        callees = self._program.functions.get(user.callee, ()) if user.callee else ()
+        pairs = (p for e in callees for p in zip(repeat(e), e.function.parameters, user.arguments))
+        users = (op for e, own, given in pairs if given == address for op in e.users.get(own, ()))
+        is_whole = bool(callees) and not any(each.function.is_outline for each in callees)
+        return not (is_whole and all(isinstance(op, Load) for op in users))
 
     def _add_table(self, table: Local | Global, body: Body, lenders: dict[Slot, set[Body]]) -> None:
         """The IR leaves out the constants that fill an array."""
@@ -91,6 +102,10 @@ class Slots:
 
     def stores(self, slot: Slot) -> list[tuple[Body, Store]]:
         return self._index[0].get(slot, [])
+
+    def writers(self, slot: Slot) -> set[Body]:
+        """The functions that store there, or let others."""
+        return {body for body, _ in self.stores(slot)}.union(self._index[1].get(slot, ()))
 
     def is_lent(self, slot: Slot) -> bool:
         """Whether it may be written through a pointer."""
@@ -144,9 +159,7 @@ class Slots:
 
     def _find_changers(self, slot: Slot) -> set[Body]:
         """The functions during which it may be written."""
-        pending = list(
-            found := {body for body, _ in self.stores(slot)} | self._index[1].get(slot, set())
-        )
+        pending = list(found := self.writers(slot))
         for body in pending:
             self.budget.spend()
             pending += (fresh := {each[0] for each in self.callers(body) if each} - found)
@@ -163,7 +176,7 @@ class Slots:
             case Call():
                 given = (body.definitions.get(body.plain(each)) for each in op.arguments)
                 callees = self.callees(body, op)
-                if isinstance(slot, Type) or slot in map(_named, given):
+                if isinstance(slot, Type) or (self.is_lent(slot) and slot in map(_named, given)):
                     return True
                 return bool(callees) and not self._changers(slot).isdisjoint(callees)
         return False
@@ -197,10 +210,6 @@ class Slots:
                 if isinstance(op, Store) and slot_of(body, op) == slot:
                     yield from [block] * (body.plain(op.base) == body.plain(store.base))
                     break
-
-
-def _lends(address: Value, user: Op) -> bool:
-    return not (isinstance(user, (Load, Store)) and user.base == address)
 
 
 def _by_block(body: Body) -> dict[int, list[Op]]:
