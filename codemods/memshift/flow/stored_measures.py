@@ -27,6 +27,8 @@ class StoredMeasures:
         self, program: Program, layouts: Layouts, is_of_split: Callable[[Struct], bool]
     ) -> None:
         self._program, self._layouts, self._is_of_split = program, layouts, is_of_split
+        self.names: set[tuple[str, str]] = set()
+        """By which unread code could store another number in such a slot, with their paths."""
         self._known: dict[_Slot, frozenset[Measured]] = {}
 
     def of(self, body: Body, value: Value) -> frozenset[Measured]:
@@ -51,7 +53,7 @@ class StoredMeasures:
         return self._known[slot]
 
     def _search(self, start: _Slot) -> frozenset[Measured]:
-        found, slots = set(), {start}
+        found, slots, setters = set(), {start}, set()
         pending = list(self._stores.get(start, ()))
         for body, value in pending:
             op, symbol = body.definitions.get(body.plain(value)), body.function.symbol
@@ -64,17 +66,27 @@ class StoredMeasures:
                 pending += () if slot in slots else self._stores[slot]
                 slots.add(slot)
             elif index is not None and symbol and self._is_only_called(symbol):
+                setters.add(symbol)
                 calls = self._program.calls_to.get(symbol, ())
                 given = ((b, v) for b, call in calls for v in call.arguments[index:][:1])
                 pending += (each for each in given if each not in pending)
             else:
                 return frozenset()
-        owners = (each[0] for each in slots if not isinstance(each, Symbol))
-        return frozenset(found if all(map(self._is_sealed, owners)) else ())
+        if not (found and all(map(self._is_sealed, slots))):
+            return frozenset()
+        for each in (*slots, *setters):
+            if isinstance(each, Symbol):
+                self.names.add((each.name, each.path))
+            else:
+                self.names.update((name, each[0].path) for name in (each[0].name, each[1]))
+        return frozenset(found)
 
-    def _is_sealed(self, type_: Struct) -> bool:
-        """Whether its fields are only set by name. One with a pointer is no file or message."""
-        if self._is_of_split(type_):
+    def _is_sealed(self, slot: _Slot) -> bool:
+        """Whether only the project sets it, by name. A struct with a pointer is no file format."""
+        if isinstance(slot, Symbol):
+            return not self._program.is_shared_variable(slot)
+        type_ = slot[0]
+        if self._is_of_split(type_) or self._program.is_public(type_.path):
             return False
         return self._layouts.holds_address(type_) or type_ not in self._cast_types
 

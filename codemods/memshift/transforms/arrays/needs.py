@@ -127,6 +127,10 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
         graph, {t: graph.tokens.of_split(t.split) & fixed for t in targets}, weight_of
     )
     functions = _optional_functions(targets[0].analysis, graph.program) if targets else set()
+    named = graph.stored_measures.names
+    measures_kept = {
+        Need(name.encode(), "hint", path) for name, path in named if name.isidentifier()
+    }
     for target, needs in found.items():
         usage = target.usage
         calls = (*usage.allocations, *usage.typed_frees, *usage.whole_object, *usage.spanning)
@@ -137,7 +141,7 @@ def flow_needs(graph: Graph, targets: list[Target]) -> dict[Target, Needs]:
         needs.sites.update(each.site for each in measures if each.site.in_macro)
         _add_wrappers(target, needs)
         needs.sites.update(functions)
-        needs.words.update(declared_needs(target), _other_sources(target))
+        needs.words.update(declared_needs(target), _other_sources(target), measures_kept)
         for holder in {each.holder for each in usage.roomy}:
             names = [holder.name, *(f.name for f in graph.program.records[holder][0].fields)]
             needs.words.update(

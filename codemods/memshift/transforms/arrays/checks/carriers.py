@@ -20,6 +20,7 @@ from memshift.transforms.arrays.checks.tags import (
     tests_before,
 )
 from memshift.transforms.arrays.target import Target
+from memshift.transforms.arrays.uses.pointers import is_object_here
 from memshift.transforms.arrays.verdicts import Unproved, Verdict
 from memshift.transforms.diagnostics import Diagnostic
 
@@ -29,7 +30,7 @@ def carriers(target: Target, solved: Solved) -> Iterator[Verdict]:
     graph, own = target.graph, target.graph.tokens[Fixed(target.split, 0)]
     dispatched = cache(partial(_dispatched_by, target, solved))
     fresh = (each for each in target.usage.allocations.values() if each.role.resizes is None)
-    made = [each for each in fresh if not each.terms.counts_text]
+    made = [each for each in fresh if not (each.terms.counts_text or _is_clone(target, each))]
     types = solved.views if isinstance(target.split.element, Integer) else ()
     for view in (v for each in types if _has_same_header(target, each) for v in solved.views[each]):
         bits, other = graph.solver[view.source.node], view.target
@@ -59,6 +60,21 @@ def _has_same_header(target: Target, other: Type) -> bool:
         a.type is b.type and (is_plain or a.name == b.name or layouts.record(a.type))
         for a, b in pairs
     )
+
+
+def _is_clone(target: Target, allocation: Allocation) -> bool:
+    """Whether its header is copied from another object, whose own allocation is judged."""
+    body = allocation.body
+    made = body.copies([allocation.call.value])
+    sources = [
+        op.source for op in body.users_of(made) if isinstance(op, Copy) and op.target in made
+    ]
+    whole = (w for w in target.usage.whole_object.values() if w.operation.name == "memmove")
+    is_moved = any(
+        w.body is body and w.call.arguments[w.operation.objects[0]] in made for w in whole
+    )
+    frame = target.graph.frames_of[body][0]
+    return is_moved or any(is_object_here(target, frame, each) for each in sources)
 
 
 def _copies_header_of(target: Target, allocation: Allocation, other: Type) -> bool:
