@@ -126,6 +126,8 @@ def stands_in_for_allocation(target: Target, view: View) -> bool:
     if view.frame is None or view.op is None or view.source.type is not VOID_POINTER:
         return False
     body = view.frame.body
+    if _goes_back_to_its_field(body, view.op.value):
+        return False
     for source in {s for value in body.copies([view.op.value]) for s in body.sources(value)}:
         call = body.definitions.get(source)
         made = target.graph.allocations.get(call) if isinstance(call, Call) else None
@@ -134,6 +136,18 @@ def stands_in_for_allocation(target: Target, view: View) -> bool:
             if all(isinstance(op, (Cast, Compare, Phi)) for op in body.users_of(fresh)):
                 return True
     return False
+
+
+def _goes_back_to_its_field(body: Body, pointer: Value) -> bool:
+    """As state does that is made on first use. A block from a cache is taken out of it."""
+    load, copies = body.definitions.get(body.plain(pointer)), body.copies([pointer])
+    return isinstance(load, Load) and any(
+        isinstance(op, Store)
+        and op.source in copies
+        and load.field is not None
+        and (op.field, body.plain(op.base)) == (load.field, body.plain(load.base))
+        for op in body.users_of(copies)
+    )
 
 
 def is_tested_on_the_way(
