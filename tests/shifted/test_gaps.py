@@ -106,6 +106,11 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "rewound": ("static int @_at; static void @_back(void) { @_at--; }", "@_back(); m->c[@_at]++;"),
+    "left_neighbours": (
+        "",
+        "int *left = malloc(sizeof *left); *left = m->n - 4; fflush(0); m->c[*left]++; free(left);",
+    ),
     "count_changed_by_a_pointer": (
         "static void @_twice(int *n) { *n *= 2; }",
         "@_twice(&m->n); for (int i = 0; i < m->n; i++) m->a[i]++;",

@@ -39,7 +39,9 @@ class Definitions:
         """Places must come in the order of their files' text, and those in headers first."""
         tree, path = self._tree, site.path
         for each in self._defined:
-            if self._is_visible(Site.at(each.path, each.offset), site):
+            outer = _namespaces_around(tree[each.path], each.offset)
+            is_in_scope = _namespaces_around(tree[path], site.offset)[: len(outer)] == outer
+            if is_in_scope and self._is_visible(Site.at(each.path, each.offset), site):
                 return each.prefix
         text, subject = tree[path], self._subject
         is_complete = Pointer(subject.type) in function.types
@@ -125,8 +127,8 @@ class Definitions:
         yield from (f"{stem}_shifted_{number}" for number in count(2))
 
 
-def _declaration_around(text: SourceText, offset: int) -> int:
-    """Where the outermost function or class that holds a place starts, inside any namespaces."""
+def _open_at(text: SourceText, offset: int) -> list[list[Token]]:
+    """For each brace that is open at a place: the first tokens before it, and the last."""
     opened, head = list[list[Token]](), list[Token]()
     for token in (each for each in text.tokens(0, offset) if not text.directive_at(each.start)):
         if token.text == b"{":
@@ -134,7 +136,18 @@ def _declaration_around(text: SourceText, offset: int) -> int:
         elif token.text == b"}":
             del opened[-1:]
         head = [] if token.text in (b"{", b"}", b";") else [*head[:2], token]
-    for head in filter(None, opened):
+    return list(filter(None, opened))
+
+
+def _namespaces_around(text: SourceText, offset: int) -> list[bytes]:
+    """The named ones, outside which their names are not found."""
+    heads = _open_at(text, offset) if b"namespace" in text.words else ()
+    return [head[-1].text for head in heads if head[0].text == b"namespace" and len(head) > 1]
+
+
+def _declaration_around(text: SourceText, offset: int) -> int:
+    """Where the outermost function or class that holds a place starts, inside any namespaces."""
+    for head in _open_at(text, offset):
         words = [token.text for token in head]
         if b"namespace" not in words and not (words[0] == b"extern" and words[-1] == b'"'):
             return head[0].start

@@ -180,11 +180,10 @@ class Frame(Addresses):
         meaning = Meaning([Place(writer, at)], place[1].unknowns | self._behind(op.base))
         type_, table = body.types[op.value], self.anchor(op.base)
         if isinstance(type_, Integer):
-            is_table = scope.slots.is_table(table)
-            meaning.examples = set() if isinstance(slot, Type) else scope.slots.constants(slot)
-            meaning.is_input = meaning.is_count = not (
-                type_.signed and (is_table or scope.slots.is_signed(slot))
-            )
+            is_element = isinstance(slot, Type) or scope.slots.is_table(table)
+            meaning.examples = set() if is_element else scope.slots.constants(slot)
+            meaning.is_count = not (type_.signed and (is_element or scope.slots.is_signed(slot)))
+            meaning.is_input = meaning.is_count or not scope.slots.is_table(table)
         if is_address or (isinstance(type_, Integer) and not scope.slots.is_lent(slot)):
             meaning.slot = home if is_address else slot
         return self._symbols.add((key,), meaning)

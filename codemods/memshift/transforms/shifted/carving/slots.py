@@ -112,15 +112,16 @@ class Slots:
         return isinstance(slot, Type) or slot in self._index[1]
 
     def _find_constants(self, slot: Slot) -> set[int]:
-        """Those that get there, also by way of others. A negation counts as -1."""
+        """Those that get there, also by way of others. A difference counts as -1."""
         stores = (each for each in self.stores(slot) if isinstance(each[1].type, Integer))
         pending, found = [(body, store.source) for body, store in stores], set[int | None]()
         seen = set(pending)
         for body, value in pending:
             self.budget.spend()
             op = body.definitions.get(value)
-            is_negated = isinstance(op, Math) and (op.operator, body.constant(op.left)) == ("-", 0)
-            found.add(-1 if is_negated else body.constant(value))
+            number = body.constant(value)
+            is_lowered = number is None and isinstance(op, Math) and op.operator == "-"
+            found.add(-1 if is_lowered else number)
             pending += (fresh := set(self._copied_from(body, value)) - seen)
             seen |= fresh
         return set(filter(None, found))
