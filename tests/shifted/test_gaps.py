@@ -106,6 +106,16 @@ SAFE = {
     "trusted": ("", 'memset(m->a, 0, (size_t)atoi("8")); // memshift: trust\n'),
 }
 CROSSING = {
+    "rounded_offset": ("", 'm->a[2] = m->c[(int)atof("-1")];'),
+    "scaled_step": (
+        "static int @_step; static void @_aim(@ *m, int way) { @_step = way * m->n; }",
+        "@_aim(m, -1); m->a[2] = m->c[@_step];",
+    ),
+    "text_into_a_counted_region": (
+        "",
+        '@ *t = @_new(atoi("1")); strcpy((char *)t->a, "0123456789abcde");'
+        " m->a[2] = t->b[0] == 10; free(t);",
+    ),
     "rewound": ("static int @_at; static void @_back(void) { @_at--; }", "@_back(); m->c[@_at]++;"),
     "left_neighbours": (
         "",
@@ -313,7 +323,7 @@ def test_a_marker_on_a_field_vouches_for_the_indices_into_it(tmp_path):
         return [each.message for each in result.arrays[-1].blockers]
 
     assert blockers("\ndouble *a; // memshift: trust\ndouble *b, *c;") == [
-        "this is not shown to stay in `b`"
+        "this may reach back from `b`"
     ]
     assert blockers("\ndouble *a, *b; // memshift: trust\ndouble *c;") == []
 

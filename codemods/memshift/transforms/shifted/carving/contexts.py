@@ -149,7 +149,10 @@ class Contexts:
 
         def holds(maker: Frame, is_given: bool) -> bool:
             given = outside | (self._parameters(maker.chain()[0]) if is_given else set())
-            known = [*facts, *(Fact(variable(each)) for each in given)]
+            # A function that tests how low an index goes says for itself what it takes.
+            tested = {u for each in facts for u in given if each.form.slope(u).number == 1}
+            tested &= self._symbols.behind(goal.unknowns)
+            known = [*facts, *(Fact(variable(each)) for each in given - tested)]
             return self._holds_for(maker.counts(), demand, known, given, outside)
 
         birth = root.birth
@@ -168,6 +171,9 @@ class Contexts:
         sizes = symbols.behind((u for each in shape.values() for u in each.unknowns), True)
         free = {u for u in given if symbols[u].places[0].context.body.function.name != "main"}
         large = {each for each in sizes if each in free or symbols[each].is_input} | symbols.layout
+        facts = [*facts, *(Fact(variable(each)) for each in sorted(large & sizes))]
+        if (demand.length.number or 0) > self._scope.extents.element_size(demand.root.name) + 1:
+            large = set(symbols.layout)  # a run of fixed length may well be that of several regions
         if Prover(self._theory, shape, large).proves(demand.goal, facts):
             examples = ({u: constant(k)} for u in sizes for k in symbols[u].examples if k > 0)
             shapes = (e | {u: symbols.bound(p, e) for u, p in shape.items()} for e in examples)

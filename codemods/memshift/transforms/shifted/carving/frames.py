@@ -31,7 +31,7 @@ from memshift.ir.types import Integer, Pointer, Type, is_byte, target_of
 from memshift.transforms.shifted.carving.addresses import Addresses, Root, Scope
 from memshift.transforms.shifted.carving.loops import loop_at, step_of
 from memshift.transforms.shifted.carving.polynomials import ONE, ZERO, Polynomial, constant
-from memshift.transforms.shifted.carving.slots import Slot, is_initial, slot_of
+from memshift.transforms.shifted.carving.slots import Slot, is_initial, is_random, slot_of
 from memshift.transforms.shifted.carving.symbols import Fact, Join, Meaning, Place
 from memshift.transforms.shifted.carving.values import PASS_ON
 
@@ -53,7 +53,9 @@ class Frame(Addresses):
         if value and value not in body.function.parameters:
             op = body.definitions.get(value) or next(iter(body.users.get(value, ())), None)
         is_unsigned = isinstance(type_, Integer) and not type_.signed
-        meaning = Meaning([Place(self, op.block if op else 0)], is_count=is_input or is_unsigned)
+        meaning = Meaning(
+            [Place(self, op.block if op else 0)], is_count=is_unsigned or is_random(op)
+        )
         meaning.is_input = is_input
         return self._symbols.add((self, value or op or object()), meaning)
 

@@ -7,6 +7,7 @@ from itertools import repeat
 
 from memshift.flow.bodies import Body, same_address
 from memshift.flow.graph import Graph
+from memshift.flow.roles import callee_name
 from memshift.ir.declarations import Field
 from memshift.ir.ops import Call, Copy, Global, Load, Local, Math, Member, Op, Store, Value
 from memshift.ir.types import Array, Integer, Type, element_of
@@ -112,19 +113,24 @@ class Slots:
         return isinstance(slot, Type) or slot in self._index[1]
 
     def _find_constants(self, slot: Slot) -> set[int]:
-        """Those that get there, also by way of others. A difference counts as -1."""
+        """Those that get there, also by way of others. -1 stands for what may be negative."""
         stores = (each for each in self.stores(slot) if isinstance(each[1].type, Integer))
-        pending, found = [(body, store.source) for body, store in stores], set[int | None]()
+        pending, found = [(body, store.source, True) for body, store in stores], set[int]()
         seen = set(pending)
-        for body, value in pending:
+        for body, value, is_whole in pending:
             self.budget.spend()
-            op = body.definitions.get(value)
-            number = body.constant(value)
-            is_lowered = number is None and isinstance(op, Math) and op.operator == "-"
-            found.add(-1 if is_lowered else number)
-            pending += (fresh := set(self._copied_from(body, value)) - seen)
-            seen |= fresh
-        return set(filter(None, found))
+            op, number = body.definitions.get(value), body.constant(value)
+            if number is not None:
+                found.update([number] * (is_whole or number < 0))
+                continue
+            if _may_be_negative(body, value):
+                found.add(-1)
+            steps = {(*each, is_whole) for each in self._copied_from(body, value)}
+            if isinstance(op, Math) and op.operator != "&":
+                steps = {(body, op.left, False), (body, op.right, False)}
+            pending += steps - seen
+            seen |= steps
+        return found
 
     def is_signed(self, slot: Slot) -> bool:
         return any(each < 0 for each in self.constants(slot))
@@ -211,6 +217,25 @@ class Slots:
                 if isinstance(op, Store) and slot_of(body, op) == slot:
                     yield from [block] * (body.plain(op.base) == body.plain(store.base))
                     break
+
+
+def is_random(op: Op | None) -> bool:
+    return isinstance(op, Call) and callee_name(op) in ("rand", "rand_r", "random", "lrand48")
+
+
+def _may_be_negative(body: Body, value: Value) -> bool:
+    """As a difference, a result, an array's element or a rounded real number may."""
+    op, type_ = body.definitions.get(value), body.types[value]
+    if not (isinstance(type_, Integer) and type_.signed):
+        return False
+    match op:
+        case Math():
+            return op.operator == "-"
+        case Load():
+            return isinstance(slot_of(body, op), Type)
+        case Call():
+            return not is_random(op)
+    return op is None and value not in body.function.parameters
 
 
 def _by_block(body: Body) -> dict[int, list[Op]]:

@@ -62,7 +62,7 @@ class Meaning:
     is_count: bool = False
     """It is never negative."""
     is_input: bool = False
-    """It is a count that comes from memory or from outside code."""
+    """It comes from memory or from a library."""
     facts: Sequence[Fact] = ()
     join: Join | None = None
     cases: Callable[[], list[Polynomial | None]] = list
