@@ -87,13 +87,13 @@ class Linker:
         is_laid_out_anew = has_moved_in or has_new_layouts(self.graph, program)
         partial_types = set(filter(self.graph.transfers.is_partial, self._program.records))
         whole_types = self._program.records.keys() - partial_types
-        defined = program.functions.keys() - self._program.functions.keys()
+        earlier = self._program
         self.graph.move_to(summaries)
         if is_laid_out_anew:
             self._lay_out_anew(tenants)
             if any(map(self.graph.transfers.is_partial, whole_types)):
                 return False
-        self._keep_library_calls(defined)
+        self._link_fallbacks(earlier)
         measure_anew(self.graph)
         bodies = [body for body in program.bodies if body not in self.graph.frames_of]
         for body in bodies:
@@ -105,12 +105,18 @@ class Linker:
         self._add(bodies)
         return True
 
-    def _keep_library_calls(self, defined: Set[Symbol]) -> None:
-        """Of the functions that have only now turned out to have a fallback."""
-        invocations = self.graph.invocations
+    def _link_fallbacks(self, earlier: Program) -> None:
+        """Those that have only now turned out to be a library's function and the project's too."""
+        program, invocations = self._program, self.graph.invocations
         for index, each in enumerate(invocations):
-            if each.callee and each.callee in defined:
-                invocations[index] = each._replace(callee=self._program.library_twin(each.callee))
+            if each.callee and each.callee not in earlier.functions:
+                twin = program.library_twin(each.callee)
+                invocations[index] = each._replace(callee=twin) if twin else each
+        for symbol in earlier.functions:
+            if (twin := program.library_twin(symbol)) and not earlier.library_twin(symbol):
+                for invocation, _, allocation in self._entries[symbol]:
+                    if not (allocation or self._summaries.deallocators(symbol)):
+                        self._invoke(invocation._replace(callee=twin))
 
     def _lay_out_anew(self, tenants: Mapping[Type, Set[Type]]) -> None:
         """What the old layouts let flow stays, which can only add blockers."""

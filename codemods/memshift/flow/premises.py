@@ -57,7 +57,8 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     yield from map(program.is_shared_variable, graph.globals)
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
     for symbol in named:
-        if program.library_twin(symbol) and not _has_role(summaries, symbol):
+        is_new = symbol not in old.functions
+        if is_new and program.library_twin(symbol) and not _has_role(summaries, symbol):
             yield False, False
         else:
             is_defined = symbol in program.functions

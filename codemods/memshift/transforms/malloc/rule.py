@@ -62,10 +62,12 @@ class MallocRule:
             # A block that a new branch mixes with all others would have every branch read.
             if not (analysis.program.is_large and read_until_grown(analysis, blocked)):
                 break
-        decisions = self._agreed(HeapFlow(analysis, blocked=blocked))
-        if blocked.isdisjoint(_calls(decisions, blocked=False)):
-            return decisions
-        return self._agreed(HeapFlow(analysis))  # what was read has cleared one
+        while True:
+            decisions = self._agreed(HeapFlow(analysis, blocked=blocked))
+            if not (cleared := blocked & _calls(decisions, blocked=False)):
+                return decisions
+            blocked -= cleared  # by what was read, so their own branches have to be read too
+            del decisions
 
     def _agreed(self, flow: HeapFlow) -> Decisions:
         """So that each field moves on all its paths, or on none."""
