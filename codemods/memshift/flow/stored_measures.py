@@ -88,16 +88,34 @@ class StoredMeasures:
         type_ = slot[0]
         if self._is_of_split(type_) or self._program.is_public(type_.path):
             return False
-        return self._layouts.holds_address(type_) or type_ not in self._cast_types
+        if self._layouts.holds_address(type_):
+            return type_ not in self._punned_types
+        return type_ not in self._cast_types
+
+    @cached_property
+    def _casts(self) -> set[tuple[Type | None, Type | None]]:
+        """What each conversion's operand and result point at."""
+        ops = ((body, op) for body in self._program.bodies for op in body.function.ops)
+        pairs = {(b.types[op.operand], b.types[op.value]) for b, op in ops if isinstance(op, Cast)}
+        return {(target_of(before), target_of(after)) for before, after in pairs}
 
     @cached_property
     def _cast_types(self) -> set[Type]:
-        """Those that a pointer is converted to or from, and their members."""
-        ops = ((body, op) for body in self._program.bodies for op in body.function.ops)
-        casts = ((body, op) for body, op in ops if isinstance(op, Cast))
-        sides = {body.types[each] for body, op in casts for each in (op.value, op.operand)}
-        pointees = (element_of(each) for each in map(target_of, sides) if each)
+        """With their members."""
+        pointees = {element_of(each) for pair in self._casts for each in pair if each}
         return {member for each in pointees for _, member in self._layouts.members(each)}
+
+    @cached_property
+    def _punned_types(self) -> set[Type]:
+        """Those that are cast to or from a struct that neither holds them nor is in them."""
+        contains = self._layouts.contains
+        return {
+            each
+            for one, other in self._casts
+            if isinstance(one, Struct) and isinstance(other, Struct)
+            if not (contains(one, other) or contains(other, one))
+            for each in (one, other)
+        }
 
     def _is_only_called(self, function: Symbol) -> bool:
         program = self._program

@@ -30,7 +30,7 @@ def carriers(target: Target, solved: Solved) -> Iterator[Verdict]:
     graph, own = target.graph, target.graph.tokens[Fixed(target.split, 0)]
     dispatched = cache(partial(_dispatched_by, target, solved))
     fresh = (each for each in target.usage.allocations.values() if each.role.resizes is None)
-    made = [each for each in fresh if not (each.terms.counts_text or _is_clone(target, each))]
+    made = [each for each in fresh if not each.terms.counts_text]
     types = solved.views if isinstance(target.split.element, Integer) else ()
     for view in (v for each in types if _has_same_header(target, each) for v in solved.views[each]):
         bits, other = graph.solver[view.source.node], view.target
@@ -42,7 +42,7 @@ def carriers(target: Target, solved: Solved) -> Iterator[Verdict]:
             _copies_header_of(target, each, other)
             or (tested and not _is_told(solved.shared(Tags), each, other, tested))
             for each in made
-            if bits & each.start
+            if bits & each.start and not _is_clone(target, each, tested)
         ):
             message = "its bytes may be read as another struct with the same header"
             yield Unproved(Diagnostic("overlapping-cast", view.site, message))
@@ -62,10 +62,13 @@ def _has_same_header(target: Target, other: Type) -> bool:
     )
 
 
-def _is_clone(target: Target, allocation: Allocation) -> bool:
+def _is_clone(target: Target, allocation: Allocation, tested: set[int]) -> bool:
     """Whether its header is copied from another object, whose own allocation is judged."""
     body = allocation.body
     made = body.copies([allocation.call.value])
+    stores = (op for op in body.users_of(made) if isinstance(op, Store) and op.base in made)
+    if any(op.field and op.field.offset in tested for op in stores):
+        return False  # it gets another tag
     sources = [
         op.source for op in body.users_of(made) if isinstance(op, Copy) and op.target in made
     ]
