@@ -24,7 +24,7 @@ _CAUSES = {
 }
 _PARAMETER = re.compile(rb"\btemplate\b|\([^)]*\bauto\b")
 _RESULT = re.compile(rb"\b(template|decltype)\b|^[^(]*(?<!const )\bauto\b(?!.*->)", re.DOTALL)
-_ANY = re.compile(r"std::(make_)?any\b")
+_ANY = re.compile(r"std::((make_)?any|variant)\b")
 _TRAITS = re.compile(rb"\bis_\w+\s*<|same_as|typeid|constexpr\s*\(")
 _CONSEQUENCES = ("never-allocated", "by-value", "made-from-buffer", "unknown-function")
 
