@@ -74,6 +74,12 @@ def test_a_unit_that_failed_before_fails_a_change_only_on_new_errors(root):
     assert verdict.compiled == 0
 
 
+def test_a_warning_that_an_old_error_hid_is_not_new(root):
+    write(root, {"src/sample.c": "/* top */\nvoid clear(int *v)\n{\n    *v = NULL;\n}\n"})
+    verdict = verify(root, {"include": [("src/sample.c", "/* top */", "#include <stddef.h>")]})
+    assert outcome(verdict) == {"include": None}
+
+
 def test_a_missing_header_is_a_note(root):
     write(root, {"src/win.c": "#include <windows.h>\n"})
     verdict = verify(root, {"whole": RENAME})

@@ -44,6 +44,11 @@ class Diagnostic:
         return self.severity != "warning"
 
     @property
+    def source(self) -> tuple[str, str]:
+        """Its file, and the text of its line if the compiler shows that."""
+        return self.path, self.excerpt.partition("|")[2].partition("\n")[0]
+
+    @property
     def kind(self) -> tuple[str, bool, str]:
         """What stays the same when lines move, and fields and functions change their names."""
         return self.path, self.is_error, _DETAILS.sub("", self.message)
@@ -69,6 +74,9 @@ def new_diagnostics(before: Sequence[Diagnostic], after: Sequence[Diagnostic]) -
     """Those of `after` that `before` does not account for, errors first."""
     unused = Counter(old.kind for old in before)
     seen = {(old.message, old.excerpt.partition("|")[2]) for old in before}
+    # Our header declares what a broken file lacked, and so uncovers a warning behind an error.
+    broken = {old.source for old in before if old.is_error and old.excerpt}
+    after = [each for each in after if each.is_error or each.source not in broken]
     new = set()
     # An old diagnostic accounts first for one that reads the same.
     for index, diagnostic in sorted(
