@@ -70,6 +70,11 @@ CASES = {
         + IN_BRANCH % "void more(void) { keep(sizeof(struct one)); free(last); }",
         1,
     ),
+    "a prototype for an unknown function": (
+        "struct one o = {0}; fill(&o, item); library_takes(&o);",
+        IN_BRANCH % "int library_takes(); void flush(void) { free(last); }",
+        1,
+    ),
     "another layout of the struct": (
         "((char *)item)[6] = 0;" + IN_BRANCH % "free(item);",
         "",

@@ -93,6 +93,7 @@ class Linker:
             self._lay_out_anew(tenants)
             if any(map(self.graph.transfers.is_partial, whole_types)):
                 return False
+        self._link_declared(earlier)
         self._link_fallbacks(earlier)
         measure_anew(self.graph)
         bodies = [body for body in program.bodies if body not in self.graph.frames_of]
@@ -104,6 +105,15 @@ class Linker:
                     self._enter(invocation, body, is_copied, allocation)
         self._add(bodies)
         return True
+
+    def _link_declared(self, earlier: Program) -> None:
+        """An unknown function that has gained a prototype may know the structs that it is given."""
+        for invocation in self.graph.invocations:
+            callee = invocation.callee
+            if callee and callee in self._program.prototypes and callee not in earlier.prototypes:
+                has_role = self._summaries.allocator(callee) or self._summaries.deallocators(callee)
+                if not (has_role or earlier.rule_for(callee) or callee in earlier.functions):
+                    self._libraries.link_unknown(invocation, callee.name)
 
     def _link_fallbacks(self, earlier: Program) -> None:
         """Those that have only now turned out to be a library's function and the project's too."""

@@ -57,12 +57,10 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     yield from map(program.is_shared_variable, graph.globals)
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
     for symbol in named:
-        is_new = symbol not in old.functions
-        if is_new and program.library_twin(symbol) and not _has_role(summaries, symbol):
-            yield False, False
-        else:
-            is_defined = symbol in program.functions
-            yield is_defined, is_defined or symbol in program.prototypes
+        is_fallback = symbol not in old.functions and program.library_twin(symbol)
+        yield symbol in program.functions and (not is_fallback or _has_role(summaries, symbol))
+        if (rule := old.rule_for(symbol)) and rule.frees_members:
+            yield symbol in program.prototypes
     yield from (_linked(summaries.allocator(symbol)) for symbol in named)
     yield from map(summaries.deallocators, named)
     for calls in old.calls_to.values():
