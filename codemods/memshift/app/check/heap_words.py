@@ -28,8 +28,9 @@ _USED = re.compile(
 _HEAD_END = re.compile(rb"\{|;(?!(?:[\w\s*,\[\]]*;)*\s*\{)")
 """The semicolons of an old-style definition's parameters do not end it."""
 _GIVES_NO_BLOCK = re.compile(
-    rb"(?:void|int|char|short|unsigned|float|double|_?[bB]ool|_?[cC]omplex)\s*\Z"
+    rb"\b(?:void|int|char|short|unsigned|float|double|_?[bB]ool|_?[cC]omplex)\s*\Z"
 )
+_PLAIN_PARAMETERS = re.compile(rb"\((?:[\w ,]|\*(?! *\*))*\)")
 _OUTPUT = re.compile(rb"\*\s*[*&]")
 
 
@@ -48,7 +49,8 @@ def names_the_heap(project: Project) -> bool:
             return True
         # A macro may be another name for the function that is called.
         pending += (body + b"(" for body in bodies)
-        pending += (body for name in calls for body in definitions.of_function(name))
+        harmless = {m[1] for m in _CALLED.finditer(code) if _plainly_gives_none(code, *m.span(1))}
+        pending += (body for name in calls - harmless for body in definitions.of_function(name))
     return False
 
 
@@ -84,9 +86,16 @@ class _Definitions:
         start = self._all.find(name)
         while start >= 0:
             end = start + len(name)
-            if not (self._all[start - 1 : start].isalnum() or _USED.match(self._all, end)):
+            is_used = self._all[start - 1 : start].isalnum() or _USED.match(self._all, end)
+            if not (is_used or _plainly_gives_none(self._all, start, end)):
                 yield from _giving_body(*self._place(start), name)
             start = self._all.find(name, end)
+
+
+def _plainly_gives_none(text: bytes, start: int, end: int) -> bool:
+    """Whether a name is in such a function's head, on one line. That saves lexing its file."""
+    is_plain = _PLAIN_PARAMETERS.match(text, end)
+    return bool(is_plain and _GIVES_NO_BLOCK.search(text, text.rfind(b"\n", 0, start) + 1, start))
 
 
 def _giving_body(text: SourceText, start: int, name: bytes) -> Iterator[bytes]:
