@@ -25,13 +25,19 @@ def allocation_at(graph: Graph, body: Body, call: Call, role: Allocator) -> Allo
     return graph.allocations[call]
 
 
-def measure_anew(graph: Graph) -> None:
-    """A new caller may pass another size. A block that was raw stays so, which only adds flows."""
+def measure_anew(graph: Graph) -> bool:
+    """A new caller may pass another size. A block that was raw stays so, which only adds flows.
+
+    False if one gains or loses a split struct, which takes a new graph.
+    """
     for each in graph.allocations.values():
         terms = graph.sizes.terms(each.body, (each.call.arguments[i] for i in each.role.size))
+        if not (terms.types ^ each.terms.types).isdisjoint(graph.splits):
+            return False
         if terms != each.terms:
             each.terms = terms
             _seed_type(graph, each)
+    return True
 
 
 def _seed_type(graph: Graph, allocation: Allocation) -> None:

@@ -85,17 +85,19 @@ class Linker:
         tenants, splits = find_tenants(program, self.graph.splits), self.graph.splits
         has_moved_in = any(each != splits[owner].tenants for owner, each in tenants.items())
         is_laid_out_anew = has_moved_in or has_new_layouts(self.graph, program)
-        partial_types = set(filter(self.graph.transfers.is_partial, self._program.records))
-        whole_types = self._program.records.keys() - partial_types
-        earlier = self._program
+        earlier, is_partial = self._program, self.graph.transfers.is_partial
+        whole_types = [
+            each for each in earlier.records if is_laid_out_anew and not is_partial(each)
+        ]
         self.graph.move_to(summaries)
         if is_laid_out_anew:
             self._lay_out_anew(tenants)
-            if any(map(self.graph.transfers.is_partial, whole_types)):
+            if any(map(is_partial, whole_types)):
                 return False
         self._link_declared(earlier)
         self._link_fallbacks(earlier)
-        measure_anew(self.graph)
+        if not measure_anew(self.graph):
+            return False
         bodies = [body for body in program.bodies if body not in self.graph.frames_of]
         for body in bodies:
             if symbol := body.function.symbol:
@@ -111,7 +113,7 @@ class Linker:
         for invocation in self.graph.invocations:
             callee = invocation.callee
             if callee and callee in self._program.prototypes and callee not in earlier.prototypes:
-                has_role = self._summaries.allocator(callee) or self._summaries.deallocators(callee)
+                has_role = self._summaries.has_role(callee)
                 if not (has_role or earlier.rule_for(callee) or callee in earlier.functions):
                     self._libraries.link_unknown(invocation, callee.name)
 
@@ -309,7 +311,7 @@ class Linker:
         depth, symbol = len(list(caller.ancestry())), body.function.symbol
         if depth >= _DEEPEST_COPY or _is_within(caller, body):
             return False
-        if symbol and (self._summaries.allocator(symbol) or self._summaries.deallocators(symbol)):
+        if symbol and self._summaries.has_role(symbol):
             return True
         is_indirect = any(not call.callee for call in body.calls)
         self._copied[body] += len(body.function.ops) + is_indirect * _INDIRECT_CALL

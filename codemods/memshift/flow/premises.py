@@ -7,9 +7,7 @@ from memshift.flow.graph import Graph
 from memshift.flow.layouts import Layouts
 from memshift.flow.program import Program
 from memshift.flow.roles import Allocator
-from memshift.flow.sizes import Sizes
 from memshift.flow.summaries import Summaries
-from memshift.ir.declarations import Symbol
 from memshift.ir.types import Struct, Type, element_of, structs_in
 
 
@@ -27,11 +25,6 @@ def still_hold(graph: Graph, summaries: Summaries) -> bool:
         return False
     if graph.stored_measures.relied_on() != graph.stored_measures.carried_to(new).relied_on():
         return False
-    sizes = Sizes(new)
-    for call, each in graph.allocations.items():
-        terms = sizes.terms(each.body, (call.arguments[i] for i in each.role.size))
-        if not (terms.types ^ each.terms.types).isdisjoint(graph.splits):
-            return False
     # The role of a call through a pointer may be one target's, which cannot be looked up again.
     guessed = (
         e for call, e in graph.allocations.items() if not summaries.allocator_at(e.body, call)
@@ -58,7 +51,7 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
     named = dict.fromkeys((*old.functions, *old.calls_to, *old.addresses_of))
     for symbol in named:
         is_fallback = symbol not in old.functions and program.library_twin(symbol)
-        yield symbol in program.functions and (not is_fallback or _has_role(summaries, symbol))
+        yield symbol in program.functions and (not is_fallback or summaries.has_role(symbol))
         if (rule := old.rule_for(symbol)) and rule.frees_members:
             yield symbol in program.prototypes
     yield from (_linked(summaries.allocator(symbol)) for symbol in named)
@@ -67,10 +60,6 @@ def _answers(graph: Graph, summaries: Summaries) -> Iterator[object]:
         yield summaries.byte_operation(max(calls, key=lambda pair: len(pair[1].arguments))[1])
     for call, each in graph.allocations.items():
         yield _linked(summaries.allocator_at(each.body, call))
-
-
-def _has_role(summaries: Summaries, symbol: Symbol) -> bool:
-    return bool(summaries.allocator(symbol) or summaries.deallocators(symbol))
 
 
 def _linked(role: Allocator | None) -> Allocator | None:

@@ -144,6 +144,9 @@ class Summaries:
             self._deallocators[function] = tuple(self._find_deallocators(function))
         return self._deallocators[function]
 
+    def has_role(self, function: Symbol) -> bool:
+        return bool(self.allocator(function) or self.deallocators(function))
+
     def _find_deallocators(self, function: Symbol) -> Iterator[Deallocator]:
         bodies, name = self._plain_bodies(function), self.program.library_name(function)
         if not function.scope and (rule := self._declared_deallocators.get(function.name)):

@@ -193,7 +193,7 @@ class Holders:
             return
         self._add_site(call.site, *parts)
         summaries, callee = self._graph.summaries, call.callee
-        if callee and (summaries.allocator(callee) or summaries.deallocators(callee)):
+        if callee and summaries.has_role(callee):
             self.heap_calls.add(call.site)
         if call.callee is None:
             types = frame.body.types
